@@ -17,20 +17,25 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md bootstrap
 TESTS =
 
-include common/Makemodule.am
+include common/base/Makemodule.am
+include common/format/Makemodule.am
 include common/symbols/Makemodule.am
+include preload/protocol/Makemodule.am
 include preload/shim/Makemodule.am
 include preload/shim/allocators/Makemodule.am
 include preload/shim/attach/Makemodule.am
 include preload/writer/Makemodule.am
 include preload/launcher/Makemodule.am
-include preload/attach/Makemodule.am
+include preload/launcher/attach/Makemodule.am
 include analyzer/Makemodule.am
 include analyzer/report/html/Makemodule.am
 include include/Makemodule.am
 include man/Makemodule.am
 include contrib/Makemodule.am
 include tests/Makemodule.am
+include tests/unit/base/Makemodule.am
+include tests/unit/symbols/Makemodule.am
+include tests/unit/writer/Makemodule.am
 include tests/symbols/Makemodule.am
 include tests/launcher/Makemodule.am
 include tests/attach/Makemodule.am

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([heaptrace], [0.1.0])
-AC_CONFIG_SRCDIR([common/format.h])
+AC_CONFIG_SRCDIR([common/format/format.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])

@@ -7,7 +7,7 @@
 #include "analyzer/model/names.h"
 #include "analyzer/option_values.h"
 #include "analyzer/rewrite/places.h"
-#include "common/format.h"
+#include "common/format/format.h"
 
 #define AT(member) offsetof(struct ht_options, member)
 /* The value of a boolean, which may be left out, attached, or the next word. */

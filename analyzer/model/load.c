@@ -9,8 +9,8 @@
 
 #include "analyzer/model/memory_table.h"
 #include "analyzer/model/replay.h"
-#include "common/file_state.h"
-#include "common/format.h"
+#include "common/format/file_state.h"
+#include "common/format/format.h"
 
 enum {
 	WRITER_PATIENCE_MS = 10000,

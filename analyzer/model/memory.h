@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/read/alloc.h"
-#include "common/memory_words.h"
+#include "common/format/memory_words.h"
 
 struct ht_footprint {
 	int64_t reserved;

@@ -3,7 +3,7 @@
 
 #include "analyzer/model/memory.h"
 #include "analyzer/read/cursor.h"
-#include "common/range_map.h"
+#include "common/base/range_map.h"
 
 struct ht_replay;
 

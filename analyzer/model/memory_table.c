@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/figure.h"
+#include "common/base/figure.h"
 
 enum {
 	NOTABLE_RESIDENT_BYTES = 12 << 20,

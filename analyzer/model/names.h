@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/read/cursor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Returns a printable name to free, or NULL if this one needs no change. */
 char *ht_name_demangle(const char *name);

@@ -160,7 +160,7 @@ static bool is_wanted(const struct ht_replay *replay, uint32_t owner, uint64_t b
 }
 
 /* Without ages, a release is taken to be of the newest block of its size and stack. */
-static bool guess_is_inside(struct ht_replay *replay, const struct ht_event *event)
+static bool guess_is_inside(struct ht_replay *replay, const struct ht_heap_event *event)
 {
 	struct ht_kind_counts *counts = &replay->kind_counts.items[event->kind];
 	bool is_inside =
@@ -170,7 +170,7 @@ static bool guess_is_inside(struct ht_replay *replay, const struct ht_event *eve
 	return is_inside;
 }
 
-static bool is_event_wanted(struct ht_replay *replay, const struct ht_event *event)
+static bool is_event_wanted(struct ht_replay *replay, const struct ht_heap_event *event)
 {
 	if (must_guess_ages(replay) && event->kind < replay->kind_counts.count)
 		return guess_is_inside(replay, event);
@@ -178,7 +178,7 @@ static bool is_event_wanted(struct ht_replay *replay, const struct ht_event *eve
 }
 
 /* The whole calls that one more sample stands for. Rounding errors do not add up. */
-static int64_t count_sample(struct ht_replay *replay, const struct ht_event *event)
+static int64_t count_sample(struct ht_replay *replay, const struct ht_heap_event *event)
 {
 	struct ht_kind_counts *counts = &replay->kind_counts.items[event->kind];
 	int64_t *samples = event->is_release ? &counts->temporary_samples : &counts->samples;
@@ -210,7 +210,7 @@ enum {
 };
 
 HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *tally,
-				   const struct ht_event *event, unsigned needs)
+				   const struct ht_heap_event *event, unsigned needs)
 {
 	uint32_t is_release = -(uint32_t)event->is_release;
 	int64_t in_process = (tally->last_kind == event->kind) & is_release;
@@ -248,7 +248,7 @@ HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *ta
 		tally->temporary_per_thread += in_thread;
 }
 
-HT_ALWAYS_INLINE void replay_events(struct ht_replay *replay, const struct ht_event *events,
+HT_ALWAYS_INLINE void replay_events(struct ht_replay *replay, const struct ht_heap_event *events,
 				    size_t count, unsigned needs)
 {
 	const struct ht_kind *kinds = replay->kinds.items;
@@ -268,7 +268,8 @@ HT_ALWAYS_INLINE void replay_events(struct ht_replay *replay, const struct ht_ev
 	replay->tally = tally;
 }
 
-static struct ht_error *on_events(struct ht_sink *sink, const struct ht_event *events, size_t count)
+static struct ht_error *on_events(struct ht_sink *sink, const struct ht_heap_event *events,
+				  size_t count)
 {
 	struct ht_replay *replay = (struct ht_replay *)sink;
 	const struct ht_query *query = replay->query;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "analyzer/model/names.h"
-#include "common/format.h"
+#include "common/format/format.h"
 
 #define SEVERAL UINT32_MAX
 #define MAX_STARTUP_DEPTH 4

@@ -6,10 +6,10 @@
 
 #include <stdint.h>
 
-#include "common/array.h"
-#include "common/error.h"
-#include "common/index_map.h"
-#include "common/text.h"
+#include "common/base/array.h"
+#include "common/base/error.h"
+#include "common/base/index_map.h"
+#include "common/base/text.h"
 
 __attribute__((noreturn)) void ht_out_of_memory(void);
 void *ht_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

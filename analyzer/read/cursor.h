@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 struct ht_cursor {
 	const char *at;

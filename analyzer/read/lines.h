@@ -3,7 +3,7 @@
 
 #include "analyzer/read/cursor.h"
 #include "analyzer/read/source.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
 	HT_LINES_PADDING = 8 /* Bytes that can be read past the last line. */

@@ -5,7 +5,7 @@
 #include "analyzer/read/limits.h"
 #include "analyzer/read/lines.h"
 #include "analyzer/read/short_hex.h"
-#include "common/format.h"
+#include "common/format/format.h"
 
 enum {
 	BATCH_EVENTS = 512,
@@ -29,7 +29,7 @@ struct reader {
 	bool has_rss;
 	uint64_t closing_line; /* The last line that a whole recording could end with. */
 	size_t event_count;
-	struct ht_event events[BATCH_EVENTS];
+	struct ht_heap_event events[BATCH_EVENTS];
 };
 
 static struct ht_error *expected(const char *what)
@@ -90,7 +90,7 @@ static struct ht_error *flush_events(struct reader *reader)
 }
 
 static struct ht_error *read_event_fields(struct reader *reader, struct ht_cursor *cursor,
-					  struct ht_event *event)
+					  struct ht_heap_event *event)
 {
 	uint64_t age = 0;
 	uint64_t thread = reader->thread;
@@ -115,10 +115,10 @@ static struct ht_error *read_event_fields(struct reader *reader, struct ht_curso
 
 static struct ht_error *read_event(struct reader *reader, struct ht_cursor *cursor, bool is_release)
 {
-	struct ht_event *event = &reader->events[reader->event_count];
-	*event = (struct ht_event){ .thread = reader->thread,
-				    .owner = reader->thread,
-				    .is_release = is_release };
+	struct ht_heap_event *event = &reader->events[reader->event_count];
+	*event = (struct ht_heap_event){ .thread = reader->thread,
+					 .owner = reader->thread,
+					 .is_release = is_release };
 	struct ht_error *error =
 		read_index(cursor, "an allocation index", reader->kind_count, &event->kind);
 	if (!error && *cursor->at != '\n' && reader->summary->is_heaptrace)
@@ -349,9 +349,9 @@ HT_ALWAYS_INLINE bool take_usual(const char **at, uint32_t *ret)
  */
 static const char *read_usual_events(struct reader *reader, const char *line, const char *end)
 {
-	struct ht_event *first = &reader->events[reader->event_count];
-	struct ht_event *event = first;
-	const struct ht_event *last_free = &reader->events[BATCH_EVENTS - 1];
+	struct ht_heap_event *first = &reader->events[reader->event_count];
+	struct ht_heap_event *event = first;
+	const struct ht_heap_event *last_free = &reader->events[BATCH_EVENTS - 1];
 	size_t kind_count = reader->kind_count;
 	uint32_t thread = reader->thread;
 	for (; line < end && event < last_free; event++) {
@@ -371,7 +371,8 @@ static const char *read_usual_events(struct reader *reader, const char *line, co
 		if (*at == ' ' && (!is_release || !take_usual(&at, &owner) || *at == ' '))
 			break;
 		thread = next_thread;
-		*event = (struct ht_event){ kind, thread, owner, age, .is_release = is_release };
+		*event = (struct ht_heap_event){ kind, thread, owner, age,
+						 .is_release = is_release };
 		line = at + 1;
 	}
 	reader->thread = thread;

@@ -8,7 +8,7 @@
 #include "analyzer/read/stack_table.h"
 
 /* A `+` or `-` record, with its defaults filled in. */
-struct ht_event {
+struct ht_heap_event {
 	uint32_t kind; /* The index of an `a` record. */
 	uint32_t thread;
 	uint32_t owner; /* This and the next two describe releases. */
@@ -23,7 +23,7 @@ struct ht_event {
 struct ht_sink {
 	/* An `a` record. requested is 0 if the record has none. */
 	void (*kind)(struct ht_sink *sink, int64_t size, uint32_t trace, int64_t requested);
-	struct ht_error *(*events)(struct ht_sink *sink, const struct ht_event *events,
+	struct ht_error *(*events)(struct ht_sink *sink, const struct ht_heap_event *events,
 				   size_t count);
 	void (*tick)(struct ht_sink *sink, int64_t ms);
 	/* Optional: the time of the `c` that closes the records to come, or HT_NO_TICK. */

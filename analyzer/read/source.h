@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct ht_source {
 	/* Reads up to capacity bytes, which is not 0. Only the end gives *ret == 0. */

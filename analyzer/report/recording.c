@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #include "analyzer/model/load.h"
-#include "common/file_state.h"
+#include "common/format/file_state.h"
 
 enum {
 	OUTPUT_BYTES = 128 << 10

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/model/profile.h"
-#include "common/figure.h"
+#include "common/base/figure.h"
 
 struct ht_figure ht_format_time(int64_t ms);		       /* 1.23 s */
 struct ht_figure ht_format_share(int64_t part, int64_t whole); /* 12% */

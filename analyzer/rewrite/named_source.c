@@ -5,7 +5,7 @@
 
 #include "analyzer/read/lines.h"
 #include "analyzer/rewrite/rewriter.h"
-#include "common/format.h"
+#include "common/format/format.h"
 
 enum {
 	MAX_HEADER_BYTES = 8 << 20,

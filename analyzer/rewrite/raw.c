@@ -3,7 +3,7 @@
  * heaptrack_interpret gives them, on which heaptrack_print's count of temporaries depends.
  */
 #include "analyzer/rewrite/rewriter.h"
-#include "common/format.h"
+#include "common/format/format.h"
 
 struct module {
 	char *path;

@@ -1,6 +1,6 @@
 #include "analyzer/rewrite/rewriter.h"
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 enum {
 	FIRST_SIZED_FORMAT = 3,

@@ -1,7 +1,7 @@
 /* Downloads from the servers in DEBUGINFOD_URLS, through elfutils' client and its cache. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "common/symbols/elf_file.h"
 
 enum ht_debuginfod_kind {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /*
  * Demangles C++ (keeping the parameter list) and both of Rust's manglings, finishes Rust names

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#include "common/compiler.h"
-#include "common/text.h"
+#include "common/base/compiler.h"
+#include "common/base/text.h"
 
 #define COMPRESS_ZSTD 2		      /* ELFCOMPRESS_ZSTD, which older headers lack. */
 #define MAX_POPULATED_SIZE (64 << 20) /* A damaged header can claim any size. */

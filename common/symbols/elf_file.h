@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "common/array.h"
+#include "common/base/array.h"
 
 struct ht_bytes {
 	const uint8_t *data; /* NULL if there are none. */

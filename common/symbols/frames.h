@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/array.h"
+#include "common/base/array.h"
 
 struct ht_named_frame {
 	const char *function; /* Possibly mangled. NULL if unknown. */

@@ -1,7 +1,7 @@
 /* What is loaded where in the traced process. Zero-initialise it and set `search`. */
 #pragma once
 
-#include "common/array.h"
+#include "common/base/array.h"
 #include "common/symbols/object.h"
 
 /* Programs load and unload the same plugins over and over, so the latest stay indexed. */

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/format.h"
-#include "common/index_map.h"
+#include "common/base/index_map.h"
+#include "common/format/format.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/elf_file.h"
 #include "common/symbols/modules.h"

@@ -9,9 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 #include "common/symbols/frames.h"
-#include "common/text.h"
 
 /* Zero means the system's own directories and no network. The lists end with NULL. */
 struct ht_symbol_search {

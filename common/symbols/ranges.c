@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 #define RADIX_BITS 10
 #define RADIX (1u << RADIX_BITS)

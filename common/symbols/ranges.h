@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/array.h"
+#include "common/base/array.h"
 
 struct ht_range {
 	uint64_t start;

@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "common/index_map.h"
+#include "common/base/index_map.h"
 #include "common/symbols/ranges.h"
 
 /* A namespace, a type or a function that has entries inside it. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* In place; the result is never longer. Returns whether a `..` took a directory away. */
 static bool simplify(char *path)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 #define MAX_LABEL_REACH 4096
 

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 /* What the launcher inherited and changes for itself; the program gets the originals. */
 struct inheritance {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define SHIM "libheaptrace.so"
 #define WRITER "heaptrace-writer"

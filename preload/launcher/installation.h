@@ -1,7 +1,7 @@
 /* Finds the rest of heaptrace relative to the launcher, so that an installed tree can be moved. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* These give an absolute path that the caller frees. */
 struct ht_error *ht_find_shim(char **ret);

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "common/text.h"
-#include "preload/attach/attach.h"
+#include "common/base/text.h"
+#include "preload/launcher/attach/attach.h"
 #include "preload/launcher/child.h"
 #include "preload/launcher/installation.h"
 #include "preload/launcher/obstacle.h"

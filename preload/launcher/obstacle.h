@@ -1,7 +1,7 @@
 /* Recognises programs into which the shim cannot be loaded. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* What is in the way in an open ELF file, as a phrase to follow "it"; or NULL. */
 const char *ht_contents_obstacle(int fd);

@@ -10,7 +10,7 @@
 
 #include "preload/launcher/installation.h"
 #include "preload/launcher/say.h"
-#include "preload/toggle_signal.h"
+#include "preload/protocol/toggle_signal.h"
 
 /* An option's key is its letter, or one of these if it has none. */
 enum {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/file_state.h"
+#include "common/format/file_state.h"
 #include "preload/launcher/say.h"
 
 enum {

@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-#include "common/array.h"
-#include "common/error.h"
-#include "preload/journal.h"
+#include "common/base/array.h"
+#include "common/base/error.h"
+#include "preload/protocol/journal.h"
 
 struct ht_recording {
 	struct ht_journal_entry latest; /* Its BEGIN or last TOTALS entry. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static HT_PRINTF(2, 0) void say(const char *prefix, const char *format, va_list arguments)
 {

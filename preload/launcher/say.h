@@ -1,7 +1,7 @@
 /* The launcher's voice: whole lines on stderr, since stdout is the program's. */
 #pragma once
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 /* Prints "heaptrace: " and the line, with any control characters made visible. */
 void ht_say(const char *format, ...) HT_PRINTF(1, 2);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/figure.h"
-#include "common/text.h"
+#include "common/base/figure.h"
+#include "common/base/text.h"
 #include "preload/launcher/installation.h"
 #include "preload/launcher/say.h"
 

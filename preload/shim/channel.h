@@ -3,7 +3,7 @@
 
 #include <sys/single_threaded.h>
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/shim/arch.h"
 #include "preload/shim/system.h"
 

@@ -259,7 +259,7 @@ static bool try_reserve(struct ht_lane *lane, size_t words, size_t *used)
 	if (head >= tail && head + words >= size) {
 		if (tail <= words)
 			return false;
-		*lane->cursor = HT_RECORD_WRAP;
+		*lane->cursor = HT_EVENT_WRAP;
 		lane->cursor = ring->words;
 		head = 0;
 	}

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 struct ht_code {
 	uintptr_t start;

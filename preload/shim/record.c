@@ -22,7 +22,7 @@ static void copy_new_frames(uint64_t *to, struct ht_stack *stack, uint32_t kept,
 		to[i] = frames[i].ip;
 }
 
-static __attribute__((noinline)) void record_any_alloc(enum ht_record_kind kind, uintptr_t block,
+static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, uintptr_t block,
 						       size_t size, ht_caller caller)
 {
 	struct ht_lane *lane = ht_lane_enter();
@@ -40,7 +40,7 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_record_kind kind,
 }
 
 /* The usual case, with no call in it to spill registers for. Changes nothing if it fails. */
-static HT_INLINE bool record_usual_alloc(struct ht_lane *lane, enum ht_record_kind kind,
+static HT_INLINE bool record_usual_alloc(struct ht_lane *lane, enum ht_event_kind kind,
 					 uintptr_t block, size_t size, ht_caller caller)
 {
 #if HT_HAS_FAST_WALK
@@ -60,7 +60,7 @@ static HT_INLINE bool record_usual_alloc(struct ht_lane *lane, enum ht_record_ki
 #endif
 }
 
-void ht_record_alloc(enum ht_record_kind kind, uintptr_t block, size_t size, ht_caller caller)
+void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_t size, ht_caller caller)
 {
 	struct ht_lane *lane = ht_self.lane;
 	if (ht_likely(ht_lane_try_enter(lane))) {
@@ -72,13 +72,13 @@ void ht_record_alloc(enum ht_record_kind kind, uintptr_t block, size_t size, ht_
 	record_any_alloc(kind, block, size, caller);
 }
 
-static HT_INLINE void publish_word(struct ht_lane *lane, enum ht_record_kind kind, uintptr_t word)
+static HT_INLINE void publish_word(struct ht_lane *lane, enum ht_event_kind kind, uintptr_t word)
 {
 	lane->cursor[1] = word;
 	ht_lane_publish(lane, kind, WORD_WORDS);
 }
 
-static __attribute__((noinline)) void record_any_word(enum ht_record_kind kind, uintptr_t word)
+static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, uintptr_t word)
 {
 	struct ht_lane *lane = ht_lane_enter();
 	if (!lane)
@@ -88,7 +88,7 @@ static __attribute__((noinline)) void record_any_word(enum ht_record_kind kind, 
 	ht_lane_leave(lane);
 }
 
-void ht_record_word(enum ht_record_kind kind, uintptr_t word)
+void ht_record_word(enum ht_event_kind kind, uintptr_t word)
 {
 	struct ht_lane *lane = ht_self.lane;
 	if (ht_likely(ht_lane_try_enter(lane))) {
@@ -114,8 +114,7 @@ void ht_lane_write_note(struct ht_lane *lane, enum ht_note_kind kind, const void
 	memcpy(lane->cursor + 1, &note, sizeof(note));
 	memcpy(lane->cursor + 2, payload, note.size);
 	copy_new_frames(lane->cursor + words, &lane->stack, kept, added);
-	ht_lane_publish(lane,
-			ht_header(caller ? HT_RECORD_STACK_NOTE : HT_RECORD_NOTE, kept, added),
+	ht_lane_publish(lane, ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added),
 			words + added);
 }
 
@@ -141,7 +140,7 @@ void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
 	if (mode == HT_MODE_SAMPLE && !was_sampling && ht_sampling_skips(size))
 		return;
 	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_take(block, size)))
-		ht_record_alloc(HT_RECORD_ALLOC, block, size, caller);
+		ht_record_alloc(HT_EVENT_ALLOC, block, size, caller);
 }
 
 void ht_on_release_slow(uintptr_t block)
@@ -150,8 +149,7 @@ void ht_on_release_slow(uintptr_t block)
 	bool is_temporary = ht_self.last_sample == block;
 	ht_self.last_sample = 0;
 	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_forget(block)))
-		ht_record_word(is_temporary ? HT_RECORD_RELEASE_TEMPORARY : HT_RECORD_RELEASE,
-			       block);
+		ht_record_word(is_temporary ? HT_EVENT_RELEASE_TEMPORARY : HT_EVENT_RELEASE, block);
 }
 
 struct ht_resize ht_before_resize(const void *block)
@@ -171,7 +169,7 @@ struct ht_resize ht_before_resize(const void *block)
 		resize.state = __libc_single_threaded ? HT_RESIZE_ALONE : HT_RESIZE_ANNOUNCED;
 	}
 	if (resize.state != HT_RESIZE_ALONE)
-		ht_record_word(HT_RECORD_RESIZE_INTENT, resize.old);
+		ht_record_word(HT_EVENT_RESIZE_INTENT, resize.old);
 	return resize;
 }
 
@@ -180,7 +178,7 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 	bool is_gone = resized || !size;
 	if (resize.state == HT_RESIZE_ANNOUNCED && resized &&
 	    ht_mode(&ht_process.alloc_mode) == HT_MODE_ALL) {
-		ht_record_alloc(HT_RECORD_RESIZED, (uintptr_t)resized, size, caller);
+		ht_record_alloc(HT_EVENT_RESIZED, (uintptr_t)resized, size, caller);
 		return;
 	}
 	if (resize.state == HT_RESIZE_ALONE && is_gone)
@@ -188,9 +186,9 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 	if (resize.state >= HT_RESIZE_ANNOUNCED && ht_session_is_running()) {
 		bool is_temporary =
 			resize.state == HT_RESIZE_SAMPLED && ht_self.last_sample == resize.old;
-		ht_record_word(HT_RECORD_RESIZE_OUTCOME, !is_gone	? HT_BLOCK_STAYS
-							 : is_temporary ? HT_BLOCK_WAS_TEMPORARY
-									: HT_BLOCK_IS_GONE);
+		ht_record_word(HT_EVENT_RESIZE_OUTCOME, !is_gone       ? HT_BLOCK_STAYS
+							: is_temporary ? HT_BLOCK_WAS_TEMPORARY
+								       : HT_BLOCK_IS_GONE);
 		if (resize.state == HT_RESIZE_SAMPLED && !is_gone)
 			ht_sampling_remember(resize.old);
 	}

@@ -1,13 +1,13 @@
 /* What hooks call to have an event recorded. Each leaves errno alone. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/shim/sampling.h"
 #include "preload/shim/state.h"
 
 /* These record whatever the mode is. */
-void ht_record_alloc(enum ht_record_kind kind, uintptr_t block, size_t size, ht_caller caller);
-void ht_record_word(enum ht_record_kind kind, uintptr_t word);
+void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_t size, ht_caller caller);
+void ht_record_word(enum ht_event_kind kind, uintptr_t word);
 /* With the stack if caller is not NULL. Does nothing unless a session is running. */
 void ht_record_note(enum ht_note_kind kind, const void *payload, size_t size,
 		    const ht_caller *caller);
@@ -25,7 +25,7 @@ static HT_INLINE void ht_on_alloc(const void *block, size_t size, ht_caller call
 	if (ht_unlikely(!block))
 		return;
 	if (ht_likely(mode == HT_MODE_ALL))
-		ht_record_alloc(HT_RECORD_ALLOC, (uintptr_t)block, size, caller);
+		ht_record_alloc(HT_EVENT_ALLOC, (uintptr_t)block, size, caller);
 	else if (mode == HT_MODE_SAMPLE ? !ht_sampling_skips(size) : mode != HT_MODE_OFF)
 		ht_on_alloc_slow((uintptr_t)block, size, caller);
 	/* A tail call would give up the frame that `caller` describes. */
@@ -39,7 +39,7 @@ static HT_INLINE void ht_on_release(const void *block)
 	if (ht_unlikely(!block))
 		return;
 	if (ht_likely(mode == HT_MODE_ALL))
-		ht_record_word(HT_RECORD_RELEASE, (uintptr_t)block);
+		ht_record_word(HT_EVENT_RELEASE, (uintptr_t)block);
 	else if (mode == HT_MODE_SAMPLE ? !ht_sampling_rules_out((uintptr_t)block)
 					: mode != HT_MODE_OFF)
 		ht_on_release_slow((uintptr_t)block);

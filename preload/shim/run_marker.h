@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 #define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
 #define HT_RUN_MARKER_OFF HT_RUN_MARKER_NAME "=0:0:"

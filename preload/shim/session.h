@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/shim/state.h"
 
 struct ht_program {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "preload/protocol/toggle_signal.h"
 #include "preload/shim/arch.h"
 #include "preload/shim/message.h"
 #include "preload/shim/run_marker.h"
-#include "preload/toggle_signal.h"
 
 enum {
 	MAX_WRITER_VARIABLES = 64

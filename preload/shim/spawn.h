@@ -1,7 +1,7 @@
 /* Starts the writer so that the program gets neither a SIGCHLD nor a child to wait for. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 /*
  * Call with signals blocked. Fills in fds[HT_FD_READY] itself. Returns 0 once the writer has

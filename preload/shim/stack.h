@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/shim/arch.h"
 #include "preload/shim/system.h"
 

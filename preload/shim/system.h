@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 #define HT_EXPORT __attribute__((visibility("default")))
 #define HT_INLINE inline __attribute__((always_inline))

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/array.h"
+#include "common/base/array.h"
 #include "preload/writer/failure.h"
 
 static pid_t launcher;

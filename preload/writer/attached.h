@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 void ht_attached_init(void);
 /* The control block to name the file from: a private copy, in which no path is the program's. */

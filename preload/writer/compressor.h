@@ -1,7 +1,7 @@
 /* One zstd stream into a file. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum ht_flush {
 	HT_FLUSH_NONE,

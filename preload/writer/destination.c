@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-#include "common/file_state.h"
-#include "common/format.h"
+#include "common/format/file_state.h"
+#include "common/format/format.h"
 #include "preload/writer/pattern.h"
 
 #define EXTENSION ".zst"

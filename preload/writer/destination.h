@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/error.h"
-#include "preload/protocol.h"
+#include "common/base/error.h"
+#include "preload/protocol/protocol.h"
 
 struct ht_destination {
 	int fd;

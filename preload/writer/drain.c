@@ -70,7 +70,7 @@ struct lookup {
 	struct ht_fingerprint key;
 	uint64_t header;
 	const uint64_t *record;
-	struct ht_event *event;
+	struct ht_decoded_event *event;
 };
 
 static inline uint32_t kept_frames(uint64_t header)
@@ -107,18 +107,18 @@ static void look_up_sites(struct ht_writer *writer, struct ht_source *source,
 /* Returns the record's end. */
 static __attribute__((noinline)) const uint64_t *
 read_note(struct ht_writer *writer, struct ht_source *source, const uint64_t *record,
-	  const uint64_t *ring_end, struct ht_event *event)
+	  const uint64_t *ring_end, struct ht_decoded_event *event)
 {
 	uint64_t header = *record;
-	enum ht_record_kind kind = ht_header_kind(header);
+	enum ht_event_kind kind = ht_header_kind(header);
 	struct ht_note_header note;
 	memcpy(&note, record + 1, sizeof(note));
 	const uint64_t *end = record + 2 + (note.size + sizeof(*record) - 1) / sizeof(*record);
-	if ((kind != HT_RECORD_NOTE && kind != HT_RECORD_STACK_NOTE) || note.size > HT_MAX_NOTE ||
+	if ((kind != HT_EVENT_NOTE && kind != HT_EVENT_STACK_NOTE) || note.size > HT_MAX_NOTE ||
 	    end >= ring_end)
 		fail_for_damage();
 	event->word = (uintptr_t)(record + 1);
-	if (kind == HT_RECORD_NOTE)
+	if (kind == HT_EVENT_NOTE)
 		return end;
 	fingerprint(source, header, end, ring_end);
 	ht_path_update(&source->path, kept_frames(header), end, added_frames(header));
@@ -127,7 +127,7 @@ read_note(struct ht_writer *writer, struct ht_source *source, const uint64_t *re
 }
 
 /* A thread has one stamp in hand at most, so there is room for one late event from each. */
-static __attribute__((noinline)) struct ht_event *late_event(struct ht_writer *writer)
+static __attribute__((noinline)) struct ht_decoded_event *late_event(struct ht_writer *writer)
 {
 	if (writer->late_events.count == writer->late_events.capacity)
 		fail_for_damage();
@@ -144,9 +144,9 @@ static void scatter(struct ht_writer *writer, struct ht_source *source, int64_t 
 
 	while (record != head) {
 		uint64_t header = *record;
-		enum ht_record_kind kind = ht_header_kind(header);
-		if (ht_unlikely(kind == HT_RECORD_WRAP || record + 2 >= ring_end)) {
-			if (kind != HT_RECORD_WRAP || record == source->ring->words)
+		enum ht_event_kind kind = ht_header_kind(header);
+		if (ht_unlikely(kind == HT_EVENT_WRAP || record + 2 >= ring_end)) {
+			if (kind != HT_EVENT_WRAP || record == source->ring->words)
 				fail_for_damage();
 			record = source->ring->words;
 			continue;
@@ -154,13 +154,14 @@ static void scatter(struct ht_writer *writer, struct ht_source *source, int64_t 
 		int64_t position = ht_header_distance(header, first_stamp);
 		if (position >= count)
 			break;
-		struct ht_event *event =
+		struct ht_decoded_event *event =
 			ht_likely(position >= 0) ? &writer->window[position] : late_event(writer);
-		*event = (struct ht_event){ record[1], 0, (uint16_t)source->index, (uint16_t)kind };
+		*event = (struct ht_decoded_event){ record[1], 0, (uint16_t)source->index,
+						    (uint16_t)kind };
 		__builtin_prefetch(record + PREFETCH_WORDS);
 		__builtin_prefetch(ht_young_slot(&writer->live, record[1]), 1);
 
-		if (kind == HT_RECORD_ALLOC || kind == HT_RECORD_RESIZED) {
+		if (kind == HT_EVENT_ALLOC || kind == HT_EVENT_RESIZED) {
 			struct ht_fingerprint key = ht_fingerprint_extend(
 				fingerprint(source, header, record + 3, ring_end), record[2]);
 			__builtin_prefetch(ht_site_cache_entry(&writer->sites, key), 1);
@@ -170,8 +171,7 @@ static void scatter(struct ht_writer *writer, struct ht_source *source, int64_t 
 				look_up_sites(writer, source, lookups, lookup);
 				lookup = lookups;
 			}
-		} else if (ht_likely(kind >= HT_RECORD_RELEASE &&
-				     kind <= HT_RECORD_RESIZE_OUTCOME)) {
+		} else if (ht_likely(kind >= HT_EVENT_RELEASE && kind <= HT_EVENT_RESIZE_OUTCOME)) {
 			record += 2;
 		} else {
 			look_up_sites(writer, source, lookups, lookup);

@@ -134,24 +134,24 @@ static void conclude_resize(struct ht_writer *writer, struct ht_source *source,
 	}
 }
 
-static __attribute__((noinline)) void write_other(struct ht_writer *writer,
-						  struct ht_source *source, struct ht_event event)
+static __attribute__((noinline)) void
+write_other(struct ht_writer *writer, struct ht_source *source, struct ht_decoded_event event)
 {
 	switch (event.kind) {
-	case HT_RECORD_RESIZED:
+	case HT_EVENT_RESIZED:
 		conclude_resize(writer, source, HT_BLOCK_IS_GONE);
 		write_alloc(writer, source, event.word, event.site);
 		break;
-	case HT_RECORD_RESIZE_INTENT: {
+	case HT_EVENT_RESIZE_INTENT: {
 		struct ht_intent intent = { event.word,
 					    ht_live_blocks_take(&writer->live, event.word) };
 		ht_check_memory(ht_array_push(&source->intents, intent));
 		break;
 	}
-	case HT_RECORD_RESIZE_OUTCOME:
+	case HT_EVENT_RESIZE_OUTCOME:
 		conclude_resize(writer, source, (enum ht_resize_outcome)event.word);
 		break;
-	case HT_RECORD_RELEASE_TEMPORARY:
+	case HT_EVENT_RELEASE_TEMPORARY:
 		write_release(writer, source, ht_live_blocks_take(&writer->live, event.word), true);
 		break;
 	default:
@@ -159,20 +159,20 @@ static __attribute__((noinline)) void write_other(struct ht_writer *writer,
 	}
 }
 
-static size_t write_events(struct ht_writer *writer, struct ht_event *events, size_t count)
+static size_t write_events(struct ht_writer *writer, struct ht_decoded_event *events, size_t count)
 {
 	struct ht_source *const *sources = writer->sources.items;
 	size_t gaps = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct ht_event event = events[i];
+		struct ht_decoded_event event = events[i];
 		struct ht_source *source = sources[event.source];
-		events[i].kind = HT_RECORD_NONE;
-		if (event.kind == HT_RECORD_ALLOC)
+		events[i].kind = HT_EVENT_NONE;
+		if (event.kind == HT_EVENT_ALLOC)
 			write_alloc(writer, source, event.word, event.site);
-		else if (ht_likely(event.kind == HT_RECORD_RELEASE))
+		else if (ht_likely(event.kind == HT_EVENT_RELEASE))
 			write_release(writer, source,
 				      ht_live_blocks_take(&writer->live, event.word), false);
-		else if (event.kind == HT_RECORD_NONE)
+		else if (event.kind == HT_EVENT_NONE)
 			gaps++;
 		else
 			write_other(writer, source, event);
@@ -181,7 +181,7 @@ static size_t write_events(struct ht_writer *writer, struct ht_event *events, si
 }
 
 /* A running program may hold pointers to free that lead past our hooks. Reuse gives that away. */
-static void release_overwritten_block(struct ht_writer *writer, struct ht_event event)
+static void release_overwritten_block(struct ht_writer *writer, struct ht_decoded_event event)
 {
 	struct ht_block block = ht_live_blocks_take(&writer->live, event.word);
 	if (!block.site)
@@ -196,13 +196,13 @@ static void release_overwritten_block(struct ht_writer *writer, struct ht_event 
 	write_release(writer, writer->sources.items[event.source], block, false);
 }
 
-size_t ht_write_events(struct ht_writer *writer, struct ht_event *events, size_t count)
+size_t ht_write_events(struct ht_writer *writer, struct ht_decoded_event *events, size_t count)
 {
 	if (ht_likely(!writer->control->start.attached))
 		return write_events(writer, events, count);
 	size_t written = 0;
-	for (struct ht_event *event = events; event < events + count; event++) {
-		if (event->kind == HT_RECORD_ALLOC || event->kind == HT_RECORD_RESIZED)
+	for (struct ht_decoded_event *event = events; event < events + count; event++) {
+		if (event->kind == HT_EVENT_ALLOC || event->kind == HT_EVENT_RESIZED)
 			release_overwritten_block(writer, *event);
 		written += write_events(writer, event, 1);
 	}

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/error.h"
-#include "preload/protocol.h"
+#include "common/base/error.h"
+#include "preload/protocol/protocol.h"
 
 void ht_failure_init(struct ht_control *control);
 _Noreturn void ht_fail(struct ht_error *error);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 static void append_line(struct ht_text *text, const char *prefix, const char *bytes, size_t size)
 {

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "common/compiler.h"
-#include "preload/journal.h"
+#include "common/base/compiler.h"
+#include "preload/protocol/journal.h"
 
 static int journal_fd = -1;
 static struct ht_journal_entry identity;

@@ -1,7 +1,7 @@
 /* Reports to the launcher, if there is one. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/totals.h"
 
 void ht_journal_begin(const struct ht_start *start, const char *path);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 #include "preload/writer/old_blocks.h"
 
 enum {

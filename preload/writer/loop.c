@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "common/file_state.h"
+#include "common/format/file_state.h"
 #include "preload/writer/attached.h"
 #include "preload/writer/clock.h"
 #include "preload/writer/drain.h"

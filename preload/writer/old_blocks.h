@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "common/array.h"
-#include "common/index_map.h"
+#include "common/base/array.h"
+#include "common/base/index_map.h"
 
 /* In this order a birth fills the first register that passes it. */
 struct ht_block {

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/array.h"
+#include "common/base/array.h"
 #include "preload/writer/failure.h"
 #include "preload/writer/tables.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 static const char *setting(const char *name)
 {

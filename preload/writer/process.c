@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 enum {
 	READ_FLAGS = O_RDONLY | O_NONBLOCK | O_CLOEXEC

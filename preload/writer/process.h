@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 /* Opened at the start: once the program is undumpable, only held descriptors work. */
 struct ht_traced_process {

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "common/array.h"
-#include "common/index_map.h"
-#include "preload/protocol.h"
+#include "common/base/array.h"
+#include "common/base/index_map.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/output.h"
 
 enum {

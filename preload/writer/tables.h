@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 /* Zeroed memory that is never freed, and costs nothing until it is touched. */
 void *ht_allocate_table(size_t size);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "common/memory_words.h"
+#include "common/format/memory_words.h"
 #include "preload/writer/failure.h"
 
 enum {

@@ -1,9 +1,9 @@
 /* The threads that are running: their names and their stacks. */
 #pragma once
 
-#include "common/index_map.h"
-#include "common/range_map.h"
-#include "preload/protocol.h"
+#include "common/base/index_map.h"
+#include "common/base/range_map.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/output.h"
 #include "preload/writer/pages/survey.h"
 

@@ -1,7 +1,7 @@
 /* The state of the draining thread. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/live_blocks.h"
 #include "preload/writer/output.h"
 #include "preload/writer/process.h"
@@ -34,7 +34,7 @@ struct ht_source {
 };
 
 /* A record whose stack has been resolved, waiting for its turn. */
-struct ht_event {
+struct ht_decoded_event {
 	uint64_t word; /* An address, an outcome, or where a note is. */
 	uint32_t site; /* For a note, its trace. */
 	uint16_t source;
@@ -58,8 +58,8 @@ struct ht_writer {
 	uint64_t records_seen;
 	HT_ARRAY(struct ht_source *) sources;
 	HT_ARRAY(struct ht_source *) active_sources;
-	HT_ARRAY(struct ht_event) late_events;
-	struct ht_event *window;
+	HT_ARRAY(struct ht_decoded_event) late_events;
+	struct ht_decoded_event *window;
 	struct ht_turns turns;
 
 	bool has_missed_releases;

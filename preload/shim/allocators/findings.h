@@ -1,7 +1,7 @@
 /* What a recording says about allocators. It is kept, to be told again in a forked child's. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 /* Joins the strings and records them, unless that has been said before. */
 #define ht_name_allocator(...) \

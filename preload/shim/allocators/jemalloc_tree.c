@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/compiler.h"
+#include "common/base/compiler.h"
 
 enum {
 	MAX_ROOT_NODES = 32,

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "preload/attach/request.h"
+#include "preload/protocol/attach_request.h"
 #include "preload/shim/attach/forking.h"
 #include "preload/shim/attach/hooking.h"
 #include "preload/shim/channel.h"

@@ -1,7 +1,7 @@
 /* The shim's side of heaptrace -p. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 
 /* For the constructor: whether dlopen has brought us into a process that was already running. */
 bool ht_attach_is_loaded_late(void);

@@ -1,7 +1,7 @@
 /* Recording what the program does to its address space. */
 #pragma once
 
-#include "preload/protocol.h"
+#include "preload/protocol/protocol.h"
 #include "preload/shim/state.h"
 
 /*

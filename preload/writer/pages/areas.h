@@ -1,9 +1,9 @@
 /* An area is all the mappings of one kind, call stack and name. Ranges carry its number. */
 #pragma once
 
-#include "common/array.h"
-#include "common/index_map.h"
-#include "common/memory_words.h"
+#include "common/base/array.h"
+#include "common/base/index_map.h"
+#include "common/format/memory_words.h"
 #include "preload/writer/output.h"
 
 struct ht_usage {

@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "common/array.h"
-#include "common/text.h"
+#include "common/base/array.h"
+#include "common/base/text.h"
 
 struct ht_listed {
 	uint64_t start;

@@ -1,8 +1,8 @@
 /* The program's address space as the recording has it, and the records that keep it so. */
 #pragma once
 
-#include "common/range_map.h"
-#include "preload/protocol.h"
+#include "common/base/range_map.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/pages/areas.h"
 #include "preload/writer/pages/listing.h"
 

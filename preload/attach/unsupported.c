@@ -1,8 +1,0 @@
-#include "preload/attach/attach.h"
-
-struct ht_error *ht_attach(const struct ht_options *options)
-{
-	return ht_error_create("cannot attach to %d: that needs x86-64; start the program with "
-			       "heaptrace --paused --signal USR2 to trace it for a while",
-			       options->pid);
-}

@@ -1,0 +1,146 @@
+#include "preload/launcher/attach/attach.h"
+
+#include <signal.h>
+#include <time.h>
+
+#include "preload/launcher/attach/inject.h"
+#include "preload/launcher/attach/search.h"
+#include "preload/launcher/recordings.h"
+#include "preload/launcher/say.h"
+#include "preload/launcher/summary.h"
+
+enum {
+	SEARCH_MS = 10000,
+	PROMPT_SEARCH_MS = 500,
+	LONGEST_WAIT_MS = 3600000
+};
+
+struct attachment {
+	const struct ht_options *options;
+	struct ht_target target;
+	struct ht_writer_process writer;
+	struct ht_recordings recordings;
+	sigset_t signals; /* Blocked, and waited for. */
+};
+
+static void block_signals(sigset_t *signals)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD };
+	struct sigaction hangup;
+	sigaction(SIGHUP, NULL, &hangup);
+	sigemptyset(signals);
+	for (size_t i = 0; i < HT_COUNT(numbers); i++)
+		if (numbers[i] != SIGHUP || hangup.sa_handler != SIG_IGN)
+			sigaddset(signals, numbers[i]);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, signals, NULL);
+}
+
+static void announce(struct attachment *attachment)
+{
+	ht_error_destroy(ht_recordings_read(&attachment->recordings));
+	if (attachment->options->quiet || !attachment->recordings.all.count)
+		return;
+	const struct ht_journal_entry *begin = &attachment->recordings.all.items[0].latest;
+	ht_say("attached to %d (%s), recording to %s; Ctrl-C detaches", attachment->target.pid,
+	       begin->program, begin->text);
+}
+
+static void wait_for_end(struct attachment *attachment)
+{
+	uint64_t duration_ms = attachment->options->duration_ms;
+	uint64_t deadline_ms = duration_ms ? ht_now_ms() + duration_ms : UINT64_MAX;
+	for (uint64_t now_ms; (now_ms = ht_now_ms()) < deadline_ms;) {
+		if (ht_writer_process_has_ended(&attachment->writer))
+			return;
+		uint64_t left_ms = deadline_ms - now_ms;
+		left_ms = left_ms < LONGEST_WAIT_MS ? left_ms : LONGEST_WAIT_MS;
+		struct timespec timeout = { (time_t)(left_ms / 1000),
+					    (long)(left_ms % 1000) * 1000000 };
+		int number = sigtimedwait(&attachment->signals, NULL, &timeout);
+		if (number > 0 && number != SIGCHLD)
+			return;
+	}
+}
+
+static void detach(struct attachment *attachment)
+{
+	struct ht_error *error =
+		ht_inject_stop(&attachment->target, PROMPT_SEARCH_MS, &attachment->writer);
+	/* The recording can end on time even if no thread can be had just now. */
+	if (error) {
+		ht_error_destroy(error);
+		ht_writer_process_dismiss(&attachment->writer);
+		error = ht_inject_stop(&attachment->target, SEARCH_MS, &attachment->writer);
+	}
+	if (error && ht_target_is_alive(&attachment->target))
+		ht_say("tracing has stopped, but idle hooks stay in %d: %s", attachment->target.pid,
+		       error->message);
+	ht_error_destroy(error);
+}
+
+static struct ht_error *sum_up(struct attachment *attachment)
+{
+	struct ht_recordings *recordings = &attachment->recordings;
+	ht_writer_process_wait(&attachment->writer);
+	struct ht_error *error = ht_recordings_collect(recordings);
+	if (error)
+		return error;
+	if (!attachment->options->quiet)
+		ht_say(ht_target_is_alive(&attachment->target)
+			       ? "detached from %d; the figures cover the attached period"
+			       : "process %d has ended; the figures cover the attached period",
+		       attachment->target.pid);
+	ht_summary_print(recordings, attachment->options->quiet);
+	const struct ht_recording *recording = recordings->all.items;
+	if (!recordings->all.count || recording->failure ||
+	    recording->latest.kind != HT_JOURNAL_TOTALS)
+		return ht_error_create("the recording of %d is not complete",
+				       attachment->target.pid);
+	return NULL;
+}
+
+static struct ht_error *cannot_attach(pid_t pid, struct ht_error *cause)
+{
+	struct ht_error *error = ht_error_create("cannot attach to %d: %s", pid, cause->message);
+	ht_error_destroy(cause);
+	return error;
+}
+
+static struct ht_error *record(struct attachment *attachment)
+{
+	if (setenv(HT_JOURNAL_VARIABLE, attachment->recordings.journal_path, true) != 0)
+		return &ht_no_memory;
+	attachment->recordings.is_attached = true;
+	block_signals(&attachment->signals);
+	struct ht_error *error =
+		ht_inject_start(&attachment->target, SEARCH_MS, &attachment->writer);
+	if (error) {
+		ht_writer_process_dismiss(&attachment->writer);
+		ht_writer_process_wait(&attachment->writer);
+		return cannot_attach(attachment->target.pid, error);
+	}
+	HT_AUTO_CLOSE int image = ht_target_open_image(&attachment->target);
+	announce(attachment);
+	wait_for_end(attachment);
+	/* After exec the hooks are gone, and the new program is none of our business. */
+	if (!ht_target_image_is_gone(image))
+		detach(attachment);
+	return sum_up(attachment);
+}
+
+struct ht_error *ht_attach(const struct ht_options *options)
+{
+	struct attachment attachment = { .options = options };
+	struct ht_error *error = ht_target_init(&attachment.target, options->pid);
+	if (error)
+		return cannot_attach(options->pid, error);
+	error = ht_recordings_init(&attachment.recordings);
+	if (!error) {
+		error = record(&attachment);
+		ht_recordings_deinit(&attachment.recordings);
+	}
+	ht_target_deinit(&attachment.target);
+	return error;
+}

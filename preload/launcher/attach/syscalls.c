@@ -1,0 +1,100 @@
+#include "preload/launcher/attach/syscalls.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+enum {
+	CONTENDED_LOCK = 2 /* What a thread expects of the futex of one of glibc's locks. */
+};
+
+/* See "Interruption of system calls and library functions by stop signals" in signal(7). */
+bool ht_syscall_needs_restarting(long number)
+{
+	switch (number) {
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_connect:
+	case SYS_epoll_pwait:
+#ifdef SYS_epoll_pwait2
+	case SYS_epoll_pwait2:
+#endif
+	case SYS_epoll_wait:
+	case SYS_io_getevents:
+	case SYS_io_uring_enter:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_recvfrom:
+	case SYS_recvmmsg:
+	case SYS_recvmsg:
+	case SYS_rt_sigtimedwait:
+	case SYS_semop:
+	case SYS_semtimedop:
+	case SYS_sendfile:
+	case SYS_sendmmsg:
+	case SYS_sendmsg:
+	case SYS_sendto:
+	case SYS_splice:
+	case SYS_write:
+	case SYS_writev:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool ht_syscall_is_waiting(const struct user_regs_struct *registers)
+{
+	long number = (long)registers->orig_rax;
+	int operation = (int)registers->rsi & FUTEX_CMD_MASK;
+	switch (number) {
+	case SYS_futex:
+		return operation == FUTEX_WAIT_BITSET ||
+		       (operation == FUTEX_WAIT && (int)registers->rdx != CONTENDED_LOCK);
+	case SYS_clock_nanosleep:
+	case SYS_fcntl:
+	case SYS_flock:
+	case SYS_ioctl:
+	case SYS_mq_timedreceive:
+	case SYS_mq_timedsend:
+	case SYS_msgrcv:
+	case SYS_msgsnd:
+	case SYS_nanosleep:
+	case SYS_openat:
+	case SYS_pause:
+	case SYS_poll:
+	case SYS_ppoll:
+	case SYS_pread64:
+	case SYS_pselect6:
+	case SYS_pwrite64:
+	case SYS_restart_syscall:
+	case SYS_rt_sigsuspend:
+	case SYS_select:
+	case SYS_wait4:
+	case SYS_waitid:
+		return true;
+	default:
+		return ht_syscall_needs_restarting(number);
+	}
+}
+
+bool ht_syscall_may_fall_short(long number, const unsigned long arguments[static 4])
+{
+	switch (number) {
+	case SYS_write:
+	case SYS_sendto:
+		return arguments[2] > PIPE_BUF;
+	case SYS_sendfile:
+	case SYS_sendmmsg:
+	case SYS_sendmsg:
+	case SYS_writev:
+		return true;
+	case SYS_recvfrom:
+		return arguments[3] & MSG_WAITALL;
+	case SYS_recvmsg:
+		return arguments[2] & MSG_WAITALL;
+	default:
+		return false;
+	}
+}

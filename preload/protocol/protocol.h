@@ -1,0 +1,326 @@
+/*
+ * All that the shim and the writer share: one memory file, holding a control block and then a
+ * ring for each thread.
+ *
+ * Every record takes a stamp from one counter just before it is published. If one event happens
+ * before another, the first is published before the second is stamped. So a writer that reads the
+ * counter, then the rings, and emits the stamps below that value in order never inverts two events.
+ * A stamp that turns up later was concurrent with everything emitted meanwhile.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HT_PROTOCOL_VERSION 1
+
+enum {
+	HT_MAX_FRAMES = 1024,
+	HT_CUT_FRAME = 1, /* The return address of the extra, outermost frame of a cut stack. */
+	HT_MAX_BUILD_ID = 64,
+	HT_MAX_NOTE = PATH_MAX + 256,
+	HT_CACHE_LINE = 128, /* Processors fetch lines in pairs. */
+};
+
+/*
+ * A record is 64-bit words: a header, the words named here, and then any new return addresses,
+ * outermost first. They go on top of the `kept` outermost frames of the ring's previous stack.
+ */
+enum ht_event_kind {
+	HT_EVENT_NONE,
+	HT_EVENT_ALLOC,		    /* address, size, stack */
+	HT_EVENT_RESIZED,	    /* The same, and it releases the block of the last intent. */
+	HT_EVENT_RELEASE,	    /* address */
+	HT_EVENT_RELEASE_TEMPORARY, /* address; only when sampling */
+	HT_EVENT_RESIZE_INTENT,	    /* address; other threads may be given it from now on */
+	HT_EVENT_RESIZE_OUTCOME,    /* ht_resize_outcome, for the last intent's block */
+	HT_EVENT_NOTE,		    /* ht_note_header, payload */
+	HT_EVENT_STACK_NOTE,	    /* ht_note_header, payload, stack */
+	HT_EVENT_WRAP,		    /* No stamp: the next record is at the ring's start. */
+};
+
+enum ht_resize_outcome {
+	HT_BLOCK_STAYS,
+	HT_BLOCK_IS_GONE,
+	HT_BLOCK_WAS_TEMPORARY
+};
+
+enum {
+	HT_KEPT_SHIFT = 6,
+	HT_ADDED_SHIFT = 17,
+	HT_STAMP_SHIFT = 28,
+	HT_FRAME_COUNT_MASK = 0x7ff
+};
+
+static inline uint64_t ht_header(enum ht_event_kind kind, size_t kept, size_t added)
+{
+	return kind | (uint64_t)kept << HT_KEPT_SHIFT | (uint64_t)added << HT_ADDED_SHIFT;
+}
+
+static inline enum ht_event_kind ht_header_kind(uint64_t header)
+{
+	return header & ((1u << HT_KEPT_SHIFT) - 1);
+}
+
+/* A header holds the stamp's low bits, which is enough to place it relative to a near one. */
+static inline int64_t ht_header_distance(uint64_t header, uint64_t stamp)
+{
+	return (int64_t)(header - (stamp << HT_STAMP_SHIFT)) >> HT_STAMP_SHIFT;
+}
+
+/* Notes are the rare records. */
+enum ht_note_kind {
+	HT_NOTE_SPAWN,	       /* ht_thread_note, with the stack of pthread_create */
+	HT_NOTE_THREAD_START,  /* ht_thread_note; the ring is that thread's from here on */
+	HT_NOTE_THREAD_NESTED, /* The same, for the ring of a signal handler. */
+	HT_NOTE_THREAD_NAME,   /* ht_thread_note, for the thread with that tid */
+	HT_NOTE_THREAD_STACK,  /* ht_stack_note */
+	HT_NOTE_THREAD_END,    /* ht_thread_note */
+	HT_NOTE_PAGES,	       /* ht_page_note, with a stack unless it is an intent */
+	HT_NOTE_WARNING,       /* text */
+	HT_NOTE_ALLOCATOR,     /* text */
+	HT_NOTE_MARK,	       /* ht_mark_note, up to the end of its name */
+};
+
+struct ht_note_header {
+	uint32_t kind;
+	uint32_t size; /* Of the payload, which is padded to whole words. */
+};
+
+struct ht_thread_note {
+	uint32_t thread;
+	uint32_t tid;
+	char name[16];
+};
+
+struct ht_mark_note {
+	uint64_t time_ns; /* CLOCK_MONOTONIC */
+	char name[256];
+};
+
+enum ht_stack_origin {
+	HT_STACK_UNKNOWN,
+	HT_STACK_OF_PROCESS, /* It grows, so it has no bounds, and its size is its limit or 0. */
+	HT_STACK_FRESH,
+	HT_STACK_TOUCHED, /* Resident in depth before the thread began. */
+	HT_STACK_SUPPLIED,
+};
+
+struct ht_stack_note {
+	uint32_t thread;
+	uint32_t origin;
+	uint64_t low;
+	uint64_t size;
+	uint64_t used; /* 0 at the thread's start. */
+};
+
+/* As `used`: the writer is to measure it, while the thread waits. */
+#define HT_STACK_UNMEASURED UINT64_MAX
+
+enum ht_page_action {
+	HT_PAGES_MAP,
+	HT_PAGES_BREAK, /* It has risen. */
+	HT_PAGES_UNMAP,
+	HT_PAGES_REMAP_INTENT, /* Before the call, while the old range is surely still there. */
+	HT_PAGES_REMAP,
+	HT_PAGES_PROTECT,
+	HT_PAGES_DISCARD,
+	HT_PAGES_LOAD, /* The modules that follow are loaded for this stack. */
+};
+
+/*
+ * Published after a call has succeeded, so another thread may have been given a released range, and
+ * have said so, first. `began` and `ended` are calls_begun before and after the call: a release
+ * applies only to mappings whose call had ended before it began.
+ */
+struct ht_page_note {
+	uint8_t action;
+	uint8_t protection;
+	bool is_from_libc;
+	uint32_t flags; /* mmap's. */
+	uint64_t start;
+	uint64_t size;
+	uint64_t old_start;
+	uint64_t old_size;
+	uint64_t began;
+	uint64_t ended;
+	uint64_t caller;
+};
+
+/* Positions count words. The ring is empty when they are equal. */
+struct ht_ring {
+	_Alignas(HT_CACHE_LINE) _Atomic uint32_t head;
+	_Alignas(HT_CACHE_LINE) _Atomic uint32_t tail;
+	_Atomic uint32_t waiting; /* A futex: the thread wants room, and the writer clears it. */
+	_Alignas(HT_CACHE_LINE) uint64_t words[];
+};
+
+/* A few large rings absorb the writer's pauses; small ones keep many threads affordable. */
+enum {
+	HT_CONTROL_BYTES = 128 << 10,
+	HT_LARGE_RINGS = 4,
+	HT_LARGE_RING_BYTES = 2 << 20,
+	HT_SMALL_RING_BYTES = 128 << 10,
+};
+
+static inline size_t ht_ring_bytes(uint32_t index)
+{
+	return index < HT_LARGE_RINGS ? HT_LARGE_RING_BYTES : HT_SMALL_RING_BYTES;
+}
+
+static inline uint32_t ht_ring_words(uint32_t index)
+{
+	/* The writer may read a little past a record's end. */
+	size_t bytes = ht_ring_bytes(index) - sizeof(struct ht_ring) - HT_CACHE_LINE;
+	return (uint32_t)(bytes / sizeof(uint64_t));
+}
+
+static inline uint64_t ht_ring_offset(uint32_t index)
+{
+	uint64_t large = index < HT_LARGE_RINGS ? index : HT_LARGE_RINGS;
+	return HT_CONTROL_BYTES + large * HT_LARGE_RING_BYTES +
+	       (index - large) * HT_SMALL_RING_BYTES;
+}
+
+enum ht_role {
+	HT_ROLE_FIRST, /* The run's first program. */
+	HT_ROLE_EXEC,  /* A later program in the same process. */
+	HT_ROLE_CHILD,
+};
+
+/* Written by the shim before the writer starts. */
+struct ht_start {
+	uint32_t role;
+	int32_t pid;
+	bool attached;
+	bool following;
+	bool verifying;
+	uint64_t sample_bytes;
+	uint64_t shim_start; /* Its frames are left out of stacks. */
+	uint64_t shim_end;
+	char program[NAME_MAX + 1];
+	uint32_t command_size;
+	char command[32 << 10]; /* The arguments, each ending in NUL. */
+	char suppressions[32 << 10];
+};
+
+struct ht_module_change {
+	bool loaded;
+	uint8_t build_id_size;
+	uint8_t build_id[HT_MAX_BUILD_ID];
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias;
+	char name[PATH_MAX];
+};
+
+/* The shim raises `asked` and sleeps until `answered` has caught up. */
+struct ht_request {
+	_Atomic uint32_t asked;
+	_Atomic uint32_t answered;
+};
+
+struct ht_patch_request {
+	struct ht_request request;
+	uint64_t address;
+	uint64_t size;
+	bool is_allowed; /* The answer. */
+};
+
+enum ht_page_coverage {
+	HT_PAGES_OFF,
+	HT_PAGES_INTERPOSED,
+	HT_PAGES_ALL, /* glibc's internal calls too. */
+};
+
+enum {
+	HT_OWN_QUEUE = 512
+};
+
+/* The shim maps its own memory where it cannot write a note. */
+struct ht_own_mapping {
+	_Atomic uint64_t start; /* Stored last, and zeroed by the writer. */
+	uint64_t size;
+	uint64_t time; /* As a note's `ended`. */
+};
+
+struct ht_pages_control {
+	_Alignas(HT_CACHE_LINE) _Atomic uint64_t calls_begun;
+	_Atomic uint64_t calls_ended; /* Counts a call once its note is published. */
+	_Atomic uint32_t coverage;
+	bool allows_mincore; /* Under the seccomp filter that the program started with. */
+	/* Asked at the start, for a stack, and before a release of this many bytes, if not 0. */
+	struct ht_request survey;
+	_Atomic uint64_t survey_before_bytes;
+	_Atomic uint32_t own_claimed;
+	_Atomic uint32_t own_taken;
+	struct ht_own_mapping own[HT_OWN_QUEUE];
+};
+
+/* The writer sleeps only if nobody has rung since it last began to look for work. */
+enum ht_doorbell {
+	HT_DOORBELL_QUIET,
+	HT_DOORBELL_ASLEEP,
+	HT_DOORBELL_RUNG
+};
+
+enum ht_ending {
+	HT_ENDING_KILLED,
+	HT_ENDING_EXIT,
+	HT_ENDING_EXEC,
+	HT_ENDING_DETACH
+};
+
+struct ht_control {
+	uint32_t version;
+	_Alignas(HT_CACHE_LINE) _Atomic uint64_t next_stamp;
+
+	_Alignas(HT_CACHE_LINE) _Atomic uint32_t doorbell; /* A futex that holds an ht_doorbell. */
+	_Atomic uint32_t ring_count;
+	_Atomic uint32_t ending;      /* What it means if the address space goes away now. */
+	_Atomic bool heap_is_partial; /* By choice, so it need not explain the resident set. */
+	_Atomic uint64_t lost_events;
+	_Atomic uint64_t children;
+	_Atomic uint64_t stacks_compared;
+	_Atomic uint64_t stacks_differing;
+
+	/* The writer holds this robust mutex for life, so the kernel marks its death. */
+	pthread_mutex_t writer_alive;
+	int32_t writer_pid;
+	bool lacks_robust_mutexes;    /* As under emulation. */
+	char failure[PATH_MAX + 256]; /* Why the writer gave up, if it did. */
+
+	/* Each is answered after every record stamped before it was asked. */
+	struct ht_request finish;
+	struct ht_request change_module;
+	struct ht_module_change module;
+	struct ht_patch_request patch;
+	struct ht_pages_control pages;
+
+	struct ht_start start;
+	char path[PATH_MAX]; /* The recording, as the user should see it; empty if it is not news.
+			      */
+	/* What the run's later writers need to name their files. In from the shim, out from the
+	 * writer. */
+	char run[3 * PATH_MAX];
+};
+
+_Static_assert(sizeof(struct ht_control) <= HT_CONTROL_BYTES, "the control block has outgrown");
+
+/*
+ * The writer's arguments are these descriptors, in decimal. The lifeline is a memory file that only
+ * the program has mapped for writing: it can be sealed once that address space is gone, however it
+ * went. The writer sends an int down the pipe when it is ready or has failed: 0, or exec's errno.
+ */
+#define HT_WRITER_ATTACHED_FLAG "attached" /* Follows them if the launcher starts the writer. */
+enum {
+	HT_FD_SHARED,
+	HT_FD_LIFELINE,
+	HT_FD_READY,
+	HT_FD_PROC,
+	HT_FD_COUNT
+};
