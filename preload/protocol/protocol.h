@@ -254,8 +254,8 @@ struct ht_pages_control {
 	_Atomic uint32_t coverage;
 	bool allows_mincore; /* Under the seccomp filter that the program started with. */
 	/* Asked at the start, for a stack, and before a release of this many bytes, if not 0. */
-	struct ht_request survey;
-	_Atomic uint64_t survey_before_bytes;
+	struct ht_request reading;
+	_Atomic uint64_t read_before_bytes;
 	_Atomic uint32_t own_claimed;
 	_Atomic uint32_t own_taken;
 	struct ht_own_mapping own[HT_OWN_QUEUE];

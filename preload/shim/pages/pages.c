@@ -26,7 +26,7 @@ void ht_pages_start(bool may_patch)
 	bool is_patched = ht_page_hooks_redirect(may_patch && ht_settings.unwind == HT_UNWIND_FAST);
 	ht_own_announce_all();
 	ht_control->pages.coverage = is_patched ? HT_PAGES_ALL : HT_PAGES_INTERPOSED;
-	ht_ask_writer(&ht_control->pages.survey);
+	ht_ask_writer(&ht_control->pages.reading);
 }
 
 bool ht_pages_are_recorded(void)
@@ -73,9 +73,9 @@ void ht_page_call_begin(struct ht_page_call *call)
 	struct ht_page_note *note = &call->note;
 	struct ht_pages_control *pages = &ht_control->pages;
 	bool releases = note->action == HT_PAGES_UNMAP || note->action == HT_PAGES_DISCARD;
-	uint64_t threshold = pages->survey_before_bytes;
+	uint64_t threshold = pages->read_before_bytes;
 	if (releases && threshold && note->size >= threshold)
-		ht_ask_writer(&pages->survey);
+		ht_ask_writer(&pages->reading);
 
 	note->began = ++pages->calls_begun;
 	if (note->action == HT_PAGES_REMAP) {

@@ -115,6 +115,6 @@ void ht_thread_stack_end(void)
 		announce(bounds, high - skip_unwritten(lowest, high));
 	} else {
 		announce(bounds, HT_STACK_UNMEASURED);
-		ht_ask_writer(&ht_control->pages.survey);
+		ht_ask_writer(&ht_control->pages.reading);
 	}
 }

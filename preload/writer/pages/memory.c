@@ -132,7 +132,7 @@ void ht_memory_before_drain(struct ht_writer *writer)
 {
 	struct ht_memory *memory = writer->memory;
 	const struct ht_pages_control *pages = &writer->control->pages;
-	memory->survey_asked = pages->survey.asked;
+	memory->survey_asked = pages->reading.asked;
 	memory->calls_ended = pages->calls_ended;
 	memory->own_claimed = pages->own_claimed;
 	memory->has_answer = ht_surveyor_collect(&memory->surveyor, false);
@@ -141,7 +141,7 @@ void ht_memory_before_drain(struct ht_writer *writer)
 void ht_memory_after_drain(struct ht_writer *writer)
 {
 	struct ht_memory *memory = writer->memory;
-	struct ht_request *request = &writer->control->pages.survey;
+	struct ht_request *request = &writer->control->pages.reading;
 	if (memory->coverage)
 		take_own_mappings(writer, false);
 	if (memory->has_answer)

@@ -45,7 +45,7 @@ static void ask(struct ht_writer *writer, uint64_t live)
 	memory->at_question.changes = memory->mappings.changes;
 	memory->at_question.live_bytes = live;
 	memory->at_question.resident_pages = memory->resident_pages;
-	writer->control->pages.survey_before_bytes = 0;
+	writer->control->pages.read_before_bytes = 0;
 }
 
 /* The listing can correct the ranges only if no call overlapped it, and none has followed. */
@@ -129,7 +129,7 @@ static void survey_now(struct ht_writer *writer, uint64_t live, bool is_last)
 
 void ht_memory_survey_peak(struct ht_writer *writer)
 {
-	if (writer->control->pages.survey_before_bytes)
+	if (writer->control->pages.read_before_bytes)
 		survey_now(writer, writer->memory->live_bytes_at_growth, false);
 }
 
@@ -199,7 +199,7 @@ void ht_memory_tick(struct ht_writer *writer, uint64_t now_ns, uint64_t resident
 	} else if (now_ns >= due_ns && has_changed(memory)) {
 		ask(writer, live);
 	} else {
-		writer->control->pages.survey_before_bytes =
+		writer->control->pages.read_before_bytes =
 			is_new_peak ? resident / NOTABLE_SHARE : 0;
 		repeat_if_live_differs(writer, now_ns, is_calm);
 		return;
