@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "analyzer/model/names.h"
+#include "analyzer/profile/names.h"
 
 enum {
 	/* An unnamed frame matters from this share of a total. */

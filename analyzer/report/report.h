@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "analyzer/model/sites.h"
-#include "analyzer/model/tree.h"
+#include "analyzer/views/sites.h"
+#include "analyzer/views/tree.h"
 
 /* An option that may be left to each format's default. */
 enum ht_choice {

@@ -1,7 +1,7 @@
 /* A report's times, shares and costs as people read them. */
 #pragma once
 
-#include "analyzer/model/profile.h"
+#include "analyzer/profile/profile.h"
 #include "common/base/figure.h"
 
 struct ht_figure ht_format_time(int64_t ms);		       /* 1.23 s */

@@ -1,8 +1,8 @@
 #include "tests/analyzer/fuzz.h"
 
-#include "analyzer/model/filter.h"
-#include "analyzer/model/load.h"
-#include "analyzer/options.h"
+#include "analyzer/cli/options.h"
+#include "analyzer/fold/filter.h"
+#include "analyzer/replay/load.h"
 
 #define require(condition) \
 	((condition) ? (void)0 : (fputs("broken: " #condition "\n", stderr), abort()))

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "analyzer/model/names.h"
+#include "analyzer/profile/names.h"
 #include "analyzer/report/html/palette.h"
 #include "analyzer/report/units.h"
 

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "analyzer/model/memory_table.h"
+#include "analyzer/views/memory_table.h"
 
 #define DATA_MARKER "@DATA@"
 /* A library whose sites have more than this is likely to be the user's own code. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "analyzer/report/export/json.h"
 #include "analyzer/report/html/palette.h"
-#include "analyzer/report/json.h"
 
 struct ht_page {
 	struct ht_report *report;

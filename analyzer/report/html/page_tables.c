@@ -1,8 +1,8 @@
 /* The page's flat lists: calls between functions, the timeline, and threads. */
 #include <sys/param.h>
 
-#include "analyzer/model/call_graph.h"
 #include "analyzer/report/html/page.h"
+#include "analyzer/views/call_graph.h"
 
 enum {
 	BUDGET_PER_CALL = 2,

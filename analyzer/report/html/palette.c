@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analyzer/model/names.h"
+#include "analyzer/profile/names.h"
 
 enum {
 	SATURATION = 64,

@@ -1,0 +1,22 @@
+/* The checks of --fail-if, such as `peak>100M`. In a diff they judge the change. */
+#pragma once
+
+#include "analyzer/profile/profile.h"
+
+struct ht_condition {
+	const char *text;
+	const struct ht_total_info *total;
+	bool is_growth;	  /* It is signed or a percentage, so it needs a base. */
+	bool is_percent;  /* Of the base. */
+	bool holds_if[3]; /* The figure is below, at and above the limit. */
+	long double limit;
+};
+
+/* Borrows text. */
+struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret);
+/* Returns a line that says why if the condition holds, and NULL if it does not. */
+struct ht_error *ht_condition_check(const struct ht_condition *condition,
+				    const struct ht_profile *profile);
+
+/* Reads a duration such as 1.5s, 200ms, 2m or 1h; a bare number is in seconds. */
+bool ht_parse_duration(const char *text, int64_t *ms);

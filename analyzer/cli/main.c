@@ -1,0 +1,225 @@
+/* heaptrace-analyze: reads recordings, writes each output, and judges the checks. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "analyzer/cli/options.h"
+#include "analyzer/cli/recording.h"
+#include "analyzer/fold/filter.h"
+#include "analyzer/profile/names.h"
+#include "analyzer/replay/load.h"
+#include "analyzer/replay/suppressions.h"
+#include "analyzer/report/text/terminal.h"
+#include "analyzer/rewrite/places.h"
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_CHECK_FAILED = 3,
+	PROGRESS_DELAY_MS = 500,
+	PROGRESS_INTERVAL_MS = 100
+};
+
+static bool shows_progress;
+
+static void clear_progress(void)
+{
+	if (shows_progress)
+		fputs("\r\033[K", stderr);
+	shows_progress = false;
+}
+
+static void show_progress(const char *path, uint64_t bytes_read, uint64_t total_bytes)
+{
+	static int64_t due_ms;
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	int64_t now_ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+	due_ms = due_ms ? due_ms : now_ms + PROGRESS_DELAY_MS;
+	if (now_ms < due_ms)
+		return;
+	due_ms = now_ms + PROGRESS_INTERVAL_MS;
+	struct ht_text name = { 0 };
+	ht_text_append_printable(&name, ht_base_name(path), strnlen(ht_base_name(path), 50));
+	fprintf(stderr, "\rreading %s: %s\033[K", ht_text_string(&name),
+		total_bytes >= bytes_read
+			? ht_format_share((int64_t)bytes_read, (int64_t)total_bytes).text
+			: ht_format_bytes((int64_t)bytes_read).text);
+	ht_text_deinit(&name);
+	shows_progress = true;
+}
+
+static void say(const char *prefix, const char *message, const char *suffix)
+{
+	struct ht_text clean = { 0 };
+	ht_text_append_printable(&clean, message, strlen(message));
+	clear_progress();
+	fprintf(stderr, "heaptrace-analyze: %s%s%s\n", prefix, ht_text_string(&clean), suffix);
+	ht_text_deinit(&clean);
+}
+
+/* Takes over error. */
+static int fail(struct ht_error *error, int status)
+{
+	say("", error->message, status == EXIT_USAGE ? " (see --help)" : "");
+	ht_error_destroy(error);
+	return status;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_input(const struct ht_options *options, const char *path)
+{
+	struct stat output;
+	struct stat input;
+	if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+		return false;
+	for (size_t i = 0; i <= options->paths.count; i++) {
+		const char *name =
+			i < options->paths.count ? options->paths.items[i] : options->base_path;
+		if (name &&
+		    !(strcmp(name, "-") ? stat(name, &input) : fstat(STDIN_FILENO, &input)) &&
+		    is_same_file(&input, &output))
+			return true;
+	}
+	return false;
+}
+
+static struct ht_error *write_output(const struct ht_options *options,
+				     const struct ht_output *output, struct ht_report *report)
+{
+	const char *name = output->path ? output->path : "standard output";
+	report->out = output->path ? fopen(output->path, "we") : stdout;
+	if (!report->out)
+		return ht_error_from_errno(errno, "cannot write %s", name);
+	report->style = ht_style_of(report->out);
+	report->style.width = options->width ? options->width : report->style.width;
+	report->style.colour = options->colour ? options->colour == HT_YES : report->style.colour;
+	struct ht_error *error = output->format->write(report);
+	bool has_failed = ferror(report->out);
+	has_failed |= (output->path ? fclose(report->out) : fflush(report->out)) != 0;
+	return error || !has_failed ? error : ht_error_from_errno(errno, "cannot write %s", name);
+}
+
+/* Nobody should miss a warning because the report went to a file or a pipe, or read it twice. */
+static void repeat_messages(const struct ht_options *options, const struct ht_profile *profile)
+{
+	struct stat out;
+	struct stat err;
+	bool is_one_stream = !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) &&
+			     is_same_file(&out, &err);
+	bool has_notes = false;
+	bool has_warnings = false;
+	ht_for_each (output, &options->outputs) {
+		has_notes |= output->format->shows_notes;
+		has_warnings |= output->format->shows_notes && !output->path && is_one_stream;
+	}
+	for (size_t i = 0; !has_notes && i < profile->scope.count; i++)
+		say("showing ", profile->scope.items[i], "");
+	for (size_t i = 0; !has_warnings && i < profile->warnings.count; i++)
+		say("warning: ", profile->warnings.items[i], "");
+	for (size_t i = 0; !has_notes && i < profile->notes.count; i++)
+		say("note: ", profile->notes.items[i], "");
+}
+
+static struct ht_error *write_outputs(const struct ht_options *options, struct ht_profile *profile)
+{
+	struct ht_folding folding;
+	ht_folding_init(&folding, profile, &options->folding);
+	if (options->function_filter)
+		ht_filter_by_function(&folding, options->function_filter);
+	if ((options->report.by == HT_BY_THREAD || options->report.threads) &&
+	    !profile->has_threads)
+		ht_messages_add(&profile->warnings, "heaptrack does not record threads; record "
+						    "with heaptrace to tell them apart");
+	const char *path = options->paths.items[0];
+	uint32_t source = ht_intern_printable(&profile->table.strings, ht_slice_of(path));
+	struct ht_report report = { .profile = profile,
+				    .folding = &folding,
+				    .options = &options->report,
+				    .source = ht_profile_string(profile, source) };
+	struct ht_error *error = NULL;
+	for (size_t i = 0; !error && i < options->outputs.count; i++)
+		error = write_output(options, &options->outputs.items[i], &report);
+	if (!error)
+		repeat_messages(options, profile);
+	ht_report_deinit(&report);
+	ht_folding_deinit(&folding);
+	return error;
+}
+
+static struct ht_error *prepare(struct ht_options *options)
+{
+	ht_for_each (output, &options->outputs)
+		if (output->path && output->format->write && is_input(options, output->path))
+			return ht_error_create(
+				"%s is a recording being read; choose another name for the output",
+				output->path);
+	if (ht_style_of(stderr).width)
+		options->query.progress = show_progress;
+	struct ht_error *error = ht_places_check(&options->query.naming.search);
+	for (size_t i = 0; !error && i < options->suppression_paths.count; i++)
+		error = ht_suppressions_read(options->suppression_paths.items[i], &options->query);
+	return error;
+}
+
+static struct ht_error *load_and_report(const struct ht_options *options,
+					struct ht_profile *profile)
+{
+	struct ht_error *error = ht_profile_load_all(options->paths.items, options->paths.count,
+						     options->base_path, &options->query, profile);
+	clear_progress();
+	return error ? error : write_outputs(options, profile);
+}
+
+static struct ht_error *load_and_save(const struct ht_options *options, struct ht_profile *profile)
+{
+	const char *destination = options->outputs.items[0].path;
+	struct ht_error *error =
+		ht_save_recording(options->paths.items[0], destination, &options->query, profile);
+	clear_progress();
+	for (size_t i = 0; !error && i < profile->warnings.count; i++)
+		say("warning: ", profile->warnings.items[i], "");
+	if (!error && destination && isatty(STDERR_FILENO))
+		say("wrote ", destination, "");
+	if (!error && destination && fnmatch("*.zst", destination, 0) != 0)
+		say("note: ", destination,
+		    " needs a name that ends in .zst for heaptrack to open it");
+	return error;
+}
+
+static int analyze(struct ht_options *options)
+{
+	struct ht_error *error = prepare(options);
+	if (error)
+		return fail(error, EXIT_FAILURE);
+	struct ht_profile profile;
+	error = ht_options_save_recording(options) ? load_and_save(options, &profile)
+						   : load_and_report(options, &profile);
+	int status = error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
+	for (size_t i = 0; status != EXIT_FAILURE && i < options->conditions.count; i++)
+		if ((error = ht_condition_check(&options->conditions.items[i], &profile)))
+			status = fail(error, EXIT_CHECK_FAILED);
+	ht_profile_deinit(&profile);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct ht_options options;
+	struct ht_error *error = ht_options_parse(argc, argv, &options);
+	int status = EXIT_SUCCESS;
+	if (error)
+		status = fail(error, EXIT_USAGE);
+	else if (options.help)
+		ht_options_print_help(stdout);
+	else if (options.version)
+		puts("heaptrace-analyze " PACKAGE_VERSION);
+	else
+		status = analyze(&options);
+	ht_options_deinit(&options);
+	return status;
+}

@@ -1,0 +1,450 @@
+#include "analyzer/cli/options.h"
+
+#include <getopt.h>
+#include <stddef.h>
+
+#include "analyzer/cli/option_values.h"
+#include "analyzer/profile/names.h"
+#include "analyzer/rewrite/places.h"
+#include "analyzer/views/growth.h"
+#include "common/format/format.h"
+
+#define AT(member) offsetof(struct ht_options, member)
+/* The value of a boolean, which may be left out, attached, or the next word. */
+#define BOOLEAN "[=BOOL]"
+
+enum {
+	FIRST_LONG_CODE = 256,
+	HELP_COLUMN = 30
+};
+
+static struct ht_error *parse_output(struct ht_options *options, void *field, const char *value)
+{
+	(void)field;
+	ht_push(&options->outputs, (struct ht_output){ .path = strcmp(value, "-") ? value : NULL });
+	return NULL;
+}
+
+/* heaptrack_print's extra files come on top of the report. */
+static struct ht_error *add_extra_output(struct ht_options *options, const char *path,
+					 const struct ht_format *format)
+{
+	ht_push(&options->outputs, (struct ht_output){ path, format });
+	return NULL;
+}
+
+static struct ht_error *parse_flamegraph(struct ht_options *options, void *field, const char *value)
+{
+	(void)field;
+	return add_extra_output(options, value, &ht_heaptrack_backtraces);
+}
+
+static struct ht_error *parse_histogram(struct ht_options *options, void *field, const char *value)
+{
+	(void)field;
+	return add_extra_output(options, value, &ht_heaptrack_sizes);
+}
+
+static struct ht_error *parse_massif(struct ht_options *options, void *field, const char *value)
+{
+	(void)field;
+	return add_extra_output(options, value, ht_format_named("massif"));
+}
+
+static struct ht_error *parse_condition(struct ht_options *options, void *field, const char *value)
+{
+	(void)field;
+	ht_push(&options->conditions, (struct ht_condition){ 0 });
+	return ht_condition_parse(value, ht_last(&options->conditions));
+}
+
+static struct ht_error *parse_crate_option(struct ht_options *options, void *field,
+					   const char *value)
+{
+	bool collapses = field == &options->folding.crates.collapsed;
+	*(collapses ? &options->has_collapse_option : &options->has_expand_option) = true;
+	return ht_parse_crates(options, field, value);
+}
+
+/* Scripts give heaptrack_print a limit of 0 to get the totals alone. */
+static struct ht_error *parse_top(struct ht_options *options, void *field, const char *value)
+{
+	struct ht_error *error = ht_parse_count(options, field, value);
+	for (int cost = 0; !options->report.top && cost < HT_COST_COUNT; cost++)
+		options->report.sections[cost] = HT_NO;
+	return error;
+}
+
+static struct ht_error *parse_temporary(struct ht_options *options, void *field, const char *value)
+{
+	(void)options;
+	bool per_thread = *(bool *)field = !strcmp(value, "thread");
+	return per_thread || !strcmp(value, "process")
+		       ? NULL
+		       : ht_error_create("expected thread or process");
+}
+
+/* A row with only a help text is a heading. */
+static const struct option_info {
+	const char *name;
+	char letter;
+	const char *value;
+	ht_value_parser *parse;
+	size_t offset;
+	const char *help;
+} table[] = {
+	{ .help = "Views (without one: the totals and the top sites)" },
+	{ "tree", 0, NULL, ht_set_flag, AT(report.tree), "the span tree, from callers to callees" },
+	{ "bottom-up", 0, NULL, ht_set_flag, AT(report.bottom_up),
+	  "the span tree, from sites to their callers" },
+	{ "by", 0, "KEY", ht_parse_grouping, AT(report.by),
+	  "crate, module, file, function, site or thread" },
+	{ "growth", 0, NULL, ht_set_flag, AT(report.growth), "the sites that keep growing" },
+	{ "histogram", 0, NULL, ht_set_flag, AT(report.histogram), "calls by size" },
+	{ "memory", 0, NULL, ht_set_flag, AT(report.memory),
+	  "all memory, reserved and resident, at peak RSS" },
+	{ "threads", 0, NULL, ht_set_flag, AT(report.threads),
+	  "each thread's stack, heap and origin" },
+
+	{ .help = "Sorting and pruning" },
+	{ "cost", 0, "COST", ht_parse_cost, AT(report.cost),
+	  "peak, allocations, allocated, temporary, leaked" },
+	{ "threshold", 0, "PERCENT", ht_parse_percent, AT(report.threshold),
+	  "pool what is smaller (in a tree: 1)" },
+	{ "depth", 0, "N", ht_parse_positive, AT(report.depth), "pool what is deeper" },
+	{ "top", 'n', "N", parse_top, AT(report.top), "sites in a section, or rows in a table" },
+
+	{ .help = "Folding" },
+	{ "collapse-crates", 0, "LIST", parse_crate_option, AT(folding.crates.collapsed),
+	  "fold these crates or namespaces; globs work" },
+	{ "expand-crates", 0, "LIST", parse_crate_option, AT(folding.crates.expanded),
+	  "fold all other crates" },
+	{ "expand-recursion", 0, BOOLEAN, ht_parse_choice, AT(expand_recursion),
+	  "show every level of recursion" },
+	{ "show-startup", 0, NULL, ht_set_flag, AT(folding.show_startup),
+	  "show the frames above main and thread entry" },
+	{ "alloc-fn", 0, "NAME", ht_parse_pattern, AT(folding.naming.alloc_functions),
+	  "charge this function's callers instead" },
+	{ "full-names", 0, NULL, ht_set_flag, AT(folding.naming.full_names),
+	  "keep generic arguments and whole paths" },
+
+	{ .help = "Questions (TIME is like 1.5s or 200ms, or the name of a mark)" },
+	{ "at", 0, "TIME", ht_parse_time, AT(query.to), "what was live then" },
+	{ "from", 0, "TIME", ht_parse_time, AT(query.from), "only blocks allocated after then" },
+	{ "to", 0, "TIME", ht_parse_time, AT(query.to), "stop there, and show what is still live" },
+	{ "thread", 0, "THREAD", ht_parse_string, AT(query.thread),
+	  "only blocks of this thread: number, id or name" },
+	{ "pages-as-heap", 0, BOOLEAN, ht_parse_choice, AT(pages_as_heap),
+	  "measure mapped bytes, not heap blocks" },
+	{ "temporary", 0, "SCOPE", parse_temporary, AT(query.temporary_per_thread),
+	  "judge temporaries per process or per thread" },
+	{ "diff", 'd', "BASE", ht_parse_string, AT(base_path),
+	  "the change since another recording" },
+	{ "fail-if", 0, "CHECK", parse_condition, 0,
+	  "exit 3 if, say, 'peak>100M' or 'leaked>+5%'" },
+	{ "suppressions", 0, "FILE", ht_parse_list_item, AT(suppression_paths),
+	  "leave out the leaks that `leak:` lines match" },
+
+	{ .help = "Naming frames later (PATHS are files or directories, between colons)" },
+	{ "debug-paths", 0, "PATHS", ht_parse_places, AT(query.naming.search.debug_paths),
+	  "debug files and unstripped builds" },
+	{ "extra-paths", 0, "PATHS", ht_parse_places, AT(query.naming.search.extra_paths),
+	  "look here first for programs and libraries" },
+	{ "sysroot", 0, "DIR", ht_parse_sysroot, AT(query.naming.search.sysroot),
+	  "the traced machine's file system" },
+	{ "debuginfod", 0, NULL, ht_set_flag, AT(query.naming.search.use_debuginfod),
+	  "download debug files from DEBUGINFOD_URLS" },
+
+	{ .help = "Output" },
+	{ "output", 'o', "FILE", parse_output, 0,
+	  "write there, in the format that its name tells" },
+	{ "format", 0, "FORMAT", ht_parse_format, AT(format), NULL },
+	{ "lines", 0, NULL, ht_set_flag, AT(report.with_lines),
+	  "tell lines apart in folded stacks and flames" },
+	{ "width", 0, "N", ht_parse_positive, AT(width), "fit text into N columns" },
+	{ "color", 0, BOOLEAN, ht_parse_choice, AT(colour),
+	  "use colour, or not, whatever the output is" },
+	{ "help", 'h', NULL, ht_set_flag, AT(help), "show this help" },
+	{ "version", 'v', NULL, ht_set_flag, AT(version), "show the version" },
+
+	{ .help = "As in heaptrack_print" },
+	{ "file", 'f', "FILE", ht_parse_list_item, AT(paths), "a recording to read" },
+	{ "shorten-templates", 't', BOOLEAN, ht_parse_choice, AT(shorten), "0 is --full-names" },
+	{ "merge-backtraces", 'm', BOOLEAN, ht_parse_choice, AT(report.merge_backtraces),
+	  "0 lists stacks in the heaptrack format" },
+	{ "print-peaks", 'p', BOOLEAN, ht_parse_choice, AT(report.sections[HT_COST_PEAK]),
+	  "the section on the peak" },
+	{ "print-allocators", 'a', BOOLEAN, ht_parse_choice,
+	  AT(report.sections[HT_COST_ALLOCATIONS]), "the section on calls" },
+	{ "print-temporary", 'T', BOOLEAN, ht_parse_choice, AT(report.sections[HT_COST_TEMPORARY]),
+	  "the section on temporaries" },
+	{ "print-leaks", 'l', BOOLEAN, ht_parse_choice, AT(report.sections[HT_COST_LEAKED]),
+	  "the section on leaks" },
+	{ "print-suppressions", 0, BOOLEAN, ht_parse_choice, AT(report.list_suppressions),
+	  "the suppressions that matched" },
+	{ "peak-limit", 0, "N", parse_top, AT(report.top), "--top" },
+	{ "sub-peak-limit", 's', "N", ht_parse_count, AT(report.backtraces_per_site),
+	  "stacks for a site in the heaptrack format" },
+	{ "print-flamegraph", 'F', "FILE", parse_flamegraph, 0,
+	  "also write each backtrace and its cost" },
+	{ "flamegraph-cost-type", 0, "COST", ht_parse_cost, AT(report.flamegraph_cost),
+	  "that cost (allocations)" },
+	{ "print-histogram", 'H', "FILE", parse_histogram, 0,
+	  "also write the calls for each size" },
+	{ "print-massif", 'M', "FILE", parse_massif, 0, "also write Massif's format" },
+	{ "massif-threshold", 0, "PERCENT", ht_parse_percent, AT(report.massif_threshold),
+	  "pool what is smaller there (1)" },
+	{ "massif-detailed-freq", 0, "N", ht_parse_count, AT(report.massif_detailed_every),
+	  "give every Nth snapshot a tree (2)" },
+	{ "filter-bt-function", 0, "TEXT", ht_parse_string, AT(function_filter),
+	  "only stacks with such a function" },
+	{ "disable-builtin-suppressions", 0, NULL, ht_set_flag, AT(query.no_builtin_suppressions),
+	  "count glibc's and GLib's one-off leaks" },
+	{ "disable-embedded-suppressions", 0, NULL, ht_set_flag, AT(query.no_embedded_suppressions),
+	  "ignore the program's own suppressions" },
+};
+
+static bool is_boolean(const struct option_info *option)
+{
+	return option->value && !strcmp(option->value, BOOLEAN);
+}
+
+static void print_option(FILE *out, const struct option_info *option)
+{
+	int column = fprintf(out, "  %c%c%c --%s%s%s", option->letter ? '-' : ' ',
+			     option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
+			     option->name, option->value && !is_boolean(option) ? "=" : "",
+			     option->value ? option->value : "");
+	if (column >= HELP_COLUMN)
+		fputc('\n', out);
+	fprintf(out, "%*s", column >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - column, "");
+	fputs(option->help ? option->help : "", out);
+	for (const struct ht_format *format = ht_formats; !option->help && format->name; format++)
+		fprintf(out, "%s%s", format == ht_formats ? "" : "|", format->name);
+	fputc('\n', out);
+}
+
+void ht_options_print_help(FILE *out)
+{
+	fputs("Usage: heaptrace-analyze [OPTION]... [RECORDING]...\n"
+	      "Reports on recordings by heaptrace or heaptrack. Several are merged; with none\n"
+	      "it reads " HT_DEFAULT_RECORDING ", and - is standard input.\n",
+	      out);
+	for (size_t i = 0; i < HT_COUNT(table); i++) {
+		if (table[i].name)
+			print_option(out, &table[i]);
+		else
+			fprintf(out, "\n%s:\n", table[i].help);
+	}
+	fputs("\nExit status: 0 done, 1 failure, 2 wrong usage, 3 a --fail-if check holds.\n"
+	      "See heaptrace-analyze(1).\n",
+	      out);
+}
+
+static int code_of(const struct option_info *option)
+{
+	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - table);
+}
+
+static const struct option_info *option_with_code(int code)
+{
+	for (size_t i = 0; i < HT_COUNT(table); i++)
+		if (table[i].name && code_of(&table[i]) == code)
+			return &table[i];
+	return NULL;
+}
+
+static struct ht_error *explain_misuse(int code, const char *word)
+{
+	const struct option_info *option = option_with_code(optopt);
+	if (option && code == ':')
+		return ht_error_create("--%s needs a value: %s", option->name, option->value);
+	if (option)
+		return ht_error_create("--%s takes no value", option->name);
+	if (optopt)
+		return ht_error_create("there is no option -%c", optopt);
+	return ht_error_create("%s is not an option, or is short for several", word);
+}
+
+static struct ht_error *apply(const struct option_info *option, const char *value,
+			      struct ht_options *options)
+{
+	struct ht_error *cause = option->parse(options, (char *)options + option->offset, value);
+	if (!cause)
+		return NULL;
+	struct ht_error *error =
+		ht_error_create("--%s '%s': %s", option->name, value, cause->message);
+	ht_error_destroy(cause);
+	return error;
+}
+
+static struct ht_error *read_arguments(int argc, char **argv, struct ht_options *options)
+{
+	struct option longs[HT_COUNT(table) + 1] = { 0 };
+	/* Operands come back in order, as code 1, and a missing value as ':'. */
+	char letters[3 * HT_COUNT(table) + 3] = "-:";
+	char *next_letter = letters + 2;
+	for (size_t i = 0, count = 0; i < HT_COUNT(table); i++) {
+		int argument = is_boolean(&table[i]) ? optional_argument : table[i].value != NULL;
+		if (table[i].name)
+			longs[count++] = (struct option){ table[i].name, argument, NULL,
+							  code_of(&table[i]) };
+		if (table[i].letter)
+			next_letter +=
+				sprintf(next_letter, "%c%.*s", table[i].letter, argument, "::");
+	}
+	optind = 0;
+	for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+		const struct option_info *option = option_with_code(code == 1 ? 'f' : code);
+		if (!option)
+			return explain_misuse(code, argv[optind - 1]);
+		const char *value = optarg;
+		if (is_boolean(option) && !value && optind < argc && ht_choice_of(argv[optind]))
+			value = argv[optind++];
+		struct ht_error *error = apply(option, value, options);
+		if (error)
+			return error;
+	}
+	for (; optind < argc; optind++)
+		ht_push(&options->paths, argv[optind]);
+	return NULL;
+}
+
+static void apply_folding_defaults(struct ht_options *options)
+{
+	struct ht_folding_rules *folding = &options->folding;
+	const char *collapsed = getenv("COLLAPSE_CRATES");
+	const char *expanded = getenv("EXPAND_CRATES");
+	const char *recursion = getenv("EXPAND_RECURSION");
+	if (collapsed && !options->has_collapse_option)
+		ht_parse_crates(options, &folding->crates.collapsed, collapsed);
+	if (expanded && !options->has_expand_option)
+		ht_parse_crates(options, &folding->crates.expanded, expanded);
+	folding->crates.expanding_wins =
+		options->has_expand_option && !options->has_collapse_option;
+	folding->expand_recursion =
+		options->expand_recursion
+			? options->expand_recursion == HT_YES
+			: recursion && *recursion && ht_choice_of(recursion) != HT_NO;
+	folding->naming.full_names |= options->shorten == HT_NO;
+	if ((options->has_collapse_option || options->has_expand_option) &&
+	    !ht_report_has_view(&options->report))
+		options->report.tree = true;
+}
+
+static struct ht_error *settle_outputs(struct ht_options *options)
+{
+	size_t chosen = 0;
+	ht_for_each (output, &options->outputs)
+		chosen += !output->format;
+	if (!chosen)
+		ht_push(&options->outputs, (struct ht_output){ 0 });
+	ht_for_each (output, &options->outputs) {
+		const struct ht_format *named =
+			output->path ? ht_format_for_file(output->path) : NULL;
+		/* Of several files, --format is for those whose names do not tell. */
+		if (!output->format)
+			output->format =
+				options->format && !(named && chosen > 1) ? options->format : named;
+		if (!output->format && output->path && strchr(ht_base_name(output->path), '.'))
+			return ht_error_create("the name %s does not tell a format; add --format",
+					       output->path);
+		output->format = output->format ? output->format : ht_formats;
+		if (output->format->is_binary && !output->path && isatty(STDOUT_FILENO))
+			return ht_error_create("the %s format is binary; add -o FILE",
+					       output->format->name);
+		if (output->format->refuses_diff && options->base_path)
+			return ht_error_create("the %s format cannot show a diff; leave out --diff",
+					       output->format->name);
+		if (output->format->moments > options->query.moments)
+			options->query.moments = output->format->moments;
+	}
+	options->query.skips_thread_costs = options->outputs.count == 1 &&
+					    options->outputs.items[0].format == ht_formats &&
+					    !ht_report_has_view(&options->report);
+	if (options->report.growth && options->query.moments < HT_GROWTH_MOMENTS)
+		options->query.moments = HT_GROWTH_MOMENTS;
+	return NULL;
+}
+
+bool ht_options_save_recording(const struct ht_options *options)
+{
+	ht_for_each (output, &options->outputs)
+		if (output->format && !output->format->write)
+			return true;
+	return false;
+}
+
+static struct ht_error *check_saving(const struct ht_options *options)
+{
+	const struct ht_query *query = &options->query;
+	if (options->paths.count > 1 || options->base_path || options->outputs.count > 1)
+		return ht_error_create("the recording format takes one recording and one output");
+	if (query->ignores_heap)
+		return ht_error_create("the recording format copies every event; use "
+				       "--pages-as-heap when you read the copy");
+	if (query->from.text || query->to.text || query->thread || options->function_filter)
+		return ht_error_create("the recording format copies every event; select times, "
+				       "threads and functions when you read the copy");
+	return NULL;
+}
+
+static struct ht_error *check_combinations(const struct ht_options *options)
+{
+	const struct ht_time *from = &options->query.from;
+	const struct ht_time *to = &options->query.to;
+	if (from->text && to->text && !from->mark.length && !to->mark.length && from->ms >= to->ms)
+		return ht_error_create("--from %s is not before %s", from->text, to->text);
+	if (options->report.growth && (options->paths.count > 1 || options->base_path))
+		return ht_error_create("--growth follows one recording over time; name only one");
+	if (options->report.memory && (options->paths.count > 1 || options->base_path))
+		return ht_error_create("--memory explains one process; name only one recording");
+	ht_for_each (condition, &options->conditions)
+		if (condition->is_growth && !options->base_path)
+			return ht_error_create("--fail-if '%s' is about growth; add --diff BASE",
+					       condition->text);
+	return ht_options_save_recording(options) ? check_saving(options) : NULL;
+}
+
+struct ht_error *ht_options_parse(int argc, char **argv, struct ht_options *ret)
+{
+	*ret = (struct ht_options){ .report = { .threshold = -1,
+						.backtraces_per_site = 5,
+						.flamegraph_cost = HT_COST_ALLOCATIONS,
+						.massif_threshold = 1,
+						.massif_detailed_every = 2 } };
+	struct ht_error *error = read_arguments(argc, argv, ret);
+	if (error || ret->help || ret->version)
+		return error;
+	if (!ret->paths.count)
+		ht_push(&ret->paths, HT_DEFAULT_RECORDING);
+	if (!ret->report.has_cost && (ret->query.from.text || ret->query.to.text))
+		ret->report.cost = HT_COST_LEAKED;
+	ret->query.explains_memory = ret->report.memory;
+	/* Suppressions that were not asked for are about heap blocks. */
+	if ((ret->query.ignores_heap = ret->pages_as_heap == HT_YES))
+		ret->query.no_builtin_suppressions = ret->query.no_embedded_suppressions = true;
+	apply_folding_defaults(ret);
+	error = settle_outputs(ret);
+	return error ? error : check_combinations(ret);
+}
+
+static void free_patterns(struct ht_patterns *patterns)
+{
+	ht_for_each (pattern, patterns)
+		free(*pattern);
+	free(patterns->items);
+}
+
+void ht_options_deinit(struct ht_options *options)
+{
+	free(options->paths.items);
+	free(options->suppression_paths.items);
+	free(options->outputs.items);
+	ht_places_deinit(&options->query.naming.search);
+	free(options->conditions.items);
+	free_patterns(&options->query.suppressions);
+	free_patterns(&options->folding.crates.collapsed);
+	free_patterns(&options->folding.crates.expanded);
+	free_patterns(&options->folding.naming.alloc_functions);
+}

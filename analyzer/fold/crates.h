@@ -1,0 +1,20 @@
+/* Which crates the user's lists fold away. */
+#pragma once
+
+#include "analyzer/fold/spans.h"
+#include "analyzer/profile/profile.h"
+
+struct ht_crate_rules {
+	struct ht_patterns collapsed; /* Globs, with '_' for '-'. */
+	struct ht_patterns expanded;  /* If there are any, all other crates collapse. */
+	bool expanding_wins;	      /* For a crate in both lists. */
+};
+
+/* The name under which a frame of this crate collapses, or an empty one if it does not. */
+struct ht_slice ht_crate_label(const struct ht_crate_rules *rules, const char *crate,
+			       bool is_called_by_rayon);
+/* Whether the callees of a frame of this crate count as called by rayon. */
+bool ht_crate_passes_rayon_on(const char *crate, bool is_called_by_rayon);
+/* Warns of each pattern that matches no span's crate. */
+void ht_crate_rules_check(const struct ht_crate_rules *rules, const struct ht_spans *spans,
+			  struct ht_messages *warnings);

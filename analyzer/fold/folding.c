@@ -1,0 +1,241 @@
+#include "analyzer/fold/folding.h"
+
+#include "analyzer/profile/names.h"
+
+#define SEPARATOR ", "
+#define MORE "..."
+
+enum {
+	MAX_LABEL_CRATES = 8,
+	MAX_CRATE_BYTES = 100
+};
+
+static uint32_t label_span(struct ht_folding *folding, struct ht_text *label)
+{
+	struct ht_interner *strings = &folding->profile->table.strings;
+	uint32_t name = ht_intern_printable(strings, ht_slice_of(ht_text_string(label)));
+	uint32_t span = ht_index_map_get(&folding->labels, name);
+	if (!span) {
+		span = ht_spans_add_label(&folding->spans, strings, HT_SPAN_COLLAPSED,
+					  ht_string(strings, name));
+		ht_map_put(&folding->labels, name, span);
+	}
+	ht_text_deinit(label);
+	return span;
+}
+
+/* Takes the next crate from what is left of a label such as "[rayon, std]". */
+static struct ht_slice next_crate(const char **label)
+{
+	const char *start = *label + strspn(*label, "[" SEPARATOR);
+	size_t length = strcspn(start, ",]");
+	*label = start + length;
+	return (struct ht_slice){ start, length };
+}
+
+static int compare_crates(struct ht_slice a, struct ht_slice b)
+{
+	if (!a.length || !b.length)
+		return ht_compare(!a.length, !b.length);
+	int order = memcmp(a.bytes, b.bytes, a.length < b.length ? a.length : b.length);
+	return order ? order : ht_compare(a.length, b.length);
+}
+
+static uint32_t join_labels(struct ht_folding *folding, const char *first, const char *second)
+{
+	struct ht_text label = { 0 };
+	struct ht_slice a = next_crate(&first);
+	struct ht_slice b = next_crate(&second);
+	bool has_more =
+		ht_ends_with(first, SEPARATOR MORE "]") || ht_ends_with(second, SEPARATOR MORE "]");
+	size_t count = 0;
+	for (; (a.length || b.length) && count < MAX_LABEL_CRATES; count++) {
+		a.length = ht_slice_is(a, MORE) ? 0 : a.length;
+		b.length = ht_slice_is(b, MORE) ? 0 : b.length;
+		int order = compare_crates(a, b);
+		struct ht_slice least = order <= 0 ? a : b;
+		ht_text_printf(&label, "%s%.*s", count ? SEPARATOR : "[", (int)least.length,
+			       least.bytes);
+		a = order <= 0 ? next_crate(&first) : a;
+		b = order >= 0 ? next_crate(&second) : b;
+	}
+	ht_text_printf(&label, "%s]", has_more || a.length || b.length ? SEPARATOR MORE : "");
+	return label_span(folding, &label);
+}
+
+uint32_t ht_folding_join(struct ht_folding *folding, uint32_t a, uint32_t b)
+{
+	uint32_t span = a == b ? a : ht_index_map_get(&folding->joined, ht_pair(a, b));
+	if (!span) {
+		span = join_labels(folding, ht_span_at(folding, a)->name,
+				   ht_span_at(folding, b)->name);
+		ht_map_put(&folding->joined, ht_pair(a, b), span);
+	}
+	return span;
+}
+
+uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_called_by_rayon)
+{
+	const char *crate = ht_span_at(folding, span)->crate;
+	uint64_t key = (uint64_t)(uintptr_t)crate << 1 | is_called_by_rayon;
+	uint32_t known = ht_index_map_get(&folding->collapsed, key);
+	if (!known) {
+		struct ht_slice name =
+			ht_crate_label(&folding->rules->crates, crate, is_called_by_rayon);
+		struct ht_text label = { 0 };
+		if (name.length)
+			ht_text_printf(&label, "[%.*s]",
+				       name.length < MAX_CRATE_BYTES ? (int)name.length
+								     : MAX_CRATE_BYTES,
+				       name.bytes);
+		known = 1 + (name.length ? label_span(folding, &label) : 0);
+		if (ht_slice_is(name, "std"))
+			folding->spans.items[known - 1].flags = HT_SPAN_IS_RUNTIME;
+		ht_map_put(&folding->collapsed, key, known);
+	}
+	return known > 1 ? known - 1 : span;
+}
+
+static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *ip, uint8_t context)
+{
+	struct ht_step step = { .first = (uint32_t)folding->step_spans.count, .is_known = true };
+	bool has_started = context & HT_CONTEXT_STARTED;
+	bool is_called_by_rayon = context & HT_CONTEXT_RAYON;
+	for (uint32_t i = ip->frame_count; i-- > 0;) {
+		uint32_t span = folding->frame_spans[ip->first_frame + i];
+		has_started |= !(ht_span_at(folding, span)->flags & HT_SPAN_IS_STARTUP);
+		if (!has_started)
+			continue;
+		uint32_t shown = ht_folding_collapse(folding, span, is_called_by_rayon);
+		ht_push(&folding->step_spans, shown);
+		step.count++;
+		is_called_by_rayon = ht_crate_passes_rayon_on(ht_span_at(folding, span)->crate,
+							      is_called_by_rayon);
+	}
+	step.next_context = (has_started ? HT_CONTEXT_STARTED : 0) |
+			    (is_called_by_rayon ? HT_CONTEXT_RAYON : 0);
+	return step;
+}
+
+/* A Rust thread gets its arena before any of the user's code runs, and would have no callers. */
+static void show_thread_entry(struct ht_spans *spans)
+{
+	ht_for_each (span, spans)
+		if (ht_ends_with(span->name, "::thread_start"))
+			span->flags &= (uint8_t)~HT_SPAN_IS_STARTUP;
+}
+
+void ht_folding_init(struct ht_folding *folding, struct ht_profile *profile,
+		     const struct ht_folding_rules *rules)
+{
+	struct ht_stack_table *table = &profile->table;
+	*folding = (struct ht_folding){ .profile = profile,
+					.rules = rules,
+					.contexts = ht_new(uint8_t, table->traces.count),
+					.steps = ht_new(struct ht_step,
+							table->ips.count * HT_CONTEXT_COUNT) };
+	folding->frame_spans = ht_spans_from_table(table, &rules->naming, &folding->spans);
+	if (profile->counts_pages)
+		show_thread_entry(&folding->spans);
+	ht_crate_rules_check(&rules->crates, &folding->spans, &profile->warnings);
+
+	folding->contexts[0] = rules->show_startup ? HT_CONTEXT_STARTED : 0;
+	for (size_t i = 1; i < table->traces.count; i++) {
+		const struct ht_trace *trace = &table->traces.items[i];
+		uint8_t context = folding->contexts[trace->parent];
+		struct ht_step *step =
+			&folding->steps[(size_t)trace->ip * HT_CONTEXT_COUNT + context];
+		if (ht_unlikely(!step->is_known))
+			*step = make_step(folding, &table->ips.items[trace->ip], context);
+		folding->contexts[i] = step->next_context;
+	}
+}
+
+void ht_folding_deinit(struct ht_folding *folding)
+{
+	free(folding->spans.items);
+	free(folding->frame_spans);
+	free(folding->contexts);
+	free(folding->steps);
+	free(folding->step_spans.items);
+	ht_index_map_deinit(&folding->collapsed);
+	ht_index_map_deinit(&folding->labels);
+	ht_index_map_deinit(&folding->joined);
+}
+
+uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace)
+{
+	if (!trace)
+		return HT_SPAN_NO_STACK;
+	if (folding->contexts[trace] & HT_CONTEXT_STARTED)
+		return 0;
+	const struct ht_stack_table *table = &folding->profile->table;
+	uint32_t span = 0;
+	for (; trace; trace = table->traces.items[trace].parent) {
+		const struct ht_ip *ip = &table->ips.items[table->traces.items[trace].ip];
+		for (uint32_t i = 0; i < ip->frame_count; i++) {
+			span = folding->frame_spans[ip->first_frame + i];
+			if (!(ht_span_at(folding, span)->flags & HT_SPAN_IS_ALLOCATOR))
+				return ht_folding_collapse(folding, span, false);
+		}
+	}
+	return ht_folding_collapse(folding, span, false);
+}
+
+static uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
+			    unsigned flags, bool past_collapsed)
+{
+	uint32_t span;
+	do
+		span = ht_ascend(folding, ascent);
+	while (span && ((ht_span_at(folding, span)->flags & flags) ||
+			(past_collapsed && ht_is_collapsed(folding, span))));
+	return span;
+}
+
+uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	return ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
+}
+
+/* Whether the span is only a part of its caller, which is then the better site. */
+static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
+			      struct ht_ascent ascent)
+{
+	const struct ht_span *own = ht_span_at(folding, span);
+	if (own->flags & HT_SPAN_IS_UNNAMED) {
+		/* A stripped library's static back end for a wrapper such as sqlite3Malloc. */
+		uint8_t flags = ht_span_at(folding, ht_ascend(folding, &ascent))->flags;
+		return (flags & (HT_SPAN_IS_ALLOCATOR | HT_SPAN_IS_RUNTIME)) ==
+		       HT_SPAN_IS_ALLOCATOR;
+	}
+	if (!(own->flags & HT_SPAN_IS_CLOSURE) || !own->line)
+		return false;
+	const struct ht_span *caller = ht_span_at(folding, ht_ascend_to_own_code(folding, &ascent));
+	return caller->file == own->file && caller->line == own->line;
+}
+
+uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
+{
+	*ret = (struct ht_ascent){ trace, 0 };
+	uint32_t site = ht_ascend_to_own_code(folding, ret);
+	while (site && is_part_of_caller(folding, site, *ret))
+		site = ht_ascend_to_own_code(folding, ret);
+	/* A stack with none of the user's code settles for less and less. */
+	static const unsigned unwanted[] = { HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR,
+					     HT_SPAN_IS_ALLOCATOR, 0 };
+	for (size_t i = 0; !site && i < HT_COUNT(unwanted); i++) {
+		*ret = (struct ht_ascent){ trace, 0 };
+		site = ascend_past(folding, ret, unwanted[i], false);
+	}
+	return site ? site : ht_folding_lone_span(folding, trace);
+}
+
+uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
+{
+	*ret = (struct ht_ascent){ trace, 0 };
+	uint32_t span = folding->profile->counts_pages
+				? ascend_past(folding, ret, HT_SPAN_IS_ALLOCATOR, false)
+				: 0;
+	return span ? span : ht_folding_site(folding, trace, ret);
+}

@@ -1,0 +1,99 @@
+/* Turns each trace into the spans that reports show: start-up frames hidden, crates collapsed. */
+#pragma once
+
+#include "analyzer/fold/crates.h"
+
+struct ht_folding_rules {
+	struct ht_naming_rules naming;
+	struct ht_crate_rules crates;
+	bool expand_recursion;
+	bool show_startup;
+};
+
+/* What one address adds to a stack, given the context that its callers leave. */
+struct ht_step {
+	uint32_t first; /* In step_spans, outermost first. Collapsed frames are not yet joined. */
+	uint16_t count;
+	uint8_t next_context;
+	bool is_known;
+};
+
+enum {
+	HT_CONTEXT_STARTED = 1 << 0, /* Past the start-up frames. */
+	HT_CONTEXT_RAYON = 1 << 1,
+	HT_CONTEXT_COUNT = 4
+};
+
+struct ht_folding {
+	struct ht_profile *profile;
+	const struct ht_folding_rules *rules;
+	struct ht_spans spans; /* Joining collapsed spans adds to it. */
+	uint32_t *frame_spans; /* For each of the table's frames, before any folding. */
+
+	uint8_t *contexts;     /* For each trace. */
+	struct ht_step *steps; /* For each ip and context. */
+	HT_ARRAY(uint32_t) step_spans;
+	struct ht_index_map collapsed; /* By crate and context: its span, plus 1. */
+	struct ht_index_map labels;    /* Collapsed spans, by name. */
+	struct ht_index_map joined;    /* By the pair of spans. */
+};
+
+/* Borrows both. Adds to the profile's strings and warnings. */
+void ht_folding_init(struct ht_folding *folding, struct ht_profile *profile,
+		     const struct ht_folding_rules *rules);
+void ht_folding_deinit(struct ht_folding *folding);
+
+static inline const struct ht_span *ht_span_at(const struct ht_folding *folding, uint32_t span)
+{
+	return &folding->spans.items[span];
+}
+
+static inline bool ht_is_collapsed(const struct ht_folding *folding, uint32_t span)
+{
+	return ht_span_at(folding, span)->kind == HT_SPAN_COLLAPSED;
+}
+
+static inline const struct ht_step *ht_folding_step(const struct ht_folding *folding,
+						    uint32_t trace)
+{
+	const struct ht_trace *node = &folding->profile->table.traces.items[trace];
+	return &folding->steps[(size_t)node->ip * HT_CONTEXT_COUNT +
+			       folding->contexts[node->parent]];
+}
+
+/* The span itself, or the one that its crate collapses to. */
+uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_called_by_rayon);
+/* The collapsed span that is labelled with the crates of both. */
+uint32_t ht_folding_join(struct ht_folding *folding, uint32_t a, uint32_t b);
+
+/* One span for a stack that has only start-up frames, or none; 0 for any other stack. */
+uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace);
+
+/* A position in a stack, moving from callees to callers. */
+struct ht_ascent {
+	uint32_t trace;
+	uint32_t taken; /* Of that trace's step. */
+};
+
+/* Returns the next span, or 0 after the outermost. */
+static inline uint32_t ht_ascend(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	while (ascent->trace) {
+		const struct ht_step *step = ht_folding_step(folding, ascent->trace);
+		if (ascent->taken < step->count)
+			return folding->step_spans
+				.items[step->first + step->count - ++ascent->taken];
+		*ascent = (struct ht_ascent){
+			folding->profile->table.traces.items[ascent->trace].parent, 0
+		};
+	}
+	return 0;
+}
+
+/* The next span outside the runtime, allocation wrappers and collapsed crates, or 0. */
+uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent);
+
+/* The span that a stack is charged to. *ret is left at its caller. */
+uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);
+/* Where a bottom-up tree starts: the site, or for mappings the library code that tells why. */
+uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);

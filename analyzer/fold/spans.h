@@ -1,0 +1,56 @@
+/*
+ * A span is what a report shows as one frame: a location in the code, a run of collapsed crates, or
+ * a label. Equal locations are one span. Each name is demangled, shortened and classified once.
+ */
+#pragma once
+
+#include "analyzer/replay/query.h"
+
+enum ht_span_kind {
+	HT_SPAN_ROOT,
+	HT_SPAN_RECURSION,
+	HT_SPAN_REMAINDER,
+	HT_SPAN_NO_STACK,
+	/* The kinds above have one span each, whose index is the kind. */
+	HT_SPAN_FRAME,
+	HT_SPAN_COLLAPSED,
+};
+
+enum {
+	HT_SPAN_IS_RUNTIME = 1 << 0,   /* The C library, or the language's standard library. */
+	HT_SPAN_IS_ALLOCATOR = 1 << 1, /* Passes allocations on: a wrapper, or an --alloc-fn. */
+	HT_SPAN_IS_STARTUP = 1 << 2,   /* Hidden if all of its callers are too. */
+	HT_SPAN_IS_UNNAMED = 1 << 3,   /* It has no symbol. */
+	HT_SPAN_IS_CLOSURE = 1 << 4,
+};
+
+/* The strings are printable, never NULL, and equal exactly if their pointers are. */
+struct ht_span {
+	const char *name;      /* Shortened, unless the rules ask for full names. */
+	const char *full_name; /* Of the first, if several shorten to one name. */
+	const char *file;
+	const char *module;
+	const char *crate; /* For C code in a shared library, the library. */
+	uint32_t line;
+	uint32_t function; /* The span that stands for every line of this one's function. */
+	uint8_t kind;
+	uint8_t flags;
+};
+
+struct ht_naming_rules {
+	struct ht_patterns alloc_functions; /* Globs. */
+	bool full_names;
+};
+
+struct ht_spans {
+	struct ht_span *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Fills spans, and returns the span of each frame of the table, to free. Adds to its strings. */
+uint32_t *ht_spans_from_table(struct ht_stack_table *table, const struct ht_naming_rules *rules,
+			      struct ht_spans *spans);
+/* Adds a span that has only a name, and returns its index. */
+uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_interner *strings,
+			    enum ht_span_kind kind, const char *name);

@@ -1,0 +1,45 @@
+/* What to ask of a recording while it is replayed. All zeros asks for everything. */
+#pragma once
+
+#include "analyzer/profile/profile.h"
+#include "analyzer/rewrite/named_source.h"
+
+struct ht_text_sink {
+	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
+};
+
+struct ht_patterns {
+	char **items;
+	size_t count;
+	size_t capacity;
+};
+
+struct ht_time {
+	const char *text;     /* As the user typed it, or NULL if there is no such bound. */
+	struct ht_slice mark; /* Its name; empty for a time in ms. */
+	uint64_t occurrence;  /* Of the mark, from 1. */
+	int64_t ms;
+};
+
+struct ht_query {
+	/* Only blocks allocated after `from` count, and the replay stops at `to`. */
+	struct ht_time from;
+	struct ht_time to;
+	const char *thread; /* A number, a kernel id or a glob on names. */
+	bool temporary_per_thread;
+	bool skips_thread_costs; /* They stay 0, which is faster. */
+	size_t moments;		 /* How many to keep in the timeline: 0, or at least 4. */
+	/* Heap events are passed over, and record handlers call ht_replay_charge instead. */
+	bool ignores_heap;
+	bool explains_memory; /* A recording with no sample of residency is an error. */
+
+	struct ht_patterns suppressions;
+	bool no_builtin_suppressions;
+	bool no_embedded_suppressions;
+
+	struct ht_naming naming;
+	struct ht_text_sink *copy; /* If not NULL, it is given the text that is read. */
+
+	/* Called now and then. total_bytes is 0 for a pipe. */
+	void (*progress)(const char *path, uint64_t bytes_read, uint64_t total_bytes);
+};

@@ -1,0 +1,221 @@
+/* The default view: the totals, then the top sites for each question. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "analyzer/report/text/terminal.h"
+
+enum {
+	LABEL_WIDTH = 12,
+	FIGURE_WIDTH = 11,
+	SITES_SHOWN = 5,
+	SHARE_WIDTH = 4,
+	MARKS_SHOWN = 8
+};
+
+/* Takes over the remark. */
+static void print_line(struct ht_report *report, const char *label, const char *figure,
+		       struct ht_text *remark)
+{
+	ht_print(report, HT_INK_PLAIN, "  %-*s", LABEL_WIDTH, label);
+	ht_print(report, HT_INK_HEADING, "%*s", FIGURE_WIDTH, figure);
+	fputs(remark->length ? "  " : "", report->out);
+	ht_print_fitted(report, HT_INK_PLAIN, 4 + LABEL_WIDTH + MAX(FIGURE_WIDTH, strlen(figure)),
+			ht_text_string(remark));
+	ht_text_deinit(remark);
+}
+
+static void print_total(struct ht_report *report, const char *label, enum ht_cost cost,
+			struct ht_text *remark)
+{
+	const struct ht_profile *profile = report->profile;
+	int64_t amount = profile->totals.costs.of[cost];
+	if (profile->is_diff) {
+		struct ht_figure (*format)(int64_t) =
+			ht_cost_infos[cost].is_bytes ? ht_format_bytes : ht_format_count;
+		int64_t base = profile->base.costs.of[cost];
+		remark->length = 0;
+		ht_text_printf(remark, "from %s to %s", format(base).text,
+			       format(base + amount).text);
+	}
+	print_line(report, label, ht_format_cost(profile, cost, amount).text, remark);
+}
+
+static void print_list(struct ht_report *report, const char *label, struct ht_text *list)
+{
+	if (list->length) {
+		ht_print(report, HT_INK_PLAIN, "  %-*s", LABEL_WIDTH, label);
+		ht_print_fitted(report, HT_INK_PLAIN, 2 + LABEL_WIDTH, ht_text_string(list));
+	}
+	ht_text_deinit(list);
+}
+
+/* For what is measured even in a sampled recording. */
+static void print_measured(struct ht_report *report, const char *label, int64_t amount,
+			   struct ht_figure (*format)(int64_t), struct ht_text *remark)
+{
+	char figure[sizeof(struct ht_figure) + 1];
+	snprintf(figure, sizeof(figure), "%s%s", report->profile->is_diff && amount > 0 ? "+" : "",
+		 format(amount).text);
+	print_line(report, label, figure, remark);
+}
+
+static void print_circumstances(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	struct ht_text text = { 0 };
+	if (profile->totals.peak_rss_bytes)
+		print_measured(report, "peak RSS", profile->totals.peak_rss_bytes, ht_format_bytes,
+			       &text);
+	if (profile->threads.count > 1 && profile->file_count == 1 && !profile->is_diff)
+		ht_text_printf(&text, "%s threads",
+			       ht_format_count((int64_t)profile->threads.count).text);
+	print_measured(report, "run time", profile->totals.runtime_ms, ht_format_time, &text);
+	ht_for_each (allocator, &profile->allocators)
+		ht_text_printf(&text, "%s%s", text.length ? ", " : "", *allocator);
+	print_list(report, "allocator", &text);
+	for (size_t i = 0; i < MIN(profile->timeline.marks.count, MARKS_SHOWN); i++) {
+		const struct ht_mark *mark = &profile->timeline.marks.items[i];
+		ht_text_printf(&text, "%s%s (%s)", i ? ", " : "",
+			       ht_profile_string(profile, mark->name),
+			       ht_format_time(mark->ms).text);
+	}
+	if (profile->timeline.marks.count > MARKS_SHOWN)
+		ht_text_printf(&text, ", and more");
+	print_list(report, "marks", &text);
+}
+
+void ht_print_totals(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	const struct ht_totals *totals = &profile->totals;
+	const int64_t *of = totals->costs.of;
+	struct ht_text remark = { 0 };
+	if (profile->file_count == 1 && of[HT_COST_PEAK])
+		ht_text_printf(&remark, "at %s", ht_format_time(profile->peak_ms).text);
+	print_total(report, profile->counts_pages ? "peak mapped" : "peak heap", HT_COST_PEAK,
+		    &remark);
+	print_total(report, "calls", HT_COST_ALLOCATIONS, &remark);
+	print_total(report, "allocated", HT_COST_ALLOCATED, &remark);
+	if (of[HT_COST_TEMPORARY])
+		ht_text_printf(
+			&remark, "%s of calls",
+			ht_format_share(of[HT_COST_TEMPORARY], of[HT_COST_ALLOCATIONS]).text);
+	if (totals->temporary_per_thread - of[HT_COST_TEMPORARY] > of[HT_COST_ALLOCATIONS] / 100)
+		ht_text_printf(
+			&remark, "%s%s with --temporary=thread", remark.length ? "; " : "",
+			ht_format_share(totals->temporary_per_thread, of[HT_COST_ALLOCATIONS])
+				.text);
+	print_total(report, "temporary", HT_COST_TEMPORARY, &remark);
+	if (totals->suppressed_bytes)
+		ht_text_printf(&remark, "and %s suppressed",
+			       ht_format_amount(profile, totals->suppressed_bytes, true).text);
+	print_total(report, ht_cost_label(profile, HT_COST_LEAKED), HT_COST_LEAKED, &remark);
+	print_circumstances(report);
+}
+
+static void print_site(struct ht_report *report, enum ht_cost cost,
+		       const struct ht_ranked_site *ranked)
+{
+	const struct ht_profile *profile = report->profile;
+	int64_t amount = ranked->site->costs.of[cost];
+	struct ht_figure figure = ht_format_cost(profile, cost, amount);
+	int column = (int)MAX(FIGURE_WIDTH, strlen(figure.text)) + 1 + SHARE_WIDTH + 2;
+	ht_print(report, HT_INK_HEADING, "%*s", FIGURE_WIDTH, figure.text);
+	ht_print(report, HT_INK_PLAIN, " %*s  ", SHARE_WIDTH,
+		 ht_format_share(amount, profile->is_diff ? 0 : profile->totals.costs.of[cost])
+			 .text);
+	ht_print_span(report, HT_INK_HEADING, (size_t)column, ranked->site->span);
+	ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
+
+	for (int i = 0; i < HT_SITE_CALLERS && ranked->callers[i]; i++) {
+		/* When other callers lead here too, say how much this path has. */
+		char lead[sizeof(figure.text) + 16] = "from ";
+		if (!i && ranked->other_paths)
+			snprintf(lead, sizeof(lead), "%s from ",
+				 profile->is_diff
+					 ? ht_format_cost(profile, cost, ranked->path_cost).text
+					 : ht_format_share(ranked->path_cost, amount).text);
+		int width = MAX(column + 9, (int)strlen(lead));
+		ht_print(report, HT_INK_FAINT, "%*s", width, lead);
+		ht_print_span(report, HT_INK_PLAIN, (size_t)width, ranked->callers[i]);
+	}
+}
+
+static const char *section_title(const struct ht_profile *profile, enum ht_cost cost)
+{
+	switch (cost) {
+	case HT_COST_PEAK:
+		return profile->counts_pages ? "Peak: bytes mapped when most was mapped"
+					     : "Peak: bytes live when the heap was largest";
+	case HT_COST_ALLOCATIONS:
+		return profile->counts_pages ? "Calls: mappings made" : "Calls: allocations made";
+	case HT_COST_ALLOCATED:
+		return "Allocated: bytes asked for in all";
+	case HT_COST_TEMPORARY:
+		return "Temporary: allocations released at once";
+	case HT_COST_TEMPORARY_BYTES:
+		return "Temporary bytes: bytes released at once";
+	default:
+		return profile->is_windowed ? "Live: bytes not released by then"
+					    : "Leaked: bytes never released";
+	}
+}
+
+static void print_section(struct ht_report *report, enum ht_cost cost)
+{
+	const struct ht_report_options *options = report->options;
+	double percent = options->threshold >= 0 ? options->threshold : options->top ? 0 : 1;
+	int64_t least =
+		(int64_t)((double)llabs(report->profile->totals.costs.of[cost]) * percent / 100);
+	const struct ht_sites *sites = ht_report_sites(report);
+	size_t most = options->top ? options->top : SITES_SHOWN;
+	struct ht_ranking ranking = ht_sites_rank(sites, cost, most, least);
+	if (!ranking.count) {
+		free(ranking.items);
+		ranking = ht_sites_rank(sites, cost, most, 0);
+	}
+	if (ranking.count) {
+		fputc('\n', report->out);
+		ht_print_fitted(report, HT_INK_HEADING, 0, section_title(report->profile, cost));
+	}
+	ht_for_each (ranked, &ranking)
+		print_site(report, cost, ranked);
+	if (ranking.left_out)
+		ht_print(report, HT_INK_FAINT, "%*s %*s  %s other site%s\n", FIGURE_WIDTH,
+			 ht_format_cost(report->profile, cost, ranking.left_out_cost).text,
+			 SHARE_WIDTH,
+			 ht_format_share(ranking.left_out_cost,
+					 report->profile->is_diff
+						 ? 0
+						 : report->profile->totals.costs.of[cost])
+				 .text,
+			 ht_format_count((int64_t)ranking.left_out).text,
+			 ranking.left_out == 1 ? "" : "s");
+	free(ranking.items);
+}
+
+void ht_print_sites(struct ht_report *report)
+{
+	const struct ht_report_options *options = report->options;
+	if (options->sections[options->cost] != HT_NO)
+		print_section(report, options->cost);
+	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
+		bool is_usual = cost != HT_COST_ALLOCATED && cost != HT_COST_TEMPORARY_BYTES;
+		if (cost != options->cost && is_usual && options->sections[cost] != HT_NO)
+			print_section(report, cost);
+	}
+}
+
+void ht_print_suppressions(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	ht_print(report, HT_INK_HEADING, "%*s %7s  suppression\n", FIGURE_WIDTH, "bytes", "stacks");
+	ht_for_each (use, &profile->suppressions) {
+		if (!use->stacks && !use->bytes)
+			continue;
+		ht_print(report, HT_INK_PLAIN, "%*s %7" PRId64 "  leak:", FIGURE_WIDTH,
+			 ht_format_amount(profile, use->bytes, true).text, use->stacks);
+		ht_print_fitted(report, HT_INK_PLAIN, FIGURE_WIDTH + 15,
+				ht_profile_string(profile, use->pattern));
+	}
+}

@@ -1,0 +1,87 @@
+/* The span tree as text. */
+#include <sys/param.h>
+
+#include "analyzer/report/text/terminal.h"
+
+enum {
+	/* Deeper levels show only their last guides, after the number of the others. */
+	MAX_GUIDES = 40,
+	NAME_ROOM = 24
+};
+
+struct printer {
+	struct ht_report *report;
+	struct ht_columns columns;
+	size_t most_guides;
+	HT_ARRAY(uint32_t)
+	guides_at_depth;	  /* How many are open below the last row of each depth. */
+	HT_ARRAY(bool) continues; /* For each open guide: whether a sibling is still to come. */
+};
+
+/* Returns the column reached. */
+static size_t print_guides(struct printer *printer, bool starts_branch)
+{
+	static const char *const pieces[2][2][2] = { { { "  ", "| " }, { "`-", "|-" } },
+						     { { "  ", "│ " }, { "└ ", "├ " } } };
+	size_t count = printer->continues.count;
+	size_t first = count > printer->most_guides ? count - printer->most_guides + 2 : 0;
+	if (first)
+		ht_print(printer->report, HT_INK_FAINT, "+%-3zu", first);
+	for (size_t i = first; i < count; i++)
+		ht_print(printer->report, HT_INK_FAINT, "%s",
+			 pieces[printer->report->style.unicode][starts_branch && i + 1 == count]
+			       [printer->continues.items[i]]);
+	return printer->columns.total_width + 2 * MIN(count, printer->most_guides);
+}
+
+static void print_row(void *context, const struct ht_row *row)
+{
+	struct printer *printer = context;
+	struct ht_report *report = printer->report;
+	printer->guides_at_depth.count = row->depth;
+	printer->continues.count = row->depth ? *ht_last(&printer->guides_at_depth) : 0;
+	bool starts_branch = !row->is_only_child || row->pooled;
+	if (starts_branch)
+		ht_push(&printer->continues, !row->is_last_child);
+	ht_push(&printer->guides_at_depth, (uint32_t)printer->continues.count);
+
+	ht_print_costs(report, row->pooled ? HT_INK_FAINT : HT_INK_PLAIN, &printer->columns,
+		       &row->costs);
+	size_t column = print_guides(printer, starts_branch);
+	if (row->pooled) {
+		bool is_too_deep = report->options->depth && row->depth > report->options->depth;
+		ht_print(report, HT_INK_FAINT, "[%s %s]\n", ht_format_count(row->pooled).text,
+			 is_too_deep ? "deeper" : "smaller");
+		return;
+	}
+	bool is_runtime = ht_span_at(report->folding, row->span)->flags & HT_SPAN_IS_RUNTIME;
+	ht_print_span(report, is_runtime ? HT_INK_FAINT : HT_INK_PLAIN, column, row->span);
+	ht_report_check_name(report, row->span, &row->costs);
+
+	/* A row without children is all self, and most others have none. */
+	if (row->children && !ht_costs_are_zero(&row->self)) {
+		ht_print_costs(report, HT_INK_FAINT, &printer->columns, &row->self);
+		print_guides(printer, false);
+		ht_print(report, HT_INK_FAINT, "(self)\n");
+	}
+}
+
+void ht_print_tree(struct ht_report *report)
+{
+	struct ht_pruning pruning = ht_report_pruning(report, 1);
+	pruning.keeps_chains = true;
+	struct ht_tree tree;
+	ht_report_tree(report, &pruning, &tree);
+	struct printer printer = { .report = report, .most_guides = MAX_GUIDES };
+	printer.columns = ht_print_column_headings(report, report->options->bottom_up
+								   ? "site, then its callers"
+								   : "caller, then its callees");
+	size_t taken = printer.columns.total_width + NAME_ROOM;
+	if (report->style.width)
+		printer.most_guides =
+			MIN(MAX_GUIDES, MAX((MAX(report->style.width, taken) - taken) / 2, 3));
+	ht_tree_walk(&tree, &pruning, print_row, &printer);
+	free(printer.guides_at_depth.items);
+	free(printer.continues.items);
+	ht_tree_deinit(&tree);
+}

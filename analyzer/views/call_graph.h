@@ -1,0 +1,26 @@
+/*
+ * What passes through each function, and through each call of one function by another. A stack
+ * counts once in each, however often it repeats them. Collapsed crates are looked through.
+ */
+#pragma once
+
+#include "analyzer/fold/folding.h"
+
+#define HT_ANY_CALLER UINT32_MAX
+
+struct ht_call {
+	struct ht_costs costs;
+	uint32_t caller; /* A function's span, HT_SPAN_ROOT, or HT_ANY_CALLER for the callee's
+			    total. */
+	uint32_t callee;
+	uint32_t repeats; /* The walk's own. */
+};
+
+struct ht_calls {
+	struct ht_call *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Free items. */
+struct ht_calls ht_calls_find(struct ht_folding *folding);

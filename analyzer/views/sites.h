@@ -1,0 +1,72 @@
+/* Flat views: each stack is charged to one site, so the rows of any of them add up to the totals.
+ */
+#pragma once
+
+#include "analyzer/fold/folding.h"
+
+struct ht_site {
+	struct ht_costs costs;
+	uint32_t span;
+};
+
+struct ht_sites {
+	struct ht_folding *folding;
+	HT_ARRAY(struct ht_site) all;
+	uint32_t *of_stack; /* For each of the profile's stacks, an index into `all`. */
+};
+
+void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding);
+void ht_sites_deinit(struct ht_sites *sites);
+
+enum {
+	HT_SITE_CALLERS = 2
+};
+
+struct ht_ranked_site {
+	const struct ht_site *site;
+	/* The next callers in the user's code on the costliest path, as spans; 0 past the end. */
+	uint32_t callers[HT_SITE_CALLERS];
+	int64_t path_cost;
+	uint32_t other_paths;
+};
+
+struct ht_ranking {
+	struct ht_ranked_site *items;
+	size_t count;
+	size_t capacity;
+	size_t left_out; /* Sites with some of this cost, and their sum. */
+	int64_t left_out_cost;
+};
+
+/* The `most` sites with the largest magnitude of a cost, if that is at least `least`. Free items.
+ */
+struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
+				int64_t least);
+
+enum ht_grouping {
+	HT_BY_NOTHING,
+	HT_BY_CRATE,
+	HT_BY_MODULE,
+	HT_BY_FILE,
+	HT_BY_FUNCTION,
+	HT_BY_SITE,
+	HT_BY_THREAD,
+	HT_GROUPING_COUNT
+};
+extern const char *const ht_grouping_names[HT_GROUPING_COUNT];
+
+struct ht_group {
+	struct ht_costs costs;
+	const char *name;
+	uint32_t span; /* By function or site; else 0. */
+};
+
+struct ht_groups {
+	struct ht_group *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Largest first. Free items. */
+struct ht_groups ht_sites_group(const struct ht_sites *sites, enum ht_grouping by,
+				enum ht_cost order);
