@@ -33,6 +33,7 @@ include include/Makemodule.am
 include man/Makemodule.am
 include contrib/Makemodule.am
 include tests/Makemodule.am
+include tests/lib/Makemodule.am
 include tests/unit/base/Makemodule.am
 include tests/unit/symbols/Makemodule.am
 include tests/unit/writer/Makemodule.am

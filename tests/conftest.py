@@ -1,7 +1,7 @@
 """Gives each test a directory of its own, and makes pytest speak TAP for Automake."""
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("lib")
 
 
 def pytest_addoption(parser):

@@ -3,10 +3,10 @@ import functools
 import hashlib
 from pathlib import Path
 
-import support
-from tracing.harness import commons
+from lib import support
+from lib.harness import commons
 
-KNOWN_FIGURES = "tracing/programs/known_figures.c"
+KNOWN_FIGURES = "lib/programs/known_figures.c"
 SCRIPT = "allocators/programs/script.c"
 SHARED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
           "mimalloc": "libmimalloc.so.2"}

@@ -4,8 +4,8 @@ import sysconfig
 
 import pytest
 
-import support
 from allocators.builds import LIBRARY, built, preloading
+from lib import support
 
 
 @pytest.mark.parametrize("ruff", os.environ["HT_RUFFS"].split(":"))

@@ -1,10 +1,10 @@
 """Allocators and heaptrace.h in a process that was running before the recording began."""
 import pytest
 
-import support
 from allocators.builds import built, linked, prefixed_jemalloc, static_jemalloc, system_file
-from attach.attaching import attached, running, tell
-from tracing.harness import finished
+from lib import support
+from lib.attaching import attached, running, tell
+from lib.harness import finished
 
 
 def on_demand(prefix, *flags):

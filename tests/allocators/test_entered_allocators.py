@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-import support
 from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPT, SHARED, built, linked, plugin,
                                prefixed_jemalloc, preloading, static_jemalloc, system_file,
                                without_hooks)
-from tracing.harness import finished, recordings
-from tracing.recording import Recording
+from lib import support
+from lib.harness import finished, recordings
+from lib.recording import Recording
 
 ENTRIES = "allocators/programs/own_entries.cpp"
 HOST = "allocators/programs/host.c"
@@ -167,7 +167,7 @@ def test_prefixed_jemalloc_beside_glibc():
 @pytest.mark.parametrize("allocator", ["static", "mimalloc"])
 def test_threads_match_their_ledger(allocator, mode):
     static = allocator == "static"
-    program = built("tracing/programs/ledger.c", *static_jemalloc() if static else ())
+    program = built("lib/programs/ledger.c", *static_jemalloc() if static else ())
     first = [] if static else [system_file(SHARED[allocator])]
     ledger = support.trace(program, 1, 20_000, mode, env=preloading(*first, support.SHIM)).stdout
     recording = finished(below="step")

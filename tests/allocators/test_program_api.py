@@ -1,9 +1,9 @@
 """heaptrace.h, and heaptrack's heaptrack_api.h."""
 import pytest
 
-import support
 from allocators.builds import LIBRARY, SCRIPT, built
-from tracing.harness import finished, installed, recordings
+from lib import support
+from lib.harness import finished, installed, recordings
 
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 EVERYTHING = "pool pause keep=1 resume mark=here".split()

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-import support
 from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPT, SHARED, altered, built, linked,
                                plugin, preloading, static_jemalloc, system_file, without_hooks)
-from tracing.harness import eventually, finished, recordings, started
+from lib import support
+from lib.harness import eventually, finished, recordings, started
 
 OWN_MALLOC = "allocators/programs/own_malloc.c"
 RESIDENT = "Resident anonymous memory"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import support
+from lib import support
 
 COSTS = {
     "peak": "peak_bytes",

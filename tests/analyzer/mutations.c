@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tests/analyzer/fuzz.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 enum {
 	ROUNDS = 3000,

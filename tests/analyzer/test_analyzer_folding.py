@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-import support
 from analyzer.handmade import COSTS, Handmade, leaks, stacks
+from lib import support
 
 STD = "/rustc/0123/library"
 RAYON = "/registry/rayon-1.6.1/src/iter/mod.rs"

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-import support
 from analyzer.handmade import Handmade, leaks, refusal, stacks
-from tracing.harness import open_terminal
+from lib import support
+from lib.harness import open_terminal
 
 
 def sample(**options):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-import support
 from analyzer.handmade import COSTS, Handmade
-from tracing.harness import FULL, commons
+from lib import support
+from lib.harness import FULL, commons
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-import support
 from analyzer.handmade import COSTS, Handmade, leaks, refusal, stacks
+from lib import support
 
 Event = collections.namedtuple("Event", "is_release block thread")
 Block = collections.namedtuple("Block", "site size owner ms")

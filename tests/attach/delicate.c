@@ -20,7 +20,7 @@
 #include <sys/rseq.h>
 #endif
 
-#include "../tracing/check.h"
+#include "tests/lib/check.h"
 
 /* With this signal, glibc has every thread repeat a change of user or group. */
 #define SETXID_BIT ((uint64_t)1 << 32)

@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 
 #define MARKED_SIZE 4099
-#include "../tracing/check.h"
+#include "tests/lib/check.h"
 
 static void *serve(void *first_letter);
 

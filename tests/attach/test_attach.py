@@ -11,10 +11,9 @@ from pathlib import Path
 
 import pytest
 
-import support
-from attach.attaching import (BURST, KEPT, attach_briefly, attached, build_plugin, descriptors,
-                              launch, mappings, program, running, status, subject, tell)
-from tracing import harness
+from lib import harness, support
+from lib.attaching import (BURST, KEPT, attach_briefly, attached, descriptors, launch, mappings,
+                           running, status, subject, tell)
 
 ROUNDS = 200 if harness.FULL else 8
 
@@ -29,7 +28,7 @@ def check_burst(bursts=1, path="out.zst", ending="detach"):
 
 @pytest.mark.parametrize("arguments", ["0", "8", "1 spin", "3 loading"])
 def test_rounds_count_exactly_and_leave_nothing_behind(arguments):
-    build_plugin()
+    support.build("attach/plugin.c", "-shared", "-fPIC", output="plugin.so")
     with subject(*arguments.split()) as process:
         files, sizes = descriptors(process), []
         for _ in range(ROUNDS):
@@ -75,7 +74,7 @@ def test_old_and_new_threads_have_records_and_true_stacks():
 
 
 def test_libraries_loaded_later_are_covered_from_their_constructors():
-    build_plugin()
+    support.build("attach/plugin.c", "-shared", "-fPIC", output="plugin.so")
     with subject(0) as process:
         for _ in range(2):
             with attached(process):
@@ -101,7 +100,7 @@ def test_ways_of_linking(flags):
 
 
 def test_loader_run_as_the_program_and_program_deleted():
-    shutil.copy(program("subject"), "gone")
+    shutil.copy(harness.program("lib/programs/subject.c"), "gone")
     with running("/lib64/ld-linux-x86-64.so.2", "./gone", 1) as process, attached(process):
         tell(process, "b")
     check_burst()
@@ -193,7 +192,7 @@ def wake(process, way):
 
 
 def waiter(way):
-    return running(program("waiter"), way)
+    return running(harness.program("attach/waiter.c"), way)
 
 
 def await_wait(process, way):

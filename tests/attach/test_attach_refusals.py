@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from attach.attaching import (BURST, attach_briefly, attached, mappings, program, running, status,
-                              subject, tell)
-from tracing import harness
+from lib import harness, support
+from lib.attaching import BURST, attach_briefly, attached, mappings, running, status, subject, tell
 
 PTRACE_SEIZE = 0x4206
 
@@ -23,7 +21,7 @@ def refusal(process, *arguments, **options):
 
 
 def test_static_program():
-    with running(program("waiter", "-static"), "read") as process:
+    with running(harness.program("attach/waiter.c", "-static"), "read") as process:
         assert "statically linked" in refusal(process)
         process.stdin.write("x")
     assert not harness.recordings()
@@ -45,7 +43,7 @@ def test_stopped_process_stays_stopped():
 
 
 def test_seccomp_filter():
-    with running(program("waiter"), "filtered") as process:
+    with running(harness.program("attach/waiter.c"), "filtered") as process:
         harness.eventually(lambda: status(process, "State") == "S")
         assert "seccomp" in refusal(process)
         process.stdin.write("x")

@@ -5,14 +5,12 @@ import time
 
 import pytest
 
-import support
-from attach.attaching import (attach_briefly, attached, launch, mappings, program, running, status,
-                              tell)
-from tracing import harness
+from lib import harness, support
+from lib.attaching import attach_briefly, attached, launch, mappings, running, status, tell
 
 
 def delicate(scene, *flags):
-    return running(program("delicate", *flags), scene)
+    return running(harness.program("attach/delicate.c", *flags), scene)
 
 
 def await_sleep(process):
@@ -72,7 +70,7 @@ def test_filter_installed_while_attached_is_respected():
 
 
 def test_program_that_exec_starts_is_left_alone():
-    shutil.copy(program("waiter", "-static"), "other")
+    shutil.copy(harness.program("attach/waiter.c", "-static"), "other")
     with delicate("exec_other") as process:
         with attached(process, ending=None):
             send(process)
@@ -86,7 +84,7 @@ def test_losing_sight_of_the_resident_set_is_not_silent():
         tell(process, "b")
         return "resident set" in support.run("zstd", "-dc", "out.zst", status=None).stdout
 
-    with running(program("relay")) as process, attached(process):
+    with running(harness.program("attach/relay.c")) as process, attached(process):
         assert not has_warned()
         tell(process, "n")
         harness.eventually(has_warned)

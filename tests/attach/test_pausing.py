@@ -5,9 +5,8 @@ import signal
 
 import pytest
 
-import support
-from attach.attaching import BURST, KEPT, program, running, subject, tell
-from tracing import harness
+from lib import harness, support
+from lib.attaching import BURST, KEPT, running, subject, tell
 
 PAUSED = harness.PRELOAD | harness.QUIET | {"HEAPTRACE_START": "paused"}
 
@@ -77,7 +76,7 @@ def test_followed_child_is_paused_like_its_parent():
 
 
 def test_launcher_options():
-    with running(support.LAUNCHER, "-q", "--paused", "--signal", "USR2", program("subject"),
+    with running(support.LAUNCHER, "-q", "--paused", "--signal", "USR2", harness.program("lib/programs/subject.c"),
                  0) as launcher:
         tell(launcher, "bb")
         header = harness.eventually(lambda: re.search(

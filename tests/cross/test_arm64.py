@@ -11,11 +11,9 @@ from pathlib import Path
 
 import pytest
 
-import support
-from attach import attaching
-from tracing import harness
-from tracing.harness import finished
-from tracing.recording import CUT
+from lib import attaching, case_runner, harness, support
+from lib.harness import finished
+from lib.recording import CUT
 
 CROSS = Path(os.environ.get("HT_ARM64_DIR", support.BIN / "cross/arm64")).resolve()
 QEMU = ["qemu-aarch64", "-L", CROSS / "root"]
@@ -48,7 +46,7 @@ def analyze(tree, *arguments):
 
 
 def test_known_figures_and_both_analyzers(tree):
-    program = support.build("tracing/programs/known_figures.c", compiler=GCC)
+    program = support.build("lib/programs/known_figures.c", compiler=GCC)
     known = json.loads(support.run(*traced(tree, program)).stdout)
     report = json.loads(analyze(tree, "--format=json"))
     assert report["complete"] and report["warnings"] == []
@@ -60,7 +58,7 @@ def test_known_figures_and_both_analyzers(tree):
 
 @pytest.mark.parametrize("mode", ["locked", "racing"])
 def test_threads_are_in_order(tree, mode):
-    program = support.build("tracing/programs/ledger.c", compiler=GCC)
+    program = support.build("lib/programs/ledger.c", compiler=GCC)
     ledger = support.run(*traced(tree, program, 1, 5000, mode)).stdout
     recording = finished(below="step")
     assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
@@ -84,11 +82,9 @@ def test_names_lines_and_inlined_frames(tree, flags):
 
 @pytest.mark.parametrize("name", CASES)
 def test_case(tree, name):
-    case = support.TESTS / "tracing/cases" / name
+    case = case_runner.DIRECTORY / name
     text = case.read_text()
-    for command in re.findall(r"^// build: (.*)", text, re.M):
-        support.run("sh", "-c", re.sub(r"\b(gcc|g\+\+) ", r"aarch64-linux-gnu-\1 ", command),
-                    env={"SOURCE": case, "FLAGS": "-O2 -g -D_GNU_SOURCE"})
+    case_runner.build(case, "aarch64-linux-gnu-")
     assert support.run(*traced(tree, f"./{case.stem}")).stdout == "ok\n"
     recording = finished()
     live = re.search(r"^// live at exit: (\d+)", text, re.M)
@@ -98,7 +94,7 @@ def test_case(tree, name):
 
 
 def test_pausing(tree):
-    program = support.build("attach/subject.c", compiler=GCC)
+    program = support.build("lib/programs/subject.c", compiler=GCC)
     settings = {"HEAPTRACE_START": "paused", "HEAPTRACE_SIGNAL": "USR2"} | harness.QUIET
     with attaching.running(*traced(tree, program, 0), env=settings) as process:
         attaching.tell(process, "bb")

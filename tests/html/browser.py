@@ -12,7 +12,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.utils import is_connectable
 from selenium.webdriver.support.wait import WebDriverWait
 
-from support import TIMEOUT, analyze
+from lib.support import TIMEOUT, analyze
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",

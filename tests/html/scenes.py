@@ -4,8 +4,8 @@ import random
 import sys
 from pathlib import Path
 
-import support
-from tracing.harness import commons
+from lib import support
+from lib.harness import commons
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import scenes
-import support
+from lib import support
 
 Box = collections.namedtuple("Box", "depth amount tooltip left width fill")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import scenes
-import support
+from lib import support
 
 pytest_plugins = ["browser"]
 

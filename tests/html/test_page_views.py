@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import Keys
 
 import scenes
-import support
+from lib import support
 
 pytest_plugins = ["browser"]
 

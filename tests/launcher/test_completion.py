@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import installed
+from lib import support
+from lib.harness import installed
 
 DRIVER = """. /usr/share/bash-completion/bash_completion && . "$0" || exit
     COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDS=("${@:2}") COMP_CWORD=$(($# - 2))

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-import support
-from support import LAUNCHER
-from tracing.harness import (eventually, finished, installed, is_at_rest, namespaces, program,
-                             puppet, recordings, started, writer_of)
-from tracing.recording import Recording
+from lib import support
+from lib.harness import (eventually, finished, installed, is_at_rest, namespaces, program, puppet,
+                         recordings, started, writer_of)
+from lib.recording import Recording
+from lib.support import LAUNCHER
 
 
 def launch(*arguments, **options):
@@ -21,7 +21,7 @@ def launch(*arguments, **options):
 
 
 def test_it_ends_with_the_totals_and_a_command_that_works():
-    result = launch("-o", "it's here.zst", program("known_figures"))
+    result = launch("-o", "it's here.zst", program("lib/programs/known_figures.c"))
     known = json.loads(result.stdout)
     assert f"{known['allocations']:,} allocations ({known['temporary']:,} temporary)" in \
         result.stderr
@@ -55,7 +55,7 @@ def test_other_preloads_stay_behind_the_shim():
 
 
 def test_inside_a_traced_shell_it_starts_a_new_run():
-    script = f"{LAUNCHER} -o inner.zst {program('puppet')} mark=3; :"
+    script = f"{LAUNCHER} -o inner.zst {program('lib/programs/puppet.c')} mark=3; :"
     launch("sh", "-c", script)
     assert finished("inner.zst").calls() == 3 and recordings() == ["inner.zst", "out.zst"]
 

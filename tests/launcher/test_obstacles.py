@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import finished, installed, recordings, unprivileged
+from lib import support
+from lib.harness import finished, installed, recordings, unprivileged
 
 # Leak checking needs ptrace, which containers often forbid.
 SETTINGS = {"ASAN_OPTIONS": "detect_leaks=0"}

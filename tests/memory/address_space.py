@@ -5,8 +5,7 @@ import platform
 import re
 import subprocess
 
-import support
-from tracing import harness
+from lib import harness, support
 
 MIB = 1 << 20
 REFUSE, KILL = 0x50001, 0x80000000

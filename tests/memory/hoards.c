@@ -1,7 +1,7 @@
 /* Holds known amounts of resident memory of each kind. */
 #include <sys/prctl.h>
 
-#include "scenario.h"
+#include "tests/memory/scenario.h"
 
 enum {
 	BLOCK_BYTES = 5000

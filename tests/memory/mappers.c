@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "scenario.h"
+#include "tests/memory/scenario.h"
 
 enum {
 	THREADS = 12,

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <threads.h>
 
-#include "scenario.h"
+#include "tests/memory/scenario.h"
 
 static sem_t done;
 

@@ -5,9 +5,8 @@ import os
 
 import pytest
 
-import support
+from lib import harness, support
 from memory.address_space import MIB, REFUSE, below, forbid, mapped, program, records, status
-from tracing import harness
 
 PAGE = mmap.PAGESIZE
 ARENAS = {"MALLOC_ARENA_MAX": 64}

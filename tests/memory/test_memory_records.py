@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-import support
+from lib import support
 from memory.address_space import below, mapped, memory
 
 HEAD = """v 10400 3

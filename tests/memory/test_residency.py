@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-import support
+from lib import harness, support
 from memory.address_space import MIB, memory, program, records, status
-from tracing import harness
 
 COLUMNS = ("reserved_bytes", "accessible_bytes", "resident_bytes")
 

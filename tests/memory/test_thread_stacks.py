@@ -3,9 +3,8 @@ import resource
 
 import pytest
 
-import support
+from lib import harness, support
 from memory.address_space import KILL, MIB, forbid, program, records
-from tracing import harness
 
 SLACK = 64 << 10
 # From outside, a use that happens to end on a multiple of 2 MiB looks like a huge page.

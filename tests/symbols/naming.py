@@ -4,7 +4,7 @@ import re
 from collections import namedtuple
 from pathlib import Path
 
-from support import SOURCE, run
+from lib.support import SOURCE, run
 
 DRIVER = Path(os.environ.get("HT_BUILD_DIR", SOURCE / "build")) / "tests/symbols/name_addresses"
 BIAS = 0x7f0000000000

@@ -9,8 +9,8 @@ import threading
 from pathlib import Path
 
 import pytest
+from lib.support import build, run
 from naming import Frame, address_commands, ask, build_id, calls, frames_at, module_command
-from support import build, run
 
 
 class Stripped:

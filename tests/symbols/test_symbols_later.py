@@ -10,9 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from lib.recording import Recording
+from lib.support import ANALYZER, LAUNCHER, analyze, build, folded, report, run, trace
 from naming import BIAS, calls, read_locations
-from support import ANALYZER, LAUNCHER, analyze, build, folded, report, run, trace
-from tracing.recording import Recording
 
 NAMED_STACK = ("main", "outer", "middle", "innermost")
 

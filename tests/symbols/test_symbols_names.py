@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from lib.support import TESTS, build, run
 from naming import (BIAS, Frame, address_commands, ask, calls, frames_at, marked_line,
                     module_command, symbol_address)
-from support import TESTS, build, run
 
 INLINED = [Frame(name, str(TESTS / "symbols/inlined.c"), marked_line("inlined.c", f"in {name}"))
            for name in ("innermost", "middle", "outer")]

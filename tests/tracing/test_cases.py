@@ -1,31 +1,13 @@
 """Small programs that break heap tracers. Each one's first lines say how to build and judge it."""
 import platform
-import re
 
 import pytest
 
-import support
-from tracing.harness import FULL, finished, recordings
+from lib.case_runner import DIRECTORY, build, judge
+from lib.harness import FULL, finished, recordings
 
-CASES = [path for path in sorted((support.TESTS / "tracing/cases").iterdir())
+CASES = [path for path in sorted(DIRECTORY.iterdir())
          if path.stem != "jit_frames" or platform.machine() == "x86_64"]
-
-
-def build(case):
-    for command in re.findall(r"^// build: (.*)", case.read_text(), re.M):
-        support.run("sh", "-c", command, env={"SOURCE": case, "FLAGS": "-O2 -g -D_GNU_SOURCE"})
-
-
-def judge(case, *arguments, **settings):
-    text = case.read_text()
-    calls, size = map(int, re.search(r"^// expect: (\d+) calls of (\d+)", text, re.M).groups())
-    live = re.search(r"^// live at exit: (\d+)", text, re.M)
-    assert support.trace(f"./{case.stem}", *arguments, env=settings).stdout == "ok\n"
-    recording = finished()
-    assert recording.calls() == calls
-    assert {recording.sites[site][0] for site in recording.sites_in("marked_site")} == {size}
-    assert recording.live_blocks() == (int(live[1]) if live else 0)
-    return recording
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
@@ -41,6 +23,6 @@ def test_case(case, tmp_path):
 
 
 def test_exit_by_bare_system_call():
-    case = support.TESTS / "tracing/cases/raw_exit.c"
+    case = DIRECTORY / "raw_exit.c"
     build(case)
     assert judge(case, "bare").ending == "killed"

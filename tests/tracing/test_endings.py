@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import FULL, eventually, finished, program, puppet, started, writer_of
+from lib import support
+from lib.harness import FULL, eventually, finished, program, puppet, started, writer_of
 
 
 @pytest.mark.parametrize("words, status, ending", [
@@ -64,7 +64,7 @@ def test_a_signal_to_the_whole_group_spares_the_writer(number):
 
 @pytest.mark.parametrize("seed", range(100 if FULL else 10))
 def test_killed_at_a_random_moment(seed):
-    with started(program("counter"), "counts") as process:
+    with started(program("tracing/programs/counter.c"), "counts") as process:
         process.stdout.readline()
         time.sleep(random.Random(seed).uniform(0, 0.1))
         process.kill()

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import (PRELOAD, QUIET, eventually, finished, installed, namespaces, puppet,
-                             recordings, shim_in, started, unprivileged, writer_of)
+from lib import support
+from lib.harness import (PRELOAD, QUIET, eventually, finished, installed, namespaces, puppet,
+                         recordings, shim_in, started, unprivileged, writer_of)
 
 WORK = "vary=2000000 childless pid"
 

@@ -6,15 +6,15 @@ import time
 
 import pytest
 
-import support
-from tracing.harness import FULL, eventually, finished, program, puppet, started, writer_of
-from tracing.recording import Recording
+from lib import support
+from lib.harness import FULL, eventually, finished, program, puppet, started, writer_of
+from lib.recording import Recording
 
 
 @pytest.mark.parametrize("unwinder", ["", "libunwind", "verify"])
 def test_known_figures(unwinder):
     settings = {"HEAPTRACE_UNWIND": unwinder} if unwinder else {}
-    known = json.loads(support.trace(program("known_figures"), env=settings).stdout)
+    known = json.loads(support.trace(program("lib/programs/known_figures.c"), env=settings).stdout)
     report = support.report()
     assert report["complete"] and report["warnings"] == []
     assert {name: report["totals"][name] for name in known} == known
@@ -36,21 +36,21 @@ def test_a_recording_of_the_first_format_version_keeps_its_meaning():
 @pytest.mark.parametrize("mode", ["locked", "racing"])
 @pytest.mark.parametrize("seed", range(10 if FULL else 2))
 def test_threads_match_their_ledger(seed, mode):
-    ledger = support.trace(program("ledger"), seed, 40_000, mode).stdout
+    ledger = support.trace(program("lib/programs/ledger.c"), seed, 40_000, mode).stdout
     recording = finished(below="step")
     assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
             recording.live_bytes] == [int(figure) for figure in ledger.split()]
 
 
 def test_2000_live_threads():
-    support.trace(program("crowd"), 1, 2000)
+    support.trace(program("tracing/programs/crowd.c"), 1, 2000)
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (3 * 2000, 0)
     assert len(recording.notes["#thread"]) == 2000 + 1
 
 
 def test_100000_short_lived_threads_reuse_their_memory():
-    command = (program("crowd"), 10_000, 10)
+    command = (program("tracing/programs/crowd.c"), 10_000, 10)
     added_kib = int(support.trace(*command).stdout) - int(support.run(*command).stdout)
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (3 * 100_000, 0)
@@ -60,7 +60,7 @@ def test_100000_short_lived_threads_reuse_their_memory():
 @pytest.mark.parametrize("mode", ["free", "locked", "barriers"])
 def test_threads_that_wait_in_turns_all_finish(mode):
     one_core = {min(os.sched_getaffinity(0))}
-    made = support.trace(program("throng"), mode,
+    made = support.trace(program("tracing/programs/throng.c"), mode,
                          preexec_fn=lambda: os.sched_setaffinity(0, one_core)).stdout
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (int(made), 0)

@@ -1,9 +1,8 @@
 """What the shim adds to a program: symbols, and no frames."""
 import re
 
-import support
-from tracing import harness
-from tracing.recording import Recording
+from lib import harness, support
+from lib.recording import Recording
 
 
 def test_it_needs_only_the_c_library():
@@ -21,7 +20,7 @@ def test_it_exports_the_hooks_and_none_of_its_internals():
 
 
 def test_its_wrappers_are_in_no_stack():
-    support.trace(harness.program("sampled"))
+    support.trace(harness.program("tracing/programs/sampled.c"))
     stacks = support.folded()
     assert any("pthread_create" in frame for stack in stacks for frame in stack)
     assert not [text for text in Recording().strings if "libheaptrace" in text]

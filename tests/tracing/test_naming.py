@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import QUIET, finished, puppet, recordings, started
+from lib import support
+from lib.harness import QUIET, finished, puppet, recordings, started
 
 
 def record(calls, **settings):

@@ -1,8 +1,8 @@
 """Other libraries and runtimes that stand between a program and the C library."""
 import pytest
 
-import support
-from tracing.harness import QUIET, finished, puppet
+from lib import support
+from lib.harness import QUIET, finished, puppet
 
 AS_CHILD = ["sh", "-c", '"$@"; exit $?', "-"]
 
@@ -36,7 +36,7 @@ def test_a_sanitized_program_is_unharmed_and_the_gap_is_named(sanitizer):
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_built_in_sanitizer_is_unharmed(sanitizer):
-    program = support.build("tracing/programs/puppet.c", f"-fsanitize={sanitizer}",
+    program = support.build("lib/programs/puppet.c", f"-fsanitize={sanitizer}",
                             compiler="clang")
     support.trace(*fixed_layout(), program, "mark=3", "thread")
     assert support.report()["warnings"]

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-import support
-from tracing.harness import QUIET, PRELOAD, finished, program, puppet, started
-from tracing.recording import CUT
+from lib import support
+from lib.harness import PRELOAD, QUIET, finished, program, puppet, started
+from lib.recording import CUT
 
 
 def stacks_at(place, *arguments, **settings):
-    calls = int(support.trace(program("places"), place, *arguments, env=settings).stdout)
+    calls = int(support.trace(program("tracing/programs/places.c"), place, *arguments, env=settings).stdout)
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (calls, 0) and calls > 0
     return recording.callers()
@@ -78,7 +78,7 @@ def trace_plugins(way, tmp_path):
         plugins.append(support.build("tracing/programs/plugins.c", "-shared", "-fPIC",
                                      f"-DSITE={name}_site", f"-DFRAME={frame}",
                                      output=f"{name}/plugin.so"))
-    support.trace(program("plugins"), way, *plugins * 5)
+    support.trace(program("tracing/programs/plugins.c"), way, *plugins * 5)
     return finished()
 
 
@@ -107,14 +107,14 @@ def test_malloc_looked_up_in_the_c_library_itself():
     "fork_in_handler", "hidden_threads", "hidden_plugins", "confinement", "seccomp_filter",
     "overwritten_environment"])
 def test_upheaval(upheaval, follow):
-    result = support.trace(program("upheavals"), upheaval, env=QUIET | {"HEAPTRACE_FOLLOW": follow})
+    result = support.trace(program("tracing/programs/upheavals.c"), upheaval, env=QUIET | {"HEAPTRACE_FOLLOW": follow})
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (int(result.stdout), 0)
     assert result.stderr == "" and all(CUT not in stack for stack in recording.callers())
 
 
 def test_a_child_is_not_followed_into_the_programs_sandbox():
-    result = support.trace(program("upheavals"), "fork_in_sandbox",
+    result = support.trace(program("tracing/programs/upheavals.c"), "fork_in_sandbox",
                            env=QUIET | {"HEAPTRACE_FOLLOW": 1})
     assert "seccomp" in result.stderr and finished().calls() == int(result.stdout)
 
@@ -124,7 +124,7 @@ def test_a_child_is_not_followed_into_the_programs_sandbox():
 def test_the_program_cannot_tell(setup, launcher):
     def mirror(*prefix):
         return support.run("bash", "-c", f'{setup}; unset _; exec "$@"', "-", *prefix,
-                           program("mirror"), env=QUIET)
+                           program("tracing/programs/mirror.c", "-lm"), env=QUIET)
 
     traced = mirror(support.LAUNCHER) if launcher else mirror("env", f"LD_PRELOAD={support.SHIM}")
     assert (traced.stdout, traced.stderr) == (mirror("env").stdout, "")

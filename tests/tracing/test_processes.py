@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import (PRELOAD, eventually, finished, namespaces, program, puppet, recordings,
-                             started)
+from lib import support
+from lib.harness import (PRELOAD, eventually, finished, namespaces, program, puppet, recordings,
+                         started)
 
 FOLLOW = {"HEAPTRACE_FOLLOW": 1}
 
@@ -63,7 +63,7 @@ def test_a_child_that_is_given_the_kernels_environment_is_still_a_child(follow):
 
 
 def test_the_report_counts_children_and_says_how_to_trace_them():
-    child = f"{program('puppet')} mark=50"
+    child = f"{program('lib/programs/puppet.c')} mark=50"
     support.trace("perl", "-e", f"system('{child}'); `{child}`; fork or exit; wait")
     assert recordings() == ["out.zst"]
     assert re.search(r"\b3 child.*(--follow-children|HEAPTRACE_FOLLOW)",
@@ -81,7 +81,7 @@ def test_a_followed_child_releases_inherited_blocks(how):
 
 
 def test_followed_grandchildren_are_named_after_the_main_file():
-    script = f"sh -c '{program('puppet')} pid mark=4; :'; :"
+    script = f"sh -c '{program('lib/programs/puppet.c')} pid mark=4; :'; :"
     settings = FOLLOW | {"HEAPTRACE_OUTPUT": "build.zst"}
     grandchild = int(support.trace("bash", "-c", script, env=settings).stdout)
     files = calls_by_file()

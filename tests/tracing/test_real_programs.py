@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-import support
-from tracing.harness import PRELOAD, QUIET, finished, recordings, started
+from lib import support
+from lib.harness import PRELOAD, QUIET, finished, recordings, started
 
 FILES = {
     "Makefile": "all: a.o b.o c.o d.o\n\t@gcc $^ -o sum && ./sum\n"

@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-import support
-from tracing import harness
-from tracing.recording import Recording
+from lib import harness, support
+from lib.recording import Recording
 
 CALLS = 400_000
 LARGE_BYTES = 200 << 20
@@ -13,7 +12,7 @@ LARGE_BYTES = 200 << 20
 
 @pytest.fixture(autouse=True)
 def recording(own_directory):
-    support.trace(harness.program("sampled"), env={"HEAPTRACE_SAMPLE": "4K"})
+    support.trace(harness.program("tracing/programs/sampled.c"), env={"HEAPTRACE_SAMPLE": "4K"})
 
 
 def cost_of(function, cost):

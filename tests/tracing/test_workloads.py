@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-import support
-from tracing.harness import FULL, commons, finished, installed, shim_in, unprivileged
+from lib import support
+from lib.harness import FULL, commons, finished, installed, shim_in, unprivileged
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 typedef int control(void *, const size_t *, size_t, void *, size_t *, void *, size_t);
 

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 int main(int argc, char **argv)
 {

@@ -2,7 +2,7 @@
  */
 #include <heaptrace.h>
 
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 void plugin_work(void);
 

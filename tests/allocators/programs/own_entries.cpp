@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <new>
 
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 #if defined(JEMALLOC)
 #include <jemalloc/jemalloc.h>

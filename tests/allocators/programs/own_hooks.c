@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 
 #define MARKED_SIZE 1000
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 enum {
 	CALLS = 100

@@ -1,5 +1,5 @@
 /* Allocates through ALLOCATE and RELEASE, which -D names: 100 blocks, of which 10 stay. */
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 void *ALLOCATE(size_t size);
 void RELEASE(void *block);

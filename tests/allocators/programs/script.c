@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 1000
-#include "../../tracing/check.h"
+#include "tests/lib/check.h"
 
 #ifdef HEAPTRACK
 #include <heaptrack_api.h>

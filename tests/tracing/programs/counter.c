@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 #define MARKED_SIZE 120
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	THREADS = 8

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define MARKED_SIZE 121
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static pthread_barrier_t all_alive;
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 122
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static bool starts_with_any(const char *text, const char *const prefixes[])
 {

@@ -16,7 +16,7 @@
 #include <ucontext.h>
 
 #define MARKED_SIZE 777
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	ROUNDS = 20,

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 #ifdef SITE
 __attribute__((constructor, destructor)) static NOINLINE void SITE(void)

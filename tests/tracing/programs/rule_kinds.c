@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 #include "preload/shim/x86_64/unwinder.h"
 
 static const struct ht_unwinder *unwinder;

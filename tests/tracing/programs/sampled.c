@@ -1,7 +1,7 @@
 /* On each of four threads: keeps small and large blocks, and makes temporary and resized ones. */
 #include <pthread.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	THREADS = 4,

@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #define MARKED_SIZE 121
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	THREADS = 24,

@@ -19,7 +19,7 @@
 #include <threads.h>
 
 #define MARKED_SIZE 778
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static char **arguments;
 

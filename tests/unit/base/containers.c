@@ -4,7 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/index_map.h"
 #include "common/base/text.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 START_TEST(index_map_agrees_with_an_array)
 {

@@ -1,6 +1,6 @@
 /* The range map against an array with one entry for each address. */
 #include "common/base/range_map.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 enum {
 	ADDRESSES = 300,

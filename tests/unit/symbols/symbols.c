@@ -4,7 +4,7 @@
 #include "common/symbols/ranges.h"
 #include "common/symbols/rust_closure.h"
 #include "common/symbols/source_path.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 START_TEST(demangles)
 {

@@ -2,7 +2,7 @@
 #include "preload/writer/live_blocks.h"
 #include "preload/writer/pace.h"
 #include "preload/writer/turns.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 void ht_fail_for_memory(void)
 {

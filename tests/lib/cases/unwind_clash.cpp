@@ -13,7 +13,7 @@
 #ifdef PLUGIN
 #define MARKED_SIZE 111
 #endif
-#include "../check.h"
+#include "tests/lib/check.h"
 
 #ifdef PLUGIN
 static int destructors_run;

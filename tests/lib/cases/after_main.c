@@ -10,7 +10,7 @@
 #ifdef LIB
 #define MARKED_SIZE 118
 #endif
-#include "../check.h"
+#include "tests/lib/check.h"
 
 #ifdef LIB
 static void *kept[30];

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 113
-#include "../check.h"
+#include "tests/lib/check.h"
 
 int main(void)
 {

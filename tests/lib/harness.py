@@ -17,8 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import support
-from tracing.recording import Recording
+from lib import support
+from lib.recording import Recording
 
 FULL = os.environ.get("HT_FULL") == "1"
 PRELOAD = {"LD_PRELOAD": support.SHIM}
@@ -36,15 +36,18 @@ def commons():
 
 
 @functools.cache
-def program(name):
-    built = support.build(f"tracing/programs/{name}.c", *["-lm"] * (name == "mirror"),
-                          output=commons() / name)
-    built.chmod(0o755)
+def program(source, *flags, name=None, compiler=None):
+    """Builds a file, named relative to tests/, once for this run. Any user can execute it."""
+    directory = Path(tempfile.mkdtemp(dir=commons()))
+    built = support.build(source, *flags, output=directory / (name or Path(source).stem),
+                          compiler=compiler)
+    for path in (directory, built):
+        path.chmod(0o755)
     return built
 
 
 def puppet(script):
-    return [program("puppet"), *script.split()]
+    return [program("lib/programs/puppet.c"), *script.split()]
 
 
 @functools.cache

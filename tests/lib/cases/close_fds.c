@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #define MARKED_SIZE 105
-#include "../check.h"
+#include "tests/lib/check.h"
 
 int main(void)
 {

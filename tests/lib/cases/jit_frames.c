@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 
 #define MARKED_SIZE 119
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static const unsigned char stub_code[] = {
 	0x55,		  /* push rbp     */

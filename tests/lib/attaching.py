@@ -1,26 +1,12 @@
 """What the tests of attaching and pausing share."""
 import contextlib
-import functools
 import signal
 import subprocess
 from pathlib import Path
 
-import support
-from tracing import harness
+from lib import harness, support
 
 BURST, KEPT = 1000, 10
-
-
-@functools.cache
-def program(name, *flags):
-    built = support.build(f"attach/{name}.c", *flags,
-                          output=harness.commons() / f"{name}{len(flags)}{hash(flags) % 997}")
-    built.chmod(0o755)
-    return built
-
-
-def build_plugin():
-    support.build("attach/plugin.c", "-shared", "-fPIC", output="plugin.so")
 
 
 def tell(process, letters):
@@ -41,7 +27,7 @@ def running(*command, env=None, **options):
 
 
 def subject(*arguments, flags=(), **options):
-    return running(program("subject", *flags), *arguments, **options)
+    return running(harness.program("lib/programs/subject.c", *flags), *arguments, **options)
 
 
 def launch(process, *arguments, launcher=support.LAUNCHER, env=None, **options):

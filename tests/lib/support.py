@@ -7,7 +7,7 @@ import os
 import subprocess
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent
+TESTS = Path(__file__).resolve().parent.parent
 SOURCE = TESTS.parent
 TIMEOUT = 120
 
@@ -45,7 +45,8 @@ def build(source, *flags, output=None, compiler=None):
     source = TESTS / source
     output = Path(output or source.stem).resolve()
     compiler = compiler or ("g++" if source.suffix == ".cpp" else "gcc")
-    run(compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", source, "-o", output, *flags)
+    run(compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{SOURCE}", source, "-o", output,
+        *flags)
     return output
 
 

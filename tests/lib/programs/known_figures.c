@@ -5,7 +5,7 @@
  */
 #include <malloc.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	BLOCKS = 1000,

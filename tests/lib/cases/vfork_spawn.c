@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 106
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static void burst(void)
 {

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #define MARKED_SIZE 115
-#include "../check.h"
+#include "tests/lib/check.h"
 
 int main(int argc, char **argv)
 {

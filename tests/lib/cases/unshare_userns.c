@@ -10,7 +10,7 @@
 #include <sched.h>
 
 #define MARKED_SIZE 112
-#include "../check.h"
+#include "tests/lib/check.h"
 
 int main(void)
 {

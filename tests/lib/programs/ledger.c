@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	THREADS = 6,

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define MARKED_SIZE 117
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static void burst(void)
 {

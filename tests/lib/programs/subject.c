@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #define MARKED_SIZE 4099
-#include "../tracing/check.h"
+#include "tests/lib/check.h"
 
 enum {
 	BURST = 1000,

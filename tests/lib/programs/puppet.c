@@ -24,7 +24,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 100
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static void *kept;
 static long number; /* The current word's =N. */

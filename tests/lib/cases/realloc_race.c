@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 #define MARKED_SIZE 2000
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static void *worker(void *arg)
 {

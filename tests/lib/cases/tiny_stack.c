@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 #define MARKED_SIZE 107
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static size_t headroom = 2048;
 

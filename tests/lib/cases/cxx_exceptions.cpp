@@ -11,7 +11,7 @@
 #include <new>
 
 #define MARKED_SIZE 110
-#include "../check.h"
+#include "tests/lib/check.h"
 
 static int guards_run, errors_alive;
 static std::jmp_buf landing;

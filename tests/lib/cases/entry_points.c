@@ -7,7 +7,7 @@
  */
 #include <malloc.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 __attribute__((noinline)) void *marked_site(int kind)
 {

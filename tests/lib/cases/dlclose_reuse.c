@@ -10,7 +10,7 @@
  */
 #include <dlfcn.h>
 
-#include "../check.h"
+#include "tests/lib/check.h"
 
 #ifdef SITE
 __attribute__((noinline, visibility("hidden"))) void *SITE(void)

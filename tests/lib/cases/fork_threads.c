@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #define MARKED_SIZE 101
-#include "../check.h"
+#include "tests/lib/check.h"
 
 enum {
 	ROUNDS = 40,

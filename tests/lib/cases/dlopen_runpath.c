@@ -12,7 +12,7 @@
 #ifdef PLUGIN
 #define MARKED_SIZE 104
 #endif
-#include "../check.h"
+#include "tests/lib/check.h"
 
 #ifdef PLUGIN
 unsigned long run(int n)
