@@ -18,6 +18,7 @@ EXTRA_DIST = LICENSE README.md bootstrap
 TESTS =
 
 include common/base/Makemodule.am
+include common/proc/Makemodule.am
 include common/format/Makemodule.am
 include common/symbols/Makemodule.am
 include preload/protocol/Makemodule.am
@@ -35,6 +36,7 @@ include contrib/Makemodule.am
 include tests/Makemodule.am
 include tests/lib/Makemodule.am
 include tests/unit/base/Makemodule.am
+include tests/unit/proc/Makemodule.am
 include tests/unit/symbols/Makemodule.am
 include tests/unit/writer/Makemodule.am
 include tests/symbols/Makemodule.am
