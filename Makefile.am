@@ -29,6 +29,9 @@ include preload/writer/Makemodule.am
 include preload/launcher/Makemodule.am
 include preload/launcher/attach/Makemodule.am
 include analyzer/Makemodule.am
+include analyzer/base/Makemodule.am
+include analyzer/read/Makemodule.am
+include analyzer/rewrite/Makemodule.am
 include analyzer/report/html/Makemodule.am
 include include/Makemodule.am
 include man/Makemodule.am

@@ -1,6 +1,6 @@
 #include "analyzer/profile/costs.h"
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 
 const struct ht_cost_info ht_cost_infos[HT_COST_COUNT] = {
 	[HT_COST_PEAK] = { "peak", "peak_bytes", true },

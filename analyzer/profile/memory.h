@@ -1,7 +1,7 @@
 /* The one sample of residency that a profile keeps: that at the peak RSS, or at the time asked. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 #include "common/format/memory_words.h"
 
 struct ht_footprint {

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "analyzer/read/intern.h"
+#include "analyzer/base/intern.h"
 #include "common/symbols/demangle.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Reads and shortens the names of C, C++ and Rust functions, and the paths of their files. */
 #pragma once
 
-#include "analyzer/read/cursor.h"
 #include "common/base/text.h"
+#include "common/format/cursor.h"
 
 /* Returns a printable name to free, or NULL if this one needs no change. */
 char *ht_name_demangle(const char *name);

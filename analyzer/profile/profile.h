@@ -1,10 +1,10 @@
 /* What a recording comes to once it is replayed; or several merged, or one minus another. */
 #pragma once
 
+#include "analyzer/base/stack_table.h"
 #include "analyzer/profile/costs.h"
 #include "analyzer/profile/memory.h"
 #include "analyzer/profile/timeline.h"
-#include "analyzer/read/stack_table.h"
 
 /* A trace that allocates. */
 struct ht_stack {

@@ -1,7 +1,7 @@
 /* How the heap changed over time, in bounded space however long the run. Zero-initialise it. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 
 /* Stands for the time since the previous point. */
 struct ht_point {

@@ -6,11 +6,11 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "analyzer/read/alloc.h"
-#include "analyzer/read/limits.h"
+#include "analyzer/base/alloc.h"
 #include "analyzer/read/source.h"
 
 enum {
+	MAX_WINDOW_LOG = 27, /* zstd's window may be up to 128 MiB. */
 	INPUT_BYTES = 32 << 10,
 	MAGIC_BYTES = 4,
 	GZIP_ONLY = 16
@@ -73,7 +73,7 @@ static struct ht_error *decode_zstd(struct file_source *file, ZSTD_outBuffer *ou
 	case ZSTD_error_frameParameter_windowTooLarge:
 		return ht_error_create("the zstd window is over the limit of %u MiB; "
 				       "pipe it through `zstd -dc --long=31`",
-				       1u << (HT_MAX_WINDOW_LOG - 20));
+				       1u << (MAX_WINDOW_LOG - 20));
 	case ZSTD_error_memory_allocation:
 		return &ht_no_memory;
 	case ZSTD_error_checksum_wrong:
@@ -120,7 +120,7 @@ static struct ht_error *choose_codec(struct file_source *file)
 	if (is_zstd(file->bytes)) {
 		file->zstd = ZSTD_createDCtx();
 		ht_must(file->zstd);
-		ZSTD_DCtx_setParameter(file->zstd, ZSTD_d_windowLogMax, HT_MAX_WINDOW_LOG);
+		ZSTD_DCtx_setParameter(file->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
 		file->decode = decode_zstd;
 	} else if (!memcmp(file->bytes, "\x1f\x8b", 2)) {
 		ht_must(inflateInit2(&file->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK);

@@ -1,9 +1,9 @@
 #include "analyzer/read/lines.h"
 
-#include "analyzer/read/alloc.h"
-#include "analyzer/read/limits.h"
+#include "analyzer/base/alloc.h"
 
 enum {
+	MAX_LINE_BYTES = 16 << 20,
 	READ_BYTES = 64 << 10
 };
 
@@ -22,9 +22,9 @@ struct ht_error *ht_lines_fill(struct ht_lines *lines)
 	struct ht_text *buffer = &lines->buffer;
 	drop_used(lines);
 	while (!lines->ended) {
-		if (buffer->length - lines->whole > HT_MAX_LINE_BYTES)
-			return ht_error_create("a line is longer than the limit of %u MiB",
-					       HT_MAX_LINE_BYTES >> 20);
+		if (buffer->length - lines->whole > MAX_LINE_BYTES)
+			return ht_error_create("a line is longer than the limit of %d MiB",
+					       MAX_LINE_BYTES >> 20);
 		ht_must(ht_text_reserve(buffer, READ_BYTES + HT_LINES_PADDING));
 		char *fresh = buffer->bytes + buffer->length;
 		size_t got;

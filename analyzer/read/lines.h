@@ -1,9 +1,9 @@
 /* Buffers a source so that whole lines can be parsed in place, with no bounds check. */
 #pragma once
 
-#include "analyzer/read/cursor.h"
 #include "analyzer/read/source.h"
 #include "common/base/text.h"
+#include "common/format/cursor.h"
 
 enum {
 	HT_LINES_PADDING = 8 /* Bytes that can be read past the last line. */

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 #include "analyzer/read/source.h"
 
 enum {

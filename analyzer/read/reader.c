@@ -2,14 +2,12 @@
 
 #include <inttypes.h>
 
-#include "analyzer/read/limits.h"
 #include "analyzer/read/lines.h"
-#include "analyzer/read/short_hex.h"
 #include "common/format/format.h"
+#include "common/format/short_hex.h"
 
 enum {
 	BATCH_EVENTS = 512,
-	FIRST_SIZED_FORMAT = 3,
 	MAX_LOOKAHEAD_BYTES = 64 << 20
 };
 
@@ -120,7 +118,7 @@ static struct ht_error *read_event(struct reader *reader, struct ht_cursor *curs
 					 .owner = reader->thread,
 					 .is_release = is_release };
 	struct ht_error *error =
-		read_index(cursor, "an allocation index", reader->kind_count, &event->kind);
+		read_index(cursor, "an allocation index", reader->kind_count, &event->info);
 	if (!error && *cursor->at != '\n' && reader->summary->is_heaptrace)
 		error = read_event_fields(reader, cursor, event);
 	if (ht_unlikely(error))
@@ -165,14 +163,14 @@ HT_ALWAYS_INLINE struct ht_error *read_kind(struct reader *reader, struct ht_cur
 		error = read_number(cursor, "a requested size", HT_MAX_AMOUNT, &requested);
 	if (error)
 		return error;
-	reader->sink->kind(reader->sink, (int64_t)size, trace, (int64_t)requested);
+	reader->sink->allocation_info(reader->sink, (int64_t)size, trace, (int64_t)requested);
 	return check_room(++reader->kind_count);
 }
 
 static struct ht_error *read_string(struct reader *reader, struct ht_cursor *cursor)
 {
 	uint64_t length = 0;
-	if (reader->format >= FIRST_SIZED_FORMAT && !ht_cursor_hex(cursor, &length))
+	if (reader->format >= HT_FIRST_SIZED_FORMAT && !ht_cursor_hex(cursor, &length))
 		return expected("a string's length");
 	const char *start = cursor->at;
 	/* The line's end counts for more than the length, which an editor does not update. */

@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "analyzer/base/stack_table.h"
 #include "analyzer/read/source.h"
-#include "analyzer/read/stack_table.h"
+#include "common/format/cursor.h"
 
 /* A `+` or `-` record, with its defaults filled in. */
 struct ht_heap_event {
-	uint32_t kind; /* The index of an `a` record. */
+	uint32_t info; /* The index of an `a` record. */
 	uint32_t thread;
 	uint32_t owner; /* This and the next two describe releases. */
 	uint32_t age;
@@ -22,7 +23,8 @@ struct ht_heap_event {
 /* The reader adds the position to any error. */
 struct ht_sink {
 	/* An `a` record. requested is 0 if the record has none. */
-	void (*kind)(struct ht_sink *sink, int64_t size, uint32_t trace, int64_t requested);
+	void (*allocation_info)(struct ht_sink *sink, int64_t size, uint32_t trace,
+				int64_t requested);
 	struct ht_error *(*events)(struct ht_sink *sink, const struct ht_heap_event *events,
 				   size_t count);
 	void (*tick)(struct ht_sink *sink, int64_t ms);

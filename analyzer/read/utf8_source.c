@@ -3,7 +3,7 @@
 #include <iconv.h>
 #include <string.h>
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 #include "analyzer/read/source.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Follows the address space, and with --pages-as-heap charges it to stacks. */
 #include <sys/param.h>
 
-#include "analyzer/read/limits.h"
 #include "analyzer/replay/replay.h"
+#include "common/format/format.h"
 
 enum ht_mapping_kind ht_read_mapping_kind(struct ht_cursor *fields)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analyzer/profile/memory.h"
-#include "analyzer/read/cursor.h"
 #include "common/base/range_map.h"
+#include "common/format/cursor.h"
 
 struct ht_replay;
 

@@ -1,8 +1,8 @@
 /* Adds and subtracts profiles. Stacks match by their names and lines, whatever the addresses. */
 #include <sys/param.h>
 
-#include "analyzer/read/limits.h"
 #include "analyzer/replay/load.h"
+#include "common/format/format.h"
 
 struct merger {
 	struct ht_profile *sum;

@@ -1,8 +1,8 @@
 /* The header's records and the `#word` extensions of heaptrace-format(5). */
 #include <sys/param.h>
 
-#include "analyzer/read/limits.h"
 #include "analyzer/replay/replay.h"
+#include "common/format/format.h"
 
 enum {
 	MAX_PAGE_SIZE = 1 << 30

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analyzer/read/limits.h"
+#include "common/format/format.h"
 
 #define NO_KIND UINT32_MAX
 
@@ -162,7 +162,7 @@ static bool is_wanted(const struct ht_replay *replay, uint32_t owner, uint64_t b
 /* Without ages, a release is taken to be of the newest block of its size and stack. */
 static bool guess_is_inside(struct ht_replay *replay, const struct ht_heap_event *event)
 {
-	struct ht_kind_counts *counts = &replay->kind_counts.items[event->kind];
+	struct ht_kind_counts *counts = &replay->kind_counts.items[event->info];
 	bool is_inside =
 		event->is_release ? counts->live_inside > 0 : replay->window == HT_WINDOW_OPEN;
 	replay->guessed_releases += event->is_release && is_inside && counts->live_before > 0;
@@ -172,7 +172,7 @@ static bool guess_is_inside(struct ht_replay *replay, const struct ht_heap_event
 
 static bool is_event_wanted(struct ht_replay *replay, const struct ht_heap_event *event)
 {
-	if (must_guess_ages(replay) && event->kind < replay->kind_counts.count)
+	if (must_guess_ages(replay) && event->info < replay->kind_counts.count)
 		return guess_is_inside(replay, event);
 	return is_wanted(replay, event->owner, replay->ticks - MIN(event->age, replay->ticks));
 }
@@ -180,7 +180,7 @@ static bool is_event_wanted(struct ht_replay *replay, const struct ht_heap_event
 /* The whole calls that one more sample stands for. Rounding errors do not add up. */
 static int64_t count_sample(struct ht_replay *replay, const struct ht_heap_event *event)
 {
-	struct ht_kind_counts *counts = &replay->kind_counts.items[event->kind];
+	struct ht_kind_counts *counts = &replay->kind_counts.items[event->info];
 	int64_t *samples = event->is_release ? &counts->temporary_samples : &counts->samples;
 	double before = (double)(*samples)++ * counts->calls_per_sample;
 	return (int64_t)(before + counts->calls_per_sample + 0.5) - (int64_t)(before + 0.5);
@@ -213,17 +213,17 @@ HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *ta
 				   const struct ht_heap_event *event, unsigned needs)
 {
 	uint32_t is_release = -(uint32_t)event->is_release;
-	int64_t in_process = (tally->last_kind == event->kind) & is_release;
+	int64_t in_process = (tally->last_kind == event->info) & is_release;
 	/* heaptrack_print's count, which ours equals, takes "none" for the first `a`. */
-	int64_t by_heaptrack = (tally->last_kind == NO_KIND) & (event->kind == 0) & is_release;
+	int64_t by_heaptrack = (tally->last_kind == NO_KIND) & (event->info == 0) & is_release;
 	int64_t in_thread = 0;
-	tally->last_kind = event->kind | is_release;
+	tally->last_kind = event->info | is_release;
 	struct ht_thread *owner = NULL;
 	if (needs & WITH_THREADS) {
 		struct ht_thread *thread = get_thread(replay, event->thread);
-		in_thread = (thread->last_kind == event->kind) & (event->owner == event->thread) &
+		in_thread = (thread->last_kind == event->info) & (event->owner == event->thread) &
 			    is_release;
-		thread->last_kind = event->kind | is_release; /* NO_KIND after a release. */
+		thread->last_kind = event->info | is_release; /* NO_KIND after a release. */
 	}
 	if (needs & WITH_THREAD_COSTS)
 		owner = get_thread(replay, event->owner);
@@ -233,7 +233,7 @@ HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *ta
 	struct entry entry = { .is_release = -(int64_t)event->is_release,
 			       .calls = !event->is_release };
 	if ((needs & WITH_SAMPLES) && event->is_release) {
-		const struct ht_kind_counts *seen = &replay->kind_counts.items[event->kind];
+		const struct ht_kind_counts *seen = &replay->kind_counts.items[event->info];
 		bool is_temporary =
 			event->is_flagged_temporary && seen->temporary_samples < seen->samples;
 		in_thread = in_process = is_temporary ? count_sample(replay, event) : 0;
@@ -244,7 +244,7 @@ HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *ta
 	entry.is_temporary = -(int64_t)(entry.temporary_calls != 0);
 	if (!(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
 		entry.temporary_calls += by_heaptrack;
-	if (post(replay, tally, replay->kinds.items[event->kind], owner, entry))
+	if (post(replay, tally, replay->kinds.items[event->info], owner, entry))
 		tally->temporary_per_thread += in_thread;
 }
 
@@ -258,8 +258,8 @@ HT_ALWAYS_INLINE void replay_events(struct ht_replay *replay, const struct ht_he
 	for (size_t i = 0; i < count && tally.allocated <= HT_MAX_AMOUNT; i++) {
 		if (outgrows_cache && i + KIND_PREFETCH < count) {
 			const struct ht_stack *soon =
-				&stacks[kinds[events[i + STACK_PREFETCH].kind].stack];
-			__builtin_prefetch(&kinds[events[i + KIND_PREFETCH].kind]);
+				&stacks[kinds[events[i + STACK_PREFETCH].info].stack];
+			__builtin_prefetch(&kinds[events[i + KIND_PREFETCH].info]);
 			__builtin_prefetch(&soon->costs);
 			__builtin_prefetch(&soon->peak_epoch);
 		}
@@ -378,7 +378,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 {
 	profile->is_windowed = query->from.text || query->to.text;
 	*replay = (struct ht_replay){
-		.sink = { .kind = on_kind,
+		.sink = { .allocation_info = on_kind,
 			  .events = on_events,
 			  .tick = on_tick,
 			  .coming_tick = profile->is_windowed ? on_coming_tick : NULL,

@@ -4,8 +4,8 @@
  */
 #include <sys/param.h>
 
-#include "analyzer/read/limits.h"
 #include "analyzer/replay/replay.h"
+#include "common/format/format.h"
 
 enum {
 	PEAK_TOLERANCE = 100, /* A sample within one part in this many is at the peak too. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/replay/query.h"
+#include "common/format/cursor.h"
 
 /* Finds the rule for each trace as the table grows. Rules count from 1, with 0 for none. */
 struct ht_suppressor {

@@ -1,6 +1,6 @@
 /* Looks up each `i` record again, and keeps whichever names are better. Strings are renumbered. */
-#include "analyzer/read/limits.h"
 #include "analyzer/rewrite/rewriter.h"
+#include "common/format/format.h"
 
 enum {
 	MAX_BUILD_ID_BYTES = 256

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 #include "common/symbols/debuginfod.h"
 
 static void append(char ***list, const char *path)

@@ -3,7 +3,6 @@
 #include "common/format/format.h"
 
 enum {
-	FIRST_SIZED_FORMAT = 3,
 	MAX_FIELD_BYTES = 17
 };
 
@@ -47,7 +46,7 @@ static bool take_sized_string(struct ht_cursor *fields, struct ht_slice *ret)
 bool ht_rewriter_string(const struct ht_rewriter *rewriter, struct ht_cursor *fields,
 			struct ht_slice *ret)
 {
-	if (rewriter->format >= FIRST_SIZED_FORMAT)
+	if (rewriter->format >= HT_FIRST_SIZED_FORMAT)
 		return take_sized_string(fields, ret);
 	*ret = ht_cursor_rest(fields);
 	return true;
@@ -109,7 +108,7 @@ static bool ends_command(const struct ht_rewriter *rewriter, struct ht_cursor li
 		return !strncmp(ht_cursor_word(&line).bytes, "leak:", strlen("leak:"));
 	case 's':
 	case 'm':
-		return rewriter->format < FIRST_SIZED_FORMAT || ht_cursor_hex(&line, &number);
+		return rewriter->format < HT_FIRST_SIZED_FORMAT || ht_cursor_hex(&line, &number);
 	case 'I':
 	case 'i':
 	case 'a':

@@ -1,8 +1,8 @@
 /* What the rewriting of raw streams and of interpreted recordings have in common. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
-#include "analyzer/read/cursor.h"
+#include "analyzer/base/alloc.h"
+#include "common/format/cursor.h"
 #include "common/symbols/namer.h"
 
 struct ht_rewriter {

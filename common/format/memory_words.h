@@ -26,15 +26,12 @@ enum {
 	HT_ARENA_BYTES = 64 << 20
 };
 
-static inline const char *ht_mapping_kind_word(enum ht_mapping_kind kind)
-{
-	static const char *const words[] = { "heap", "arena", "block", "stack",
-					     "anon", "file",  "own" };
-	return words[kind];
-}
+/* Which calls the `#pages` record says were seen. */
+enum ht_map_coverage {
+	HT_COVERAGE_ALL,
+	HT_COVERAGE_INTERPOSED /* glibc's internal calls were not. */
+};
 
-static inline const char *ht_bound_word(enum ht_bound bound)
-{
-	static const char *const words[] = { "about", "exact", "at-least", "at-most" };
-	return words[bound];
-}
+/* The word that stands for the value in a recording. */
+const char *ht_mapping_kind_word(enum ht_mapping_kind kind);
+const char *ht_bound_word(enum ht_bound bound);

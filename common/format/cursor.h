@@ -6,15 +6,10 @@
 #include <string.h>
 
 #include "common/base/compiler.h"
+#include "common/format/slice.h"
 
 struct ht_cursor {
 	const char *at;
-};
-
-/* Not NUL-terminated. */
-struct ht_slice {
-	const char *bytes;
-	size_t length;
 };
 
 /* A hex digit's value, or one of these. */
@@ -80,14 +75,4 @@ static inline struct ht_slice ht_cursor_rest(struct ht_cursor *cursor)
 	while (end > start && ht_byte_class(end - 1) == HT_BYTE_BLANK)
 		end--;
 	return (struct ht_slice){ start, (size_t)(end - start) };
-}
-
-static inline struct ht_slice ht_slice_of(const char *string)
-{
-	return (struct ht_slice){ string, strlen(string) };
-}
-
-static inline bool ht_slice_is(struct ht_slice slice, const char *string)
-{
-	return slice.length == strlen(string) && !memcmp(slice.bytes, string, slice.length);
 }

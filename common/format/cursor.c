@@ -1,4 +1,4 @@
-#include "analyzer/read/cursor.h"
+#include "common/format/cursor.h"
 
 #define CLASS(c)                                                      \
 	((c) >= '0' && (c) <= '9'		    ? (c) - '0'       \

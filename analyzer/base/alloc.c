@@ -1,4 +1,4 @@
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 
 #include <malloc.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Gives each distinct run of bytes one copy and one number. Zero-initialise it. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
-#include "analyzer/read/cursor.h"
+#include "analyzer/base/alloc.h"
+#include "common/format/slice.h"
 
 struct ht_interner {
 	HT_ARRAY(struct ht_slice) entries; /* Number N is entry N - 1. */

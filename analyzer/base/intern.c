@@ -1,4 +1,4 @@
-#include "analyzer/read/intern.h"
+#include "analyzer/base/intern.h"
 
 const char ht_empty_string[] = "";
 

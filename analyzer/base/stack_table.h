@@ -1,7 +1,7 @@
 /* A recording's `s`, `i` and `t` records. Index 0 of each means none. */
 #pragma once
 
-#include "analyzer/read/intern.h"
+#include "analyzer/base/intern.h"
 
 struct ht_frame {
 	uint32_t function; /* This and file are numbers in `strings`. */
