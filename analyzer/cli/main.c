@@ -10,7 +10,8 @@
 #include "analyzer/profile/names.h"
 #include "analyzer/replay/load.h"
 #include "analyzer/replay/suppressions.h"
-#include "analyzer/report/text/terminal.h"
+#include "analyzer/report/terminal.h"
+#include "analyzer/report/views/table.h"
 #include "analyzer/rewrite/places.h"
 
 enum {
@@ -105,8 +106,9 @@ static struct ht_error *write_output(const struct ht_options *options,
 }
 
 /* Nobody should miss a warning because the report went to a file or a pipe, or read it twice. */
-static void repeat_messages(const struct ht_options *options, const struct ht_profile *profile)
+static void repeat_messages(const struct ht_options *options, const struct ht_report *report)
 {
+	const struct ht_profile *profile = report->profile;
 	struct stat out;
 	struct stat err;
 	bool is_one_stream = !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) &&
@@ -121,33 +123,41 @@ static void repeat_messages(const struct ht_options *options, const struct ht_pr
 		say("showing ", profile->scope.items[i], "");
 	for (size_t i = 0; !has_warnings && i < profile->warnings.count; i++)
 		say("warning: ", profile->warnings.items[i], "");
-	for (size_t i = 0; !has_notes && i < profile->notes.count; i++)
-		say("note: ", profile->notes.items[i], "");
+	for (size_t i = 0; !has_notes && i < report->notes.count; i++)
+		say("note: ", report->notes.items[i], "");
+}
+
+/* The last changes to the profile, which need the names that folding has worked out. */
+static void apply_selection(const struct ht_options *options, const struct ht_folding *folding,
+			    struct ht_profile *profile)
+{
+	ht_crate_rules_check(&options->folding.crates, &folding->spans, &profile->warnings);
+	if (options->function_filter)
+		ht_filter_by_function(profile, folding, options->function_filter);
+	if ((options->report.by == HT_BY_THREAD ||
+	     ht_view_is_chosen(HT_VIEW_threads, &options->report)) &&
+	    !profile->has_threads)
+		ht_messages_add(&profile->warnings, "heaptrack does not record threads; record "
+						    "with heaptrace to tell them apart");
 }
 
 static struct ht_error *write_outputs(const struct ht_options *options, struct ht_profile *profile)
 {
+	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding;
-	ht_folding_init(&folding, profile, &options->folding);
-	if (options->function_filter)
-		ht_filter_by_function(&folding, options->function_filter);
-	if ((options->report.by == HT_BY_THREAD || options->report.threads) &&
-	    !profile->has_threads)
-		ht_messages_add(&profile->warnings, "heaptrack does not record threads; record "
-						    "with heaptrace to tell them apart");
-	const char *path = options->paths.items[0];
-	uint32_t source = ht_intern_printable(&profile->table.strings, ht_slice_of(path));
-	struct ht_report report = { .profile = profile,
-				    .folding = &folding,
-				    .options = &options->report,
-				    .source = ht_profile_string(profile, source) };
+	ht_folding_init(&folding, profile, &strings, &options->folding);
+	apply_selection(options, &folding, profile);
+
+	struct ht_report report;
+	ht_report_init(&report, &folding, &options->report, options->paths.items[0]);
 	struct ht_error *error = NULL;
 	for (size_t i = 0; !error && i < options->outputs.count; i++)
 		error = write_output(options, &options->outputs.items[i], &report);
 	if (!error)
-		repeat_messages(options, profile);
+		repeat_messages(options, &report);
 	ht_report_deinit(&report);
 	ht_folding_deinit(&folding);
+	ht_pool_deinit(&strings);
 	return error;
 }
 

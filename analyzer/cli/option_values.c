@@ -126,12 +126,12 @@ struct ht_error *ht_parse_format(struct ht_options *options, void *field, const 
 	if (named)
 		return NULL;
 	struct ht_text names = { 0 };
-	for (const struct ht_format *format = ht_formats; format->name; format++)
+	for (const struct ht_format *const *format = ht_formats; *format; format++)
 		ht_text_printf(&names, "%s%s",
-			       !names.length	? ""
-			       : format[1].name ? ", "
-						: " or ",
-			       format->name);
+			       !names.length ? ""
+			       : format[1]   ? ", "
+					     : " or ",
+			       (*format)->name);
 	struct ht_error *error = ht_error_create("expected %s", ht_text_string(&names));
 	ht_text_deinit(&names);
 	return error;

@@ -5,8 +5,9 @@
 
 #include "analyzer/cli/option_values.h"
 #include "analyzer/profile/names.h"
+#include "analyzer/report/export/heaptrack.h"
+#include "analyzer/report/views/table.h"
 #include "analyzer/rewrite/places.h"
-#include "analyzer/views/growth.h"
 #include "common/format/format.h"
 
 #define AT(member) offsetof(struct ht_options, member)
@@ -48,7 +49,7 @@ static struct ht_error *parse_histogram(struct ht_options *options, void *field,
 static struct ht_error *parse_massif(struct ht_options *options, void *field, const char *value)
 {
 	(void)field;
-	return add_extra_output(options, value, ht_format_named("massif"));
+	return add_extra_output(options, value, &ht_massif_format);
 }
 
 static struct ht_error *parse_condition(struct ht_options *options, void *field, const char *value)
@@ -84,27 +85,24 @@ static struct ht_error *parse_temporary(struct ht_options *options, void *field,
 		       : ht_error_create("expected thread or process");
 }
 
-/* A row with only a help text is a heading. */
-static const struct option_info {
+struct option_info {
 	const char *name;
 	char letter;
 	const char *value;
 	ht_value_parser *parse;
 	size_t offset;
 	const char *help;
-} table[] = {
+};
+
+/* A row with only a help text is a heading, and the empty row stands for the views' flags. */
+static const struct option_info table[] = {
 	{ .help = "Views (without one: the totals and the top sites)" },
 	{ "tree", 0, NULL, ht_set_flag, AT(report.tree), "the span tree, from callers to callees" },
 	{ "bottom-up", 0, NULL, ht_set_flag, AT(report.bottom_up),
 	  "the span tree, from sites to their callers" },
 	{ "by", 0, "KEY", ht_parse_grouping, AT(report.by),
 	  "crate, module, file, function, site or thread" },
-	{ "growth", 0, NULL, ht_set_flag, AT(report.growth), "the sites that keep growing" },
-	{ "histogram", 0, NULL, ht_set_flag, AT(report.histogram), "calls by size" },
-	{ "memory", 0, NULL, ht_set_flag, AT(report.memory),
-	  "all memory, reserved and resident, at peak RSS" },
-	{ "threads", 0, NULL, ht_set_flag, AT(report.threads),
-	  "each thread's stack, heap and origin" },
+	{ 0 },
 
 	{ .help = "Sorting and pruning" },
 	{ "cost", 0, "COST", ht_parse_cost, AT(report.cost),
@@ -204,6 +202,46 @@ static const struct option_info {
 	  "ignore the program's own suppressions" },
 };
 
+enum {
+	MAX_OPTIONS = HT_COUNT(table) + HT_VIEW_COUNT
+};
+
+/* The table with the views' flags filled in. */
+struct option_list {
+	struct option_info items[MAX_OPTIONS];
+	size_t count;
+};
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct option_info *)a)->name, ((const struct option_info *)b)->name);
+}
+
+static void add_view_flags(struct option_list *list)
+{
+	size_t first = list->count;
+	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
+		if (ht_views[id]->flag)
+			list->items[list->count++] = (struct option_info){
+				.name = ht_views[id]->flag,
+				.parse = ht_set_flag,
+				.offset = AT(report.view_flags) + id * sizeof(bool),
+				.help = ht_views[id]->help,
+			};
+	qsort(list->items + first, list->count - first, sizeof(*list->items), by_name);
+}
+
+static void list_options(struct option_list *list)
+{
+	list->count = 0;
+	for (size_t i = 0; i < HT_COUNT(table); i++) {
+		if (table[i].name || table[i].help)
+			list->items[list->count++] = table[i];
+		else
+			add_view_flags(list);
+	}
+}
+
 static bool is_boolean(const struct option_info *option)
 {
 	return option->value && !strcmp(option->value, BOOLEAN);
@@ -219,8 +257,8 @@ static void print_option(FILE *out, const struct option_info *option)
 		fputc('\n', out);
 	fprintf(out, "%*s", column >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - column, "");
 	fputs(option->help ? option->help : "", out);
-	for (const struct ht_format *format = ht_formats; !option->help && format->name; format++)
-		fprintf(out, "%s%s", format == ht_formats ? "" : "|", format->name);
+	for (size_t i = 0; !option->help && ht_formats[i]; i++)
+		fprintf(out, "%s%s", i ? "|" : "", ht_formats[i]->name);
 	fputc('\n', out);
 }
 
@@ -230,33 +268,35 @@ void ht_options_print_help(FILE *out)
 	      "Reports on recordings by heaptrace or heaptrack. Several are merged; with none\n"
 	      "it reads " HT_DEFAULT_RECORDING ", and - is standard input.\n",
 	      out);
-	for (size_t i = 0; i < HT_COUNT(table); i++) {
-		if (table[i].name)
-			print_option(out, &table[i]);
+	struct option_list list;
+	list_options(&list);
+	ht_for_each (option, &list) {
+		if (option->name)
+			print_option(out, option);
 		else
-			fprintf(out, "\n%s:\n", table[i].help);
+			fprintf(out, "\n%s:\n", option->help);
 	}
 	fputs("\nExit status: 0 done, 1 failure, 2 wrong usage, 3 a --fail-if check holds.\n"
 	      "See heaptrace-analyze(1).\n",
 	      out);
 }
 
-static int code_of(const struct option_info *option)
+static int code_of(const struct option_list *list, const struct option_info *option)
 {
-	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - table);
+	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - list->items);
 }
 
-static const struct option_info *option_with_code(int code)
+static const struct option_info *option_with_code(const struct option_list *list, int code)
 {
-	for (size_t i = 0; i < HT_COUNT(table); i++)
-		if (table[i].name && code_of(&table[i]) == code)
-			return &table[i];
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].name && code_of(list, &list->items[i]) == code)
+			return &list->items[i];
 	return NULL;
 }
 
-static struct ht_error *explain_misuse(int code, const char *word)
+static struct ht_error *explain_misuse(const struct option_list *list, int code, const char *word)
 {
-	const struct option_info *option = option_with_code(optopt);
+	const struct option_info *option = option_with_code(list, optopt);
 	if (option && code == ':')
 		return ht_error_create("--%s needs a value: %s", option->name, option->value);
 	if (option)
@@ -280,24 +320,27 @@ static struct ht_error *apply(const struct option_info *option, const char *valu
 
 static struct ht_error *read_arguments(int argc, char **argv, struct ht_options *options)
 {
-	struct option longs[HT_COUNT(table) + 1] = { 0 };
+	struct option_list list;
+	list_options(&list);
+	struct option longs[MAX_OPTIONS + 1] = { 0 };
 	/* Operands come back in order, as code 1, and a missing value as ':'. */
-	char letters[3 * HT_COUNT(table) + 3] = "-:";
+	char letters[3 * MAX_OPTIONS + 3] = "-:";
 	char *next_letter = letters + 2;
-	for (size_t i = 0, count = 0; i < HT_COUNT(table); i++) {
-		int argument = is_boolean(&table[i]) ? optional_argument : table[i].value != NULL;
-		if (table[i].name)
-			longs[count++] = (struct option){ table[i].name, argument, NULL,
-							  code_of(&table[i]) };
-		if (table[i].letter)
+	size_t count = 0;
+	ht_for_each (option, &list) {
+		int argument = is_boolean(option) ? optional_argument : option->value != NULL;
+		if (option->name)
+			longs[count++] = (struct option){ option->name, argument, NULL,
+							  code_of(&list, option) };
+		if (option->letter)
 			next_letter +=
-				sprintf(next_letter, "%c%.*s", table[i].letter, argument, "::");
+				sprintf(next_letter, "%c%.*s", option->letter, argument, "::");
 	}
 	optind = 0;
 	for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
-		const struct option_info *option = option_with_code(code == 1 ? 'f' : code);
+		const struct option_info *option = option_with_code(&list, code == 1 ? 'f' : code);
 		if (!option)
-			return explain_misuse(code, argv[optind - 1]);
+			return explain_misuse(&list, code, argv[optind - 1]);
 		const char *value = optarg;
 		if (is_boolean(option) && !value && optind < argc && ht_choice_of(argv[optind]))
 			value = argv[optind++];
@@ -328,11 +371,11 @@ static void apply_folding_defaults(struct ht_options *options)
 			: recursion && *recursion && ht_choice_of(recursion) != HT_NO;
 	folding->naming.full_names |= options->shorten == HT_NO;
 	if ((options->has_collapse_option || options->has_expand_option) &&
-	    !ht_report_has_view(&options->report))
+	    ht_shows_summary(&options->report))
 		options->report.tree = true;
 }
 
-static struct ht_error *settle_outputs(struct ht_options *options)
+static struct ht_error *resolve_outputs(struct ht_options *options)
 {
 	size_t chosen = 0;
 	ht_for_each (output, &options->outputs)
@@ -349,7 +392,7 @@ static struct ht_error *settle_outputs(struct ht_options *options)
 		if (!output->format && output->path && strchr(ht_base_name(output->path), '.'))
 			return ht_error_create("the name %s does not tell a format; add --format",
 					       output->path);
-		output->format = output->format ? output->format : ht_formats;
+		output->format = output->format ? output->format : ht_formats[0];
 		if (output->format->is_binary && !output->path && isatty(STDOUT_FILENO))
 			return ht_error_create("the %s format is binary; add -o FILE",
 					       output->format->name);
@@ -360,11 +403,20 @@ static struct ht_error *settle_outputs(struct ht_options *options)
 			options->query.moments = output->format->moments;
 	}
 	options->query.skips_thread_costs = options->outputs.count == 1 &&
-					    options->outputs.items[0].format == ht_formats &&
-					    !ht_report_has_view(&options->report);
-	if (options->report.growth && options->query.moments < HT_GROWTH_MOMENTS)
-		options->query.moments = HT_GROWTH_MOMENTS;
+					    options->outputs.items[0].format == &ht_text_format &&
+					    ht_shows_summary(&options->report);
 	return NULL;
+}
+
+static void apply_view_needs(struct ht_options *options)
+{
+	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++) {
+		if (!ht_view_is_chosen(id, &options->report))
+			continue;
+		options->query.explains_memory |= ht_views[id]->needs_reading;
+		if (ht_views[id]->moments > options->query.moments)
+			options->query.moments = ht_views[id]->moments;
+	}
 }
 
 bool ht_options_save_recording(const struct ht_options *options)
@@ -395,10 +447,10 @@ static struct ht_error *check_combinations(const struct ht_options *options)
 	const struct ht_time *to = &options->query.to;
 	if (from->text && to->text && !from->mark.length && !to->mark.length && from->ms >= to->ms)
 		return ht_error_create("--from %s is not before %s", from->text, to->text);
-	if (options->report.growth && (options->paths.count > 1 || options->base_path))
-		return ht_error_create("--growth follows one recording over time; name only one");
-	if (options->report.memory && (options->paths.count > 1 || options->base_path))
-		return ht_error_create("--memory explains one process; name only one recording");
+	bool has_several = options->paths.count > 1 || options->base_path;
+	for (enum ht_view_id id = HT_VIEW_COUNT; has_several && id-- > 0;)
+		if (ht_views[id]->needs_one_recording && ht_view_is_chosen(id, &options->report))
+			return ht_error_create("%s", ht_views[id]->needs_one_recording);
 	ht_for_each (condition, &options->conditions)
 		if (condition->is_growth && !options->base_path)
 			return ht_error_create("--fail-if '%s' is about growth; add --diff BASE",
@@ -420,20 +472,13 @@ struct ht_error *ht_options_parse(int argc, char **argv, struct ht_options *ret)
 		ht_push(&ret->paths, HT_DEFAULT_RECORDING);
 	if (!ret->report.has_cost && (ret->query.from.text || ret->query.to.text))
 		ret->report.cost = HT_COST_LEAKED;
-	ret->query.explains_memory = ret->report.memory;
+	apply_view_needs(ret);
 	/* Suppressions that were not asked for are about heap blocks. */
 	if ((ret->query.ignores_heap = ret->pages_as_heap == HT_YES))
 		ret->query.no_builtin_suppressions = ret->query.no_embedded_suppressions = true;
 	apply_folding_defaults(ret);
-	error = settle_outputs(ret);
+	error = resolve_outputs(ret);
 	return error ? error : check_combinations(ret);
-}
-
-static void free_patterns(struct ht_patterns *patterns)
-{
-	ht_for_each (pattern, patterns)
-		free(*pattern);
-	free(patterns->items);
 }
 
 void ht_options_deinit(struct ht_options *options)
@@ -443,8 +488,8 @@ void ht_options_deinit(struct ht_options *options)
 	free(options->outputs.items);
 	ht_places_deinit(&options->query.naming.search);
 	free(options->conditions.items);
-	free_patterns(&options->query.suppressions);
-	free_patterns(&options->folding.crates.collapsed);
-	free_patterns(&options->folding.crates.expanded);
-	free_patterns(&options->folding.naming.alloc_functions);
+	ht_patterns_deinit(&options->query.suppressions);
+	ht_patterns_deinit(&options->folding.crates.collapsed);
+	ht_patterns_deinit(&options->folding.crates.expanded);
+	ht_patterns_deinit(&options->folding.naming.alloc_functions);
 }

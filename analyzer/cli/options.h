@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analyzer/cli/conditions.h"
+#include "analyzer/cli/formats.h"
 #include "analyzer/replay/query.h"
-#include "analyzer/report/report.h"
 
 struct ht_output {
 	const char *path; /* NULL for standard output. */

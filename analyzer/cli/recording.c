@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "analyzer/replay/load.h"
+#include "analyzer/report/format.h"
 #include "common/format/file_state.h"
 
 enum {
@@ -180,3 +181,9 @@ struct ht_error *ht_save_recording(const char *path, const char *destination,
 	free(saver.final_path);
 	return error;
 }
+
+const struct ht_format ht_recording_format = {
+	.name = "recording",
+	.file_names = "*.zst",
+	.is_binary = true,
+};

@@ -1,8 +1,8 @@
 #include "analyzer/fold/filter.h"
 
-void ht_filter_by_function(struct ht_folding *folding, const char *text)
+void ht_filter_by_function(struct ht_profile *profile, const struct ht_folding *folding,
+			   const char *text)
 {
-	struct ht_profile *profile = folding->profile;
 	const struct ht_stack_table *table = &profile->table;
 	HT_AUTO_FREE bool *ips = ht_new(bool, table->ips.count);
 	for (size_t i = 1; i < table->ips.count; i++) {

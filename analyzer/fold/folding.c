@@ -12,12 +12,12 @@ enum {
 
 static uint32_t label_span(struct ht_folding *folding, struct ht_text *label)
 {
-	struct ht_interner *strings = &folding->profile->table.strings;
-	uint32_t name = ht_intern_printable(strings, ht_slice_of(ht_text_string(label)));
+	struct ht_string_pool *strings = folding->strings;
+	uint32_t name = ht_pool_add_printable(strings, ht_text_string(label));
 	uint32_t span = ht_index_map_get(&folding->labels, name);
 	if (!span) {
 		span = ht_spans_add_label(&folding->spans, strings, HT_SPAN_COLLAPSED,
-					  ht_string(strings, name));
+					  ht_pool_string(strings, name));
 		ht_map_put(&folding->labels, name, span);
 	}
 	ht_text_deinit(label);
@@ -125,19 +125,19 @@ static void show_thread_entry(struct ht_spans *spans)
 			span->flags &= (uint8_t)~HT_SPAN_IS_STARTUP;
 }
 
-void ht_folding_init(struct ht_folding *folding, struct ht_profile *profile,
-		     const struct ht_folding_rules *rules)
+void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profile,
+		     struct ht_string_pool *strings, const struct ht_folding_rules *rules)
 {
-	struct ht_stack_table *table = &profile->table;
+	const struct ht_stack_table *table = &profile->table;
 	*folding = (struct ht_folding){ .profile = profile,
+					.strings = strings,
 					.rules = rules,
 					.contexts = ht_new(uint8_t, table->traces.count),
 					.steps = ht_new(struct ht_step,
 							table->ips.count * HT_CONTEXT_COUNT) };
-	folding->frame_spans = ht_spans_from_table(table, &rules->naming, &folding->spans);
+	folding->frame_spans = ht_spans_from_table(table, strings, &rules->naming, &folding->spans);
 	if (profile->counts_pages)
 		show_thread_entry(&folding->spans);
-	ht_crate_rules_check(&rules->crates, &folding->spans, &profile->warnings);
 
 	folding->contexts[0] = rules->show_startup ? HT_CONTEXT_STARTED : 0;
 	for (size_t i = 1; i < table->traces.count; i++) {

@@ -25,7 +25,8 @@ enum {
 };
 
 struct ht_folding {
-	struct ht_profile *profile;
+	const struct ht_profile *profile;
+	struct ht_string_pool *strings;
 	const struct ht_folding_rules *rules;
 	struct ht_spans spans; /* Joining collapsed spans adds to it. */
 	uint32_t *frame_spans; /* For each of the table's frames, before any folding. */
@@ -38,9 +39,9 @@ struct ht_folding {
 	struct ht_index_map joined;    /* By the pair of spans. */
 };
 
-/* Borrows both. Adds to the profile's strings and warnings. */
-void ht_folding_init(struct ht_folding *folding, struct ht_profile *profile,
-		     const struct ht_folding_rules *rules);
+/* Borrows its arguments. `strings` must be a pool over this profile's strings. */
+void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profile,
+		     struct ht_string_pool *strings, const struct ht_folding_rules *rules);
 void ht_folding_deinit(struct ht_folding *folding);
 
 static inline const struct ht_span *ht_span_at(const struct ht_folding *folding, uint32_t span)

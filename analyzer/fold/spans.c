@@ -24,7 +24,7 @@ struct facts {
 };
 
 struct builder {
-	struct ht_stack_table *table;
+	struct ht_string_pool *strings;
 	const struct ht_naming_rules *rules;
 	struct ht_spans *spans;
 	struct facts *facts;		    /* For the strings that the table had at the start. */
@@ -37,13 +37,13 @@ struct builder {
 
 static const char *text_of(const struct builder *builder, uint32_t string)
 {
-	return ht_string(&builder->table->strings, string);
+	return ht_pool_string(builder->strings, string);
 }
 
 static uint32_t take_scratch(struct builder *builder)
 {
 	uint32_t string =
-		ht_intern_string(&builder->table->strings, ht_text_string(&builder->scratch));
+		ht_pool_add(builder->strings, ht_slice_of(ht_text_string(&builder->scratch)));
 	builder->scratch.length = 0;
 	return string;
 }
@@ -130,7 +130,7 @@ static void read_function(struct builder *builder, uint32_t string)
 		return;
 	HT_AUTO_FREE char *demangled = ht_name_demangle(text_of(builder, string));
 	facts->full_name = demangled && *demangled
-				   ? ht_intern_string(&builder->table->strings, demangled)
+				   ? ht_pool_add(builder->strings, ht_slice_of(demangled))
 				   : string;
 	const char *full_name = text_of(builder, facts->full_name);
 	ht_name_shorten(full_name, &builder->scratch);
@@ -168,7 +168,7 @@ static void read_module(struct builder *builder, uint32_t string)
 	if (!string || facts->module_name)
 		return;
 	const char *name = ht_base_name(text_of(builder, string));
-	facts->module_name = ht_intern_string(&builder->table->strings, name);
+	facts->module_name = ht_pool_add(builder->strings, ht_slice_of(name));
 	bool is_std = has_any_prefix(name, std_runtime);
 	if (is_std || strstr(name, ".so"))
 		facts->module_crate = intern_crate(
@@ -183,7 +183,7 @@ static void read_module(struct builder *builder, uint32_t string)
 static bool is_library_crate(const struct builder *builder, uint32_t crate)
 {
 	return ht_index_map_get(&builder->library_crates, crate) ||
-	       ht_crate_is_std(ht_interned(&builder->table->strings, crate));
+	       ht_crate_is_std(ht_pool_slice(builder->strings, crate));
 }
 
 /* Lets a bare `{closure#0}` in src/main.rs take the crate of the functions around it. */
@@ -256,7 +256,7 @@ static uint8_t flags_of_frame(struct builder *builder, const struct ht_frame *fr
 	const struct facts *function = &builder->facts[frame->function];
 	uint8_t flags = frame->function ? function->name_flags : HT_SPAN_IS_UNNAMED;
 	flags |= builder->facts[module].module_flags;
-	struct ht_slice crate_name = ht_interned(&builder->table->strings, crate);
+	struct ht_slice crate_name = ht_pool_slice(builder->strings, crate);
 	if (ht_crate_is_std(crate_name))
 		flags |= HT_SPAN_IS_RUNTIME | HT_SPAN_IS_STARTUP;
 	if (ht_slice_is(crate_name, "alloc") || ht_slice_is(crate_name, "core") ||
@@ -327,29 +327,29 @@ static void mark_callers_of_entry(const struct ht_stack_table *table, const uint
 	}
 }
 
-uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_interner *strings,
+uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_string_pool *strings,
 			    enum ht_span_kind kind, const char *name)
 {
-	const char *none = ht_string(strings, 0);
-	const char *label = ht_string(strings, ht_intern_string(strings, name));
+	const char *none = ht_pool_string(strings, 0);
+	const char *label = ht_pool_string(strings, ht_pool_add(strings, ht_slice_of(name)));
 	uint32_t index = (uint32_t)spans->count;
 	ht_push(spans, (struct ht_span){ label, label, none, none, none, .function = index,
 					 .kind = (uint8_t)kind });
 	return index;
 }
 
-uint32_t *ht_spans_from_table(struct ht_stack_table *table, const struct ht_naming_rules *rules,
-			      struct ht_spans *spans)
+uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_string_pool *strings,
+			      const struct ht_naming_rules *rules, struct ht_spans *spans)
 {
-	struct builder builder = { .table = table,
+	struct builder builder = { .strings = strings,
 				   .rules = rules,
 				   .spans = spans,
 				   .facts =
 					   ht_new(struct facts, table->strings.entries.count + 1) };
-	ht_spans_add_label(spans, &table->strings, HT_SPAN_ROOT, "total");
-	ht_spans_add_label(spans, &table->strings, HT_SPAN_RECURSION, "recursion");
-	ht_spans_add_label(spans, &table->strings, HT_SPAN_REMAINDER, "[other]");
-	ht_spans_add_label(spans, &table->strings, HT_SPAN_NO_STACK, "[no stack]");
+	ht_spans_add_label(spans, strings, HT_SPAN_ROOT, "total");
+	ht_spans_add_label(spans, strings, HT_SPAN_RECURSION, "recursion");
+	ht_spans_add_label(spans, strings, HT_SPAN_REMAINDER, "[other]");
+	ht_spans_add_label(spans, strings, HT_SPAN_NO_STACK, "[no stack]");
 	ht_for_each (frame, &table->frames) {
 		read_function(&builder, frame->function);
 		read_path(&builder, frame->file);

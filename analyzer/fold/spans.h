@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "analyzer/replay/query.h"
+#include "analyzer/fold/strings.h"
+#include "analyzer/profile/patterns.h"
 
 enum ht_span_kind {
 	HT_SPAN_ROOT,
@@ -48,9 +49,9 @@ struct ht_spans {
 	size_t capacity;
 };
 
-/* Fills spans, and returns the span of each frame of the table, to free. Adds to its strings. */
-uint32_t *ht_spans_from_table(struct ht_stack_table *table, const struct ht_naming_rules *rules,
-			      struct ht_spans *spans);
+/* Fills spans, and returns an array, to free, with the span of each of the table's frames. */
+uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_string_pool *strings,
+			      const struct ht_naming_rules *rules, struct ht_spans *spans);
 /* Adds a span that has only a name, and returns its index. */
-uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_interner *strings,
+uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_string_pool *strings,
 			    enum ht_span_kind kind, const char *name);

@@ -4,6 +4,7 @@
 #include "analyzer/base/stack_table.h"
 #include "analyzer/profile/costs.h"
 #include "analyzer/profile/memory.h"
+#include "analyzer/profile/messages.h"
 #include "analyzer/profile/timeline.h"
 
 /* A trace that allocates. */
@@ -57,13 +58,6 @@ struct ht_totals {
 	int64_t runtime_ms;
 };
 
-/* Lines of printable text, each held once. Their number is bounded. */
-struct ht_messages {
-	char **items;
-	size_t count;
-	size_t capacity;
-};
-
 struct ht_profile {
 	struct ht_stack_table table;
 	struct ht_stacks stacks;
@@ -103,21 +97,10 @@ void ht_profile_deinit(struct ht_profile *profile);
 /* Drops the sizes that were never asked for, and orders the rest. */
 void ht_profile_sort_sizes(struct ht_profile *profile);
 
-/* Sizes by powers of two. Empty buckets are left out. */
-struct ht_histogram {
-	struct ht_bucket {
-		int64_t max_size;
-		int64_t calls;
-		int64_t bytes;
-	} buckets[64];
-	size_t count;
-};
-struct ht_histogram ht_histogram_of(const struct ht_profile *profile);
-
 static inline const char *ht_profile_string(const struct ht_profile *profile, uint32_t number)
 {
 	return ht_string(&profile->table.strings, number);
 }
 
-void ht_messages_add(struct ht_messages *messages, const char *format, ...) HT_PRINTF(2, 3);
-void ht_messages_deinit(struct ht_messages *messages);
+/* Why the profile has no sample, and the remedy. */
+struct ht_error *ht_explain_missing_memory(const struct ht_profile *profile);

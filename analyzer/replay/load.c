@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "analyzer/replay/replay.h"
-#include "analyzer/views/memory_table.h"
 #include "common/format/file_state.h"
 #include "common/format/format.h"
 

@@ -1,17 +1,12 @@
 /* What to ask of a recording while it is replayed. All zeros asks for everything. */
 #pragma once
 
+#include "analyzer/profile/patterns.h"
 #include "analyzer/profile/profile.h"
 #include "analyzer/rewrite/named_source.h"
 
 struct ht_text_sink {
 	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
-};
-
-struct ht_patterns {
-	char **items;
-	size_t count;
-	size_t capacity;
 };
 
 struct ht_time {

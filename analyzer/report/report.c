@@ -1,9 +1,5 @@
 #include "analyzer/report/report.h"
 
-#include <fnmatch.h>
-
-#include "analyzer/profile/names.h"
-
 enum {
 	/* An unnamed frame matters from this share of a total. */
 	UNNAMED_PERCENT = 5,
@@ -12,38 +8,23 @@ enum {
 	STACK_COST_BYTES = 12
 };
 
-const struct ht_format ht_formats[] = {
-	{ "text", "*.txt *.text *.log", ht_write_text, .shows_notes = true },
-	{ "json", "*.json", ht_write_json, .shows_notes = true },
-	{ "html", "*.html *.htm", ht_write_html, .moments = 128, .shows_notes = true },
-	{ "svg", "*.svg", ht_write_svg, .moments = 0 },
-	{ "folded", "*.folded *.collapsed *.stacks", ht_write_folded, .moments = 0 },
-	{ "massif", "*.massif *.massif.out massif.out massif.out.*", ht_write_massif, .moments = 96,
-	  .refuses_diff = true },
-	{ "pprof", "*.pprof *.pb.gz *.pprof.gz *.prof", ht_write_pprof, .is_binary = true },
-	{ "heaptrack", "", ht_write_heaptrack, .moments = 0 },
-	{ "recording", "*.zst", .is_binary = true },
-	{ 0 },
-};
-
-const struct ht_format *ht_format_named(const char *name)
+void ht_report_init(struct ht_report *report, struct ht_folding *folding,
+		    const struct ht_report_options *options, const char *source)
 {
-	for (const struct ht_format *format = ht_formats; format->name; format++)
-		if (!strcasecmp(name, format->name))
-			return format;
-	return NULL;
+	*report = (struct ht_report){ .profile = folding->profile,
+				      .folding = folding,
+				      .options = options,
+				      .source = ht_pool_string(
+					      folding->strings,
+					      ht_pool_add_printable(folding->strings, source)) };
+	ht_for_each (note, &folding->profile->notes)
+		ht_push(&report->notes, ht_copy_string(*note));
 }
 
-const struct ht_format *ht_format_for_file(const char *path)
+void ht_report_deinit(struct ht_report *report)
 {
-	for (const struct ht_format *format = ht_formats; format->name; format++) {
-		HT_AUTO_FREE char *globs = ht_copy_string(format->file_names);
-		char *rest = globs;
-		for (const char *glob; (glob = strsep(&rest, " "));)
-			if (*glob && !fnmatch(glob, ht_base_name(path), FNM_CASEFOLD))
-				return format;
-	}
-	return NULL;
+	ht_sites_deinit(&report->sites);
+	ht_messages_deinit(&report->notes);
 }
 
 const struct ht_sites *ht_report_sites(struct ht_report *report)
@@ -109,16 +90,16 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 	free(measure.stack_bytes.items);
 	if (options->threshold < 0 && percent > 0)
 		ht_messages_add(
-			&report->profile->notes,
+			&report->notes,
 			"to bound the size of the output, stacks under %g%% are pooled as [other]; "
 			"--threshold=0 keeps them all",
 			percent);
 	return pruning;
 }
 
-static void note_cut_stacks(struct ht_profile *profile)
+static void note_cut_stacks(struct ht_report *report)
 {
-	const struct ht_stack_table *table = &profile->table;
+	const struct ht_stack_table *table = &report->profile->table;
 	HT_AUTO_FREE uint16_t *depths = ht_new(uint16_t, table->traces.count);
 	bool is_cut = false;
 	for (size_t i = 1; i < table->traces.count && !is_cut; i++) {
@@ -126,7 +107,7 @@ static void note_cut_stacks(struct ht_profile *profile)
 		is_cut = depths[i] == HEAPTRACK_DEPTH;
 	}
 	if (is_cut)
-		ht_messages_add(&profile->notes,
+		ht_messages_add(&report->notes,
 				"heaptrack keeps only the innermost %d frames, so deeper stacks "
 				"lack their outer callers",
 				HEAPTRACK_DEPTH);
@@ -135,7 +116,7 @@ static void note_cut_stacks(struct ht_profile *profile)
 void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning, struct ht_tree *ret)
 {
 	if (!report->profile->has_threads)
-		note_cut_stacks(report->profile);
+		note_cut_stacks(report);
 	if (report->options->bottom_up)
 		ht_tree_init_bottom_up(ret, report->folding, &report->profile->stacks, pruning);
 	else
@@ -156,15 +137,10 @@ void ht_report_check_name(struct ht_report *report, uint32_t span, const struct 
 	if (!report->has_symbol_note)
 		return;
 	const char *module = *shown->module ? ht_base_name(shown->module) : "generated code";
-	ht_messages_add(&report->profile->notes, "some frames in %s have no symbols; %s", module,
+	ht_messages_add(&report->notes, "some frames in %s have no symbols; %s", module,
 			report->profile->has_threads
 				? "to name them, get its debug file or an unstripped copy and add "
 				  "--debug-paths=DIR, or try --debuginfod"
 				: "to name them, install its debug file or rebuild it with -g, and "
 				  "record again");
-}
-
-void ht_report_deinit(struct ht_report *report)
-{
-	ht_sites_deinit(&report->sites);
 }

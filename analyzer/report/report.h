@@ -1,4 +1,7 @@
-/* What every output format is given, and the table of formats. */
+/*
+ * What every view and output format is given. The profile is read-only here, and so is all that it
+ * points to. What a report works out or finds worth noting, it keeps in struct ht_report.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -13,15 +16,16 @@ enum ht_choice {
 	HT_YES
 };
 
-/* Zero is the default of each field, but for the threshold. */
+enum {
+	HT_MAX_VIEWS = 16
+};
+
+/* Zero is the default of each field, except for the threshold. */
 struct ht_report_options {
-	/* The views. With none of them, the text report is the summary. */
+	/* These choose the views. With none of them, the text report is the summary. */
+	bool view_flags[HT_MAX_VIEWS]; /* By enum ht_view_id, for the views that have a flag. */
 	bool tree;
 	bool bottom_up;
-	bool growth;
-	bool histogram;
-	bool memory;
-	bool threads;
 	enum ht_grouping by;
 
 	enum ht_cost cost;
@@ -41,12 +45,6 @@ struct ht_report_options {
 	uint32_t massif_detailed_every;
 };
 
-static inline bool ht_report_has_view(const struct ht_report_options *options)
-{
-	return options->tree || options->bottom_up || options->growth || options->histogram ||
-	       options->memory || options->threads || options->by != HT_BY_NOTHING;
-}
-
 struct ht_style {
 	unsigned width; /* In columns; 0 if lines may be any length. */
 	bool colour;
@@ -54,34 +52,22 @@ struct ht_style {
 };
 
 struct ht_report {
-	struct ht_profile *profile;
+	const struct ht_profile *profile;
 	struct ht_folding *folding;
 	const struct ht_report_options *options;
 	const char *source; /* The first recording's path. */
 	FILE *out;	    /* The caller checks it for errors. */
 	struct ht_style style;
-	struct ht_sites sites; /* Use ht_report_sites. */
+	struct ht_sites sites; /* Filled by the first call of ht_report_sites. */
+	struct ht_messages
+		notes; /* The profile's, then those that the outputs so far have added. */
 	bool has_symbol_note;
 };
 
-struct ht_format {
-	const char *name;
-	const char *file_names; /* Globs for the files that get this format, between spaces. */
-	struct ht_error *(*write)(struct ht_report *report); /* NULL for the recording itself. */
-	size_t moments;					     /* How many the timeline needs. */
-	bool is_binary;
-	bool refuses_diff;
-	bool shows_notes; /* If not, the command prints the profile's notes on stderr. */
-};
-
-/* Ends with a NULL name. The first is the default. */
-extern const struct ht_format ht_formats[];
-/* The files of heaptrack_print's -F and -H, which have no name for --format. */
-extern const struct ht_format ht_heaptrack_backtraces;
-extern const struct ht_format ht_heaptrack_sizes;
-/* Both return NULL if there is none. */
-const struct ht_format *ht_format_named(const char *name);
-const struct ht_format *ht_format_for_file(const char *path);
+/* Borrows folding and options. Set `out` and `style` before each output. */
+void ht_report_init(struct ht_report *report, struct ht_folding *folding,
+		    const struct ht_report_options *options, const char *source);
+void ht_report_deinit(struct ht_report *report);
 
 const struct ht_sites *ht_report_sites(struct ht_report *report);
 /* The options' pruning; unless they say otherwise, it keeps default_percent of peak or calls. */
@@ -98,13 +84,3 @@ void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning,
 		    struct ht_tree *ret);
 /* Call this for a span that shows with this much of the total; it may add a note on symbols. */
 void ht_report_check_name(struct ht_report *report, uint32_t span, const struct ht_costs *costs);
-void ht_report_deinit(struct ht_report *report);
-
-struct ht_error *ht_write_text(struct ht_report *report);
-struct ht_error *ht_write_json(struct ht_report *report);
-struct ht_error *ht_write_html(struct ht_report *report);
-struct ht_error *ht_write_svg(struct ht_report *report);
-struct ht_error *ht_write_folded(struct ht_report *report);
-struct ht_error *ht_write_massif(struct ht_report *report);
-struct ht_error *ht_write_pprof(struct ht_report *report);
-struct ht_error *ht_write_heaptrack(struct ht_report *report);

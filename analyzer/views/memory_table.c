@@ -188,20 +188,3 @@ void ht_memory_table_deinit(struct ht_memory_table *table)
 	free(table->rows.items);
 	ht_messages_deinit(&table->findings);
 }
-
-struct ht_error *ht_explain_missing_memory(const struct ht_profile *profile)
-{
-	const struct ht_memory *memory = &profile->memory;
-	if (!profile->has_threads)
-		return ht_error_create("heaptrack does not record mappings; record with heaptrace");
-	if (!memory->has_mappings)
-		return ht_error_create(
-			"the recording has no mappings; record again without HEAPTRACE_PAGES=0");
-	if (memory->denial)
-		return ht_error_create(
-			"the writer was not allowed to sample residency (the program's /proc "
-			"files: %s); record where /proc is mounted and the program is dumpable",
-			ht_profile_string(profile, memory->denial));
-	return ht_error_create("the recording ends before the first sample of residency; "
-			       "--pages-as-heap shows what was mapped");
-}

@@ -21,6 +21,3 @@ struct ht_memory_table {
 void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *folding,
 			  size_t most_parts);
 void ht_memory_table_deinit(struct ht_memory_table *table);
-
-/* Why the profile has no sample, and the remedy. */
-struct ht_error *ht_explain_missing_memory(const struct ht_profile *profile);

@@ -155,8 +155,9 @@ static struct ht_group group_of_site(const struct ht_folding *folding, const str
 }
 
 /* Across recordings, threads are the same if their numbers and names are. */
-static struct ht_group group_of_thread(struct ht_profile *profile, const struct ht_thread *thread)
+static struct ht_group group_of_thread(struct ht_folding *folding, const struct ht_thread *thread)
 {
+	const struct ht_profile *profile = folding->profile;
 	struct ht_text label = { 0 };
 	const char *name = ht_profile_string(profile, thread->name);
 	if (!profile->has_threads)
@@ -166,10 +167,10 @@ static struct ht_group group_of_thread(struct ht_profile *profile, const struct 
 			       *name		     ? name
 			       : thread->number == 1 ? "main"
 						     : "[unnamed]");
-	uint32_t string = ht_intern_string(&profile->table.strings, ht_text_string(&label));
+	uint32_t string = ht_pool_add(folding->strings, ht_slice_of(ht_text_string(&label)));
 	ht_text_deinit(&label);
 	return (struct ht_group){ .costs = thread->costs,
-				  .name = ht_profile_string(profile, string) };
+				  .name = ht_pool_string(folding->strings, string) };
 }
 
 static int by_group_cost(const void *a, const void *b, void *cost)
@@ -183,12 +184,12 @@ static int by_group_cost(const void *a, const void *b, void *cost)
 struct ht_groups ht_sites_group(const struct ht_sites *sites, enum ht_grouping by,
 				enum ht_cost order)
 {
-	struct ht_profile *profile = sites->folding->profile;
+	const struct ht_profile *profile = sites->folding->profile;
 	struct ht_groups groups = { 0 };
 	struct ht_index_map known = { 0 };
 	if (by == HT_BY_THREAD)
 		ht_for_each (thread, &profile->threads)
-			add_to_group(&groups, &known, group_of_thread(profile, thread));
+			add_to_group(&groups, &known, group_of_thread(sites->folding, thread));
 	else
 		ht_for_each (site, &sites->all)
 			add_to_group(&groups, &known, group_of_site(sites->folding, site, by));

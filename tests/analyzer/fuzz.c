@@ -61,23 +61,24 @@ static void check_sums(struct ht_report *report)
 
 static void write_reports(const struct ht_options *options, struct ht_profile *profile)
 {
+	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding;
-	ht_folding_init(&folding, profile, &options->folding);
-	struct ht_report report = { .profile = profile,
-				    .folding = &folding,
-				    .options = &options->report,
-				    .source = "input",
-				    .out = fopen("/dev/null", "we"),
-				    .style.width = options->width };
+	ht_folding_init(&folding, profile, &strings, &options->folding);
+	ht_crate_rules_check(&options->folding.crates, &folding.spans, &profile->warnings);
+	struct ht_report report;
+	ht_report_init(&report, &folding, &options->report, "input");
+	report.out = fopen("/dev/null", "we");
+	report.style.width = options->width;
 	require(report.out);
 	check_sums(&report);
 	if (options->function_filter)
-		ht_filter_by_function(&folding, options->function_filter);
+		ht_filter_by_function(profile, &folding, options->function_filter);
 	ht_for_each (output, &options->outputs)
 		ht_error_destroy(output->format->write(&report));
 	fclose(report.out);
 	ht_report_deinit(&report);
 	ht_folding_deinit(&folding);
+	ht_pool_deinit(&strings);
 }
 
 static int pipe_of(const uint8_t *data, size_t size, char *path)

@@ -64,23 +64,24 @@ void ht_backtrace_read(struct ht_backtrace *backtrace, uint32_t trace, size_t mo
 const char *ht_backtrace_name(struct ht_backtrace *backtrace,
 			      const struct ht_backtrace_frame *frame)
 {
-	struct ht_interner *strings = &backtrace->folding->profile->table.strings;
+	struct ht_string_pool *strings = backtrace->folding->strings;
 	if (frame->collapsed)
 		return ht_span_at(backtrace->folding, frame->collapsed)->name;
 	uint32_t stored = frame->frame->function;
 	uint32_t shown = ht_index_map_get(&backtrace->names, stored);
 	if (shown || !stored)
-		return ht_string(strings, shown);
+		return ht_pool_string(strings, shown);
 
-	HT_AUTO_FREE char *demangled = ht_name_demangle(ht_string(strings, stored));
-	const char *name = demangled ? demangled : ht_string(strings, stored);
+	HT_AUTO_FREE char *demangled = ht_name_demangle(ht_pool_string(strings, stored));
+	const char *name = demangled ? demangled : ht_pool_string(strings, stored);
 	struct ht_text shortened = { 0 };
 	if (!backtrace->folding->rules->naming.full_names)
 		ht_name_empty_generics(name, &shortened);
-	shown = ht_intern_string(strings, shortened.length ? ht_text_string(&shortened) : name);
+	shown = ht_pool_add(strings,
+			    ht_slice_of(shortened.length ? ht_text_string(&shortened) : name));
 	ht_text_deinit(&shortened);
 	ht_map_put(&backtrace->names, stored, shown ? shown : stored);
-	return ht_string(strings, shown);
+	return ht_pool_string(strings, shown);
 }
 
 void ht_backtrace_deinit(struct ht_backtrace *backtrace)

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/profile/names.h"
-#include "analyzer/report/report.h"
+#include "analyzer/report/format.h"
 
 struct printer {
 	const struct ht_report *report;
@@ -45,7 +45,7 @@ static size_t frame_bytes(const struct ht_span *span)
 	return strlen(span->name) + place + 1;
 }
 
-struct ht_error *ht_write_folded(struct ht_report *report)
+static struct ht_error *write_folded(struct ht_report *report)
 {
 	const struct ht_report_options *options = report->options;
 	/* A bottom-up tree is too large to build whole, so by default it stops at a small share. */
@@ -68,3 +68,9 @@ struct ht_error *ht_write_folded(struct ht_report *report)
 	ht_tree_deinit(&tree);
 	return NULL;
 }
+
+const struct ht_format ht_folded_format = {
+	.name = "folded",
+	.file_names = "*.folded *.collapsed *.stacks",
+	.write = write_folded,
+};

@@ -4,7 +4,7 @@
 
 #include "analyzer/profile/names.h"
 #include "analyzer/report/export/backtrace.h"
-#include "analyzer/report/report.h"
+#include "analyzer/report/export/heaptrack.h"
 #include "analyzer/report/units.h"
 
 enum {
@@ -264,7 +264,7 @@ static void print_totals(FILE *out, const struct ht_report *report)
 				ht_profile_string(report->profile, use->pattern));
 }
 
-struct ht_error *ht_write_heaptrack(struct ht_report *report)
+static struct ht_error *write_heaptrack(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	struct printer printer = { .report = report,
@@ -327,3 +327,9 @@ static struct ht_error *write_sizes(struct ht_report *report)
 const struct ht_format ht_heaptrack_backtraces = { .name = "flame graph",
 						   .write = write_backtraces };
 const struct ht_format ht_heaptrack_sizes = { .name = "histogram", .write = write_sizes };
+
+const struct ht_format ht_heaptrack_format = {
+	.name = "heaptrack",
+	.file_names = "",
+	.write = write_heaptrack,
+};

@@ -1,12 +1,6 @@
-/* The parts of the JSON report that the browser report's data shares. */
+/* The JSON report as one value, which the browser report embeds in its own data. */
 #pragma once
 
-#include "analyzer/report/export/json_writer.h"
-#include "analyzer/report/report.h"
+#include "analyzer/report/json_parts.h"
 
-extern const char *const ht_span_kind_names[];
-
-/* Writes a member for each cost. */
-void ht_json_costs(struct ht_json *json, const struct ht_costs *costs);
-/* Writes the whole report as one value. */
-void ht_json_report(struct ht_json *document, const char *key, struct ht_report *report);
+void ht_json_report(struct ht_json *json, const char *key, struct ht_report *report);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/profile/names.h"
-#include "analyzer/report/report.h"
+#include "analyzer/report/format.h"
 
 enum {
 	MAX_DEPTH = 200 /* Massif's own limit. Each level is indented by one more space. */
@@ -108,7 +108,7 @@ static void print_header(const struct ht_report *report)
 	fputs("\ntime_unit: ms\n", report->out);
 }
 
-struct ht_error *ht_write_massif(struct ht_report *report)
+static struct ht_error *write_massif(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_report_options *options = report->options;
@@ -138,3 +138,11 @@ struct ht_error *ht_write_massif(struct ht_report *report)
 	}
 	return NULL;
 }
+
+const struct ht_format ht_massif_format = {
+	.name = "massif",
+	.file_names = "*.massif *.massif.out massif.out massif.out.*",
+	.write = write_massif,
+	.moments = 96,
+	.refuses_diff = true,
+};

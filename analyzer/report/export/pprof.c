@@ -1,7 +1,7 @@
 /* pprof's format: the Profile message of its profile.proto, gzipped, written as it is made. */
 #include <zlib.h>
 
-#include "analyzer/report/report.h"
+#include "analyzer/report/format.h"
 
 /* Field numbers. */
 enum {
@@ -210,7 +210,7 @@ static size_t frame_bytes(const struct ht_span *span)
 	return FRAME_BYTES;
 }
 
-struct ht_error *ht_write_pprof(struct ht_report *report)
+static struct ht_error *write_pprof(struct ht_report *report)
 {
 	struct ht_tree tree;
 	ht_tree_init_top_down(&tree, report->folding, &report->profile->stacks, NULL);
@@ -235,3 +235,10 @@ struct ht_error *ht_write_pprof(struct ht_report *report)
 	ht_tree_deinit(&tree);
 	return NULL;
 }
+
+const struct ht_format ht_pprof_format = {
+	.name = "pprof",
+	.file_names = "*.pprof *.pb.gz *.pprof.gz *.prof",
+	.write = write_pprof,
+	.is_binary = true,
+};

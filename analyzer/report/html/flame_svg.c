@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "analyzer/profile/names.h"
+#include "analyzer/report/format.h"
 #include "analyzer/report/html/palette.h"
 #include "analyzer/report/units.h"
 
@@ -380,7 +381,7 @@ static void write_document(struct flame *flame)
 		WIDTH, height, WIDTH, height, picture);
 }
 
-struct ht_error *ht_write_svg(struct ht_report *report)
+static struct ht_error *write_svg(struct ht_report *report)
 {
 	struct flame flame = { .report = report };
 	double percent = MAX(report->options->threshold, NARROWEST_PERCENT);
@@ -404,3 +405,9 @@ struct ht_error *ht_write_svg(struct ht_report *report)
 	free(flame.boxes.items);
 	return NULL;
 }
+
+const struct ht_format ht_svg_format = {
+	.name = "svg",
+	.file_names = "*.svg",
+	.write = write_svg,
+};

@@ -7,7 +7,8 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-#include "analyzer/views/memory_table.h"
+#include "analyzer/report/format.h"
+#include "analyzer/report/views/table.h"
 
 #define DATA_MARKER "@DATA@"
 /* A library whose sites have more than this is likely to be the user's own code. */
@@ -31,7 +32,7 @@ extern const unsigned char ht_page_template[];
 static void write_summary(struct ht_page *page)
 {
 	struct ht_report *report = page->report;
-	struct ht_profile *whole = report->profile;
+	const struct ht_profile *whole = report->profile;
 	const struct ht_report_options *options = report->options;
 	struct ht_profile profile = *whole;
 	HT_AUTO_FREE struct ht_thread *threads = ht_page_pool_threads(page, &profile.threads.count);
@@ -44,15 +45,14 @@ static void write_summary(struct ht_page *page)
 		.threshold = 100,
 		.top = MIN(options->top ? options->top : SITES_SHOWN,
 			   page->budget / BUDGET_PER_SITE),
-		.growth = true,
-		.memory = whole->memory.has_sample,
+		.view_flags = { [HT_VIEW_growth] = true,
+				[HT_VIEW_memory] = whole->memory.has_sample },
 	};
 	report->profile = &profile;
 	report->options = &brief;
 	ht_json_report(&page->json, "summary", report);
 	report->profile = whole;
 	report->options = options;
-	whole->notes = profile.notes;
 }
 
 static void explain_missing_memory(struct ht_page *page)
@@ -69,11 +69,11 @@ static void explain_missing_memory(struct ht_page *page)
 
 static const char *first_tab(const struct ht_report_options *options)
 {
-	if (options->memory)
+	if (options->view_flags[HT_VIEW_memory])
 		return "memory";
-	if (options->threads || options->by == HT_BY_THREAD)
+	if (options->view_flags[HT_VIEW_threads] || options->by == HT_BY_THREAD)
 		return "threads";
-	if (options->histogram)
+	if (options->view_flags[HT_VIEW_histogram])
 		return "sizes";
 	return options->by == HT_BY_FUNCTION ? "calls" : "flame";
 }
@@ -119,7 +119,7 @@ static void write_folding_by(struct ht_page *page, struct ht_crate_rules crates)
 	struct ht_folding_rules rules = *page->report->folding->rules;
 	struct ht_folding folding;
 	rules.crates = crates;
-	ht_folding_init(&folding, page->report->profile, &rules);
+	ht_folding_init(&folding, page->report->profile, page->report->folding->strings, &rules);
 	write_folding(page, &folding, crates.collapsed.count != 0);
 	ht_folding_deinit(&folding);
 }
@@ -133,7 +133,7 @@ static struct ht_patterns collapse_libraries(struct ht_palette *palette)
 				       swatch->site_share < LIBRARY_SITE_SHARE &&
 				       !strpbrk(swatch->name, "*?[\\");
 		if (swatch->is_collapsed)
-			ht_push(&names, (char *)swatch->name);
+			ht_push(&names, ht_copy_string(swatch->name));
 	}
 	return names;
 }
@@ -155,7 +155,7 @@ static void write_foldings(struct ht_page *page)
 		write_folding(page, asked, false);
 		if (libraries.count)
 			write_folding_by(page, (struct ht_crate_rules){ .collapsed = libraries });
-		free(libraries.items);
+		ht_patterns_deinit(&libraries);
 	}
 	ht_json_close(&page->json, ']');
 }
@@ -201,7 +201,7 @@ static void write_base64(FILE *out, const unsigned char *bytes, size_t length)
 	}
 }
 
-struct ht_error *ht_write_html(struct ht_report *report)
+static struct ht_error *write_html(struct ht_report *report)
 {
 	struct ht_page page = { .report = report, .budget = FIRST_BUDGET };
 	page.scale = ht_pruning_by_share(&report->profile->stacks, ~0u, 100, HT_COST_PEAK).least;
@@ -227,3 +227,11 @@ struct ht_error *ht_write_html(struct ht_report *report)
 	fputs(marker + strlen(DATA_MARKER), report->out);
 	return NULL;
 }
+
+const struct ht_format ht_html_format = {
+	.name = "html",
+	.file_names = "*.html *.htm",
+	.write = write_html,
+	.moments = 128,
+	.shows_notes = true,
+};

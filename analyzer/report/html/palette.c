@@ -50,15 +50,14 @@ static struct ht_slice name_of_crate(const struct ht_crate_rules *rules, const c
 static void add_origin(struct ht_palette *palette, struct ht_folding *folding,
 		       struct ht_index_map *by_name, const struct ht_span *span)
 {
-	struct ht_interner *strings = &folding->profile->table.strings;
 	struct ht_swatch swatch = { .is_crate = *span->crate != '\0', .is_runtime = true };
 	struct ht_slice name = swatch.is_crate ? name_of_crate(&folding->rules->crates, span->crate,
 							       &swatch.is_collapsed)
 					       : ht_slice_of(ht_base_name(span->module));
-	uint32_t string = ht_intern(strings, name.bytes, name.length);
+	uint32_t string = ht_pool_add(folding->strings, name);
 	uint64_t key = ht_pair(string, swatch.is_crate);
 	if (!ht_index_map_get(by_name, key)) {
-		swatch.name = ht_string(strings, string);
+		swatch.name = ht_pool_string(folding->strings, string);
 		swatch.is_library = ht_slice_is(name, "std") || ht_slice_is(name, "rayon");
 		ht_map_put(by_name, key, palette->swatches.count);
 		ht_push(&palette->swatches, swatch);

@@ -1,7 +1,6 @@
-/* The summary's chart of the heap and the resident set over time. */
-#include <sys/param.h>
+#include "analyzer/report/text/chart.h"
 
-#include "analyzer/report/text/terminal.h"
+#include <sys/param.h>
 
 enum {
 	ROWS = 5,

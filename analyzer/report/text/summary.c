@@ -1,8 +1,6 @@
-/* The default view: the totals, then the top sites for each question. */
-#include <inttypes.h>
-#include <sys/param.h>
+#include "analyzer/report/text/summary.h"
 
-#include "analyzer/report/text/terminal.h"
+#include <sys/param.h>
 
 enum {
 	LABEL_WIDTH = 12,
@@ -203,19 +201,5 @@ void ht_print_sites(struct ht_report *report)
 		bool is_usual = cost != HT_COST_ALLOCATED && cost != HT_COST_TEMPORARY_BYTES;
 		if (cost != options->cost && is_usual && options->sections[cost] != HT_NO)
 			print_section(report, cost);
-	}
-}
-
-void ht_print_suppressions(struct ht_report *report)
-{
-	const struct ht_profile *profile = report->profile;
-	ht_print(report, HT_INK_HEADING, "%*s %7s  suppression\n", FIGURE_WIDTH, "bytes", "stacks");
-	ht_for_each (use, &profile->suppressions) {
-		if (!use->stacks && !use->bytes)
-			continue;
-		ht_print(report, HT_INK_PLAIN, "%*s %7" PRId64 "  leak:", FIGURE_WIDTH,
-			 ht_format_amount(profile, use->bytes, true).text, use->stacks);
-		ht_print_fitted(report, HT_INK_PLAIN, FIGURE_WIDTH + 15,
-				ht_profile_string(profile, use->pattern));
 	}
 }

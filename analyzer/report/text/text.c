@@ -1,5 +1,10 @@
 /* The text report: what it is about, its warnings, the chosen views, and its notes. */
-#include "analyzer/report/text/terminal.h"
+
+#include "analyzer/report/format.h"
+
+#include "analyzer/report/text/chart.h"
+#include "analyzer/report/text/summary.h"
+#include "analyzer/report/views/table.h"
 
 static void print_scope(struct ht_report *report)
 {
@@ -12,36 +17,32 @@ static void print_scope(struct ht_report *report)
 		ht_print_message(report, HT_INK_WARNING, "warning", *warning);
 }
 
-static void print_view(struct ht_report *report, bool is_wanted,
-		       void (*print)(struct ht_report *report))
+static struct ht_error *write_text(struct ht_report *report)
 {
-	if (!is_wanted)
-		return;
-	fputc('\n', report->out);
-	print(report);
-}
-
-struct ht_error *ht_write_text(struct ht_report *report)
-{
-	const struct ht_report_options *options = report->options;
-	bool is_summary = !ht_report_has_view(options);
 	print_scope(report);
-	print_view(report, is_summary, ht_print_totals);
-	if (is_summary) {
+	if (ht_shows_summary(report->options)) {
+		fputc('\n', report->out);
+		ht_print_totals(report);
 		ht_print_chart(report);
 		ht_print_sites(report);
 	}
-	print_view(report, options->memory, ht_print_memory);
-	print_view(report, options->threads, ht_print_threads);
-	print_view(report, options->tree || options->bottom_up, ht_print_tree);
-	print_view(report, options->by != HT_BY_NOTHING, ht_print_groups);
-	print_view(report, options->growth, ht_print_growth);
-	print_view(report, options->histogram, ht_print_histogram);
-	print_view(report, options->list_suppressions == HT_YES, ht_print_suppressions);
+	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++) {
+		if (ht_view_is_chosen(id, report->options)) {
+			fputc('\n', report->out);
+			ht_views[id]->print(report);
+		}
+	}
 
-	if (report->profile->notes.count)
+	if (report->notes.count)
 		fputc('\n', report->out);
-	ht_for_each (note, &report->profile->notes)
+	ht_for_each (note, &report->notes)
 		ht_print_message(report, HT_INK_HEADING, "note", *note);
 	return NULL;
 }
+
+const struct ht_format ht_text_format = {
+	.name = "text",
+	.file_names = "*.txt *.text *.log",
+	.write = write_text,
+	.shows_notes = true,
+};

@@ -1,7 +1,7 @@
-/* The span tree as text. */
+/* The view of the span tree, top-down or bottom-up. */
 #include <sys/param.h>
 
-#include "analyzer/report/text/terminal.h"
+#include "analyzer/report/views/view.h"
 
 enum {
 	/* Deeper levels show only their last guides, after the number of the others. */
@@ -66,7 +66,7 @@ static void print_row(void *context, const struct ht_row *row)
 	}
 }
 
-void ht_print_tree(struct ht_report *report)
+static void print_tree(struct ht_report *report)
 {
 	struct ht_pruning pruning = ht_report_pruning(report, 1);
 	pruning.keeps_chains = true;
@@ -85,3 +85,59 @@ void ht_print_tree(struct ht_report *report)
 	free(printer.continues.items);
 	ht_tree_deinit(&tree);
 }
+
+struct json_rows {
+	struct ht_json *json;
+	const struct ht_report *report;
+	HT_ARRAY(int64_t) ancestors; /* The position in the list of the last row of each depth. */
+	int64_t count;
+};
+
+static void write_row(void *context, const struct ht_row *row)
+{
+	struct json_rows *rows = context;
+	struct ht_json *json = rows->json;
+	const struct ht_report *report = rows->report;
+	rows->ancestors.count = row->depth;
+	ht_json_open(json, NULL, '{');
+	if (row->depth)
+		ht_json_integer(json, "parent", *ht_last(&rows->ancestors));
+	else
+		ht_json_string(json, "parent", NULL);
+	ht_push(&rows->ancestors, rows->count++);
+	ht_json_integer(json, "depth", row->depth);
+	ht_json_string(json, "kind",
+		       ht_span_kind_names[ht_span_at(report->folding, row->span)->kind]);
+	ht_json_span(json, report, row->span);
+	ht_json_costs(json, &row->costs);
+	ht_json_open(json, "self", '{');
+	ht_json_costs(json, &row->self);
+	ht_json_close(json, '}');
+	ht_json_close(json, '}');
+}
+
+/* A flat list, because parsers refuse to nest as deeply as stacks do. */
+static void write_tree(struct ht_json *json, struct ht_report *report)
+{
+	struct ht_pruning pruning = ht_report_pruning(report, 1);
+	struct json_rows rows = { .json = json, .report = report };
+	struct ht_tree tree;
+	ht_report_tree(report, &pruning, &tree);
+	ht_json_open(json, "tree", '[');
+	ht_tree_walk(&tree, &pruning, write_row, &rows);
+	ht_json_close(json, ']');
+	ht_tree_deinit(&tree);
+	free(rows.ancestors.items);
+}
+
+static bool is_chosen(const struct ht_report_options *options)
+{
+	return options->tree || options->bottom_up;
+}
+
+const struct ht_view ht_tree_view = {
+	.is_chosen = is_chosen,
+	.print = print_tree,
+	.write_json = write_tree,
+	.is_always_in_json = true,
+};

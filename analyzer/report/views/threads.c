@@ -1,58 +1,14 @@
-/* The views of all memory and of threads, as text. */
+/* The view of each thread's stack, heap and origin. */
 #include <sys/param.h>
 
-#include "analyzer/report/text/terminal.h"
-#include "analyzer/views/memory_table.h"
+#include "analyzer/report/views/view.h"
 
 enum {
-	FIGURE_WIDTH = 10,
-	FIGURES_WIDTH = 3 * (FIGURE_WIDTH + 1) + 1,
-	PARTS_SHOWN = 5,
 	THREADS_SHOWN = 40,
 	CREATION_INDENT = 7,
-	CREATION_CALLERS = 2
+	CREATION_CALLERS = 2,
+	CREATION_FRAMES = 32 /* In JSON. */
 };
-
-static void print_footprint(struct ht_report *report, enum ht_ink ink,
-			    struct ht_footprint footprint)
-{
-	const int64_t figures[] = { footprint.reserved, footprint.accessible, footprint.resident };
-	for (size_t i = 0; i < HT_COUNT(figures); i++)
-		ht_print(report, ink, "%*s ", FIGURE_WIDTH,
-			 figures[i] ? ht_format_bytes(figures[i]).text : "0");
-	fputc(' ', report->out);
-}
-
-void ht_print_memory(struct ht_report *report)
-{
-	const struct ht_memory *memory = &report->profile->memory;
-	struct ht_memory_table table;
-	ht_memory_table_init(&table, report->folding,
-			     report->options->top ? report->options->top : PARTS_SHOWN);
-	ht_print(report, HT_INK_HEADING, "Memory at %s: %s\n",
-		 ht_format_time(memory->sample.ms).text,
-		 memory->is_at_time ? "the sample nearest to the time asked for"
-				    : "the peak of the resident set");
-	ht_print(report, HT_INK_HEADING, "%*s %*s %*s\n", FIGURE_WIDTH, "reserved", FIGURE_WIDTH,
-		 "accessible", FIGURE_WIDTH, "resident");
-	ht_for_each (row, &table.rows) {
-		enum ht_ink ink = row->is_part ? HT_INK_FAINT : HT_INK_PLAIN;
-		size_t column = FIGURES_WIDTH + (row->is_part ? 2 : 0);
-		print_footprint(report, ink, row->footprint);
-		fputs(row->is_part ? "  " : "", report->out);
-		if (row->span)
-			ht_print_span(report, ink, column, row->span);
-		else
-			ht_print_fitted(report, ink, column, row->label);
-	}
-	print_footprint(report, HT_INK_HEADING, table.total);
-	ht_print_fitted(report, HT_INK_HEADING, FIGURES_WIDTH, "total, as the kernel counts");
-	if (table.findings.count)
-		fputc('\n', report->out);
-	ht_for_each (finding, &table.findings)
-		ht_print_message(report, HT_INK_HEADING, "finding", *finding);
-	ht_memory_table_deinit(&table);
-}
 
 static struct ht_figure format_stack_used(const struct ht_thread *thread)
 {
@@ -114,7 +70,7 @@ static int heaviest_first(const void *a, const void *b, void *cost)
 	return order ? order : ht_compare(first, second);
 }
 
-void ht_print_threads(struct ht_report *report)
+static void print_threads(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	enum ht_cost cost = report->options->cost;
@@ -137,3 +93,58 @@ void ht_print_threads(struct ht_report *report)
 			 ht_format_count((int64_t)(threads.count - most)).text);
 	free(threads.items);
 }
+
+static void write_if_known(struct ht_json *json, const char *key, int64_t value, bool is_known)
+{
+	if (is_known)
+		ht_json_integer(json, key, value);
+	else
+		ht_json_string(json, key, NULL);
+}
+
+static void write_thread_life(struct ht_json *json, struct ht_report *report,
+			      const struct ht_thread *thread)
+{
+	write_if_known(json, "stack_size_bytes", thread->stack_size, thread->stack_size);
+	write_if_known(json, "stack_used_bytes", thread->stack_used, thread->stack_used);
+	ht_json_string(json, "stack_used_bound",
+		       thread->stack_used ? ht_bound_word(thread->stack_bound) : NULL);
+	ht_json_integer(json, "start_ms", thread->start_ms);
+	write_if_known(json, "end_ms", thread->end_ms, thread->end_ms >= 0);
+	write_if_known(json, "creator", thread->creator, thread->creator);
+	ht_json_open(json, "created_in", '[');
+	struct ht_ascent ascent = { thread->creation_trace, 0 };
+	for (uint32_t count = 0, span;
+	     count < CREATION_FRAMES && (span = ht_ascend(report->folding, &ascent)); count++) {
+		ht_json_open(json, NULL, '{');
+		ht_json_span(json, report, span);
+		ht_json_close(json, '}');
+	}
+	ht_json_close(json, ']');
+}
+
+static void write_threads(struct ht_json *json, struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	ht_json_open(json, "threads", '[');
+	for (size_t i = 0; profile->has_threads && i < profile->threads.count; i++) {
+		const struct ht_thread *thread = &profile->threads.items[i];
+		ht_json_open(json, NULL, '{');
+		ht_json_integer(json, "number", thread->number);
+		ht_json_integer(json, "tid", thread->tid);
+		ht_json_string(json, "name", ht_profile_string(profile, thread->name));
+		ht_json_integer(json, "recording", thread->file);
+		ht_json_costs(json, &thread->costs);
+		write_thread_life(json, report, thread);
+		ht_json_close(json, '}');
+	}
+	ht_json_close(json, ']');
+}
+
+const struct ht_view ht_threads_view = {
+	.flag = "threads",
+	.help = "each thread's stack, heap and origin",
+	.print = print_threads,
+	.write_json = write_threads,
+	.is_always_in_json = true,
+};

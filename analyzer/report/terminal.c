@@ -1,4 +1,4 @@
-#include "analyzer/report/text/terminal.h"
+#include "analyzer/report/terminal.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

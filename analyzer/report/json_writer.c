@@ -1,4 +1,4 @@
-#include "analyzer/report/export/json_writer.h"
+#include "analyzer/report/json_writer.h"
 
 #include <inttypes.h>
 

@@ -36,15 +36,3 @@ struct ht_columns {
 struct ht_columns ht_print_column_headings(const struct ht_report *report, const char *title);
 void ht_print_costs(const struct ht_report *report, enum ht_ink ink,
 		    const struct ht_columns *columns, const struct ht_costs *costs);
-
-/* The views of the text report. */
-void ht_print_totals(struct ht_report *report);
-void ht_print_chart(struct ht_report *report);
-void ht_print_memory(struct ht_report *report);
-void ht_print_threads(struct ht_report *report);
-void ht_print_sites(struct ht_report *report);
-void ht_print_suppressions(struct ht_report *report);
-void ht_print_tree(struct ht_report *report);
-void ht_print_groups(struct ht_report *report);
-void ht_print_growth(struct ht_report *report);
-void ht_print_histogram(struct ht_report *report);

@@ -1,0 +1,14 @@
+/* The JSON spelling of what several views and formats show: costs, spans and messages. */
+#pragma once
+
+#include "analyzer/report/json_writer.h"
+#include "analyzer/report/report.h"
+
+extern const char *const ht_span_kind_names[];
+
+/* Writes null for an empty text. */
+void ht_json_string_or_null(struct ht_json *json, const char *key, const char *text);
+/* These two write several members into the object that is open. */
+void ht_json_costs(struct ht_json *json, const struct ht_costs *costs);
+void ht_json_span(struct ht_json *json, const struct ht_report *report, uint32_t index);
+void ht_json_messages(struct ht_json *json, const char *key, const struct ht_messages *messages);
