@@ -6,11 +6,13 @@
 
 #include "analyzer/profile/names.h"
 #include "analyzer/report/units.h"
+#include "common/base/duration.h"
+#include "common/base/size.h"
 
 #define COST(cost) offsetof(struct ht_totals, costs.of[cost])
 #define FIELD(name) offsetof(struct ht_totals, name)
 
-enum unit {
+enum total_unit {
 	BYTES,
 	COUNT,
 	MILLISECONDS
@@ -20,7 +22,7 @@ struct ht_total_info {
 	const char *key; /* As in JSON. */
 	const char *name;
 	size_t offset;
-	enum unit unit;
+	enum total_unit unit;
 };
 
 static const struct ht_total_info totals[] = {
@@ -38,59 +40,33 @@ static const struct ht_total_info totals[] = {
 	{ "runtime_ms", "runtime", FIELD(runtime_ms), MILLISECONDS },
 };
 
-/* Takes digits with an optional point, and the blanks after them. Returns NULL if there are none.
- */
-static const char *parse_decimal(const char *text, long double *ret)
+/* Whether the text is digits with an optional point, and then exactly `suffix`. */
+static bool parse_number(const char *text, const char *suffix, long double *ret)
 {
 	char *end;
 	*ret = strtold(text, &end);
-	if (end == text || (size_t)(end - text) > strspn(text, "0123456789.") || *ret > 1e18L)
-		return NULL;
-	return end + strspn(end, " ");
+	return end != text && (size_t)(end - text) <= strspn(text, "0123456789.") &&
+	       *ret <= 1e18L && !strcmp(end, suffix);
 }
 
-bool ht_parse_duration(const char *text, int64_t *ms)
-{
-	static const struct {
-		const char *suffix;
-		int ms;
-	} units[] = { { "", 1000 },   { "s", 1000 },	{ "ms", 1 },
-		      { "m", 60000 }, { "min", 60000 }, { "h", 3600000 } };
-	long double number;
-	const char *suffix = parse_decimal(text, &number);
-	for (size_t i = 0; suffix && number < 1e12L && i < HT_COUNT(units); i++) {
-		if (!strcmp(suffix, units[i].suffix)) {
-			*ms = (int64_t)(number * units[i].ms + 1e-6L);
-			return true;
-		}
-	}
-	return false;
-}
-
+/* is_in_ms says that the total's name ends in `_ms`, so that a bare number is not in seconds. */
 static bool parse_limit(const char *text, bool is_in_ms, struct ht_condition *condition)
 {
-	static const char prefixes[] = "KMGT";
-	const char *suffix = parse_decimal(text, &condition->limit);
-	condition->is_percent = suffix && !strcmp(suffix, "%");
-	if (!suffix || condition->is_percent || (is_in_ms && !*suffix))
-		return suffix != NULL;
+	condition->is_percent = parse_number(text, "%", &condition->limit);
+	if (condition->is_percent || (is_in_ms && parse_number(text, "", &condition->limit)))
+		return true;
 	if (condition->total->unit == MILLISECONDS) {
 		int64_t ms = 0;
-		bool is_duration = ht_parse_duration(text, &ms);
+		bool is_duration = ht_parse_duration(text, HT_DURATION_PLAIN_NUMBER, &ms);
 		condition->limit = ms;
 		return is_duration;
 	}
-	const char *prefix = *suffix ? strchr(prefixes, toupper((unsigned char)*suffix)) : NULL;
-	if (prefix) {
-		bool is_binary = *++suffix == 'i';
-		suffix += is_binary;
-		for (const char *power = prefixes; power <= prefix; power++)
-			condition->limit *= is_binary ? 1024 : 1000;
-		/* 1.1M is not a binary fraction, but means exactly 1,100,000. */
-		if (condition->limit < 1e18L)
-			condition->limit = (int64_t)(condition->limit + 0.5L);
-	}
-	return !*suffix || (condition->total->unit == BYTES && !strcasecmp(suffix, "B"));
+	struct ht_size size;
+	if (!ht_parse_size(text, HT_KILO_DECIMAL, &size))
+		return false;
+	/* Totals are whole numbers, so every fraction compares as a half does. */
+	condition->limit = size.value + (size.has_fraction ? 0.5L : 0);
+	return !size.has_byte_unit || condition->total->unit == BYTES;
 }
 
 struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret)
@@ -104,7 +80,7 @@ struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret)
 	size_t sign_length = strspn(sign, "<>=");
 	const char *limit = sign + sign_length;
 	for (size_t i = 0; i < sign_length; i++)
-		ret->holds_if[sign[i] - '<'] = true; /* They are neighbours in ASCII. */
+		ret->holds_if[sign[i] - '<'] = true; /* <, = and > are consecutive in ASCII. */
 	*sign = '\0';
 	for (char *dash = compact; (dash = strchr(dash, '-'));)
 		*dash = '_';

@@ -17,6 +17,3 @@ struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret);
 /* Returns a line that says why if the condition holds, and NULL if it does not. */
 struct ht_error *ht_condition_check(const struct ht_condition *condition,
 				    const struct ht_profile *profile);
-
-/* Reads a duration such as 1.5s, 200ms, 2m or 1h; a bare number is in seconds. */
-bool ht_parse_duration(const char *text, int64_t *ms);

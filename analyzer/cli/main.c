@@ -72,7 +72,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool is_input(const struct ht_options *options, const char *path)
+static bool is_input(const struct ht_analyzer_options *options, const char *path)
 {
 	struct stat output;
 	struct stat input;
@@ -89,8 +89,9 @@ static bool is_input(const struct ht_options *options, const char *path)
 	return false;
 }
 
-static struct ht_error *write_output(const struct ht_options *options,
-				     const struct ht_output *output, struct ht_report *report)
+static struct ht_error *write_output(const struct ht_analyzer_options *options,
+				     const struct ht_report_output *output,
+				     struct ht_report *report)
 {
 	const char *name = output->path ? output->path : "standard output";
 	report->out = output->path ? fopen(output->path, "we") : stdout;
@@ -106,7 +107,8 @@ static struct ht_error *write_output(const struct ht_options *options,
 }
 
 /* Nobody should miss a warning because the report went to a file or a pipe, or read it twice. */
-static void repeat_messages(const struct ht_options *options, const struct ht_report *report)
+static void repeat_messages(const struct ht_analyzer_options *options,
+			    const struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	struct stat out;
@@ -128,8 +130,8 @@ static void repeat_messages(const struct ht_options *options, const struct ht_re
 }
 
 /* The last changes to the profile, which need the names that folding has worked out. */
-static void apply_selection(const struct ht_options *options, const struct ht_folding *folding,
-			    struct ht_profile *profile)
+static void apply_selection(const struct ht_analyzer_options *options,
+			    const struct ht_folding *folding, struct ht_profile *profile)
 {
 	ht_crate_rules_check(&options->folding.crates, &folding->spans, &profile->warnings);
 	if (options->function_filter)
@@ -141,7 +143,8 @@ static void apply_selection(const struct ht_options *options, const struct ht_fo
 						    "with heaptrace to tell them apart");
 }
 
-static struct ht_error *write_outputs(const struct ht_options *options, struct ht_profile *profile)
+static struct ht_error *write_outputs(const struct ht_analyzer_options *options,
+				      struct ht_profile *profile)
 {
 	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding;
@@ -161,7 +164,7 @@ static struct ht_error *write_outputs(const struct ht_options *options, struct h
 	return error;
 }
 
-static struct ht_error *prepare(struct ht_options *options)
+static struct ht_error *prepare(struct ht_analyzer_options *options)
 {
 	ht_for_each (output, &options->outputs)
 		if (output->path && output->format->write && is_input(options, output->path))
@@ -176,7 +179,7 @@ static struct ht_error *prepare(struct ht_options *options)
 	return error;
 }
 
-static struct ht_error *load_and_report(const struct ht_options *options,
+static struct ht_error *load_and_report(const struct ht_analyzer_options *options,
 					struct ht_profile *profile)
 {
 	struct ht_error *error = ht_profile_load_all(options->paths.items, options->paths.count,
@@ -185,7 +188,8 @@ static struct ht_error *load_and_report(const struct ht_options *options,
 	return error ? error : write_outputs(options, profile);
 }
 
-static struct ht_error *load_and_save(const struct ht_options *options, struct ht_profile *profile)
+static struct ht_error *load_and_save(const struct ht_analyzer_options *options,
+				      struct ht_profile *profile)
 {
 	const char *destination = options->outputs.items[0].path;
 	struct ht_error *error =
@@ -201,7 +205,7 @@ static struct ht_error *load_and_save(const struct ht_options *options, struct h
 	return error;
 }
 
-static int analyze(struct ht_options *options)
+static int analyze(struct ht_analyzer_options *options)
 {
 	struct ht_error *error = prepare(options);
 	if (error)
@@ -219,7 +223,7 @@ static int analyze(struct ht_options *options)
 
 int main(int argc, char **argv)
 {
-	struct ht_options options;
+	struct ht_analyzer_options options;
 	struct ht_error *error = ht_options_parse(argc, argv, &options);
 	int status = EXIT_SUCCESS;
 	if (error)

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 
-struct ht_error *ht_set_flag(struct ht_options *options, void *field, const char *value)
+#include "common/base/duration.h"
+
+struct ht_error *ht_set_flag(struct ht_analyzer_options *options, void *field, const char *value)
 {
 	(void)options, (void)value;
 	*(bool *)field = true;
@@ -19,7 +21,8 @@ enum ht_choice ht_choice_of(const char *word)
 	return HT_DEFAULT;
 }
 
-struct ht_error *ht_parse_choice(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_choice(struct ht_analyzer_options *options, void *field,
+				 const char *value)
 {
 	(void)options;
 	enum ht_choice choice = value ? ht_choice_of(value + (*value == '=')) : HT_YES;
@@ -27,21 +30,23 @@ struct ht_error *ht_parse_choice(struct ht_options *options, void *field, const 
 	return choice || !strcmp(value, "auto") ? NULL : ht_error_create("expected yes or no");
 }
 
-struct ht_error *ht_parse_string(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_string(struct ht_analyzer_options *options, void *field,
+				 const char *value)
 {
 	(void)options;
 	*(const char **)field = value;
 	return *value ? NULL : ht_error_create("expected a value");
 }
 
-struct ht_error *ht_parse_list_item(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_list_item(struct ht_analyzer_options *options, void *field,
+				    const char *value)
 {
 	(void)options;
 	ht_push((struct ht_words *)field, value);
 	return NULL;
 }
 
-struct ht_error *ht_parse_count(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_count(struct ht_analyzer_options *options, void *field, const char *value)
 {
 	(void)options;
 	char *end;
@@ -52,13 +57,15 @@ struct ht_error *ht_parse_count(struct ht_options *options, void *field, const c
 	return NULL;
 }
 
-struct ht_error *ht_parse_positive(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_positive(struct ht_analyzer_options *options, void *field,
+				   const char *value)
 {
 	struct ht_error *error = ht_parse_count(options, field, value);
 	return error || *(uint32_t *)field ? error : ht_error_create("expected a number above 0");
 }
 
-struct ht_error *ht_parse_percent(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_percent(struct ht_analyzer_options *options, void *field,
+				  const char *value)
 {
 	(void)options;
 	char *end;
@@ -69,7 +76,7 @@ struct ht_error *ht_parse_percent(struct ht_options *options, void *field, const
 	return NULL;
 }
 
-struct ht_error *ht_parse_cost(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_cost(struct ht_analyzer_options *options, void *field, const char *value)
 {
 	options->report.has_cost |= field == &options->report.cost;
 	value = !strcmp(value, "calls") ? "allocations" : !strcmp(value, "live") ? "leaked" : value;
@@ -84,7 +91,8 @@ struct ht_error *ht_parse_cost(struct ht_options *options, void *field, const ch
 		"expected peak, allocations, allocated, temporary, temporary-bytes or leaked");
 }
 
-struct ht_error *ht_parse_grouping(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_grouping(struct ht_analyzer_options *options, void *field,
+				   const char *value)
 {
 	(void)options;
 	for (enum ht_grouping by = HT_BY_CRATE; by < HT_GROUPING_COUNT; by++) {
@@ -96,14 +104,14 @@ struct ht_error *ht_parse_grouping(struct ht_options *options, void *field, cons
 	return ht_error_create("expected crate, module, file, function, site or thread");
 }
 
-struct ht_error *ht_parse_time(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_time(struct ht_analyzer_options *options, void *field, const char *value)
 {
 	(void)options;
 	struct ht_time *time = field;
 	if (time->text)
 		return ht_error_create("this end of the window is already %s", time->text);
 	*time = (struct ht_time){ .text = value, .occurrence = 1 };
-	if (ht_parse_duration(value, &time->ms))
+	if (ht_parse_duration(value, HT_DURATION_PLAIN_NUMBER, &time->ms))
 		return NULL;
 	time->mark = ht_slice_of(value +
 				 (strncmp(value, "mark:", strlen("mark:")) ? 0 : strlen("mark:")));
@@ -119,7 +127,8 @@ struct ht_error *ht_parse_time(struct ht_options *options, void *field, const ch
 	return NULL;
 }
 
-struct ht_error *ht_parse_format(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_format(struct ht_analyzer_options *options, void *field,
+				 const char *value)
 {
 	(void)options;
 	const struct ht_format *named = *(const struct ht_format **)field = ht_format_named(value);
@@ -137,14 +146,16 @@ struct ht_error *ht_parse_format(struct ht_options *options, void *field, const 
 	return error;
 }
 
-struct ht_error *ht_parse_pattern(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_pattern(struct ht_analyzer_options *options, void *field,
+				  const char *value)
 {
 	(void)options;
 	ht_push((struct ht_patterns *)field, ht_copy_string(value));
 	return NULL;
 }
 
-struct ht_error *ht_parse_crates(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_crates(struct ht_analyzer_options *options, void *field,
+				 const char *value)
 {
 	(void)options;
 	HT_AUTO_FREE char *list = ht_copy_string(value);

@@ -3,7 +3,7 @@
 
 #include "analyzer/cli/options.h"
 
-typedef struct ht_error *ht_value_parser(struct ht_options *options, void *field,
+typedef struct ht_error *ht_value_parser(struct ht_analyzer_options *options, void *field,
 					 const char *value);
 
 ht_value_parser ht_set_flag;	    /* bool */

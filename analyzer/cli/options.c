@@ -10,7 +10,7 @@
 #include "analyzer/rewrite/places.h"
 #include "common/format/format.h"
 
-#define AT(member) offsetof(struct ht_options, member)
+#define AT(member) offsetof(struct ht_analyzer_options, member)
 /* The value of a boolean, which may be left out, attached, or the next word. */
 #define BOOLEAN "[=BOOL]"
 
@@ -19,47 +19,53 @@ enum {
 	HELP_COLUMN = 30
 };
 
-static struct ht_error *parse_output(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_output(struct ht_analyzer_options *options, void *field,
+				     const char *value)
 {
 	(void)field;
-	ht_push(&options->outputs, (struct ht_output){ .path = strcmp(value, "-") ? value : NULL });
+	ht_push(&options->outputs,
+		(struct ht_report_output){ .path = strcmp(value, "-") ? value : NULL });
 	return NULL;
 }
 
 /* heaptrack_print's extra files come on top of the report. */
-static struct ht_error *add_extra_output(struct ht_options *options, const char *path,
+static struct ht_error *add_extra_output(struct ht_analyzer_options *options, const char *path,
 					 const struct ht_format *format)
 {
-	ht_push(&options->outputs, (struct ht_output){ path, format });
+	ht_push(&options->outputs, (struct ht_report_output){ path, format });
 	return NULL;
 }
 
-static struct ht_error *parse_flamegraph(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_flamegraph(struct ht_analyzer_options *options, void *field,
+					 const char *value)
 {
 	(void)field;
 	return add_extra_output(options, value, &ht_heaptrack_backtraces);
 }
 
-static struct ht_error *parse_histogram(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_histogram(struct ht_analyzer_options *options, void *field,
+					const char *value)
 {
 	(void)field;
 	return add_extra_output(options, value, &ht_heaptrack_sizes);
 }
 
-static struct ht_error *parse_massif(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_massif(struct ht_analyzer_options *options, void *field,
+				     const char *value)
 {
 	(void)field;
 	return add_extra_output(options, value, &ht_massif_format);
 }
 
-static struct ht_error *parse_condition(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_condition(struct ht_analyzer_options *options, void *field,
+					const char *value)
 {
 	(void)field;
 	ht_push(&options->conditions, (struct ht_condition){ 0 });
 	return ht_condition_parse(value, ht_last(&options->conditions));
 }
 
-static struct ht_error *parse_crate_option(struct ht_options *options, void *field,
+static struct ht_error *parse_crate_option(struct ht_analyzer_options *options, void *field,
 					   const char *value)
 {
 	bool collapses = field == &options->folding.crates.collapsed;
@@ -68,7 +74,8 @@ static struct ht_error *parse_crate_option(struct ht_options *options, void *fie
 }
 
 /* Scripts give heaptrack_print a limit of 0 to get the totals alone. */
-static struct ht_error *parse_top(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_top(struct ht_analyzer_options *options, void *field,
+				  const char *value)
 {
 	struct ht_error *error = ht_parse_count(options, field, value);
 	for (int cost = 0; !options->report.top && cost < HT_COST_COUNT; cost++)
@@ -76,7 +83,8 @@ static struct ht_error *parse_top(struct ht_options *options, void *field, const
 	return error;
 }
 
-static struct ht_error *parse_temporary(struct ht_options *options, void *field, const char *value)
+static struct ht_error *parse_temporary(struct ht_analyzer_options *options, void *field,
+					const char *value)
 {
 	(void)options;
 	bool per_thread = *(bool *)field = !strcmp(value, "thread");
@@ -85,7 +93,7 @@ static struct ht_error *parse_temporary(struct ht_options *options, void *field,
 		       : ht_error_create("expected thread or process");
 }
 
-struct option_info {
+struct analyzer_option {
 	const char *name;
 	char letter;
 	const char *value;
@@ -95,7 +103,7 @@ struct option_info {
 };
 
 /* A row with only a help text is a heading, and the empty row stands for the views' flags. */
-static const struct option_info table[] = {
+static const struct analyzer_option table[] = {
 	{ .help = "Views (without one: the totals and the top sites)" },
 	{ "tree", 0, NULL, ht_set_flag, AT(report.tree), "the span tree, from callers to callees" },
 	{ "bottom-up", 0, NULL, ht_set_flag, AT(report.bottom_up),
@@ -207,22 +215,23 @@ enum {
 };
 
 /* The table with the views' flags filled in. */
-struct option_list {
-	struct option_info items[MAX_OPTIONS];
+struct analyzer_option_list {
+	struct analyzer_option items[MAX_OPTIONS];
 	size_t count;
 };
 
 static int by_name(const void *a, const void *b)
 {
-	return strcmp(((const struct option_info *)a)->name, ((const struct option_info *)b)->name);
+	return strcmp(((const struct analyzer_option *)a)->name,
+		      ((const struct analyzer_option *)b)->name);
 }
 
-static void add_view_flags(struct option_list *list)
+static void add_view_flags(struct analyzer_option_list *list)
 {
 	size_t first = list->count;
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
 		if (ht_views[id]->flag)
-			list->items[list->count++] = (struct option_info){
+			list->items[list->count++] = (struct analyzer_option){
 				.name = ht_views[id]->flag,
 				.parse = ht_set_flag,
 				.offset = AT(report.view_flags) + id * sizeof(bool),
@@ -231,7 +240,7 @@ static void add_view_flags(struct option_list *list)
 	qsort(list->items + first, list->count - first, sizeof(*list->items), by_name);
 }
 
-static void list_options(struct option_list *list)
+static void list_options(struct analyzer_option_list *list)
 {
 	list->count = 0;
 	for (size_t i = 0; i < HT_COUNT(table); i++) {
@@ -242,12 +251,12 @@ static void list_options(struct option_list *list)
 	}
 }
 
-static bool is_boolean(const struct option_info *option)
+static bool is_boolean(const struct analyzer_option *option)
 {
 	return option->value && !strcmp(option->value, BOOLEAN);
 }
 
-static void print_option(FILE *out, const struct option_info *option)
+static void print_option(FILE *out, const struct analyzer_option *option)
 {
 	int column = fprintf(out, "  %c%c%c --%s%s%s", option->letter ? '-' : ' ',
 			     option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
@@ -268,7 +277,7 @@ void ht_options_print_help(FILE *out)
 	      "Reports on recordings by heaptrace or heaptrack. Several are merged; with none\n"
 	      "it reads " HT_DEFAULT_RECORDING ", and - is standard input.\n",
 	      out);
-	struct option_list list;
+	struct analyzer_option_list list;
 	list_options(&list);
 	ht_for_each (option, &list) {
 		if (option->name)
@@ -281,12 +290,13 @@ void ht_options_print_help(FILE *out)
 	      out);
 }
 
-static int code_of(const struct option_list *list, const struct option_info *option)
+static int code_of(const struct analyzer_option_list *list, const struct analyzer_option *option)
 {
 	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - list->items);
 }
 
-static const struct option_info *option_with_code(const struct option_list *list, int code)
+static const struct analyzer_option *option_with_code(const struct analyzer_option_list *list,
+						      int code)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (list->items[i].name && code_of(list, &list->items[i]) == code)
@@ -294,9 +304,10 @@ static const struct option_info *option_with_code(const struct option_list *list
 	return NULL;
 }
 
-static struct ht_error *explain_misuse(const struct option_list *list, int code, const char *word)
+static struct ht_error *explain_misuse(const struct analyzer_option_list *list, int code,
+				       const char *word)
 {
-	const struct option_info *option = option_with_code(list, optopt);
+	const struct analyzer_option *option = option_with_code(list, optopt);
 	if (option && code == ':')
 		return ht_error_create("--%s needs a value: %s", option->name, option->value);
 	if (option)
@@ -306,8 +317,8 @@ static struct ht_error *explain_misuse(const struct option_list *list, int code,
 	return ht_error_create("%s is not an option, or is short for several", word);
 }
 
-static struct ht_error *apply(const struct option_info *option, const char *value,
-			      struct ht_options *options)
+static struct ht_error *apply(const struct analyzer_option *option, const char *value,
+			      struct ht_analyzer_options *options)
 {
 	struct ht_error *cause = option->parse(options, (char *)options + option->offset, value);
 	if (!cause)
@@ -318,9 +329,9 @@ static struct ht_error *apply(const struct option_info *option, const char *valu
 	return error;
 }
 
-static struct ht_error *read_arguments(int argc, char **argv, struct ht_options *options)
+static struct ht_error *read_arguments(int argc, char **argv, struct ht_analyzer_options *options)
 {
-	struct option_list list;
+	struct analyzer_option_list list;
 	list_options(&list);
 	struct option longs[MAX_OPTIONS + 1] = { 0 };
 	/* Operands come back in order, as code 1, and a missing value as ':'. */
@@ -338,7 +349,8 @@ static struct ht_error *read_arguments(int argc, char **argv, struct ht_options 
 	}
 	optind = 0;
 	for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
-		const struct option_info *option = option_with_code(&list, code == 1 ? 'f' : code);
+		const struct analyzer_option *option =
+			option_with_code(&list, code == 1 ? 'f' : code);
 		if (!option)
 			return explain_misuse(&list, code, argv[optind - 1]);
 		const char *value = optarg;
@@ -353,7 +365,7 @@ static struct ht_error *read_arguments(int argc, char **argv, struct ht_options 
 	return NULL;
 }
 
-static void apply_folding_defaults(struct ht_options *options)
+static void apply_folding_defaults(struct ht_analyzer_options *options)
 {
 	struct ht_folding_rules *folding = &options->folding;
 	const char *collapsed = getenv("COLLAPSE_CRATES");
@@ -375,13 +387,13 @@ static void apply_folding_defaults(struct ht_options *options)
 		options->report.tree = true;
 }
 
-static struct ht_error *resolve_outputs(struct ht_options *options)
+static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 {
 	size_t chosen = 0;
 	ht_for_each (output, &options->outputs)
 		chosen += !output->format;
 	if (!chosen)
-		ht_push(&options->outputs, (struct ht_output){ 0 });
+		ht_push(&options->outputs, (struct ht_report_output){ 0 });
 	ht_for_each (output, &options->outputs) {
 		const struct ht_format *named =
 			output->path ? ht_format_for_file(output->path) : NULL;
@@ -408,7 +420,7 @@ static struct ht_error *resolve_outputs(struct ht_options *options)
 	return NULL;
 }
 
-static void apply_view_needs(struct ht_options *options)
+static void apply_view_needs(struct ht_analyzer_options *options)
 {
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++) {
 		if (!ht_view_is_chosen(id, &options->report))
@@ -419,7 +431,7 @@ static void apply_view_needs(struct ht_options *options)
 	}
 }
 
-bool ht_options_save_recording(const struct ht_options *options)
+bool ht_options_save_recording(const struct ht_analyzer_options *options)
 {
 	ht_for_each (output, &options->outputs)
 		if (output->format && !output->format->write)
@@ -427,7 +439,7 @@ bool ht_options_save_recording(const struct ht_options *options)
 	return false;
 }
 
-static struct ht_error *check_saving(const struct ht_options *options)
+static struct ht_error *check_saving(const struct ht_analyzer_options *options)
 {
 	const struct ht_query *query = &options->query;
 	if (options->paths.count > 1 || options->base_path || options->outputs.count > 1)
@@ -441,7 +453,7 @@ static struct ht_error *check_saving(const struct ht_options *options)
 	return NULL;
 }
 
-static struct ht_error *check_combinations(const struct ht_options *options)
+static struct ht_error *check_combinations(const struct ht_analyzer_options *options)
 {
 	const struct ht_time *from = &options->query.from;
 	const struct ht_time *to = &options->query.to;
@@ -458,13 +470,13 @@ static struct ht_error *check_combinations(const struct ht_options *options)
 	return ht_options_save_recording(options) ? check_saving(options) : NULL;
 }
 
-struct ht_error *ht_options_parse(int argc, char **argv, struct ht_options *ret)
+struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_options *ret)
 {
-	*ret = (struct ht_options){ .report = { .threshold = -1,
-						.backtraces_per_site = 5,
-						.flamegraph_cost = HT_COST_ALLOCATIONS,
-						.massif_threshold = 1,
-						.massif_detailed_every = 2 } };
+	*ret = (struct ht_analyzer_options){ .report = { .threshold = -1,
+							 .backtraces_per_site = 5,
+							 .flamegraph_cost = HT_COST_ALLOCATIONS,
+							 .massif_threshold = 1,
+							 .massif_detailed_every = 2 } };
 	struct ht_error *error = read_arguments(argc, argv, ret);
 	if (error || ret->help || ret->version)
 		return error;
@@ -481,7 +493,7 @@ struct ht_error *ht_options_parse(int argc, char **argv, struct ht_options *ret)
 	return error ? error : check_combinations(ret);
 }
 
-void ht_options_deinit(struct ht_options *options)
+void ht_options_deinit(struct ht_analyzer_options *options)
 {
 	free(options->paths.items);
 	free(options->suppression_paths.items);

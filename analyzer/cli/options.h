@@ -5,7 +5,7 @@
 #include "analyzer/cli/formats.h"
 #include "analyzer/replay/query.h"
 
-struct ht_output {
+struct ht_report_output {
 	const char *path; /* NULL for standard output. */
 	const struct ht_format *format;
 };
@@ -16,11 +16,11 @@ struct ht_words {
 	size_t capacity;
 };
 
-struct ht_options {
+struct ht_analyzer_options {
 	struct ht_words paths;
 	const char *base_path;
 	struct ht_words suppression_paths;
-	HT_ARRAY(struct ht_output) outputs;
+	HT_ARRAY(struct ht_report_output) outputs;
 	HT_ARRAY(struct ht_condition) conditions;
 	const struct ht_format *format;
 	const char *function_filter;
@@ -39,8 +39,8 @@ struct ht_options {
 };
 
 /* An error is a usage error. On error, too, the caller must deinit *ret. */
-struct ht_error *ht_options_parse(int argc, char **argv, struct ht_options *ret);
-void ht_options_deinit(struct ht_options *options);
+struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_options *ret);
+void ht_options_deinit(struct ht_analyzer_options *options);
 /* Whether the output is the recording itself, and not a report on it. */
-bool ht_options_save_recording(const struct ht_options *options);
+bool ht_options_save_recording(const struct ht_analyzer_options *options);
 void ht_options_print_help(FILE *out);

@@ -15,7 +15,7 @@ enum {
 	OUTPUT_BYTES = 128 << 10
 };
 
-struct saver {
+struct recording_saver {
 	struct ht_text_sink sink;
 	const char *name; /* For messages. */
 	char *final_path;
@@ -48,7 +48,7 @@ static void discard_if_interrupted(const char *path)
 	}
 }
 
-static void write_fully(struct saver *saver, const char *bytes, size_t length)
+static void write_fully(struct recording_saver *saver, const char *bytes, size_t length)
 {
 	while (length && !saver->write_errno) {
 		ssize_t written = TEMP_FAILURE_RETRY(write(saver->fd, bytes, length));
@@ -61,7 +61,8 @@ static void write_fully(struct saver *saver, const char *bytes, size_t length)
 	}
 }
 
-static void compress(struct saver *saver, const char *bytes, size_t length, ZSTD_EndDirective how)
+static void compress(struct recording_saver *saver, const char *bytes, size_t length,
+		     ZSTD_EndDirective how)
 {
 	char packed[OUTPUT_BYTES];
 	ZSTD_inBuffer in = { bytes, length, 0 };
@@ -75,7 +76,7 @@ static void compress(struct saver *saver, const char *bytes, size_t length, ZSTD
 
 static struct ht_error *take_text(struct ht_text_sink *sink, const char *bytes, size_t length)
 {
-	struct saver *saver = (struct saver *)sink;
+	struct recording_saver *saver = (struct recording_saver *)sink;
 	const char *newline = memrchr(bytes, '\n', length);
 	size_t whole = newline ? (size_t)(newline + 1 - bytes) : 0;
 	if (whole) {
@@ -101,7 +102,7 @@ static bool is_the_file(const char *path, const struct stat *file)
 	       other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-static struct ht_error *open_destination(struct saver *saver, const char *path,
+static struct ht_error *open_destination(struct recording_saver *saver, const char *path,
 					 const char *destination)
 {
 	struct stat existing;
@@ -129,7 +130,7 @@ static struct ht_error *open_destination(struct saver *saver, const char *path,
 	return saver->fd < 0 ? ht_error_from_errno(errno, "cannot write %s", saver->name) : NULL;
 }
 
-static struct ht_error *commit(struct saver *saver, bool is_complete)
+static struct ht_error *commit(struct recording_saver *saver, bool is_complete)
 {
 	if (!is_complete && saver->replaces_input)
 		return ht_error_create(
@@ -149,10 +150,10 @@ static struct ht_error *commit(struct saver *saver, bool is_complete)
 struct ht_error *ht_save_recording(const char *path, const char *destination,
 				   const struct ht_query *query, struct ht_profile *ret)
 {
-	struct saver saver = { .sink.take = take_text,
-			       .name = destination ? destination : "standard output",
-			       .fd = -1,
-			       .zstd = ZSTD_createCCtx() };
+	struct recording_saver saver = { .sink.take = take_text,
+					 .name = destination ? destination : "standard output",
+					 .fd = -1,
+					 .zstd = ZSTD_createCCtx() };
 	ht_must(saver.zstd);
 	ZSTD_CCtx_setParameter(saver.zstd, ZSTD_c_checksumFlag, 1);
 	struct ht_query copying = *query;

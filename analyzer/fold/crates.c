@@ -87,13 +87,13 @@ static size_t edit_distance(const char *a, const char *b)
 	return row[length];
 }
 
-struct candidate {
+struct crate_candidate {
 	const char *crate;
 	size_t distance;
 };
 
-struct candidates {
-	struct candidate *items;
+struct crate_candidates {
+	struct crate_candidate *items;
 	size_t count;
 	size_t capacity;
 };
@@ -101,13 +101,13 @@ struct candidates {
 static int by_distance(const void *a, const void *b, void *context)
 {
 	(void)context;
-	const struct candidate *left = a;
-	const struct candidate *right = b;
+	const struct crate_candidate *left = a;
+	const struct crate_candidate *right = b;
 	int order = ht_compare(left->distance, right->distance);
 	return order ? order : strcmp(left->crate, right->crate);
 }
 
-static void check_pattern(const char *pattern, struct candidates *crates,
+static void check_pattern(const char *pattern, struct crate_candidates *crates,
 			  struct ht_messages *warnings)
 {
 	ht_for_each (known, crates) {
@@ -134,13 +134,13 @@ void ht_crate_rules_check(const struct ht_crate_rules *rules, const struct ht_sp
 {
 	if (!rules->collapsed.count && !rules->expanded.count)
 		return;
-	struct candidates crates = { 0 };
+	struct crate_candidates crates = { 0 };
 	struct ht_index_map seen = { 0 };
 	ht_for_each (span, spans) {
 		if (!*span->crate || ht_index_map_get(&seen, (uintptr_t)span->crate))
 			continue;
 		ht_map_put(&seen, (uintptr_t)span->crate, 1);
-		ht_push(&crates, (struct candidate){ .crate = span->crate });
+		ht_push(&crates, (struct crate_candidate){ .crate = span->crate });
 	}
 	ht_for_each (pattern, &rules->collapsed)
 		check_pattern(*pattern, &crates, warnings);

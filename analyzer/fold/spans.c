@@ -10,7 +10,7 @@
 #define MAX_STARTUP_DEPTH 4
 
 /* What a string tells in each role. Numbers are strings, except the flags. */
-struct facts {
+struct string_facts {
 	uint32_t full_name;
 	uint32_t name;
 	uint32_t name_crate;
@@ -23,11 +23,11 @@ struct facts {
 	bool is_read_as_path;
 };
 
-struct builder {
+struct span_builder {
 	struct ht_string_pool *strings;
 	const struct ht_naming_rules *rules;
 	struct ht_spans *spans;
-	struct facts *facts;		    /* For the strings that the table had at the start. */
+	struct string_facts *facts;	    /* For the strings that the table had at the start. */
 	struct ht_index_map library_crates; /* Those that a path has told. */
 	struct ht_interner keys;
 	HT_ARRAY(uint32_t) key_spans;
@@ -35,12 +35,12 @@ struct builder {
 	bool has_rust_main;
 };
 
-static const char *text_of(const struct builder *builder, uint32_t string)
+static const char *text_of(const struct span_builder *builder, uint32_t string)
 {
 	return ht_pool_string(builder->strings, string);
 }
 
-static uint32_t take_scratch(struct builder *builder)
+static uint32_t take_scratch(struct span_builder *builder)
 {
 	uint32_t string =
 		ht_pool_add(builder->strings, ht_slice_of(ht_text_string(&builder->scratch)));
@@ -48,7 +48,7 @@ static uint32_t take_scratch(struct builder *builder)
 	return string;
 }
 
-static uint32_t intern_crate(struct builder *builder, struct ht_slice crate)
+static uint32_t intern_crate(struct span_builder *builder, struct ht_slice crate)
 {
 	ht_text_append(&builder->scratch, crate.bytes, crate.length);
 	for (size_t i = 0; i < builder->scratch.length; i++)
@@ -84,7 +84,8 @@ static bool is_startup_name(const char *name)
 	return ht_starts_with(name, "__libc_start_");
 }
 
-static bool is_users_allocator(struct builder *builder, const char *name, const char *full_name)
+static bool is_users_allocator(struct span_builder *builder, const char *name,
+			       const char *full_name)
 {
 	struct ht_slice qualified = ht_name_qualified(name);
 	HT_AUTO_FREE char *bare = strndup(qualified.bytes, qualified.length);
@@ -100,7 +101,7 @@ static bool is_users_allocator(struct builder *builder, const char *name, const 
 	return false;
 }
 
-static uint8_t flags_of_name(struct builder *builder, const char *name, const char *full_name)
+static uint8_t flags_of_name(struct span_builder *builder, const char *name, const char *full_name)
 {
 	static const char *const rust_plumbing[] = {
 		"__rust", "__rdl_", "__rg_", "std::sys::alloc::", "std::alloc::", NULL
@@ -123,9 +124,9 @@ static uint8_t flags_of_name(struct builder *builder, const char *name, const ch
 	return flags;
 }
 
-static void read_function(struct builder *builder, uint32_t string)
+static void read_function(struct span_builder *builder, uint32_t string)
 {
-	struct facts *facts = &builder->facts[string];
+	struct string_facts *facts = &builder->facts[string];
 	if (!string || facts->name)
 		return;
 	HT_AUTO_FREE char *demangled = ht_name_demangle(text_of(builder, string));
@@ -145,9 +146,9 @@ static void read_function(struct builder *builder, uint32_t string)
 		facts->name = facts->full_name;
 }
 
-static void read_path(struct builder *builder, uint32_t string)
+static void read_path(struct span_builder *builder, uint32_t string)
 {
-	struct facts *facts = &builder->facts[string];
+	struct string_facts *facts = &builder->facts[string];
 	if (facts->is_read_as_path)
 		return;
 	facts->is_read_as_path = true;
@@ -156,7 +157,7 @@ static void read_path(struct builder *builder, uint32_t string)
 		ht_map_put(&builder->library_crates, facts->path_crate, 1);
 }
 
-static void read_module(struct builder *builder, uint32_t string)
+static void read_module(struct span_builder *builder, uint32_t string)
 {
 	static const char *const c_runtime[] = { "libc.so",  "libc-2.",	 "libc.musl", "ld-linux",
 						 "ld-2.",    "ld-musl",	 "ld64.so",   "libpthread",
@@ -164,7 +165,7 @@ static void read_module(struct builder *builder, uint32_t string)
 	static const char *const std_runtime[] = { "libstdc++", "libc++", "libstd-", NULL };
 	static const char *const allocators[] = { "libjemalloc", "libtcmalloc", "libmimalloc",
 						  "libheaptrac", NULL };
-	struct facts *facts = &builder->facts[string];
+	struct string_facts *facts = &builder->facts[string];
 	if (!string || facts->module_name)
 		return;
 	const char *name = ht_base_name(text_of(builder, string));
@@ -180,27 +181,27 @@ static void read_module(struct builder *builder, uint32_t string)
 		facts->module_flags = HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR;
 }
 
-static bool is_library_crate(const struct builder *builder, uint32_t crate)
+static bool is_library_crate(const struct span_builder *builder, uint32_t crate)
 {
 	return ht_index_map_get(&builder->library_crates, crate) ||
 	       ht_crate_is_std(ht_pool_slice(builder->strings, crate));
 }
 
 /* Lets a bare `{closure#0}` in src/main.rs take the crate of the functions around it. */
-static void learn_file(struct builder *builder, const struct ht_frame *frame)
+static void learn_file(struct span_builder *builder, const struct ht_frame *frame)
 {
-	const struct facts *function = &builder->facts[frame->function];
+	const struct string_facts *function = &builder->facts[frame->function];
 	uint32_t *known = &builder->facts[frame->file].neighbours_crate;
 	if (function->name_crate && *text_of(builder, function->name) != '<' &&
 	    ht_ends_with(text_of(builder, frame->file), ".rs"))
 		*known = !*known || *known == function->name_crate ? function->name_crate : SEVERAL;
 }
 
-static uint32_t crate_of_frame(struct builder *builder, const struct ht_frame *frame,
+static uint32_t crate_of_frame(struct span_builder *builder, const struct ht_frame *frame,
 			       uint32_t module)
 {
-	const struct facts *file = &builder->facts[frame->file];
-	const struct facts *function = &builder->facts[frame->function];
+	const struct string_facts *file = &builder->facts[frame->file];
+	const struct string_facts *function = &builder->facts[frame->function];
 	if (file->path_crate)
 		return file->path_crate;
 	uint32_t neighbours = file->neighbours_crate == SEVERAL ? 0 : file->neighbours_crate;
@@ -225,7 +226,7 @@ struct span_key {
 	uint32_t line;
 };
 
-static uint32_t intern_span(struct builder *builder, struct span_key key, struct ht_span span)
+static uint32_t intern_span(struct span_builder *builder, struct span_key key, struct ht_span span)
 {
 	uint32_t number = ht_intern(&builder->keys, &key, sizeof(key));
 	if (number > builder->key_spans.count) {
@@ -238,7 +239,7 @@ static uint32_t intern_span(struct builder *builder, struct span_key key, struct
 }
 
 /* heaptrack records no load addresses, so the run-time address is all there is. */
-static uint32_t name_by_address(struct builder *builder, const struct ht_ip *ip)
+static uint32_t name_by_address(struct span_builder *builder, const struct ht_ip *ip)
 {
 	if (ip->address)
 		ht_text_printf(&builder->scratch, "0x%" PRIx64, ip->address);
@@ -250,10 +251,10 @@ static uint32_t name_by_address(struct builder *builder, const struct ht_ip *ip)
 	return take_scratch(builder);
 }
 
-static uint8_t flags_of_frame(struct builder *builder, const struct ht_frame *frame,
+static uint8_t flags_of_frame(struct span_builder *builder, const struct ht_frame *frame,
 			      uint32_t module, uint32_t crate)
 {
-	const struct facts *function = &builder->facts[frame->function];
+	const struct string_facts *function = &builder->facts[frame->function];
 	uint8_t flags = frame->function ? function->name_flags : HT_SPAN_IS_UNNAMED;
 	flags |= builder->facts[module].module_flags;
 	struct ht_slice crate_name = ht_pool_slice(builder->strings, crate);
@@ -271,10 +272,10 @@ static uint8_t flags_of_frame(struct builder *builder, const struct ht_frame *fr
 	return flags & HT_SPAN_IS_STARTUP ? flags | HT_SPAN_IS_RUNTIME : flags;
 }
 
-static uint32_t span_of_frame(struct builder *builder, const struct ht_ip *ip,
+static uint32_t span_of_frame(struct span_builder *builder, const struct ht_ip *ip,
 			      const struct ht_frame *frame)
 {
-	const struct facts *function = &builder->facts[frame->function];
+	const struct string_facts *function = &builder->facts[frame->function];
 	struct span_key key = { .name = frame->function ? function->name
 							: name_by_address(builder, ip),
 				.module_name = builder->facts[ip->module].module_name,
@@ -341,11 +342,11 @@ uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_string_pool *strin
 uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_string_pool *strings,
 			      const struct ht_naming_rules *rules, struct ht_spans *spans)
 {
-	struct builder builder = { .strings = strings,
-				   .rules = rules,
-				   .spans = spans,
-				   .facts =
-					   ht_new(struct facts, table->strings.entries.count + 1) };
+	struct span_builder builder = { .strings = strings,
+					.rules = rules,
+					.spans = spans,
+					.facts = ht_new(struct string_facts,
+							table->strings.entries.count + 1) };
 	ht_spans_add_label(spans, strings, HT_SPAN_ROOT, "total");
 	ht_spans_add_label(spans, strings, HT_SPAN_RECURSION, "recursion");
 	ht_spans_add_label(spans, strings, HT_SPAN_REMAINDER, "[other]");

@@ -1,7 +1,7 @@
 /* A list of lines for the user. Each is printable and held once, and their number is bounded. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 
 struct ht_messages {
 	char **items;

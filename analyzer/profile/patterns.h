@@ -1,7 +1,7 @@
 /* A list of globs or suppression patterns that owns its strings. */
 #pragma once
 
-#include "analyzer/read/alloc.h"
+#include "analyzer/base/alloc.h"
 
 struct ht_patterns {
 	char **items;

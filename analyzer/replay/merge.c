@@ -4,7 +4,7 @@
 #include "analyzer/replay/load.h"
 #include "common/format/format.h"
 
-struct merger {
+struct profile_merger {
 	struct ht_profile *sum;
 	struct ht_interner locations; /* Location N is the sum's ip N. */
 	struct ht_index_map traces;   /* By ip and parent. */
@@ -13,12 +13,13 @@ struct merger {
 	int64_t magnitude;
 };
 
-static uint32_t copy_string(struct merger *merger, const struct ht_profile *part, uint32_t string)
+static uint32_t copy_string(struct profile_merger *merger, const struct ht_profile *part,
+			    uint32_t string)
 {
 	return ht_intern_string(&merger->sum->table.strings, ht_profile_string(part, string));
 }
 
-static uint32_t copy_ip(struct merger *merger, const struct ht_profile *part,
+static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *part,
 			const struct ht_ip *ip)
 {
 	struct ht_stack_table *table = &merger->sum->table;
@@ -45,7 +46,7 @@ static uint32_t copy_ip(struct merger *merger, const struct ht_profile *part,
 }
 
 /* Returns the sum's trace for each of part's. */
-static uint32_t *copy_traces(struct merger *merger, const struct ht_profile *part)
+static uint32_t *copy_traces(struct profile_merger *merger, const struct ht_profile *part)
 {
 	struct ht_stack_table *table = &merger->sum->table;
 	HT_AUTO_FREE uint32_t *ips = ht_new(uint32_t, part->table.ips.count);
@@ -65,7 +66,7 @@ static uint32_t *copy_traces(struct merger *merger, const struct ht_profile *par
 	return traces;
 }
 
-static uint32_t stack_of_trace(struct merger *merger, uint32_t trace)
+static uint32_t stack_of_trace(struct profile_merger *merger, uint32_t trace)
 {
 	struct ht_stacks *stacks = &merger->sum->stacks;
 	if (!ht_index_map_get(&merger->stacks, trace)) {
@@ -85,7 +86,7 @@ static void add_totals(struct ht_totals *sum, const struct ht_totals *part, int 
 				   : sum->runtime_ms - part->runtime_ms;
 }
 
-static void add_sizes(struct merger *merger, const struct ht_profile *part, int sign)
+static void add_sizes(struct profile_merger *merger, const struct ht_profile *part, int sign)
 {
 	struct ht_profile *sum = merger->sum;
 	ht_for_each (size, &part->sizes) {
@@ -99,7 +100,7 @@ static void add_sizes(struct merger *merger, const struct ht_profile *part, int 
 	}
 }
 
-static void add_suppressions(struct merger *merger, const struct ht_profile *part, int sign)
+static void add_suppressions(struct profile_merger *merger, const struct ht_profile *part, int sign)
 {
 	struct ht_profile *sum = merger->sum;
 	ht_for_each (use, &part->suppressions) {
@@ -119,7 +120,7 @@ static void add_suppressions(struct merger *merger, const struct ht_profile *par
 }
 
 /* The base's threads stay apart, with negative figures, after those of the other files. */
-static void add_threads(struct merger *merger, const struct ht_profile *part,
+static void add_threads(struct profile_merger *merger, const struct ht_profile *part,
 			const uint32_t *traces, int sign)
 {
 	ht_for_each (thread, &part->threads) {
@@ -133,7 +134,8 @@ static void add_threads(struct merger *merger, const struct ht_profile *part,
 	}
 }
 
-static void take_timeline(struct merger *merger, struct ht_profile *part, const uint32_t *traces)
+static void take_timeline(struct profile_merger *merger, struct ht_profile *part,
+			  const uint32_t *traces)
 {
 	struct ht_timeline *timeline = &merger->sum->timeline;
 	*timeline = part->timeline;
@@ -147,7 +149,8 @@ static void take_timeline(struct merger *merger, struct ht_profile *part, const 
 				merger, traces[part->stacks.items[change->stack].trace]);
 }
 
-static void add_facts(struct merger *merger, const struct ht_profile *part, const char *path)
+static void add_facts(struct profile_merger *merger, const struct ht_profile *part,
+		      const char *path)
 {
 	struct ht_profile *sum = merger->sum;
 	if (!sum->file_count) {
@@ -174,7 +177,7 @@ static void add_facts(struct merger *merger, const struct ht_profile *part, cons
 		ht_messages_add(&sum->notes, "%s: %s", path, *note);
 }
 
-static struct ht_error *add_profile(struct merger *merger, struct ht_profile *part,
+static struct ht_error *add_profile(struct profile_merger *merger, struct ht_profile *part,
 				    const char *path, int sign, bool keeps_timeline)
 {
 	struct ht_profile *sum = merger->sum;
@@ -211,7 +214,7 @@ struct ht_error *ht_profile_load_all(const char *const *paths, size_t count, con
 		return ht_profile_load(paths[0], query, ret);
 
 	ht_profile_init(ret);
-	struct merger merger = { .sum = ret };
+	struct profile_merger merger = { .sum = ret };
 	struct ht_error *error = NULL;
 	for (size_t i = 0; !error && i < count + (base_path != NULL); i++) {
 		const char *path = i < count ? paths[i] : base_path;

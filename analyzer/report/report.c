@@ -45,7 +45,7 @@ struct ht_pruning ht_report_pruning(const struct ht_report *report, double defau
 	return pruning;
 }
 
-struct measure {
+struct export_measure {
 	const struct ht_folding *folding;
 	const struct ht_pruning *pruning;
 	size_t (*frame_bytes)(const struct ht_span *span);
@@ -55,7 +55,7 @@ struct measure {
 
 static void measure_row(void *context, const struct ht_row *row)
 {
-	struct measure *measure = context;
+	struct export_measure *measure = context;
 	measure->stack_bytes.count = row->depth;
 	size_t bytes = row->depth ? *ht_last(&measure->stack_bytes) : STACK_COST_BYTES;
 	bytes += measure->frame_bytes(ht_span_at(measure->folding, row->span));
@@ -74,9 +74,9 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 	const struct ht_stacks *stacks = &report->profile->stacks;
 	double percent = options->threshold < 0 ? 0 : options->threshold;
 	struct ht_pruning pruning;
-	struct measure measure = { .folding = report->folding,
-				   .pruning = &pruning,
-				   .frame_bytes = frame_bytes };
+	struct export_measure measure = { .folding = report->folding,
+					  .pruning = &pruning,
+					  .frame_bytes = frame_bytes };
 	for (;;) {
 		pruning = ht_pruning_by_share(stacks, cost_mask, percent, options->cost);
 		pruning.depth = options->depth;

@@ -19,7 +19,8 @@ static void append(char ***list, const char *path)
 	*list = grown;
 }
 
-struct ht_error *ht_parse_places(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_places(struct ht_analyzer_options *options, void *field,
+				 const char *value)
 {
 	(void)options;
 	/* A path may itself hold a colon. */
@@ -32,7 +33,8 @@ struct ht_error *ht_parse_places(struct ht_options *options, void *field, const 
 	return value[strspn(value, ":")] ? NULL : ht_error_create("expected a path");
 }
 
-struct ht_error *ht_parse_sysroot(struct ht_options *options, void *field, const char *value)
+struct ht_error *ht_parse_sysroot(struct ht_analyzer_options *options, void *field,
+				  const char *value)
 {
 	(void)options;
 	*(const char **)field = value;

@@ -3,12 +3,14 @@
 
 #include "common/symbols/namer.h"
 
-struct ht_options;
+struct ht_analyzer_options;
 
 /* field is one of ht_symbol_search's lists. The value holds paths between colons. */
-struct ht_error *ht_parse_places(struct ht_options *options, void *field, const char *value);
+struct ht_error *ht_parse_places(struct ht_analyzer_options *options, void *field,
+				 const char *value);
 /* field is a const char *. */
-struct ht_error *ht_parse_sysroot(struct ht_options *options, void *field, const char *value);
+struct ht_error *ht_parse_sysroot(struct ht_analyzer_options *options, void *field,
+				  const char *value);
 
 /* Explains a request that cannot work on this machine. */
 struct ht_error *ht_places_check(const struct ht_symbol_search *search);

@@ -4,13 +4,13 @@
  */
 #include "analyzer/views/call_graph.h"
 
-struct links {
+struct trace_links {
 	uint32_t first_child;
 	uint32_t next_sibling;
 	uint32_t stack; /* An index plus 1. */
 };
 
-struct walk {
+struct call_graph_walk {
 	struct ht_folding *folding;
 	struct ht_calls calls;
 	struct ht_index_map indices; /* By caller and callee; plus 1. */
@@ -19,7 +19,7 @@ struct walk {
 	struct ht_costs passed;
 };
 
-static void open_call(struct walk *walk, uint32_t caller, uint32_t callee)
+static void open_call(struct call_graph_walk *walk, uint32_t caller, uint32_t callee)
 {
 	uint32_t number = ht_index_map_get(&walk->indices, ht_pair(caller, callee));
 	if (!number) {
@@ -33,14 +33,14 @@ static void open_call(struct walk *walk, uint32_t caller, uint32_t callee)
 	ht_push(&walk->open_calls, number - 1);
 }
 
-static void close_call(struct walk *walk)
+static void close_call(struct call_graph_walk *walk)
 {
 	struct ht_call *call = &walk->calls.items[walk->open_calls.items[--walk->open_calls.count]];
 	if (!--call->repeats)
 		ht_costs_add(&call->costs, &walk->passed, 1);
 }
 
-static void pass_span(struct walk *walk, uint32_t span, bool is_entering)
+static void pass_span(struct call_graph_walk *walk, uint32_t span, bool is_entering)
 {
 	if (ht_is_collapsed(walk->folding, span))
 		return;
@@ -55,14 +55,14 @@ static void pass_span(struct walk *walk, uint32_t span, bool is_entering)
 	open_call(walk, caller, callee);
 }
 
-static void pass_trace(struct walk *walk, uint32_t trace, bool is_entering)
+static void pass_trace(struct call_graph_walk *walk, uint32_t trace, bool is_entering)
 {
 	const struct ht_step *step = ht_folding_step(walk->folding, trace);
 	for (uint32_t i = 0; i < step->count; i++)
 		pass_span(walk, walk->folding->step_spans.items[step->first + i], is_entering);
 }
 
-static void pass_stack(struct walk *walk, const struct ht_stack *stack)
+static void pass_stack(struct call_graph_walk *walk, const struct ht_stack *stack)
 {
 	uint32_t lone = ht_folding_lone_span(walk->folding, stack->trace);
 	if (lone)
@@ -77,7 +77,7 @@ struct ht_calls ht_calls_find(struct ht_folding *folding)
 	const struct ht_stacks *stacks = &folding->profile->stacks;
 	const struct ht_trace *traces = folding->profile->table.traces.items;
 	size_t count = folding->profile->table.traces.count;
-	HT_AUTO_FREE struct links *links = ht_new(struct links, count);
+	HT_AUTO_FREE struct trace_links *links = ht_new(struct trace_links, count);
 	for (uint32_t trace = 1; trace < count; trace++) {
 		links[trace].next_sibling = links[traces[trace].parent].first_child;
 		links[traces[trace].parent].first_child = trace;
@@ -85,7 +85,7 @@ struct ht_calls ht_calls_find(struct ht_folding *folding)
 	for (uint32_t i = 0; i < stacks->count; i++)
 		links[stacks->items[i].trace].stack = i + 1;
 
-	struct walk walk = { .folding = folding };
+	struct call_graph_walk walk = { .folding = folding };
 	/* The caller of the outermost frames. It is never left, so it has no costs. */
 	open_call(&walk, HT_ANY_CALLER, HT_SPAN_ROOT);
 	for (uint32_t trace = 0;;) {

@@ -44,15 +44,15 @@ static int by_site_cost(const void *a, const void *b, void *cost)
 	return order ? order : ht_compare(left->span, right->span);
 }
 
-struct path {
+struct caller_path {
 	uint32_t rank;
 	uint32_t callers[HT_SITE_CALLERS];
 	int64_t cost;
 };
 
-static struct path path_of_stack(struct ht_folding *folding, uint32_t trace)
+static struct caller_path path_of_stack(struct ht_folding *folding, uint32_t trace)
 {
-	struct path path = { 0 };
+	struct caller_path path = { 0 };
 	struct ht_ascent ascent;
 	uint32_t callee = ht_folding_site(folding, trace, &ascent);
 	for (size_t found = 0; found < HT_SITE_CALLERS && callee;) {
@@ -71,7 +71,7 @@ static void find_callers(const struct ht_sites *sites, enum ht_cost cost,
 	for (uint32_t i = 0; i < ranking->count; i++)
 		ranks[ranking->items[i].site - sites->all.items] = i + 1;
 
-	HT_ARRAY(struct path) paths = { 0 };
+	HT_ARRAY(struct caller_path) paths = { 0 };
 	struct ht_index_map pairs = { 0 };
 	struct ht_index_map known = { 0 };
 	const struct ht_stacks *stacks = &sites->folding->profile->stacks;
@@ -79,7 +79,7 @@ static void find_callers(const struct ht_sites *sites, enum ht_cost cost,
 		uint32_t rank = ranks[sites->of_stack[i]];
 		if (!rank || !stacks->items[i].costs.of[cost])
 			continue;
-		struct path path = path_of_stack(sites->folding, stacks->items[i].trace);
+		struct caller_path path = path_of_stack(sites->folding, stacks->items[i].trace);
 		path.rank = rank;
 		uint64_t callers = ht_pair(path.callers[0], path.callers[1]);
 		if (!ht_index_map_get(&pairs, callers))

@@ -96,7 +96,7 @@ static void grow_top_down(struct ht_tree *tree, const struct ht_stacks *stacks,
 }
 
 /* A stack on its way from its site to its outermost caller. */
-struct climber {
+struct stack_climber {
 	const struct ht_stack *stack;
 	struct ht_ascent ascent;
 	uint32_t node;
@@ -105,7 +105,7 @@ struct climber {
 };
 
 /* The span of the climber's next level, after folding; 0 if it has none. */
-static uint32_t next_level(struct ht_tree *tree, struct climber *climber)
+static uint32_t next_level(struct ht_tree *tree, struct stack_climber *climber)
 {
 	struct ht_folding *folding = tree->folding;
 	uint32_t own = tree->nodes.items[climber->node].span;
@@ -143,12 +143,12 @@ static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 {
 	struct ht_folding *folding = tree->folding;
 	const double enough = 1 - 1e-6; /* Allows for rounding. */
-	HT_ARRAY(struct climber) climbers = { 0 };
+	HT_ARRAY(struct stack_climber) climbers = { 0 };
 	ht_for_each (stack, stacks) {
 		if (ht_costs_are_zero(&stack->costs))
 			continue;
-		struct climber climber = { .stack = stack,
-					   .weight = weight_of(&stack->costs, pruning) };
+		struct stack_climber climber = { .stack = stack,
+						 .weight = weight_of(&stack->costs, pruning) };
 		climber.next_span = ht_folding_innermost(folding, stack->trace, &climber.ascent);
 		ht_push(&climbers, climber);
 		ht_costs_add(&tree->nodes.items[0].costs, &stack->costs, 1);

@@ -27,7 +27,7 @@ bool ht_pruning_keeps(const struct ht_pruning *pruning, const struct ht_costs *c
 	return false;
 }
 
-struct walk {
+struct tree_walk {
 	const struct ht_tree *tree;
 	const struct ht_pruning *pruning;
 	bool *is_kept;
@@ -35,7 +35,7 @@ struct walk {
 	HT_ARRAY(uint32_t) children;
 };
 
-static void mark_kept(struct walk *walk)
+static void mark_kept(struct tree_walk *walk)
 {
 	for (size_t i = walk->tree->nodes.count; i-- > 1;) {
 		const struct ht_node *node = &walk->tree->nodes.items[i];
@@ -46,7 +46,7 @@ static void mark_kept(struct walk *walk)
 
 static int smallest_first(const void *a, const void *b, void *context)
 {
-	const struct walk *walk = context;
+	const struct tree_walk *walk = context;
 	uint32_t left = *(const uint32_t *)a;
 	uint32_t right = *(const uint32_t *)b;
 	const struct ht_node *nodes = walk->tree->nodes.items;
@@ -55,7 +55,7 @@ static int smallest_first(const void *a, const void *b, void *context)
 }
 
 /* Queues the row's children, and works out its self costs. */
-static void expand(struct walk *walk, struct ht_row *row)
+static void expand(struct tree_walk *walk, struct ht_row *row)
 {
 	const struct ht_node *nodes = walk->tree->nodes.items;
 	struct ht_row remainder = { .span = HT_SPAN_REMAINDER, .depth = row->depth + 1 };
@@ -93,9 +93,9 @@ static void expand(struct walk *walk, struct ht_row *row)
 void ht_tree_walk(const struct ht_tree *tree, const struct ht_pruning *pruning,
 		  void (*visit)(void *context, const struct ht_row *row), void *context)
 {
-	struct walk walk = { .tree = tree,
-			     .pruning = pruning,
-			     .is_kept = ht_new(bool, tree->nodes.count) };
+	struct tree_walk walk = { .tree = tree,
+				  .pruning = pruning,
+				  .is_kept = ht_new(bool, tree->nodes.count) };
 	mark_kept(&walk);
 	ht_push(&walk.pending, (struct ht_row){ .costs = tree->nodes.items[0].costs,
 						.is_last_child = true,

@@ -59,7 +59,7 @@ static void check_sums(struct ht_report *report)
 	check_tree(&tree, &pruning, profile->totals.costs);
 }
 
-static void write_reports(const struct ht_options *options, struct ht_profile *profile)
+static void write_reports(const struct ht_analyzer_options *options, struct ht_profile *profile)
 {
 	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding;
@@ -99,7 +99,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int count = 1;
 	for (const char *const *word = commands[size % HT_COUNT(commands)]; *word; word++)
 		words[count++] = (char *)*word;
-	struct ht_options options;
+	struct ht_analyzer_options options;
 	require(!ht_options_parse(count, words, &options));
 
 	/* A base or a second file is the first half of the input. */

@@ -4,13 +4,13 @@
 #include "analyzer/profile/names.h"
 #include "analyzer/report/format.h"
 
-struct printer {
+struct folded_printer {
 	const struct ht_report *report;
 	struct ht_text line;
 	HT_ARRAY(size_t) lengths; /* Of the line, after the last row of each depth. */
 };
 
-static void append_frame(struct printer *printer, const struct ht_span *span)
+static void append_frame(struct folded_printer *printer, const struct ht_span *span)
 {
 	struct ht_text *line = &printer->line;
 	ht_text_append(line, ";", line->length != 0);
@@ -26,7 +26,7 @@ static void append_frame(struct printer *printer, const struct ht_span *span)
 
 static void print_row(void *context, const struct ht_row *row)
 {
-	struct printer *printer = context;
+	struct folded_printer *printer = context;
 	printer->lengths.count = row->depth;
 	printer->line.length = row->depth ? *ht_last(&printer->lengths) : 0;
 	if (row->depth)
@@ -59,7 +59,7 @@ static struct ht_error *write_folded(struct ht_report *report)
 	ht_report_tree(report, &pruning, &tree);
 	if (!options->with_lines)
 		ht_tree_merge_lines(&tree);
-	struct printer printer = { .report = report };
+	struct folded_printer printer = { .report = report };
 	if (!options->bottom_up)
 		pruning = ht_report_export_pruning(report, &tree, 1u << options->cost, frame_bytes);
 	ht_tree_walk(&tree, &pruning, print_row, &printer);

@@ -13,23 +13,23 @@ enum {
 };
 
 /* A backtrace, or those that allocate at one place. */
-struct entry {
+struct backtrace_entry {
 	struct ht_costs costs;
 	uint32_t trace; /* Of one of them. */
 };
 
-struct entries {
-	struct entry *items;
+struct backtrace_entries {
+	struct backtrace_entry *items;
 	size_t count;
 	size_t capacity;
 };
 
-struct printer {
+struct heaptrack_printer {
 	struct ht_report *report;
 	FILE *out;
 	struct ht_backtrace backtrace;
 	bool is_merged;
-	struct entries entries;
+	struct backtrace_entries entries;
 	uint32_t *entry_of_stack;
 };
 
@@ -47,7 +47,7 @@ static struct ht_figure format_bytes(int64_t bytes, const char *suffix)
 	return figure;
 }
 
-static void print_name(struct printer *printer, const struct ht_backtrace_frame *frame,
+static void print_name(struct heaptrack_printer *printer, const struct ht_backtrace_frame *frame,
 		       bool is_folded)
 {
 	const char *name = ht_backtrace_name(&printer->backtrace, frame);
@@ -69,7 +69,7 @@ static size_t end_of_address(const struct ht_backtrace *backtrace, size_t first)
 }
 
 /* Returns the index of the next address's first frame. */
-static size_t print_address(struct printer *printer, size_t first, int indent)
+static size_t print_address(struct heaptrack_printer *printer, size_t first, int indent)
 {
 	const struct ht_profile *profile = printer->report->profile;
 	const struct ht_backtrace_frame *frames = printer->backtrace.frames.items;
@@ -91,7 +91,8 @@ static size_t print_address(struct printer *printer, size_t first, int indent)
 	return end;
 }
 
-static void print_backtrace(struct printer *printer, uint32_t trace, bool skips_first, int indent)
+static void print_backtrace(struct heaptrack_printer *printer, uint32_t trace, bool skips_first,
+			    int indent)
 {
 	ht_backtrace_read(&printer->backtrace, trace, WHOLE_STACK);
 	if (!printer->backtrace.frames.count && !skips_first)
@@ -101,7 +102,7 @@ static void print_backtrace(struct printer *printer, uint32_t trace, bool skips_
 		at = print_address(printer, at, indent);
 }
 
-static void print_heading(const struct printer *printer, enum ht_cost cost,
+static void print_heading(const struct heaptrack_printer *printer, enum ht_cost cost,
 			  const struct ht_costs *costs, bool is_member)
 {
 	FILE *out = printer->out;
@@ -127,14 +128,17 @@ static void print_heading(const struct printer *printer, enum ht_cost cost,
 
 static int by_cost(const void *a, const void *b, void *cost)
 {
-	return ht_costs_order(&(*(const struct entry *const *)a)->costs,
-			      &(*(const struct entry *const *)b)->costs, *(enum ht_cost *)cost);
+	return ht_costs_order(&(*(const struct backtrace_entry *const *)a)->costs,
+			      &(*(const struct backtrace_entry *const *)b)->costs,
+			      *(enum ht_cost *)cost);
 }
 
 /* Returns the entries with some of the cost, largest first, ended by NULL. */
-static const struct entry **rank(const struct entries *entries, enum ht_cost cost)
+static const struct backtrace_entry **rank(const struct backtrace_entries *entries,
+					   enum ht_cost cost)
 {
-	const struct entry **ranked = ht_new(const struct entry *, entries->count + 1);
+	const struct backtrace_entry **ranked =
+		ht_new(const struct backtrace_entry *, entries->count + 1);
 	size_t count = 0;
 	ht_for_each (entry, entries)
 		if (entry->costs.of[cost])
@@ -143,16 +147,17 @@ static const struct entry **rank(const struct entries *entries, enum ht_cost cos
 	return ranked;
 }
 
-static void print_members(struct printer *printer, const struct entry *entry, enum ht_cost cost)
+static void print_members(struct heaptrack_printer *printer, const struct backtrace_entry *entry,
+			  enum ht_cost cost)
 {
 	const struct ht_stacks *stacks = &printer->report->profile->stacks;
-	struct entries members = { 0 };
+	struct backtrace_entries members = { 0 };
 	for (size_t i = 0; i < stacks->count; i++)
 		if (&printer->entries.items[printer->entry_of_stack[i]] == entry &&
 		    !ht_costs_are_zero(&stacks->items[i].costs))
-			ht_push(&members,
-				(struct entry){ stacks->items[i].costs, stacks->items[i].trace });
-	HT_AUTO_FREE const struct entry **ranked = rank(&members, cost);
+			ht_push(&members, (struct backtrace_entry){ stacks->items[i].costs,
+								    stacks->items[i].trace });
+	HT_AUTO_FREE const struct backtrace_entry **ranked = rank(&members, cost);
 	size_t most = printer->report->options->backtraces_per_site;
 	int64_t rest = entry->costs.of[cost];
 	for (size_t i = 0; i < most && ranked[i]; i++) {
@@ -169,14 +174,14 @@ static void print_members(struct printer *printer, const struct entry *entry, en
 	free(members.items);
 }
 
-static void print_section(struct printer *printer, enum ht_cost cost, const char *title)
+static void print_section(struct heaptrack_printer *printer, enum ht_cost cost, const char *title)
 {
 	const struct ht_report_options *options = printer->report->options;
 	if (options->sections[cost] == HT_NO ||
 	    (cost == HT_COST_LEAKED && !options->sections[cost]))
 		return;
 	fprintf(printer->out, "%s\n", title);
-	HT_AUTO_FREE const struct entry **ranked = rank(&printer->entries, cost);
+	HT_AUTO_FREE const struct backtrace_entry **ranked = rank(&printer->entries, cost);
 	for (size_t i = 0; ranked[i] && i < (options->top ? options->top : ENTRIES_SHOWN); i++) {
 		print_heading(printer, cost, &ranked[i]->costs, false);
 		if (printer->is_merged) {
@@ -195,7 +200,8 @@ static void print_section(struct printer *printer, enum ht_cost cost, const char
 }
 
 /* Numbers the places from 1. */
-static uint32_t place_of(struct printer *printer, uint32_t trace, struct ht_interner *places)
+static uint32_t place_of(struct heaptrack_printer *printer, uint32_t trace,
+			 struct ht_interner *places)
 {
 	struct {
 		struct ht_frame frame;
@@ -213,7 +219,7 @@ static uint32_t place_of(struct printer *printer, uint32_t trace, struct ht_inte
 	return ht_intern(places, &key, sizeof(key));
 }
 
-static void gather_entries(struct printer *printer)
+static void gather_entries(struct heaptrack_printer *printer)
 {
 	const struct ht_stacks *stacks = &printer->report->profile->stacks;
 	struct ht_interner places = { 0 };
@@ -223,7 +229,8 @@ static void gather_entries(struct printer *printer)
 		uint32_t index =
 			printer->is_merged ? place_of(printer, stack->trace, &places) - 1 : i;
 		if (index == printer->entries.count)
-			ht_push(&printer->entries, (struct entry){ .trace = stack->trace });
+			ht_push(&printer->entries,
+				(struct backtrace_entry){ .trace = stack->trace });
 		ht_costs_add(&printer->entries.items[index].costs, &stack->costs, 1);
 		printer->entry_of_stack[i] = index;
 	}
@@ -267,10 +274,11 @@ static void print_totals(FILE *out, const struct ht_report *report)
 static struct ht_error *write_heaptrack(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
-	struct printer printer = { .report = report,
-				   .out = report->out,
-				   .backtrace.folding = report->folding,
-				   .is_merged = report->options->merge_backtraces != HT_NO };
+	struct heaptrack_printer printer = { .report = report,
+					     .out = report->out,
+					     .backtrace.folding = report->folding,
+					     .is_merged =
+						     report->options->merge_backtraces != HT_NO };
 	fprintf(report->out, "reading file \"%s\" - please wait, this might take some time...\n",
 		report->source);
 	if (profile->command)
@@ -293,9 +301,9 @@ static struct ht_error *write_heaptrack(struct ht_report *report)
 
 static struct ht_error *write_backtraces(struct ht_report *report)
 {
-	struct printer printer = { .report = report,
-				   .out = report->out,
-				   .backtrace.folding = report->folding };
+	struct heaptrack_printer printer = { .report = report,
+					     .out = report->out,
+					     .backtrace.folding = report->folding };
 	ht_for_each (stack, &report->profile->stacks) {
 		if (ht_costs_are_zero(&stack->costs))
 			continue;

@@ -8,7 +8,7 @@ enum {
 	MAX_DEPTH = 200 /* Massif's own limit. Each level is indented by one more space. */
 };
 
-struct writer {
+struct massif_writer {
 	struct ht_report *report;
 	unsigned snapshots;
 	double threshold;
@@ -23,7 +23,7 @@ static void print_without_hashes(FILE *out, const char *text)
 
 static void print_row(void *context, const struct ht_row *row)
 {
-	const struct writer *writer = context;
+	const struct massif_writer *writer = context;
 	FILE *out = writer->report->out;
 	const struct ht_span *span = ht_span_at(writer->report->folding, row->span);
 	fprintf(out, "%*sn%" PRIu32 ": %" PRId64 " ", (int)row->depth, "", row->children,
@@ -54,7 +54,7 @@ static void print_row(void *context, const struct ht_row *row)
 }
 
 /* live has the bytes of each stack. */
-static void print_snapshot(struct writer *writer, int64_t ms, const int64_t *live,
+static void print_snapshot(struct massif_writer *writer, int64_t ms, const int64_t *live,
 			   const char *detail)
 {
 	struct ht_report *report = writer->report;
@@ -84,7 +84,8 @@ static void print_snapshot(struct writer *writer, int64_t ms, const int64_t *liv
 	free(stacks.items);
 }
 
-static void print_cost(struct writer *writer, int64_t ms, enum ht_cost cost, const char *detail)
+static void print_cost(struct massif_writer *writer, int64_t ms, enum ht_cost cost,
+		       const char *detail)
 {
 	const struct ht_stacks *stacks = &writer->report->profile->stacks;
 	HT_AUTO_FREE int64_t *live = ht_new(int64_t, stacks->count);
@@ -112,9 +113,10 @@ static struct ht_error *write_massif(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_report_options *options = report->options;
-	struct writer writer = { .report = report,
-				 .threshold = options->threshold < 0 ? options->massif_threshold
-								     : options->threshold };
+	struct massif_writer writer = { .report = report,
+					.threshold = options->threshold < 0
+							     ? options->massif_threshold
+							     : options->threshold };
 	HT_AUTO_FREE int64_t *live = ht_new(int64_t, profile->stacks.count);
 	print_header(report);
 	print_snapshot(&writer, 0, live, "empty");

@@ -49,7 +49,7 @@ static const char *const sample_types[HT_COST_COUNT] = {
 	[HT_COST_LEAKED] = "inuse_space",
 };
 
-struct writer {
+struct pprof_writer {
 	struct ht_report *report;
 	z_stream gzip;
 	struct ht_text profile; /* What is not yet compressed. */
@@ -92,7 +92,7 @@ static void put_message(struct ht_text *out, unsigned field, struct ht_text *mes
 	message->length = 0;
 }
 
-static void compress_pending(struct writer *writer, int flush)
+static void compress_pending(struct pprof_writer *writer, int flush)
 {
 	writer->gzip.next_in = (Bytef *)ht_text_string(&writer->profile);
 	writer->gzip.avail_in = (uInt)writer->profile.length;
@@ -107,7 +107,7 @@ static void compress_pending(struct writer *writer, int flush)
 	writer->profile.length = 0;
 }
 
-static uint32_t string_index(struct writer *writer, const char *string)
+static uint32_t string_index(struct pprof_writer *writer, const char *string)
 {
 	size_t known = writer->strings.entries.count;
 	uint32_t index = ht_intern_string(&writer->strings, string);
@@ -116,7 +116,7 @@ static uint32_t string_index(struct writer *writer, const char *string)
 	return index;
 }
 
-static uint32_t mapping_id(struct writer *writer, const char *module)
+static uint32_t mapping_id(struct pprof_writer *writer, const char *module)
 {
 	uint32_t id = string_index(writer, module);
 	if (!id || ht_index_map_get(&writer->mappings, id))
@@ -129,7 +129,7 @@ static uint32_t mapping_id(struct writer *writer, const char *module)
 	return id;
 }
 
-static uint32_t function_id(struct writer *writer, const struct ht_span *span)
+static uint32_t function_id(struct pprof_writer *writer, const struct ht_span *span)
 {
 	uint32_t name = string_index(writer, span->name);
 	uint32_t file = string_index(writer, span->file);
@@ -143,7 +143,7 @@ static uint32_t function_id(struct writer *writer, const struct ht_span *span)
 	return ht_index_map_get(&writer->functions, ht_pair(name, file));
 }
 
-static void put_location(struct writer *writer, uint32_t index)
+static void put_location(struct pprof_writer *writer, uint32_t index)
 {
 	const struct ht_span *span = ht_span_at(writer->report->folding, index);
 	uint32_t mapping = mapping_id(writer, span->module);
@@ -158,7 +158,7 @@ static void put_location(struct writer *writer, uint32_t index)
 
 static void put_row(void *context, const struct ht_row *row)
 {
-	struct writer *writer = context;
+	struct pprof_writer *writer = context;
 	if (!row->depth)
 		return;
 	if (!writer->has_location[row->span])
@@ -178,7 +178,7 @@ static void put_row(void *context, const struct ht_row *row)
 		compress_pending(writer, Z_NO_FLUSH);
 }
 
-static void put_header(struct writer *writer)
+static void put_header(struct pprof_writer *writer)
 {
 	const struct ht_profile *profile = writer->report->profile;
 	struct ht_text *out = &writer->profile;
@@ -215,8 +215,8 @@ static struct ht_error *write_pprof(struct ht_report *report)
 	struct ht_tree tree;
 	ht_tree_init_top_down(&tree, report->folding, &report->profile->stacks, NULL);
 	struct ht_pruning pruning = ht_report_export_pruning(report, &tree, ~0u, frame_bytes);
-	struct writer writer = { .report = report,
-				 .has_location = ht_new(bool, report->folding->spans.count) };
+	struct pprof_writer writer = { .report = report,
+				       .has_location = ht_new(bool, report->folding->spans.count) };
 	ht_must(deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_HEADER + MAX_WBITS,
 			     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
 	put_header(&writer);

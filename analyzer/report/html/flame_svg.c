@@ -27,7 +27,7 @@ enum {
 };
 
 /* Sibling nodes that are drawn as one: the lines of a function, or all that are too small. */
-struct box {
+struct flame_box {
 	int64_t amount;
 	int64_t width; /* In a diff, growth plus shrinkage; otherwise the amount. */
 	int64_t left;
@@ -38,17 +38,17 @@ struct box {
 	bool has_several_lines;
 };
 
-struct flame {
+struct flame_graph {
 	struct ht_report *report;
 	struct ht_palette palette;
 	struct ht_tree tree;
 	int64_t *widths; /* For each node. */
 	uint32_t *next_in_box;
-	HT_ARRAY(struct box) boxes; /* Level by level. */
-	double y;		    /* Where the next line of the heading goes. */
+	HT_ARRAY(struct flame_box) boxes; /* Level by level. */
+	double y;			  /* Where the next line of the heading goes. */
 };
 
-static void measure_nodes(struct flame *flame)
+static void measure_nodes(struct flame_graph *flame)
 {
 	enum ht_cost cost = flame->report->options->cost;
 	const struct ht_node *nodes = flame->tree.nodes.items;
@@ -63,7 +63,7 @@ static void measure_nodes(struct flame *flame)
 	}
 }
 
-static void add_to_box(struct flame *flame, struct box *box, uint32_t index)
+static void add_to_box(struct flame_graph *flame, struct flame_box *box, uint32_t index)
 {
 	const struct ht_node *node = &flame->tree.nodes.items[index];
 	box->has_several_lines |= box->first_node && box->span != node->span;
@@ -77,7 +77,7 @@ static void add_to_box(struct flame *flame, struct box *box, uint32_t index)
 	box->first_node = index;
 }
 
-static void group_children(struct flame *flame, const struct box *parent)
+static void group_children(struct flame_graph *flame, const struct flame_box *parent)
 {
 	const struct ht_node *nodes = flame->tree.nodes.items;
 	struct ht_index_map numbers = { 0 };
@@ -93,7 +93,8 @@ static void group_children(struct flame *flame, const struct box *parent)
 				continue;
 			if (!ht_index_map_get(&numbers, key)) {
 				ht_map_put(&numbers, key, flame->boxes.count);
-				ht_push(&flame->boxes, (struct box){ .depth = parent->depth + 1 });
+				ht_push(&flame->boxes,
+					(struct flame_box){ .depth = parent->depth + 1 });
 			}
 			add_to_box(flame, &flame->boxes.items[ht_index_map_get(&numbers, key)],
 				   child);
@@ -104,24 +105,24 @@ static void group_children(struct flame *flame, const struct box *parent)
 
 static int widest_first(const void *a, const void *b)
 {
-	const struct box *left = a;
-	const struct box *right = b;
+	const struct flame_box *left = a;
+	const struct flame_box *right = b;
 	int order = ht_compare(right->width, left->width);
 	return order ? order : ht_compare(left->span, right->span);
 }
 
-static void add_children(struct flame *flame, struct box parent, double least)
+static void add_children(struct flame_graph *flame, struct flame_box parent, double least)
 {
 	size_t first = flame->boxes.count;
 	group_children(flame, &parent);
-	qsort(flame->boxes.items + first, flame->boxes.count - first, sizeof(struct box),
+	qsort(flame->boxes.items + first, flame->boxes.count - first, sizeof(struct flame_box),
 	      widest_first);
 	uint32_t asked = flame->report->options->depth;
 	uint32_t deepest = asked ? MIN(asked, MAX_ROWS) : MAX_ROWS;
-	struct box rest = { .span = HT_SPAN_REMAINDER, .depth = parent.depth + 1 };
+	struct flame_box rest = { .span = HT_SPAN_REMAINDER, .depth = parent.depth + 1 };
 	while (flame->boxes.count > first &&
 	       ((double)ht_last(&flame->boxes)->width < least || parent.depth == deepest)) {
-		const struct box *small = &flame->boxes.items[--flame->boxes.count];
+		const struct flame_box *small = &flame->boxes.items[--flame->boxes.count];
 		rest.amount += small->amount;
 		rest.width += small->width;
 	}
@@ -134,12 +135,12 @@ static void add_children(struct flame *flame, struct box parent, double least)
 }
 
 /* Returns false if that takes too many boxes. */
-static bool lay_out(struct flame *flame, double percent)
+static bool lay_out(struct flame_graph *flame, double percent)
 {
 	double least = (double)flame->widths[0] * percent / 100;
 	flame->boxes.count = 0;
 	ht_push(&flame->boxes,
-		(struct box){
+		(struct flame_box){
 			.amount = flame->tree.nodes.items[0].costs.of[flame->report->options->cost],
 			.width = flame->widths[0] });
 	for (size_t i = 0; i < flame->boxes.count && flame->boxes.count <= MAX_BOXES; i++)
@@ -214,7 +215,7 @@ static void write_change_fill(FILE *out, double change)
 		   0.86 - 0.16 * fabs(change));
 }
 
-static void write_tooltip(const struct flame *flame, const struct box *box)
+static void write_tooltip(const struct flame_graph *flame, const struct flame_box *box)
 {
 	const struct ht_report *report = flame->report;
 	const struct ht_span *span = ht_span_at(report->folding, box->span);
@@ -234,7 +235,7 @@ static void write_tooltip(const struct flame *flame, const struct box *box)
 	fputs("</title>", report->out);
 }
 
-static void write_box(const struct flame *flame, const struct box *box)
+static void write_box(const struct flame_graph *flame, const struct flame_box *box)
 {
 	FILE *out = flame->report->out;
 	const struct ht_span *span = ht_span_at(flame->report->folding, box->span);
@@ -263,7 +264,8 @@ static void write_box(const struct flame *flame, const struct box *box)
 	fputs("</g>\n", out);
 }
 
-static void write_line(struct flame *flame, const char *class, const char *text, const char *end)
+static void write_line(struct flame_graph *flame, const char *class, const char *text,
+		       const char *end)
 {
 	fprintf(flame->report->out, "<text class=\"%s\" x=\"%d\" y=\"%.0f\">", class, MARGIN,
 		flame->y += LINE_HEIGHT);
@@ -274,7 +276,7 @@ static void write_line(struct flame *flame, const char *class, const char *text,
 	fputs("</text>\n", flame->report->out);
 }
 
-static void write_messages(struct flame *flame, const char *class,
+static void write_messages(struct flame_graph *flame, const char *class,
 			   const struct ht_messages *messages)
 {
 	ht_for_each (message, messages) {
@@ -288,7 +290,7 @@ static void write_messages(struct flame *flame, const char *class,
 }
 
 /* Follows the call that writes its fill. Returns where the next key goes. */
-static double write_key(const struct flame *flame, double x, const char *name)
+static double write_key(const struct flame_graph *flame, double x, const char *name)
 {
 	const size_t longest = 30;
 	FILE *out = flame->report->out;
@@ -300,7 +302,7 @@ static double write_key(const struct flame *flame, double x, const char *name)
 	return x + 32 + CHARACTER_WIDTH * (double)strnlen(name, longest);
 }
 
-static void write_legend(struct flame *flame)
+static void write_legend(struct flame_graph *flame)
 {
 	FILE *out = flame->report->out;
 	double x = MARGIN;
@@ -326,7 +328,7 @@ static void write_legend(struct flame *flame)
 	flame->y += LINE_HEIGHT / 2.0 + 0.5;
 }
 
-static void write_picture(struct flame *flame)
+static void write_picture(struct flame_graph *flame)
 {
 	struct ht_report *report = flame->report;
 	const struct ht_profile *profile = report->profile;
@@ -354,7 +356,7 @@ static void write_picture(struct flame *flame)
 		write_box(flame, box);
 }
 
-static void write_document(struct flame *flame)
+static void write_document(struct flame_graph *flame)
 {
 	/* The height comes first, but is known last. */
 	FILE *out = flame->report->out;
@@ -383,7 +385,7 @@ static void write_document(struct flame *flame)
 
 static struct ht_error *write_svg(struct ht_report *report)
 {
-	struct flame flame = { .report = report };
+	struct flame_graph flame = { .report = report };
 	double percent = MAX(report->options->threshold, NARROWEST_PERCENT);
 	/* Lines that are too small alone can add up to a function that is not. */
 	struct ht_pruning pruning =

@@ -69,7 +69,7 @@ void ht_page_write_calls(struct ht_page *page, struct ht_folding *folding)
 	free(calls.items);
 }
 
-struct series {
+struct site_series {
 	uint32_t site;
 	int64_t live; /* While the moments are replayed. */
 	int64_t most_live;
@@ -77,17 +77,19 @@ struct series {
 
 static int highest_first(const void *a, const void *b)
 {
-	return ht_compare(((const struct series *)b)->most_live,
-			  ((const struct series *)a)->most_live);
+	return ht_compare(((const struct site_series *)b)->most_live,
+			  ((const struct site_series *)a)->most_live);
 }
 
 /* All sites, ordered by the most that they had live at a moment or at the peak. */
-static struct series *rank_series(const struct ht_sites *sites, const struct ht_timeline *timeline)
+static struct site_series *rank_series(const struct ht_sites *sites,
+				       const struct ht_timeline *timeline)
 {
-	struct series *all = ht_new(struct series, sites->all.count);
+	struct site_series *all = ht_new(struct site_series, sites->all.count);
 	for (uint32_t i = 0; i < sites->all.count; i++)
-		all[i] = (struct series){ .site = i,
-					  .most_live = sites->all.items[i].costs.of[HT_COST_PEAK] };
+		all[i] = (struct site_series){ .site = i,
+					       .most_live =
+						       sites->all.items[i].costs.of[HT_COST_PEAK] };
 	ht_for_each (moment, &timeline->moments) {
 		ht_for_each (change, &moment->changes)
 			all[sites->of_stack[change->stack]].live += change->bytes;
@@ -103,7 +105,7 @@ static void write_series(struct ht_page *page, const struct ht_timeline *timelin
 {
 	struct ht_json *json = &page->json;
 	const struct ht_sites *sites = ht_report_sites(page->report);
-	HT_AUTO_FREE struct series *ranked = rank_series(sites, timeline);
+	HT_AUTO_FREE struct site_series *ranked = rank_series(sites, timeline);
 	size_t kept = MIN(sites->all.count, page->budget / BUDGET_PER_SERIES);
 	size_t moments = timeline->moments.count;
 	HT_AUTO_FREE size_t *rows = ht_new(size_t, sites->all.count);

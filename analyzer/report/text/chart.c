@@ -10,30 +10,30 @@ enum {
 	TICK_MS = 15 /* How far back a point's highest heap can lie. */
 };
 
-struct column {
+struct chart_column {
 	int64_t heap;
 	int64_t rss;
 };
 
-static int64_t fill_columns(const struct ht_timeline *timeline, struct column *columns,
+static int64_t fill_columns(const struct ht_timeline *timeline, struct chart_column *columns,
 			    size_t count)
 {
 	const struct ht_point *point = timeline->points.items, *last = ht_last(&timeline->points);
 	double start = point->ms <= 2 * (int64_t)TICK_MS ? 0 : (double)point->ms;
-	struct column held = { 0 };
+	struct chart_column held = { 0 };
 	int64_t highest = 0;
 	for (size_t i = 0; i < count; i++) {
 		double end = start + ((double)last->ms - start) * (double)(i + 1) / (double)count;
-		struct column column = { 0 };
+		struct chart_column column = { 0 };
 		bool has_point = false;
 		for (; point <= last && ((double)point->ms <= end || i + 1 == count); point++) {
-			column = (struct column){ MAX(column.heap, point->max_heap_bytes),
-						  MAX(column.rss, point->rss_bytes) };
-			held = (struct column){ point->heap_bytes, point->rss_bytes };
+			column = (struct chart_column){ MAX(column.heap, point->max_heap_bytes),
+							MAX(column.rss, point->rss_bytes) };
+			held = (struct chart_column){ point->heap_bytes, point->rss_bytes };
 			has_point = true;
 		}
 		if (!has_point && point <= last && (double)point->ms - end < TICK_MS)
-			column = (struct column){ point->max_heap_bytes, point->rss_bytes };
+			column = (struct chart_column){ point->max_heap_bytes, point->rss_bytes };
 		else if (!has_point)
 			column = held;
 		columns[i] = column;
@@ -50,7 +50,7 @@ void ht_print_chart(struct ht_report *report)
 	if (timeline->points.count < 2 || profile->is_diff || width < MARGIN + FEWEST_COLUMNS)
 		return;
 	size_t count = MIN(width - MARGIN, MOST_COLUMNS);
-	struct column columns[MOST_COLUMNS];
+	struct chart_column columns[MOST_COLUMNS];
 	int64_t highest = fill_columns(timeline, columns, count);
 	if (!highest)
 		return;

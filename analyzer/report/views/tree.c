@@ -9,7 +9,7 @@ enum {
 	NAME_ROOM = 24
 };
 
-struct printer {
+struct tree_printer {
 	struct ht_report *report;
 	struct ht_columns columns;
 	size_t most_guides;
@@ -19,7 +19,7 @@ struct printer {
 };
 
 /* Returns the column reached. */
-static size_t print_guides(struct printer *printer, bool starts_branch)
+static size_t print_guides(struct tree_printer *printer, bool starts_branch)
 {
 	static const char *const pieces[2][2][2] = { { { "  ", "| " }, { "`-", "|-" } },
 						     { { "  ", "│ " }, { "└ ", "├ " } } };
@@ -36,7 +36,7 @@ static size_t print_guides(struct printer *printer, bool starts_branch)
 
 static void print_row(void *context, const struct ht_row *row)
 {
-	struct printer *printer = context;
+	struct tree_printer *printer = context;
 	struct ht_report *report = printer->report;
 	printer->guides_at_depth.count = row->depth;
 	printer->continues.count = row->depth ? *ht_last(&printer->guides_at_depth) : 0;
@@ -72,7 +72,7 @@ static void print_tree(struct ht_report *report)
 	pruning.keeps_chains = true;
 	struct ht_tree tree;
 	ht_report_tree(report, &pruning, &tree);
-	struct printer printer = { .report = report, .most_guides = MAX_GUIDES };
+	struct tree_printer printer = { .report = report, .most_guides = MAX_GUIDES };
 	printer.columns = ht_print_column_headings(report, report->options->bottom_up
 								   ? "site, then its callers"
 								   : "caller, then its callees");
