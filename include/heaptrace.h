@@ -1,28 +1,32 @@
 /*
- * Lets a program tell heaptrace about its own pools, pause the recording and mark moments in it.
- * There is nothing to link. Untraced, the calls do nothing. See heaptrace.h(3).
+ * Lets a program report the blocks of its own memory pools to heaptrace, pause the recording, and
+ * give names to moments in it. There is no library to link, and the macros do nothing unless the
+ * program is being traced. See heaptrace.h(3).
  */
 #ifndef HEAPTRACE_H
 #define HEAPTRACE_H
 
 #include <stddef.h>
 
-/* A pool has handed out this block. */
+/* Records that a pool has allocated `block`, with the caller's stack. */
 #define heaptrace_report_alloc(block, size) (heaptrace_now_()->report_alloc((block), (size)))
-/* It has resized `old`, which is now at `block`. The arguments are realloc's, then its result. */
+/* Records that a pool has resized `old`. Pass realloc's two arguments, and then its result. */
 #define heaptrace_report_realloc(old, size, block) \
 	(heaptrace_now_()->report_realloc((old), (size), (block)))
-/* It is taking the block back. Call this before another thread can be given the same address. */
+/* Records the release of `block`. Call this before another thread can get the same address. */
 #define heaptrace_report_free(block) (heaptrace_now_()->report_free(block))
 
-/* In between, no thread's allocations are recorded. Releases of recorded blocks still are. */
+/*
+ * Between these calls, allocations are not recorded on any thread. Releases of blocks that were
+ * recorded earlier are still recorded, so those blocks do not look leaked.
+ */
 #define heaptrace_pause() (heaptrace_now_()->pause_recording())
 #define heaptrace_resume() (heaptrace_now_()->resume_recording())
 
-/* Names this moment. heaptrace-analyze takes the name wherever it takes a time. */
+/* Names the current moment. heaptrace-analyze accepts the name wherever it accepts a time. */
 #define heaptrace_mark(name) (heaptrace_now_()->set_mark(name))
 
-/* The rest is private. */
+/* The rest of this file is private, and programs must not use it directly. */
 
 #define HEAPTRACE_NOTE_NAME_ "heaptrace"
 #define HEAPTRACE_NOTE_TYPE_ 1
@@ -43,8 +47,10 @@ extern "C" {
 #endif
 
 /*
- * The tracer finds this pointer through an ELF note, and sets it. Unlike a weak function that works
- * with every linker and after attaching; unlike dlsym it is safe inside malloc and signal handlers.
+ * Each executable or library has its own copy of this pointer, which is null unless the program is
+ * traced. The ELF note below holds the pointer's offset, so that heaptrace can find the pointer and
+ * store its table of functions there. A weak function would not work with every linker or after
+ * attaching to a running process, and dlsym is not safe inside malloc or a signal handler.
  */
 extern const struct heaptrace_tracer_ *heaptrace_tracer_1_;
 __attribute__((weak, used, visibility("hidden")))
@@ -89,6 +95,7 @@ static __inline__ const struct heaptrace_tracer_ *heaptrace_now_(void)
 		heaptrace_skip_alloc_, heaptrace_skip_realloc_, heaptrace_skip_free_,
 		heaptrace_skip_,       heaptrace_skip_,		heaptrace_skip_mark_
 	};
+	/* Acquire, matched by the release store with which heaptrace sets the pointer. */
 	const struct heaptrace_tracer_ *tracer =
 		__atomic_load_n(&heaptrace_tracer_1_, __ATOMIC_ACQUIRE);
 	return tracer ? tracer : &nobody;
