@@ -3,31 +3,28 @@
 #include <inttypes.h>
 
 #include "analyzer/read/lines.h"
-#include "common/format/format.h"
-#include "common/format/short_hex.h"
+#include "common/format/boundaries.h"
 
 enum {
 	BATCH_EVENTS = 512,
 	MAX_LOOKAHEAD_BYTES = 64 << 20
 };
 
-struct reader {
+struct recording_reader {
 	struct ht_lines lines;
+	struct ht_decoder decoder; /* Its format is 0 until the `v` record has been read. */
 	struct ht_stack_table *table;
 	struct ht_sink *sink;
 	struct ht_read_summary *summary;
-	uint64_t format;
 	HT_ARRAY(uint32_t) strings; /* From the file's numbers to the table's. */
 	HT_ARRAY(uint16_t) depths;  /* In frames, for each trace. */
-	size_t kind_count;
-	uint32_t thread;
 	int64_t ms;
 	bool needs_coming_tick;
-	bool in_command; /* heaptrack writes newlines in arguments as they are. */
+	bool in_command; /* The coming lines may be more of heaptrack's `X` record. */
 	bool has_rss;
-	uint64_t closing_line; /* The last line that a whole recording could end with. */
+	uint64_t closing_line; /* The last line that a complete recording could end with. */
 	size_t event_count;
-	struct ht_heap_event events[BATCH_EVENTS];
+	struct ht_heap_event events[BATCH_EVENTS]; /* Not yet passed to the sink. */
 };
 
 static struct ht_error *expected(const char *what)
@@ -35,8 +32,8 @@ static struct ht_error *expected(const char *what)
 	return ht_error_create("expected %s as a hexadecimal number; the file is damaged", what);
 }
 
-HT_ALWAYS_INLINE struct ht_error *read_number(struct ht_cursor *cursor, const char *what,
-					      uint64_t most, uint64_t *ret)
+struct ht_error *ht_read_number(struct ht_cursor *cursor, const char *what, uint64_t most,
+				uint64_t *ret)
 {
 	if (!ht_cursor_hex(cursor, ret))
 		return expected(what);
@@ -46,8 +43,8 @@ HT_ALWAYS_INLINE struct ht_error *read_number(struct ht_cursor *cursor, const ch
 	return NULL;
 }
 
-HT_ALWAYS_INLINE struct ht_error *read_index(struct ht_cursor *cursor, const char *what,
-					     size_t count, uint32_t *ret)
+struct ht_error *ht_read_index(struct ht_cursor *cursor, const char *what, size_t count,
+			       uint32_t *ret)
 {
 	uint64_t index = 0;
 	bool is_number = ht_cursor_hex(cursor, &index);
@@ -60,26 +57,12 @@ HT_ALWAYS_INLINE struct ht_error *read_index(struct ht_cursor *cursor, const cha
 			       index);
 }
 
-struct ht_error *ht_read_number(struct ht_cursor *cursor, const char *what, uint64_t most,
-				uint64_t *ret)
+static bool has_allocation_info(const struct recording_reader *reader)
 {
-	return read_number(cursor, what, most, ret);
+	return reader->decoder.next_index[HT_SERIES_ALLOCATION_INFOS] != 0;
 }
 
-struct ht_error *ht_read_index(struct ht_cursor *cursor, const char *what, size_t count,
-			       uint32_t *ret)
-{
-	return read_index(cursor, what, count, ret);
-}
-
-static struct ht_error *check_room(size_t count)
-{
-	if (ht_likely(count < HT_MAX_RECORDS))
-		return NULL;
-	return ht_error_create("more than %u records of one kind", HT_MAX_RECORDS);
-}
-
-static struct ht_error *flush_events(struct reader *reader)
+static struct ht_error *flush_events(struct recording_reader *reader)
 {
 	size_t count = reader->event_count;
 	reader->event_count = 0;
@@ -87,350 +70,284 @@ static struct ht_error *flush_events(struct reader *reader)
 	return count ? reader->sink->events(reader->sink, reader->events, count) : NULL;
 }
 
-static struct ht_error *read_event_fields(struct reader *reader, struct ht_cursor *cursor,
-					  struct ht_heap_event *event)
+static struct ht_error *add_event(struct recording_reader *reader, const struct ht_record *record)
 {
-	uint64_t age = 0;
-	uint64_t thread = reader->thread;
-	uint64_t flag = 0;
-	if (event->is_release)
-		ht_cursor_hex(cursor, &age);
-	bool has_all = ht_cursor_hex(cursor, &thread);
-	uint64_t owner = thread;
-	if (has_all && event->is_release)
-		has_all = ht_cursor_hex(cursor, &owner) && ht_cursor_hex(cursor, &flag);
-	if (ht_unlikely((thread | owner) > UINT32_MAX))
-		return ht_error_create("a thread number is over the limit of 32 bits");
-	/* Later versions may add fields, but a known one must be a number. */
-	if (!has_all && !ht_cursor_at_end(cursor))
-		return expected("an age or a thread");
-	event->age = age < UINT32_MAX ? (uint32_t)age : UINT32_MAX;
-	event->thread = reader->thread = (uint32_t)thread;
-	event->owner = (uint32_t)owner;
-	event->is_flagged_temporary = flag == 1;
-	return NULL;
-}
-
-static struct ht_error *read_event(struct reader *reader, struct ht_cursor *cursor, bool is_release)
-{
-	struct ht_heap_event *event = &reader->events[reader->event_count];
-	*event = (struct ht_heap_event){ .thread = reader->thread,
-					 .owner = reader->thread,
-					 .is_release = is_release };
-	struct ht_error *error =
-		read_index(cursor, "an allocation index", reader->kind_count, &event->info);
-	if (!error && *cursor->at != '\n' && reader->summary->is_heaptrace)
-		error = read_event_fields(reader, cursor, event);
-	if (ht_unlikely(error))
-		return error;
+	reader->events[reader->event_count] = ht_heap_event_of(record);
 	return ++reader->event_count == BATCH_EVENTS ? flush_events(reader) : NULL;
 }
 
-static struct ht_error *too_deep(void)
-{
-	return ht_error_create("a stack is deeper than the limit of %u frames",
-			       HT_MAX_STACK_FRAMES);
-}
-
-HT_ALWAYS_INLINE struct ht_error *read_trace(struct reader *reader, struct ht_cursor *cursor)
+HT_ALWAYS_INLINE struct ht_error *add_trace(struct recording_reader *reader,
+					    const struct ht_trace_record *trace)
 {
 	struct ht_stack_table *table = reader->table;
-	struct ht_trace trace;
-	struct ht_error *error =
-		read_index(cursor, "an address index", table->ips.count, &trace.ip);
-	if (!error)
-		error = read_index(cursor, "a stack index", table->traces.count, &trace.parent);
-	if (error)
-		return error;
 	uint32_t depth =
-		reader->depths.items[trace.parent] + table->ips.items[trace.ip].frame_count;
+		reader->depths.items[trace->parent] + table->ips.items[trace->ip].frame_count;
 	if (depth > HT_MAX_STACK_FRAMES)
-		return too_deep();
-	ht_push(&table->traces, trace);
+		return ht_stack_too_deep();
+	ht_push(&table->traces, (struct ht_trace){ (uint32_t)trace->ip, (uint32_t)trace->parent });
 	ht_push(&reader->depths, (uint16_t)depth);
-	return check_room(table->traces.count);
+	return NULL;
 }
 
-HT_ALWAYS_INLINE struct ht_error *read_kind(struct reader *reader, struct ht_cursor *cursor)
+HT_ALWAYS_INLINE void add_allocation_info(struct recording_reader *reader,
+					  const struct ht_allocation_info_record *info)
 {
-	uint64_t size = 0;
-	uint64_t requested = 0;
-	uint32_t trace;
-	struct ht_error *error = read_number(cursor, "a size", HT_MAX_AMOUNT, &size);
-	if (!error)
-		error = read_index(cursor, "a stack index", reader->table->traces.count, &trace);
-	if (!error && reader->summary->is_heaptrace && !ht_cursor_at_end(cursor))
-		error = read_number(cursor, "a requested size", HT_MAX_AMOUNT, &requested);
-	if (error)
-		return error;
-	reader->sink->allocation_info(reader->sink, (int64_t)size, trace, (int64_t)requested);
-	return check_room(++reader->kind_count);
+	reader->sink->allocation_info(reader->sink, (int64_t)info->size, (uint32_t)info->trace,
+				      (int64_t)info->requested);
 }
 
-static struct ht_error *read_string(struct reader *reader, struct ht_cursor *cursor)
+static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_ip_record *record)
 {
-	uint64_t length = 0;
-	if (reader->format >= HT_FIRST_SIZED_FORMAT && !ht_cursor_hex(cursor, &length))
-		return expected("a string's length");
-	const char *start = cursor->at;
-	/* The line's end counts for more than the length, which an editor does not update. */
-	struct ht_slice text = ht_cursor_rest(cursor);
-	if (length && length >= (size_t)(cursor->at - start))
-		return ht_error_create("a string is shorter than its length; the file is damaged");
-	ht_push(&reader->strings, ht_intern_printable(&reader->table->strings, text));
-	return check_room(reader->strings.count);
+	struct ht_stack_table *table = reader->table;
+	const uint32_t *strings = reader->strings.items;
+	size_t first = table->frames.count;
+	for (size_t i = 0; i < record->frames.count; i++) {
+		const struct ht_frame_fields *frame = &record->frames.items[i];
+		ht_push(&table->frames, (struct ht_frame){ .function = strings[frame->function],
+							   .file = strings[frame->file],
+							   .line = (uint32_t)frame->line });
+	}
+	if (!record->frames.count)
+		ht_push(&table->frames, (struct ht_frame){ 0 });
+	ht_push(&table->ips,
+		(struct ht_ip){ .address = record->address,
+				.module = strings[record->module],
+				.first_frame = (uint32_t)first,
+				.frame_count = (uint32_t)(table->frames.count - first) });
+	return ht_check_record_count(table->frames.count);
 }
 
-static struct ht_error *read_string_index(struct reader *reader, struct ht_cursor *cursor,
-					  uint32_t *ret)
+static void add_tick(struct recording_reader *reader, int64_t ms)
 {
-	struct ht_error *error = read_index(cursor, "a string index", reader->strings.count, ret);
-	if (!error)
-		*ret = reader->strings.items[*ret];
-	return error;
-}
-
-static struct ht_error *read_frame(struct reader *reader, struct ht_cursor *cursor)
-{
-	struct ht_frame frame = { 0 };
-	uint64_t line = 0;
-	struct ht_error *error = NULL;
-	if (!ht_cursor_at_end(cursor))
-		error = read_string_index(reader, cursor, &frame.function);
-	if (!error && !ht_cursor_at_end(cursor))
-		error = read_string_index(reader, cursor, &frame.file);
-	if (!error && !ht_cursor_at_end(cursor))
-		error = read_number(cursor, "a line number", UINT64_MAX, &line);
-	frame.line = line <= INT32_MAX ? (uint32_t)line : 0;
-	ht_push(&reader->table->frames, frame);
-	return error ? error : check_room(reader->table->frames.count);
-}
-
-static struct ht_error *read_ip(struct reader *reader, struct ht_cursor *cursor)
-{
-	struct ht_ip ip = { .first_frame = (uint32_t)reader->table->frames.count };
-	struct ht_error *error = read_number(cursor, "an address", UINT64_MAX, &ip.address);
-	if (!error)
-		error = read_string_index(reader, cursor, &ip.module);
-	while (!error && (!ip.frame_count || !ht_cursor_at_end(cursor)))
-		error = ++ip.frame_count > HT_MAX_STACK_FRAMES ? too_deep()
-							       : read_frame(reader, cursor);
-	if (!error)
-		ht_push(&reader->table->ips, ip);
-	return error;
-}
-
-static struct ht_error *read_tick(struct reader *reader, struct ht_cursor *cursor)
-{
-	uint64_t ms;
-	struct ht_error *error = read_number(cursor, "a time", HT_MAX_AMOUNT >> 16, &ms);
-	if (error)
-		return error;
-	if ((int64_t)ms < reader->ms)
+	if (ms < reader->ms)
 		reader->summary->backward_ticks++;
 	else
-		reader->ms = (int64_t)ms;
+		reader->ms = ms;
 	reader->sink->tick(reader->sink, reader->ms);
 	reader->needs_coming_tick = reader->sink->coming_tick != NULL;
-	return NULL;
 }
 
-static struct ht_error *read_version(struct reader *reader, struct ht_cursor *cursor)
+static struct ht_error *accept_extensions(struct recording_reader *reader, uint64_t version)
 {
-	uint64_t tool;
-	if (!ht_slice_is(ht_cursor_word(cursor), "v") || !ht_cursor_hex(cursor, &tool))
-		return ht_error_create("this is not a heaptrace or heaptrack recording: "
-				       "it does not start with a `v` record");
-	if (ht_line_has_bare_cr(*cursor))
-		return ht_error_create(HT_BARE_CR_MESSAGE);
-	reader->format = 1;
-	if (!ht_cursor_at_end(cursor) && !ht_cursor_hex(cursor, &reader->format))
-		return expected("a format version");
-	if (reader->format > HT_FORMAT_VERSION)
-		return ht_error_create("format version %" PRIu64 " is newer than the %d that this "
-				       "program reads; upgrade heaptrace",
-				       reader->format, HT_FORMAT_VERSION);
-	if (!reader->format)
-		return ht_error_create("format version 0 is too old; use heaptrack_print");
-	return NULL;
-}
-
-static struct ht_error *read_extension_version(struct reader *reader, struct ht_cursor *cursor)
-{
-	uint64_t version;
-	if (!ht_cursor_hex(cursor, &version))
-		return expected("a version");
 	if (version > HT_FORMAT_EXTENSION_VERSION)
 		return ht_error_create("heaptrace format version %" PRIu64 " is newer than the %d "
 				       "that this program reads; upgrade heaptrace",
 				       version, HT_FORMAT_EXTENSION_VERSION);
-	reader->summary->is_heaptrace = true;
+	reader->summary->is_heaptrace = reader->decoder.is_heaptrace = true;
 	return NULL;
 }
 
-static bool can_end_with(const struct reader *reader, struct ht_slice word)
+static struct ht_error *add_record(struct recording_reader *reader, const struct ht_record *record)
 {
-	if (reader->summary->is_heaptrace)
-		return ht_slice_is(word, "#end");
-	return ht_slice_is(word, "#") || ht_slice_is(word, "c") || ht_slice_is(word, "R");
+	switch (record->type) {
+	case HT_RECORD_ALLOCATION:
+	case HT_RECORD_RELEASE:
+		return add_event(reader, record);
+	case HT_RECORD_TRACE:
+		return add_trace(reader, &record->trace);
+	case HT_RECORD_ALLOCATION_INFO:
+		add_allocation_info(reader, &record->allocation_info);
+		return NULL;
+	case HT_RECORD_STRING:
+		ht_push(&reader->strings,
+			ht_intern_printable(&reader->table->strings, record->string));
+		return NULL;
+	case HT_RECORD_IP:
+		return add_ip(reader, &record->ip);
+	case HT_RECORD_TIME:
+		add_tick(reader, (int64_t)record->time_ms);
+		return NULL;
+	case HT_RECORD_EXTENSIONS:
+		return accept_extensions(reader, record->extensions_version);
+	case HT_RECORD_USAGE:
+		if (!record->usage.area)
+			return ht_error_create("areas count from 1; the file is damaged");
+		break;
+	default:
+		break;
+	}
+	return reader->sink->other_record(reader->sink, record);
 }
 
-/* The records that are few, and any line that is not laid out as the writers do it. */
-static struct ht_error *read_rare_record(struct reader *reader, struct ht_cursor *cursor)
+/* Reads the first record, which must be `v`. */
+static struct ht_error *read_version(struct recording_reader *reader, enum ht_record_type type,
+				     struct ht_cursor *fields)
+{
+	struct ht_decoder *decoder = &reader->decoder;
+	struct ht_cursor after_tool = *fields;
+	ht_cursor_word(&after_tool);
+	struct ht_record record;
+	struct ht_error *error =
+		type == HT_RECORD_VERSION ? ht_record_decode(decoder, type, fields, &record) : NULL;
+	bool is_recording = type == HT_RECORD_VERSION && decoder->sound_fields;
+	if (!is_recording || ht_line_has_bare_cr(after_tool)) {
+		ht_error_destroy(error);
+		return is_recording
+			       ? ht_error_create(HT_BARE_CR_MESSAGE)
+			       : ht_error_create("this is not a heaptrace or heaptrack recording: "
+						 "it does not start with a `v` record");
+	}
+	if (error)
+		return error;
+	decoder->format = record.version.format;
+	if (decoder->format > HT_FORMAT_VERSION)
+		return ht_error_create("format version %" PRIu64 " is newer than the %d that this "
+				       "program reads; upgrade heaptrace",
+				       decoder->format, HT_FORMAT_VERSION);
+	if (!decoder->format)
+		return ht_error_create("format version 0 is too old; use heaptrack_print");
+	return NULL;
+}
+
+/* Whether the sink must have all earlier events first. Definitions need not break up a batch. */
+static bool ends_batch(enum ht_record_type type)
+{
+	switch (type) {
+	case HT_RECORD_ALLOCATION:
+	case HT_RECORD_RELEASE:
+	case HT_RECORD_ALLOCATION_INFO:
+	case HT_RECORD_TRACE:
+	case HT_RECORD_STRING:
+	case HT_RECORD_IP:
+	case HT_RECORD_EXTENSIONS:
+		return false;
+	default:
+		return true;
+	}
+}
+
+static struct ht_error *read_record(struct recording_reader *reader, enum ht_record_type type,
+				    struct ht_slice tag, struct ht_cursor *fields)
+{
+	if (type == HT_RECORD_VERSION)
+		return ht_error_create("a second recording starts here; pass each as its own file");
+	if (ht_record_is_raw(type))
+		return ht_error_create("a record of a raw stream, in an interpreted recording");
+	struct ht_error *error = ends_batch(type) ? flush_events(reader) : NULL;
+	if (error)
+		return error;
+	if (!reader->sink->other_record && ends_batch(type) && type != HT_RECORD_TIME)
+		return reader->sink->record(reader->sink, tag, fields);
+
+	switch (type) {
+	case HT_RECORD_UNKNOWN: /* A comment, or an extension of a later version. */
+	case HT_RECORD_MODULE:	/* These three matter only for naming, which is done by now. */
+	case HT_RECORD_UNLOAD:
+	case HT_RECORD_UNNAMED:
+		return NULL;
+	case HT_RECORD_SAMPLE:
+		if (has_allocation_info(reader))
+			return ht_error_create(
+				"#sample comes after the first `a`; the file is damaged");
+		break;
+	case HT_RECORD_SUPPRESSION:
+		ht_skip_suppression_length(fields);
+		break;
+	default:
+		break;
+	}
+	struct ht_record record;
+	error = ht_record_decode(&reader->decoder, type, fields, &record);
+	return error ? error : add_record(reader, &record);
+}
+
+/* Reads any line, and is used for those that the inline decoders leave. */
+static struct ht_error *read_line(struct recording_reader *reader, struct ht_cursor *line)
 {
 	struct ht_read_summary *summary = reader->summary;
-	if (ht_cursor_at_end(cursor) || (!reader->format && *cursor->at == '#')) {
+	struct ht_decoder *decoder = &reader->decoder;
+	struct ht_slice tag = ht_cursor_word(line);
+	if (!tag.length || (!decoder->format && ht_tag_is_comment(tag))) {
+		/* A complete recording stays complete if blank lines follow. */
 		reader->closing_line += reader->closing_line == summary->lines - 1;
 		return NULL;
 	}
-	if (!reader->format)
-		return read_version(reader, cursor);
+	enum ht_record_type type = ht_record_type_of(decoder, tag);
+	if (!decoder->format)
+		return read_version(reader, type, line);
 
-	struct ht_slice word = ht_cursor_word(cursor);
-	char letter = word.length == 1 || word.bytes[0] == '#' ? word.bytes[0] : '?';
-	if (reader->in_command && !(letter && strchr("ISAsiatcR#", letter)))
+	if (reader->in_command && !ht_tag_can_follow_command(type, tag))
 		return NULL;
-	reader->in_command = letter == 'X' && !summary->is_heaptrace;
-	reader->has_rss |= letter == 'R';
-	if (can_end_with(reader, word))
+	reader->in_command = type == HT_RECORD_COMMAND && !summary->is_heaptrace;
+	reader->has_rss |= type == HT_RECORD_RSS;
+	if (ht_can_end_recording(decoder, type, tag))
 		reader->closing_line = summary->lines;
-
-	struct ht_error *error;
-	switch (letter) {
-	case '+':
-	case '-':
-		return read_event(reader, cursor, letter == '-');
-	case 't':
-		return read_trace(reader, cursor);
-	case 'a':
-		return read_kind(reader, cursor);
-	case 's':
-		return read_string(reader, cursor);
-	case 'i':
-		return read_ip(reader, cursor);
-	case 'c':
-		error = flush_events(reader);
-		return error ? error : read_tick(reader, cursor);
-	case 'v':
-		return ht_error_create("a second recording starts here; pass each as its own file");
-	case 'x':
-	case 'm':
-		return ht_error_create("a record of a raw stream, in an interpreted recording");
-	case '#':
-	case 'X':
-	case 'I':
-	case 'S':
-	case 'A':
-	case 'R':
-		if (ht_slice_is(word, "#heaptrace"))
-			return read_extension_version(reader, cursor);
-		error = flush_events(reader);
-		return error ? error : reader->sink->record(reader->sink, word, cursor);
-	default:
-		if (!summary->unknown_lines++)
-			summary->first_unknown_line = summary->lines;
-		return NULL;
-	}
-}
-
-/* Takes a number that one space or the newline ends, as the writers put them. */
-HT_ALWAYS_INLINE bool take_usual(const char **at, uint32_t *ret)
-{
-	size_t digits = ht_short_hex(*at + 1, ret);
-	*at += 1 + digits;
-	return digits && (**at == ' ' || **at == '\n');
+	if (type != HT_RECORD_UNKNOWN || ht_tag_is_comment(tag))
+		return read_record(reader, type, tag, line);
+	if (!summary->unknown_lines++)
+		summary->first_unknown_line = summary->lines;
+	return NULL;
 }
 
 /*
- * Most of a recording is runs of events. This takes those of the usual form, and returns the first
- * line that is anything else, for the general code to read or refuse.
+ * Takes a run of events and returns the line after it. The batch's last slot stays free, so that
+ * the event which fills it goes through add_event(), which passes the batch on.
  */
-static const char *read_usual_events(struct reader *reader, const char *line, const char *end)
+static const char *read_events(struct recording_reader *reader, const char *line, const char *end)
 {
 	struct ht_heap_event *first = &reader->events[reader->event_count];
-	struct ht_heap_event *event = first;
-	const struct ht_heap_event *last_free = &reader->events[BATCH_EVENTS - 1];
-	size_t kind_count = reader->kind_count;
-	uint32_t thread = reader->thread;
-	for (; line < end && event < last_free; event++) {
-		const char *at = line + 1;
-		uint32_t kind;
-		uint32_t age = 0;
-		uint32_t next_thread = thread;
-		bool is_release = *line == '-';
-		if (((*line - '+') & ~('-' - '+')) || *at != ' ' || !take_usual(&at, &kind) ||
-		    kind >= kind_count)
-			break;
-		if (*at == ' ' &&
-		    (!reader->summary->is_heaptrace || (is_release && !take_usual(&at, &age)) ||
-		     (*at == ' ' && !take_usual(&at, &next_thread))))
-			break;
-		uint32_t owner = next_thread;
-		if (*at == ' ' && (!is_release || !take_usual(&at, &owner) || *at == ' '))
-			break;
-		thread = next_thread;
-		*event = (struct ht_heap_event){ kind, thread, owner, age,
-						 .is_release = is_release };
-		line = at + 1;
-	}
-	reader->thread = thread;
-	reader->event_count += (size_t)(event - first);
-	reader->summary->lines += (size_t)(event - first);
+	size_t count = (size_t)(ht_decode_events(&reader->decoder, &line, end, first,
+						 &reader->events[BATCH_EVENTS - 1]) -
+				first);
+	reader->event_count += count;
+	reader->summary->lines += count;
 	return line;
 }
 
 /* Reads the buffered lines, or up to where the sink must be told of the coming tick. */
-static struct ht_error *read_lines(struct reader *reader)
+static struct ht_error *read_lines(struct recording_reader *reader)
 {
 	const char *buffer = reader->lines.buffer.bytes;
 	const char *end = buffer + reader->lines.whole;
 	const char *at = buffer + reader->lines.at;
+	struct ht_decoder *decoder = &reader->decoder;
 	struct ht_error *error = NULL;
-	while (!error && !reader->needs_coming_tick &&
-	       (at = read_usual_events(reader, at, end)) < end) {
+	while (!error && !reader->needs_coming_tick && (at = read_events(reader, at, end)) < end) {
 		reader->summary->lines++;
-		struct ht_cursor fields = { at + 1 };
-		bool is_usual = *at != '\n' && at[1] == ' ' && reader->kind_count;
-		if (is_usual && *at == 't') {
-			error = read_trace(reader, &fields);
-		} else if (is_usual && *at == 'a') {
-			error = read_kind(reader, &fields);
+		/* Until the first `a`, a line may be part of the header, which read_line() knows.
+		 */
+		bool is_past_header = has_allocation_info(reader);
+		struct ht_trace_record trace;
+		struct ht_allocation_info_record info;
+		const char *rest;
+		if (is_past_header && (rest = ht_decode_trace(decoder, at, &trace))) {
+			error = add_trace(reader, &trace);
+		} else if (is_past_header &&
+			   (rest = ht_decode_allocation_info(decoder, at, &info))) {
+			add_allocation_info(reader, &info);
 		} else {
-			/* A cursor of its own lets the other stay in a register. */
 			struct ht_cursor line = { at };
-			error = read_rare_record(reader, &line);
-			fields = line;
+			error = read_line(reader, &line);
+			rest = line.at;
 		}
-		at = (ht_likely(*fields.at == '\n') ? fields.at : rawmemchr(fields.at, '\n'));
+		at = ht_likely(*rest == '\n') ? rest : rawmemchr(rest, '\n');
 		at++;
 	}
 	reader->lines.at = (size_t)(at - buffer);
 	return error;
 }
 
-/* Hides a last line that has no newline: `+ 1` may be what is left of `+ 1a`. */
-static struct ht_error *fill(struct reader *reader)
+/* Buffers more lines, but hides a last one that lacks its newline and so may be cut. */
+static struct ht_error *fill(struct recording_reader *reader)
 {
 	struct ht_lines *lines = &reader->lines;
 	size_t buffered = lines->whole - lines->at;
 	if (lines->ended)
 		return NULL;
 	struct ht_error *error = ht_lines_fill(lines);
-	if (error || !lines->is_unterminated || !reader->format)
+	if (error || !lines->is_unterminated || !reader->decoder.format)
 		return error;
 	struct ht_cursor last = { lines->buffer.bytes + buffered };
 	struct ht_slice text = ht_cursor_rest(&last);
-	bool is_closing = ht_slice_is(text, "#end exit") || ht_slice_is(text, "#end exec") ||
-			  ht_slice_is(text, "#end detach") || ht_slice_is(text, "#end killed") ||
-			  !strncmp(text.bytes, "# ips:", strlen("# ips:"));
-	if (text.length && !is_closing) {
+	if (text.length && !ht_is_closing_line(text)) {
 		lines->whole = buffered;
 		reader->summary->cut = "it ends in the middle of a line";
 	}
 	return NULL;
 }
 
-static struct ht_error *announce_coming_tick(struct reader *reader)
+/* Looks ahead for the next `c` record, and consumes nothing. */
+static struct ht_error *announce_coming_tick(struct recording_reader *reader)
 {
 	struct ht_lines *lines = &reader->lines;
 	int64_t ms = HT_NO_TICK;
@@ -445,9 +362,9 @@ static struct ht_error *announce_coming_tick(struct reader *reader)
 		}
 		const char *line = lines->buffer.bytes + lines->at + ahead;
 		struct ht_cursor cursor = { line };
-		uint64_t value;
-		if (ht_slice_is(ht_cursor_word(&cursor), "c") && ht_cursor_hex(&cursor, &value))
-			ms = (int64_t)(value & INT64_MAX);
+		uint64_t time;
+		if (ht_peek_time(&cursor, &time))
+			ms = (int64_t)(time & INT64_MAX);
 		ahead += (size_t)((const char *)rawmemchr(cursor.at, '\n') + 1 - line);
 	}
 	reader->sink->coming_tick(reader->sink, ms);
@@ -455,7 +372,7 @@ static struct ht_error *announce_coming_tick(struct reader *reader)
 	return NULL;
 }
 
-static struct ht_error *read_all(struct reader *reader)
+static struct ht_error *read_all(struct recording_reader *reader)
 {
 	struct ht_lines *lines = &reader->lines;
 	struct ht_error *error = NULL;
@@ -475,25 +392,26 @@ static struct ht_error *read_all(struct reader *reader)
 struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_table *table,
 				   struct ht_sink *sink, struct ht_read_summary *summary)
 {
-	struct reader reader = { .lines.source = source,
-				 .table = table,
-				 .sink = sink,
-				 .summary = summary,
-				 .thread = 1,
-				 .needs_coming_tick = sink->coming_tick != NULL };
+	struct recording_reader reader = { .lines.source = source,
+					   .table = table,
+					   .sink = sink,
+					   .summary = summary,
+					   .needs_coming_tick = sink->coming_tick != NULL };
 	*summary = (struct ht_read_summary){ 0 };
+	ht_decoder_init(&reader.decoder, false);
 	ht_push(&reader.strings, 0);
 	ht_push(&reader.depths, 0);
 	struct ht_error *error = read_all(&reader);
-	if (!error && !reader.format)
+	if (!error && !reader.decoder.format)
 		error = ht_error_create(summary->lines ? "there is no record in the file"
 						       : "the file is empty");
 
-	/* heaptrack has no end marker, but a run that it timed ends with a time and a comment. */
+	/* A heaptrack file with allocations but no `R` was not timed, and may end with any line. */
 	if (!summary->cut && reader.closing_line != summary->lines &&
-	    (summary->is_heaptrace || reader.has_rss || !reader.kind_count))
+	    (summary->is_heaptrace || reader.has_rss || !has_allocation_info(&reader)))
 		summary->cut = "it has no closing record";
 	ht_lines_deinit(&reader.lines);
+	ht_decoder_deinit(&reader.decoder);
 	free(reader.strings.items);
 	free(reader.depths.items);
 	return error;

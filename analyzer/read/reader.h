@@ -1,36 +1,40 @@
 /*
- * Parses heaptrack's interpreted formats 1 to 3, and heaptrace-format(5), in one pass. Names and
- * stacks go into a table; everything else goes to a sink, in order, with its indices checked.
+ * Reads heaptrack's interpreted formats 1 to 3, and heaptrace-format(5), in one pass. Names and
+ * stacks go into a table. Everything else goes to a sink, decoded and checked, in the file's order.
  */
 #pragma once
 
 #include "analyzer/base/stack_table.h"
 #include "analyzer/read/source.h"
-#include "common/format/cursor.h"
-
-/* A `+` or `-` record, with its defaults filled in. */
-struct ht_heap_event {
-	uint32_t info; /* The index of an `a` record. */
-	uint32_t thread;
-	uint32_t owner; /* This and the next two describe releases. */
-	uint32_t age;
-	bool is_flagged_temporary;
-	bool is_release;
-};
+#include "common/format/decode_hot.h"
 
 #define HT_NO_TICK INT64_C(-1)
 
-/* The reader adds the position to any error. */
+/* The first error that a sink returns ends the reading, with summary->lines at its line. */
 struct ht_sink {
-	/* An `a` record. requested is 0 if the record has none. */
+	/*
+	 * An `a` record; requested is 0 if it has none. It may overtake earlier events, which wait
+	 * to be passed on in batches.
+	 */
 	void (*allocation_info)(struct ht_sink *sink, int64_t size, uint32_t trace,
 				int64_t requested);
 	struct ht_error *(*events)(struct ht_sink *sink, const struct ht_heap_event *events,
 				   size_t count);
+	/* A `c` record. The time never decreases. */
 	void (*tick)(struct ht_sink *sink, int64_t ms);
 	/* Optional: the time of the `c` that closes the records to come, or HT_NO_TICK. */
 	void (*coming_tick)(struct ht_sink *sink, int64_t ms);
-	/* Any other record, by its first field: "X", "R", "#thread". */
+	/*
+	 * Any other record, except those about versions and names. Switch on record->type, use the
+	 * matching member (common/format/records.h), and ignore the types that are of no interest.
+	 *
+	 * The sink need check no field. Numbers are within the limits in common/format/table.c,
+	 * traces are in the stack table, a `#usage` names an earlier `#area`, counting from 1, and
+	 * `#sample` precedes every `a`. A suppression comes without heaptrack's length. Text is
+	 * valid during the call only and may hold any bytes; the line's '\n' still lies after it.
+	 */
+	struct ht_error *(*other_record)(struct ht_sink *sink, const struct ht_record *record);
+	/* Used instead if other_record is NULL. */
 	struct ht_error *(*record)(struct ht_sink *sink, struct ht_slice word,
 				   struct ht_cursor *fields);
 };

@@ -75,6 +75,11 @@ enum ht_record_type {
 	HT_RECORD_UNKNOWN
 };
 
+static inline bool ht_record_is_raw(enum ht_record_type type)
+{
+	return type >= HT_RECORD_RAW_EXECUTABLE && type < HT_RECORD_UNKNOWN;
+}
+
 /* The words of an `#end` record. A later version may add others. */
 #define HT_END_EXIT "exit"
 #define HT_END_EXEC "exec"
@@ -111,7 +116,7 @@ struct ht_module_record {
 	struct ht_slice path;
 };
 
-/* function and file are numbers of strings, or 0. */
+/* function and file are numbers of strings, or 0. A line above INT32_MAX is decoded as 0. */
 struct ht_frame_fields {
 	uint64_t function;
 	uint64_t file;

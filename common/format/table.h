@@ -30,13 +30,13 @@ enum ht_field_kind {
 };
 
 enum {
-	/* The line may end before this field, which then reads as its default, or 0. */
+	/* The line may end before this number, which then reads as its default or `fallback`. */
 	HT_FIELD_OPTIONAL = 1 << 0,
 	/* It is not written if it and all fields after it are 0 or empty. */
 	HT_FIELD_OMITTED_IF_ZERO = 1 << 1,
 	/* Only heaptrace writes it. In heaptrack's files, whatever is in its place is ignored. */
 	HT_FIELD_EXTENSION = 1 << 2,
-	/* No figure depends on this number, so it reads as 0 if it is missing or malformed. */
+	/* This number is never refused: it reads as 0 if it is missing or malformed. */
 	HT_FIELD_UNCHECKED = 1 << 3,
 };
 

@@ -1,0 +1,25 @@
+/* Recognizes how a recording starts and ends, and where heaptrack's command line ends. */
+#pragma once
+
+#include "common/format/decode.h"
+
+/* These two look at the first few lines of a file, as a C string, and expect single spaces. */
+bool ht_starts_recording(const char *head);
+bool ht_head_names_process(const char *head, uint32_t pid);
+
+/* Whether a complete recording can end with a line of this type and tag. */
+bool ht_can_end_recording(const struct ht_decoder *decoder, enum ht_record_type type,
+			  struct ht_slice tag);
+/*
+ * Whether a last line that lacks its newline is whole nevertheless. Most cannot be trusted:
+ * `+ 1` may be what is left of `+ 1a`.
+ */
+bool ht_is_closing_line(struct ht_slice line);
+
+/*
+ * heaptrack writes the newlines in a program's arguments as they are, so the lines after its `X`
+ * record may be more of the command. The first test goes by the tag alone, which is enough for a
+ * reader that skips such lines. The second also looks at the fields, for one that keeps them.
+ */
+bool ht_tag_can_follow_command(enum ht_record_type type, struct ht_slice tag);
+bool ht_line_ends_command(const struct ht_decoder *decoder, struct ht_cursor line);
