@@ -1,6 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)
-AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
+# ASan replaces malloc, so code that runs inside a traced program is never built with it.
+UNSANITIZED_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
+AM_CFLAGS = $(UNSANITIZED_CFLAGS) $(SANITIZER_CFLAGS)
 
 # The shim finds its helpers relative to itself, so an installed tree can be moved.
 helperdir = $(pkglibdir)
@@ -51,3 +53,4 @@ include tests/html/Makemodule.am
 include tests/analyzer/Makemodule.am
 include tests/allocators/Makemodule.am
 include tests/memory/Makemodule.am
+include tests/sanitizers/Makemodule.am

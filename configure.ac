@@ -22,6 +22,7 @@ LT_INIT([disable-static])
 HT_WARNINGS
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+HT_SANITIZERS
 
 PKG_CHECK_MODULES([UNWIND], [libunwind-generic])
 PKG_CHECK_MODULES([DW], [libdw libelf])

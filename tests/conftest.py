@@ -8,6 +8,11 @@ def pytest_addoption(parser):
     parser.addoption("--tap", action="store_true", help="print the results as TAP")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "without_sanitizers(reason): an --enable-sanitizers build "
+                            "leaves this test out")
+
+
 @pytest.fixture(autouse=True)
 def own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
