@@ -198,13 +198,13 @@ class Bench:
 
     def part_live(self) -> None:
         self.against_heaptrack("Many live blocks",
-                               [("20 million blocks", self.catalog.hoard(20_000_000, 16))])
+                               [("20 million blocks", self.catalog.held_blocks(20_000_000, 16))])
 
     def part_idle(self) -> None:
         seconds = 10
 
         def row(tool: Tool) -> Sequence[object]:
-            brief, idle = (measure.run(tool.wrap(self.catalog.hoard(1000, 64, pause)))
+            brief, idle = (measure.run(tool.wrap(self.catalog.held_blocks(1000, 64, pause)))
                            for pause in (1, 1 + seconds))
             return tool.name, f"{100 * (idle.cpu - brief.cpu) / seconds:.2f}"
 
@@ -232,7 +232,7 @@ class Bench:
                     f"{statistics.median(percents):+.1f}%", f"{low:+.1f}% to {high:+.1f}%")
 
         def estimate(size: int) -> Sequence[object]:
-            measure.run(sampler.wrap(self.catalog.hoard(10**9 // size, size)))
+            measure.run(sampler.wrap(self.catalog.held_blocks(10**9 // size, size)))
             peak = self.totals()["peak_bytes"]
             return size, megabytes(peak), f"{100 * (peak / 10**9 - 1):+.1f}%"
 

@@ -48,8 +48,8 @@ class Catalog:
     def churn(self, threads: int, allocations: int, depth: int = 24) -> Workload:
         return workload(self.compiled("churn"), threads, allocations // threads, depth)
 
-    def hoard(self, blocks: int, size: int, idle_seconds: int = 0) -> Workload:
-        return workload(self.compiled("hoard"), blocks, size, idle_seconds)
+    def held_blocks(self, blocks: int, size: int, idle_seconds: int = 0) -> Workload:
+        return workload(self.compiled("held_blocks"), blocks, size, idle_seconds)
 
     def standard(self, name: str, scale: float = 1) -> Workload:
         """One of STANDARD. A scale below 1 shortens all but clang."""

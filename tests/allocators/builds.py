@@ -1,13 +1,12 @@
 """Programs and libraries with each allocator, built once for a test file's run."""
 import functools
-import hashlib
 from pathlib import Path
 
 from lib import support
-from lib.harness import commons
+from lib.harness import program, shared_directory
 
 KNOWN_FIGURES = "lib/programs/known_figures.c"
-SCRIPT = "allocators/programs/script.c"
+SCRIPTED_API = "allocators/programs/scripted_api.c"
 SHARED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
           "mimalloc": "libmimalloc.so.2"}
 LIBRARY = ("-shared", "-fPIC")
@@ -20,12 +19,8 @@ def system_file(name):
     return path
 
 
-@functools.cache
 def built(source, *flags, name="program", compiler=None):
-    directory = commons() / hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()
-    directory.mkdir(exist_ok=True)
-    return support.build(source, f"-I{support.SOURCE / 'include'}", *flags,
-                         output=directory / name, compiler=compiler)
+    return program(source, f"-I{support.SOURCE / 'include'}", *flags, name=name, compiler=compiler)
 
 
 def linked(allocator):
@@ -39,7 +34,7 @@ def static_jemalloc():
 @functools.cache
 def prefixed_jemalloc():
     """As Rust's crates build it: it leaves malloc to the C library."""
-    archive = commons() / "libprefixed.a"
+    archive = shared_directory() / "libprefixed.a"
     names = "malloc calloc realloc free posix_memalign aligned_alloc memalign valloc".split()
     support.run("objcopy", *[f"--redefine-sym={name}=own_{name}" for name in names],
                 system_file("libjemalloc_pic.a"), archive)
@@ -62,7 +57,7 @@ def without_hooks(file):
 
 
 def plugin(allocate, release, *flags):
-    return built("allocators/programs/plugin.c", *LIBRARY, f"-DALLOCATE={allocate}",
+    return built("allocators/programs/allocating_plugin.c", *LIBRARY, f"-DALLOCATE={allocate}",
                  f"-DRELEASE={release}", *flags, name="plugin.so")
 
 

@@ -11,7 +11,7 @@ from lib import support
 @pytest.mark.parametrize("ruff", os.environ["HT_RUFFS"].split(":"))
 def test_checking_the_standard_library(ruff):
     command = (ruff, "check", "--no-cache", "-q", sysconfig.get_path("stdlib"))
-    counter = built("allocators/programs/count_hooks.c", *LIBRARY, name="count_hooks.so")
+    counter = built("allocators/programs/count_jemalloc_calls.c", *LIBRARY, name="count_hooks.so")
     counted = support.run(*command, env=preloading(counter), status=None)
     traced = support.trace(*command, status=counted.returncode)
     assert traced.stdout == counted.stdout != ""

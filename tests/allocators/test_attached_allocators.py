@@ -7,8 +7,9 @@ from lib.attaching import attached, running, tell
 from lib.harness import finished
 
 
-def on_demand(prefix, *flags):
-    return built("allocators/programs/on_demand.c", support.TESTS / "allocators/programs/plugin.c",
+def worker(prefix, *flags):
+    return built("allocators/programs/work_on_request.c",
+                 support.TESTS / "allocators/programs/allocating_plugin.c",
                  f"-DALLOCATE={prefix}malloc", f"-DRELEASE={prefix}free", *flags)
 
 
@@ -21,7 +22,7 @@ def on_demand(prefix, *flags):
     ("mimalloc", "", lambda: linked("mimalloc")),
     ("mimalloc", "mi_", lambda: linked("mimalloc"))])
 def test_each_attachment_counts_its_own_blocks_once(allocator, prefix, flags):
-    with running(on_demand(prefix, *flags())) as process:
+    with running(worker(prefix, *flags())) as process:
         for _ in range(3):
             tell(process, "x")
             with attached(process):
@@ -29,12 +30,13 @@ def test_each_attachment_counts_its_own_blocks_once(allocator, prefix, flags):
             recording = finished()
             assert (recording.calls("plugin_work"), recording.live_blocks("plugin_work")) == \
                 (200, 20)
-            assert recording.notes["#mark"] == ["request"] * 2 and not recording.notes["#warning"]
-            assert allocator in recording.notes["#allocator"][0]
+            assert recording.records["#mark"] == ["request"] * 2
+            assert not recording.records["#warning"]
+            assert allocator in recording.records["#allocator"][0]
 
 
 def test_static_tcmalloc_is_warned_of():
-    program = on_demand("", system_file("libtcmalloc_minimal.a"), "-lstdc++", "-lm")
+    program = worker("", system_file("libtcmalloc_minimal.a"), "-lstdc++", "-lm")
     with running(program) as process, attached(process):
         tell(process, "x")
-    assert any("built-in tcmalloc" in text for text in finished().notes["#warning"])
+    assert any("built-in tcmalloc" in text for text in finished().records["#warning"])

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPT, SHARED, altered, built, linked,
+from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPTED_API, SHARED, altered, built, linked,
                                plugin, preloading, static_jemalloc, system_file, without_hooks)
 from lib import support
 from lib.harness import eventually, finished, recordings, started
@@ -23,7 +23,7 @@ def static_tcmalloc(*flags):
 
 def check_warns(program, words, **settings):
     assert support.trace(program, env=settings).stdout == support.run(program).stdout
-    [warning] = [text for text in finished().notes["#warning"] if RESIDENT not in text]
+    [warning] = [text for text in finished().records["#warning"] if RESIDENT not in text]
     assert words in warning
     assert warning in support.report()["warnings"]
 
@@ -40,14 +40,14 @@ def test_an_unknown_malloc_that_is_preloaded_first():
                 **preloading(library, support.SHIM))
     support.trace(built(KNOWN_FIGURES), env=preloading(support.SHIM, library))
     recording = finished()
-    assert recording.notes["#allocator"] == ["malloc in bump.so"] and recording.allocations > 6000
-    assert not [text for text in recording.notes["#warning"] if RESIDENT not in text]
+    assert recording.records["#allocator"] == ["malloc in bump.so"] and recording.allocations > 6000
+    assert not [text for text in recording.records["#warning"] if RESIDENT not in text]
 
 
 def test_a_malloc_that_only_forwards_is_no_cause():
     support.trace(with_own_malloc("-DFORWARD"))
     recording = finished()
-    assert recording.allocations > 6000 and not recording.notes["#warning"]
+    assert recording.allocations > 6000 and not recording.records["#warning"]
 
 
 @pytest.mark.parametrize("flags", [(), ("-s",)])
@@ -62,16 +62,16 @@ def test_static_jemalloc_without_hooks():
 def test_mimalloc_inside_another_library():
     library = altered(system_file(SHARED["mimalloc"]), b"libmimalloc.so", b"libdatabase.so",
                       "libdatabase.so.2")
-    support.trace(built("allocators/programs/host.c"),
+    support.trace(built("allocators/programs/plugin_host.c"),
                   plugin("mi_malloc", "mi_free", library, f"-Wl,-rpath,{library.parent}"))
-    [warning] = finished().notes["#warning"]
+    [warning] = finished().records["#warning"]
     assert warning.startswith("libdatabase.so.2 has a built-in mimalloc")
 
 
 def resident_warnings(script, **settings):
-    support.trace(built(SCRIPT), *script.split(), env=settings)
+    support.trace(built(SCRIPTED_API), *script.split(), env=settings)
     return sum(RESIDENT in text for name in recordings()
-               for text in finished(name).notes["#warning"])
+               for text in finished(name).records["#warning"])
 
 
 @pytest.mark.parametrize("script, settings, warnings", [
@@ -96,24 +96,24 @@ def test_that_warning_survives_a_kill():
         return RESIDENT.encode() in subprocess.run(["zstdcat", "out.zst"],
                                                    capture_output=True).stdout
 
-    with started(built(SCRIPT), "mmap_mb=100", "wait") as process:
+    with started(built(SCRIPTED_API), "mmap_mb=100", "wait") as process:
         eventually(has_warned)
         process.send_signal(signal.SIGKILL)
     recording = finished()
-    assert recording.ending == "killed" and len(recording.notes["#warning"]) == 1
+    assert recording.ending == "killed" and len(recording.records["#warning"]) == 1
 
 
 def test_libc_alone():
     for program in (with_own_malloc(), built(KNOWN_FIGURES, *static_jemalloc())):
         support.trace(program, env={"HEAPTRACE_ALLOCATORS": "libc"})
         recording = finished()
-        assert recording.allocations == 0 and not recording.notes["#warning"]
-        assert recording.notes["#allocator"] == ["glibc malloc alone (HEAPTRACE_ALLOCATORS=libc)"]
-    support.trace(built("allocators/programs/host.c", *linked("mimalloc")),
+        assert recording.allocations == 0 and not recording.records["#warning"]
+        assert recording.records["#allocator"] == ["glibc malloc alone (HEAPTRACE_ALLOCATORS=libc)"]
+    support.trace(built("allocators/programs/plugin_host.c", *linked("mimalloc")),
                   plugin("mi_malloc", "mi_free"), env={"HEAPTRACE_ALLOCATORS": "libc"})
     assert finished().calls("plugin_work") == 0
 
 
 def test_a_bad_setting_is_refused():
-    result = support.trace(built(SCRIPT), env={"HEAPTRACE_ALLOCATORS": "glibc"})
+    result = support.trace(built(SCRIPTED_API), env={"HEAPTRACE_ALLOCATORS": "glibc"})
     assert "must be all or libc" in result.stderr and not recordings()

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from analyzer.handmade import COSTS, Handmade, leaks, stacks
+from analyzer.recording_builder import COSTS, RecordingBuilder, leaks, stacks
 from lib import support
 
 STD = "/rustc/0123/library"
@@ -291,7 +291,7 @@ def random_recording(seed):
         "_start",
         "!",
     ]
-    recording, live = Handmade(), []
+    recording, live = RecordingBuilder(), []
     for step in range(400):
         if live and rng.random() < 0.4:
             recording.release(live.pop(rng.choice([-1, rng.randrange(len(live))])))

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.handmade import Handmade, leaks, refusal, stacks
+from analyzer.recording_builder import RecordingBuilder, leaks, refusal, stacks
 from lib import support
 from lib.harness import open_terminal
 
 
-def sample(**options):
-    recording = Handmade(**options)
+def example(**options):
+    recording = RecordingBuilder(**options)
     for turn in range(2000):
         block = recording.allocate(
             f"main@a.c:1;caf\u00e9 {turn % 50}@a.c:2", turn % 300, 1 + turn % 2
@@ -61,7 +61,7 @@ def report_on(data):
     ],
 )
 def test_every_form_of_a_recording_reads_alike(save, heaptrack):
-    text = sample(heaptrack=heaptrack)
+    text = example(heaptrack=heaptrack)
     expected = report_on(text.encode())
     assert expected["complete"] and expected["totals"]["allocations"] == 2000
     assert report_on(save(text)) == expected
@@ -76,7 +76,7 @@ def test_older_formats_have_unsized_strings(version):
 
 
 def test_numbers_of_every_length_and_fields_from_the_future():
-    recording = Handmade()
+    recording = RecordingBuilder()
     threads = [int("fedcba98"[:digits], 16) for digits in range(1, 9)]
     for thread in threads:
         recording.release(recording.allocate("f", thread, thread), 1)
@@ -89,7 +89,7 @@ def test_numbers_of_every_length_and_fields_from_the_future():
 
 
 def test_a_newline_in_heaptracks_command_line():
-    text = sample(heaptrack=True).replace(
+    text = example(heaptrack=True).replace(
         "X ./app", "X python -c import os\nx = 1\n- 5\n\nprint(x)"
     )
     assert report_on(text.encode())["warnings"] == []
@@ -97,7 +97,7 @@ def test_a_newline_in_heaptracks_command_line():
 
 @pytest.mark.parametrize("heaptrack", [False, True])
 def test_a_cut_file_gives_its_figures_and_a_warning(heaptrack):
-    data = sample(heaptrack=heaptrack).encode()
+    data = example(heaptrack=heaptrack).encode()
     kept = data[: data.index(b"\n+ 1a", len(data) // 2) + 1]
     whole = zstd(data)
     for cut in (
@@ -160,8 +160,8 @@ def test_bad_input_gets_one_line_with_the_cause(data, cause):
 
 
 def test_bad_containers_and_paths():
-    Path("wide").write_bytes(zstd(sample().encode(), "--long=30"))
-    Path("stub").write_bytes(zstd(sample().encode())[:30])
+    Path("wide").write_bytes(zstd(example().encode(), "--long=30"))
+    Path("stub").write_bytes(zstd(example().encode())[:30])
     assert "window is over the limit of 128 MiB" in refusal("wide")
     assert "compressed data ends early" in refusal("stub")
     assert "cannot open out.zst" in refusal() and "is a directory" in refusal(".")
@@ -256,7 +256,7 @@ def test_the_manual_has_every_option():
 
 def test_text_from_a_recording_stays_text():
     hostile = '\x1b[2J\x07\u009b\udcff\0"\\</x>'
-    recording = Handmade(
+    recording = RecordingBuilder(
         f"X {hostile}",
         f"#warning {hostile}",
         f"#thread-name 1 {hostile}",
@@ -310,7 +310,7 @@ def read_all(process, leader):
 @pytest.mark.parametrize("view", ["-l", "--tree", "--bottom-up", "--by=site", "--by=file"])
 def test_text_fits_the_terminal_and_has_colour_only_there(view):
     frames = [f"{'módulo::' * 20}f{n}@/{'dir' * 30}/{'file' * n}.rs:7" for n in range(30)]
-    recording = Handmade("#warning " + "many words " * 30)
+    recording = RecordingBuilder("#warning " + "many words " * 30)
     for depth in range(1, 30):
         recording.allocate(frames[:depth] + ["leaf"], 1000)
     recording.save()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.handmade import COSTS, Handmade
+from analyzer.recording_builder import COSTS, RecordingBuilder
 from lib import support
-from lib.harness import FULL, commons
+from lib.harness import FULL, shared_directory
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402
@@ -57,7 +57,7 @@ def test_each_backtrace_of_heaptracks_recording_has_heaptrack_prints_figures(nam
 
 def distinct_costs():
     """No two backtraces or places tie, since heaptrack_print orders ties by chance."""
-    recording = Handmade("S leak:quiet", heaptrack=True)
+    recording = RecordingBuilder("S leak:quiet", heaptrack=True)
     new = "/lib/libstdc++.so.6!operator new(unsigned long)"
     for scale, stack in enumerate(
         [
@@ -107,12 +107,12 @@ def test_every_option_of_heaptrack_print_is_ours():
 
 @functools.cache
 def workloads():
-    return catalog.Catalog(commons())
+    return catalog.Catalog(shared_directory())
 
 
 @functools.cache
 def wordcount(debug):
-    full, variant = workloads().wordcount, commons() / f"wordcount-{debug}"
+    full, variant = workloads().wordcount, shared_directory() / f"wordcount-{debug}"
     if debug == "full":
         return full
     if debug == "none":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.handmade import COSTS, Handmade, leaks, refusal, stacks
+from analyzer.recording_builder import COSTS, RecordingBuilder, leaks, refusal, stacks
 from lib import support
 
 Event = collections.namedtuple("Event", "is_release block thread")
@@ -16,7 +16,7 @@ Block = collections.namedtuple("Block", "site size owner ms")
 def random_run(seed, **options):
     """Returns its events. A block's `ms` is that of the tick after its allocation."""
     rng = random.Random(seed)
-    recording, live, events = Handmade(**options), [], []
+    recording, live, events = RecordingBuilder(**options), [], []
     for ms in range(10, 210, 10):
         for _ in range(rng.randrange(60)):
             thread = rng.choice([1, 1, 2, 66])
@@ -111,7 +111,7 @@ def test_a_tree_says_when_heaptrack_cut_its_stacks():
 
 
 def test_a_time_in_an_idle_spell_leaves_out_what_came_after():
-    recording = Handmade()
+    recording = RecordingBuilder()
     recording.allocate("early", 1)
     recording.tick(10)
     recording.allocate("late", 2)
@@ -123,7 +123,7 @@ def test_a_time_in_an_idle_spell_leaves_out_what_came_after():
 
 
 def test_repeated_and_missing_marks():
-    recording = Handmade()
+    recording = RecordingBuilder()
     for turn in range(3):
         recording.allocate(f"turn{turn}", 1)
         recording.tick(7, mark="next turn")
@@ -137,7 +137,7 @@ def test_repeated_and_missing_marks():
 
 
 def test_a_thread_is_chosen_by_number_id_or_a_name_given_late():
-    recording = Handmade("#thread 1 100 0 0", "#thread 2 101 1 0", "#thread 3 102 1 0")
+    recording = RecordingBuilder("#thread 1 100 0 0", "#thread 2 101 1 0", "#thread 3 102 1 0")
     for thread in (1, 2, 3):
         recording.allocate(f"f{thread}", thread, thread)
     recording.lines += ["#thread-name 2 pool-a", "#thread-name 3 pool-b"]
@@ -155,7 +155,7 @@ def test_a_thread_is_chosen_by_number_id_or_a_name_given_late():
 
 @pytest.mark.parametrize("ticks", [12, 5000])
 def test_growth_tells_a_leak_from_a_cache_a_spike_and_churn(ticks):
-    recording, kept = Handmade(), []
+    recording, kept = RecordingBuilder(), []
     recording.allocate("cache", 10**9)
     for tick in range(ticks):
         kept.append(recording.allocate("leak", 100))
@@ -172,7 +172,7 @@ def test_growth_tells_a_leak_from_a_cache_a_spike_and_churn(ticks):
 
 
 def test_growth_finds_a_late_leak_but_not_a_cache_that_has_filled():
-    recording = Handmade()
+    recording = RecordingBuilder()
     for tick in range(40):
         recording.allocate("late" if tick >= 20 else "cache", 100)
         recording.tick(10 * tick)
@@ -228,7 +228,7 @@ def test_diff_and_merge_match_stacks_whatever_their_addresses():
     ],
 )
 def test_fail_if(check, fails):
-    recording = Handmade()
+    recording = RecordingBuilder()
     recording.allocate("f", 1_100_000)
     recording.tick(2000)
     result = support.run(support.ANALYZER, recording.save(), "--fail-if", check, status=3 * fails)
@@ -258,7 +258,7 @@ def test_fail_if_on_growth(check, fails):
 
 
 def test_samples_are_scaled_and_every_output_says_so():
-    recording = Handmade("#sample 1000")
+    recording = RecordingBuilder("#sample 1000")
     for turn in range(30):
         block = recording.allocate("small", 4096, requested=3000)
         recording.release(block, temporary=turn < 15)
@@ -276,7 +276,7 @@ def test_samples_are_scaled_and_every_output_says_so():
 
 
 def test_the_report_tells_what_the_recording_notes():
-    recording = Handmade(
+    recording = RecordingBuilder(
         "A ",
         "#allocator glibc",
         "#allocator jemalloc",
@@ -353,7 +353,7 @@ def test_suppressions_do_not_hide_in_a_comment_that_a_bare_cr_ends():
 
 
 def test_builtin_and_embedded_suppressions():
-    recording = Handmade("S leak:plain", "S a leak:sized")
+    recording = RecordingBuilder("S leak:plain", "S a leak:sized")
     for stack, size in (("plain", 1), ("sized", 2), ("dl_open_worker;f", 4), ("mine", 8)):
         recording.allocate(stack, size)
     recording.save()

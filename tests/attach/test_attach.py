@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from lib import harness, support
-from lib.attaching import (BURST, KEPT, attach_briefly, attached, descriptors, launch, mappings,
-                           running, status, subject, tell)
+from lib.attaching import (BURST, KEPT, attach_briefly, attach_target, attached, descriptors,
+                           launch, mappings, running, status, tell)
 
 ROUNDS = 200 if harness.FULL else 8
 
@@ -21,15 +21,15 @@ ROUNDS = 200 if harness.FULL else 8
 def check_burst(bursts=1, path="out.zst", ending="detach"):
     recording = harness.finished(path)
     assert (recording.calls(), recording.live_blocks()) == (bursts * BURST, KEPT)
-    assert recording.ending == ending and recording.notes["A"]
-    assert not any("too high" in line for line in recording.notes["#warning"])
+    assert recording.ending == ending and recording.records["A"]
+    assert not any("too high" in line for line in recording.records["#warning"])
     return recording
 
 
 @pytest.mark.parametrize("arguments", ["0", "8", "1 spin", "3 loading"])
 def test_rounds_count_exactly_and_leave_nothing_behind(arguments):
-    support.build("attach/plugin.c", "-shared", "-fPIC", output="plugin.so")
-    with subject(*arguments.split()) as process:
+    support.build("attach/late_plugin.c", "-shared", "-fPIC", output="plugin.so")
+    with attach_target(*arguments.split()) as process:
         files, sizes = descriptors(process), []
         for _ in range(ROUNDS):
             signal.alarm(support.TIMEOUT)
@@ -48,7 +48,7 @@ def test_rounds_count_exactly_and_leave_nothing_behind(arguments):
 
 
 def test_every_reader_takes_the_recording():
-    with subject(2) as process, attached(process) as launcher:
+    with attach_target(2) as process, attached(process) as launcher:
         tell(process, "b")
     assert "attached period" in launcher.said and "heaptrace-analyze out.zst" in launcher.said
     assert "attach" in support.analyze("out.zst")
@@ -59,23 +59,23 @@ def test_every_reader_takes_the_recording():
 
 
 def test_old_and_new_threads_have_records_and_true_stacks():
-    with subject(4) as process:
+    with attach_target(4) as process:
         tell(process, "b")
         with attached(process, env={"HEAPTRACE_UNWIND": "verify"}):
             tell(process, "tb")
             time.sleep(0.1)
     recording = check_burst(2)
-    threads = [line.split() for line in recording.notes["#thread"]]
+    threads = [line.split() for line in recording.records["#thread"]]
     assert len({thread[0] for thread in threads}) == len({thread[1] for thread in threads}) > 2
     assert ["1", f"{process.pid:x}", "0", "0"] in threads
     assert [thread[2] for thread in threads].count("1") == 1
-    compared, differing = recording.notes["#verified"][-1].split()
+    compared, differing = recording.records["#verified"][-1].split()
     assert int(compared, 16) >= 2 * BURST and differing == "0"
 
 
 def test_libraries_loaded_later_are_covered_from_their_constructors():
-    support.build("attach/plugin.c", "-shared", "-fPIC", output="plugin.so")
-    with subject(0) as process:
+    support.build("attach/late_plugin.c", "-shared", "-fPIC", output="plugin.so")
+    with attach_target(0) as process:
         for _ in range(2):
             with attached(process):
                 tell(process, "lll")
@@ -91,7 +91,7 @@ def test_libraries_loaded_later_are_covered_from_their_constructors():
                                    "-ltcmalloc_minimal", "-lmimalloc",
                                    "-l:libjemalloc_pic.a -lm -lstdc++"])
 def test_ways_of_linking(flags):
-    with subject(2, flags=tuple(flags.split())) as process:
+    with attach_target(2, flags=tuple(flags.split())) as process:
         for _ in range(2):
             with attached(process):
                 tell(process, "bt")
@@ -100,7 +100,7 @@ def test_ways_of_linking(flags):
 
 
 def test_loader_run_as_the_program_and_program_deleted():
-    shutil.copy(harness.program("lib/programs/subject.c"), "gone")
+    shutil.copy(harness.program("lib/programs/attach_target.c"), "gone")
     with running("/lib64/ld-linux-x86-64.so.2", "./gone", 1) as process, attached(process):
         tell(process, "b")
     check_burst()
@@ -112,15 +112,15 @@ def test_loader_run_as_the_program_and_program_deleted():
 
 
 def test_releases_that_bypass_the_hooks_are_noticed():
-    with subject(0) as process, attached(process):
+    with attach_target(0) as process, attached(process):
         tell(process, "p")
     recording = harness.finished()
     assert recording.calls() == BURST and recording.live_blocks() < 3
-    assert any("leaks and peaks are too high" in line for line in recording.notes["#warning"])
+    assert any("leaks and peaks are too high" in line for line in recording.records["#warning"])
 
 
 def test_main_thread_may_have_ended():
-    with subject(2, "headless") as process:
+    with attach_target(2, "headless") as process:
         harness.eventually(lambda: status(process, "State") == "Z")
         with attached(process):
             tell(process, "b")
@@ -129,22 +129,22 @@ def test_main_thread_may_have_ended():
 
 def test_duration_ends_the_recording_and_options_apply():
     Path("elsewhere").mkdir()
-    with subject(1, cwd="elsewhere") as process:
+    with attach_target(1, cwd="elsewhere") as process:
         result = support.run(support.LAUNCHER, "-q", "--pid", process.pid, "--duration", "0.2s",
                              "--sample=1K", "-o", "%p.zst")
     recording = harness.finished(f"{process.pid}.zst")
     assert result.stderr == "" and recording.times[-1] >= 200
-    assert recording.notes["#sample"] == ["400"] and recording.command.endswith(" 1")
+    assert recording.records["#sample"] == ["400"] and recording.command.endswith(" 1")
 
 
 def test_forked_child_is_unharmed_and_not_recorded():
-    with subject(2) as process, attached(process):
+    with attach_target(2) as process, attached(process):
         tell(process, "fb")
     check_burst()
 
 
 def test_program_may_exit_while_attached():
-    with subject(2) as process, attached(process, ending=None) as launcher:
+    with attach_target(2) as process, attached(process, ending=None) as launcher:
         tell(process, "b")
         process.stdin.close()
         process.stdin = None
@@ -153,7 +153,7 @@ def test_program_may_exit_while_attached():
 
 
 def test_program_may_exec_while_attached():
-    with subject(0) as process:
+    with attach_target(0) as process:
         with attached(process, ending=None):
             tell(process, "b")
             process.stdin.write("e")
@@ -167,7 +167,8 @@ def test_program_may_exec_while_attached():
 
 def test_recording_belongs_to_whoever_attaches():
     launcher = harness.installed() / "bin" / "heaptrace"
-    with subject(1, **harness.unprivileged()) as process, attached(process, launcher=launcher):
+    with attach_target(1, **harness.unprivileged()) as process, \
+            attached(process, launcher=launcher):
         tell(process, "b")
         writer = harness.eventually(harness.writer_of) if os.getuid() == 0 else process.pid
         assert f"Uid:\t{status(process, 'Uid')}\t" in Path(f"/proc/{writer}/status").read_text()
@@ -176,7 +177,7 @@ def test_recording_belongs_to_whoever_attaches():
 
 
 def test_preloaded_shim_that_records_nothing_is_used():
-    with subject(1, env=harness.PRELOAD | {"HEAPTRACE_RUN": "1:1:"}) as process:
+    with attach_target(1, env=harness.PRELOAD | {"HEAPTRACE_RUN": "1:1:"}) as process:
         for _ in range(2):
             with attached(process):
                 tell(process, "b")
@@ -191,8 +192,8 @@ def wake(process, way):
         process.send_signal(signal.SIGUSR1)
 
 
-def waiter(way):
-    return running(harness.program("attach/waiter.c"), way)
+def waiting_in(way):
+    return running(harness.program("attach/waiting_thread.c"), way)
 
 
 def await_wait(process, way):
@@ -204,7 +205,7 @@ WAYS = ["read", "poll", "epoll", "sleep", "socket", "sigsuspend", "sigwait", "sp
 
 @pytest.mark.parametrize("way", WAYS)
 def test_interrupted_thread_notices_nothing(way):
-    with waiter(way) as process:
+    with waiting_in(way) as process:
         for _ in range(2):
             await_wait(process, way)
             attach_briefly(process)
@@ -214,7 +215,7 @@ def test_interrupted_thread_notices_nothing(way):
 
 @pytest.mark.parametrize("way", ["loader", "handler"])
 def test_unsafe_thread_is_left_alone_until_it_comes_out(way):
-    with waiter(way) as process:
+    with waiting_in(way) as process:
         await_wait(process, way)
         with launch(process, "--duration=1ms") as launcher:
             time.sleep(0.5)
@@ -226,15 +227,15 @@ def test_unsafe_thread_is_left_alone_until_it_comes_out(way):
 
 
 def test_sleep_does_not_begin_again():
-    with waiter("short_sleep") as process:
+    with waiting_in("short_sleep") as process:
         harness.eventually(lambda: attach_briefly(process, status=None) and
                            process.poll() is not None)
 
 
 @pytest.mark.parametrize("way", ["read", "sleep", "spin"])
-def test_launcher_killed_with_a_thread_in_hand(way):
+def test_launcher_killed_during_an_injected_call(way):
     delays = random.Random(9)
-    with waiter(way) as process:
+    with waiting_in(way) as process:
         attach_briefly(process)
         for _ in range(ROUNDS):
             with launch(process, "--duration=1ms") as launcher:
@@ -248,7 +249,7 @@ def test_launcher_killed_with_a_thread_in_hand(way):
 
 
 def test_killed_launcher_ends_the_recording_and_attaching_works_again():
-    with subject(4) as process:
+    with attach_target(4) as process:
         with attached(process, ending=signal.SIGKILL):
             tell(process, "b")
         check_burst()

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from lib import harness, support
-from lib.attaching import BURST, attach_briefly, attached, mappings, running, status, subject, tell
+from lib.attaching import (BURST, attach_briefly, attach_target, attached, mappings, running,
+                           status, tell)
 
 PTRACE_SEIZE = 0x4206
 
@@ -21,20 +22,20 @@ def refusal(process, *arguments, **options):
 
 
 def test_static_program():
-    with running(harness.program("attach/waiter.c", "-static"), "read") as process:
+    with running(harness.program("attach/waiting_thread.c", "-static"), "read") as process:
         assert "statically linked" in refusal(process)
         process.stdin.write("x")
     assert not harness.recordings()
 
 
 def test_another_tracer():
-    with subject(0) as process:
+    with attach_target(0) as process:
         assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, process.pid, None, None) == 0
         assert f"another tracer, {os.getpid()} " in refusal(process)
 
 
 def test_stopped_process_stays_stopped():
-    with subject(0) as process:
+    with attach_target(0) as process:
         process.send_signal(signal.SIGSTOP)
         harness.eventually(lambda: status(process, "State") == "T")
         assert "kill -CONT" in refusal(process)
@@ -43,7 +44,7 @@ def test_stopped_process_stays_stopped():
 
 
 def test_seccomp_filter():
-    with running(harness.program("attach/waiter.c"), "filtered") as process:
+    with running(harness.program("attach/waiting_thread.c"), "filtered") as process:
         harness.eventually(lambda: status(process, "State") == "S")
         assert "seccomp" in refusal(process)
         process.stdin.write("x")
@@ -60,7 +61,7 @@ def test_no_permission():
 
 
 def test_thread_and_ended_process():
-    with subject(1) as process:
+    with attach_target(1) as process:
         tid = next(path.name for path in Path(f"/proc/{process.pid}/task").iterdir()
                    if int(path.name) != process.pid)
         said = support.run(support.LAUNCHER, "-p", tid, status=1).stderr
@@ -69,14 +70,14 @@ def test_thread_and_ended_process():
 
 
 def test_process_that_is_being_recorded():
-    with subject(0, env=harness.PRELOAD | harness.QUIET) as process:
+    with attach_target(0, env=harness.PRELOAD | harness.QUIET) as process:
         assert "traced since it started; read its recording, out.zst" in refusal(process)
         tell(process, "b")
     assert harness.finished().calls() == BURST
 
 
 def test_second_launcher():
-    with subject(0) as process, attached(process):
+    with attach_target(0) as process, attached(process):
         tell(process, "b")
         assert "another heaptrace is attached" in refusal(process, "-o", "second.zst")
         tell(process, "b")
@@ -84,7 +85,7 @@ def test_second_launcher():
 
 
 def test_unwritable_file_leaves_no_hooks():
-    with subject(2) as process:
+    with attach_target(2) as process:
         said = attach_briefly(process, "-o", "missing/out.zst", status=1).stderr
         assert "cannot write missing/out.zst" in said
         tell(process, "hb")

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from lib import harness, support
-from lib.attaching import BURST, KEPT, running, subject, tell
+from lib.attaching import BURST, KEPT, attach_target, running, tell
 
 PAUSED = harness.PRELOAD | harness.QUIET | {"HEAPTRACE_START": "paused"}
 
@@ -18,7 +18,7 @@ def toggle(process, number=signal.SIGUSR2):
 
 
 def pause_warnings(recording):
-    return [line for line in recording.notes["#warning"] if "paused" in line]
+    return [line for line in recording.records["#warning"] if "paused" in line]
 
 
 @pytest.mark.parametrize("name, number", [
@@ -26,20 +26,20 @@ def pause_warnings(recording):
     (int(signal.SIGUSR2), signal.SIGUSR2), ("RTMIN+3", signal.SIGRTMIN + 3),
     ("SIGRTMAX", signal.SIGRTMAX)])
 def test_only_resumed_periods_are_recorded(name, number):
-    with subject(3, env=PAUSED | {"HEAPTRACE_SIGNAL": name}) as process:
+    with attach_target(3, env=PAUSED | {"HEAPTRACE_SIGNAL": name}) as process:
         for letters in ["bbb", "b", "bbb", "bt"]:
             tell(process, letters)
             toggle(process, number)
         tell(process, "b")
     recording = harness.finished()
     assert (recording.calls(), recording.live_blocks()) == (3 * BURST, 0)
-    assert recording.notes["#mark"] == ["resume1", "pause1", "resume2", "pause2"]
+    assert recording.records["#mark"] == ["resume1", "pause1", "resume2", "pause2"]
     assert len(pause_warnings(recording)) == 1
     assert any("paused" in warning for warning in support.report()["warnings"])
 
 
 def test_a_run_that_is_never_resumed_says_so():
-    with subject(3, env=PAUSED) as process:
+    with attach_target(3, env=PAUSED) as process:
         tell(process, "bt")
     recording = harness.finished()
     assert recording.allocations == 0 and pause_warnings(recording)
@@ -47,7 +47,8 @@ def test_a_run_that_is_never_resumed_says_so():
 
 @pytest.mark.parametrize("toggles", [0, 1])
 def test_signal_alone_starts_running(toggles):
-    with subject(0, env=PAUSED | {"HEAPTRACE_START": "", "HEAPTRACE_SIGNAL": "USR2"}) as process:
+    settings = PAUSED | {"HEAPTRACE_START": "", "HEAPTRACE_SIGNAL": "USR2"}
+    with attach_target(0, env=settings) as process:
         tell(process, "b")
         for _ in range(toggles):
             toggle(process)
@@ -57,16 +58,16 @@ def test_signal_alone_starts_running(toggles):
 
 
 def test_signals_amid_allocations_lose_no_release():
-    with subject(4, "spin", env=PAUSED | {"HEAPTRACE_SIGNAL": "USR2"}) as process:
+    with attach_target(4, "spin", env=PAUSED | {"HEAPTRACE_SIGNAL": "USR2"}) as process:
         for _ in range(40):
             toggle(process)
     recording = harness.finished()
-    assert len(recording.notes["#mark"]) == 40 and recording.live_blocks("churn") <= 64
+    assert len(recording.records["#mark"]) == 40 and recording.live_blocks("churn") <= 64
 
 
 def test_followed_child_is_paused_like_its_parent():
     settings = {"HEAPTRACE_SIGNAL": "USR2", "HEAPTRACE_FOLLOW": 1}
-    with subject(0, env=PAUSED | settings) as process:
+    with attach_target(0, env=PAUSED | settings) as process:
         tell(process, "f")
         toggle(process)
         tell(process, "f")
@@ -76,8 +77,8 @@ def test_followed_child_is_paused_like_its_parent():
 
 
 def test_launcher_options():
-    with running(support.LAUNCHER, "-q", "--paused", "--signal", "USR2", harness.program("lib/programs/subject.c"),
-                 0) as launcher:
+    target = harness.program("lib/programs/attach_target.c")
+    with running(support.LAUNCHER, "-q", "--paused", "--signal", "USR2", target, 0) as launcher:
         tell(launcher, "bb")
         header = harness.eventually(lambda: re.search(
             r"^#process (\w+)", support.run("zstd", "-dc", "out.zst", status=None).stdout, re.M))

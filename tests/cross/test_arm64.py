@@ -22,13 +22,13 @@ GCC, GXX = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"
 # Of the other three, one is x86-64 code, one calls exec, and one needs a single-threaded process.
 CASES = ["after_main.c", "before_main.c", "close_fds.c", "cxx_exceptions.cpp", "dlclose_reuse.c",
          "dlopen_runpath.c", "entry_points.c", "fork_threads.c", "raw_exit.c", "realloc_race.c",
-         "tiny_stack.c", "unwind_clash.cpp", "wait_stranger.c"]
+         "tiny_stack.c", "unwind_clash.cpp", "reap_children.c"]
 
 
 @pytest.fixture(scope="module")
 def tree():
     """A moved installation, whose writer is behind a script: the emulator cannot exec it."""
-    tree = shutil.copytree(CROSS / "installed", harness.commons() / "arm64", symlinks=True)
+    tree = shutil.copytree(CROSS / "installed", harness.shared_directory() / "arm64", symlinks=True)
     writer = tree / "lib/heaptrace/heaptrace-writer"
     emulated = writer.rename(writer.with_suffix(".arm64"))
     writer.write_text(f"#!/bin/sh\nexec '{shutil.which(QEMU[0])}' -L '{QEMU[2]}' '{emulated}' "
@@ -58,7 +58,7 @@ def test_known_figures_and_both_analyzers(tree):
 
 @pytest.mark.parametrize("mode", ["locked", "racing"])
 def test_threads_are_in_order(tree, mode):
-    program = support.build("lib/programs/ledger.c", compiler=GCC)
+    program = support.build("lib/programs/threaded_ledger.c", compiler=GCC)
     ledger = support.run(*traced(tree, program, 1, 5000, mode)).stdout
     recording = finished(below="step")
     assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
@@ -67,16 +67,16 @@ def test_threads_are_in_order(tree, mode):
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -fomit-frame-pointer"])
 def test_names_lines_and_inlined_frames(tree, flags):
-    program = support.build("cross/names.cpp", *flags.split(), compiler=GXX)
+    program = support.build("cross/named_frames.cpp", *flags.split(), compiler=GXX)
     support.run(*traced(tree, program))
     recording = finished()
-    site, = (site for site in recording.allocated if recording.sites[site][0] == 4099)
-    source = (support.TESTS / "cross/names.cpp").read_text().splitlines()
-    frames = [frame for frame in recording.stack(site) if frame[1].endswith("names.cpp")]
+    info, = (info for info in recording.allocated if recording.infos[info][0] == 4099)
+    source = (support.TESTS / "cross/named_frames.cpp").read_text().splitlines()
+    frames = [frame for frame in recording.stack(info) if frame[1].endswith("named_frames.cpp")]
     assert [name.split("(")[0] for name, _, _ in frames] == [
         "store::grow", "store::Shelf::fill", "main"]
     assert [source[line - 1].split("// ")[-1] for _, _, line in frames] == ["1st", "2nd", "3rd"]
-    assert recording.stack(site)[-1][0] == "_start"
+    assert recording.stack(info)[-1][0] == "_start"
     assert "store::Shelf::fill" in analyze(tree, "--tree")
 
 
@@ -94,7 +94,7 @@ def test_case(tree, name):
 
 
 def test_pausing(tree):
-    program = support.build("lib/programs/subject.c", compiler=GCC)
+    program = support.build("lib/programs/attach_target.c", compiler=GCC)
     settings = {"HEAPTRACE_START": "paused", "HEAPTRACE_SIGNAL": "USR2"} | harness.QUIET
     with attaching.running(*traced(tree, program, 0), env=settings) as process:
         attaching.tell(process, "bb")

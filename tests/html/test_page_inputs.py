@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-import scenes
+import example_recordings as examples
 from lib import support
 
 pytest_plugins = ["browser"]
@@ -38,7 +38,7 @@ def assert_trees_agree(page, *arguments):
 
 
 def test_the_python_workload_gives_a_small_page_with_the_same_figures(show):
-    recording = scenes.recorded("python", 1)
+    recording = examples.recorded("python", 1)
     page = show(recording)
     assert os.path.getsize("report.html") < 5e6
     assert len(page.boxes()) > 100
@@ -47,7 +47,7 @@ def test_the_python_workload_gives_a_small_page_with_the_same_figures(show):
 
 @pytest.mark.parametrize("stacks, name_bytes", [(40_000, 8), (3000, 10_000)])
 def test_size_is_bounded_and_the_remainder_makes_up_the_totals(show, stacks, name_bytes):
-    page = show(scenes.sprawling(stacks, name_bytes))
+    page = show(examples.sprawling(stacks, name_bytes))
     assert os.path.getsize("report.html") < 5e6
     assert_trees_agree(page)
     totals = support.report()["totals"]
@@ -74,7 +74,7 @@ def test_a_recording_by_heaptrack(show):
 def test_no_allocations(show):
     Path("idle.c").write_text("int main(void) { return 0; }\n")
     support.trace(support.build(Path("idle.c").resolve()))
-    for recording in ("out.zst", scenes.Scene().save("bare")):
+    for recording in ("out.zst", examples.ExampleBuilder().save("bare")):
         page = show(recording)
         assert page.figures("#totals")[:5] == [0] * 5
         assert "No allocations were recorded." in every_view(page)
@@ -83,7 +83,7 @@ def test_no_allocations(show):
 
 
 def test_merged_windowed_and_filtered_recordings(show):
-    scenes.shop()
+    examples.shop()
     page = show("out.zst", "out.zst")
     assert page.boxes()[0] == (0, "total", 59000) and "no common clock" in every_view(page)
     page = show("--from=loaded", "--to=300ms")
@@ -93,7 +93,7 @@ def test_merged_windowed_and_filtered_recordings(show):
 
 
 def test_a_sampled_recording_is_labelled_and_a_cut_one_warns(show):
-    text = Path(scenes.shop()).read_text()
+    text = Path(examples.shop()).read_text()
     Path("sampled").write_text(text.replace("\nX ", "\n#sample 1000\nX "))
     page = show("sampled")
     assert "Estimates" in page.text(".message.scope")
@@ -104,8 +104,8 @@ def test_a_sampled_recording_is_labelled_and_a_cut_one_warns(show):
 
 
 def test_hostile_text_stays_text(show):
-    page = show(scenes.hostile(), "--full-names")
-    names = list(scenes.HOSTILE.values())
+    page = show(examples.hostile(), "--full-names")
+    names = list(examples.HOSTILE.values())
     assert page.text("h1") == " ".join(names)
     assert [name for name, _ in page.sites()] == names
     assert [name for row, name, _ in page.boxes() if row == 2] == names

@@ -4,7 +4,7 @@ from pathlib import PurePath
 import pytest
 from selenium.webdriver import Keys
 
-import scenes
+import example_recordings as examples
 from lib import support
 
 pytest_plugins = ["browser"]
@@ -38,7 +38,7 @@ def json_tree(*arguments):
 
 
 def test_it_opens_on_the_totals_and_the_answer(show):
-    page, totals = show(scenes.shop()), support.report()["totals"]
+    page, totals = show(examples.shop()), support.report()["totals"]
     keys = COLUMNS + ["peak_rss_bytes", "runtime_ms"]
     assert page.figures("#totals") == [totals[key] for key in keys]
     assert page.texts("#totals .value")[:3] == ["29.5 kB", "87", "31.5 kB"]
@@ -49,7 +49,7 @@ def test_it_opens_on_the_totals_and_the_answer(show):
 
 
 def test_each_cost_has_the_sites_and_the_flame_graph_of_the_text_reports(show):
-    page, report = show(scenes.shop()), support.report()
+    page, report = show(examples.shop()), support.report()
     for label, key in COSTS.items():
         page.click("#controls button", label)
         assert page.sites() == [(site["name"], site[key]) for site in report["sites"][key]]
@@ -63,7 +63,7 @@ def test_each_cost_has_the_sites_and_the_flame_graph_of_the_text_reports(show):
 
 
 def test_zoom_search_and_hover(show):
-    page = show(scenes.shop())
+    page = show(examples.shop())
     whole = page.boxes()
     assert page.hover(".box .name", "shop::fill").splitlines() == [
         "shop::fill", "/src/shop.cpp:30 (20.0 kB)", "/src/shop.cpp:31 (3.00 kB)", "shop",
@@ -85,7 +85,7 @@ def test_zoom_search_and_hover(show):
 
 @pytest.mark.parametrize("direction", ["Top-down", "Bottom-up"])
 def test_a_click_folds_a_crate_as_the_option_does(show, direction):
-    page = show(scenes.shop())
+    page = show(examples.shop())
     options = ["--bottom-up"] * (direction == "Bottom-up")
     page.click("#controls button", direction)
     assert whole_tree(page) == json_tree(*options)
@@ -99,7 +99,7 @@ def test_a_click_folds_a_crate_as_the_option_does(show, direction):
 
 def test_options_choose_what_it_opens_with(show):
     options = ["--collapse-crates=db", "--bottom-up", "--cost=allocations"]
-    page = show(scenes.shop(), *options)
+    page = show(examples.shop(), *options)
     assert page.texts("#controls [aria-pressed=true]") == ["Calls", "Bottom-up", "Functions"]
     assert (1, "shop::fill", 34) in page.boxes()
     page.click(".chip .name", "db")
@@ -110,7 +110,7 @@ def test_options_choose_what_it_opens_with(show):
 
 
 def test_rayon_opens_on_the_users_code_and_folds_as_the_options_do(show):
-    recording = scenes.recorded("rayon", 0.03)
+    recording = examples.recorded("rayon", 0.03)
     page = show(recording, "--cost=allocations")
     names = {name for _, name, _ in page.boxes()}
     assert {"wordcount::make_document", "wordcount::count_words"} <= names
@@ -123,7 +123,7 @@ def test_rayon_opens_on_the_users_code_and_folds_as_the_options_do(show):
 
 
 def test_a_moment_shows_what_was_live_then(show):
-    page = show(scenes.shop())
+    page = show(examples.shop())
     for share, time in ((0.45, "100 ms"), (0.85, "300 ms")):
         page.click("#chart", share=share)
         then = support.report("--at", time.replace(" ", ""))
@@ -139,7 +139,7 @@ def test_a_moment_shows_what_was_live_then(show):
 
 
 def test_a_quiet_spell_has_moments_of_its_own(show):
-    program = support.build(support.SOURCE / "contrib/bench/workloads/hoard.c")
+    program = support.build(support.SOURCE / "contrib/bench/workloads/held_blocks.c")
     support.trace(program, 1000, 1000, 3)
     page = show()
     page.click("#chart", share=0.4)
@@ -150,7 +150,7 @@ def test_the_tree_sorts(show):
     def outermost():
         return [(row["name"], row["place"]) for row in page.rows("#tree") if row["depth"] == 1]
 
-    page = show(scenes.shop())
+    page = show(examples.shop())
     page.click("#tab-tree")
     fill, load = ("main", "shop.cpp:11"), ("main", "shop.cpp:10")
     serve = ("shop::serve", "shop.cpp:40")
@@ -165,7 +165,7 @@ def test_callers_and_callees_count_a_recursive_stack_once(show):
     def listed(table):
         return {row["name"]: row["peak_bytes"] for row in page.rows(table)}
 
-    page = show(scenes.shop())
+    page = show(examples.shop())
     page.click("#sites .name", "json::value")
     assert page.figures("#chosen-function") == [6000, 6000]
     assert listed("#callers") == listed("#callees") == {"json::parse": 6000}
@@ -177,7 +177,7 @@ def test_callers_and_callees_count_a_recursive_stack_once(show):
 
 
 def test_threads_and_sizes(show):
-    page, report = show(scenes.shop()), support.report()
+    page, report = show(examples.shop()), support.report()
     page.click("#tab-threads")
     assert [[row[key] for key in COLUMNS] for row in page.rows("#threads")] == \
         [[thread[key] for key in COLUMNS] for thread in report["threads"]]
@@ -191,7 +191,7 @@ def test_threads_and_sizes(show):
 
 
 def test_memory_stacks_and_mappings_are_the_json_reports(show):
-    recording = scenes.recorded("rayon", 0.03)
+    recording = examples.recorded("rayon", 0.03)
     report = support.report(recording, "--memory", "--top=20")
     page, memory = show(recording, "--memory"), report["memory"]
     keys = ["name", "reserved_bytes", "accessible_bytes", "resident_bytes"]
@@ -220,7 +220,7 @@ def test_a_diff_is_red_where_it_grew_and_blue_where_it_shrank(show):
         red, _, blue = (float(part) for part in colour.strip("rgba()").split(",")[:3])
         return red - blue
 
-    arguments = [scenes.shop(tables=2, rows=130), "--diff", scenes.shop("base"), "--lines"]
+    arguments = [examples.shop(tables=2, rows=130), "--diff", examples.shop("base"), "--lines"]
     page = show(*arguments)
     assert page.texts("#totals .value")[:2] == ["0 B", "+98"]
     assert red_less_blue(10000) > 50 and red_less_blue(-10000) < -50
@@ -235,7 +235,7 @@ def test_the_keyboard_is_enough(show):
                 return
         pytest.fail(f"Tab never reaches {selector}")
 
-    page = show(scenes.shop())
+    page = show(examples.shop())
     tab_to("#chart")
     page.press(Keys.LEFT)
     assert page.boxes()[0] == (0, "total", 6500)
@@ -260,7 +260,7 @@ def test_both_themes_fit_a_laptop(show, theme):
         colour = page.find("body").value_of_css_property("background-color")
         return int(colour.strip("rgba()").split(",")[0]) < 128
 
-    page = show(scenes.recorded("rayon", 0.03), theme=theme, size=(1280, 720))
+    page = show(examples.recorded("rayon", 0.03), theme=theme, size=(1280, 720))
     assert is_dark() == (theme == "dark")
     assert page.run("return arguments[0].getBoundingClientRect().bottom", page.find("#chart")) < 720
     page.click("#expand-all")

@@ -1,4 +1,7 @@
-/* Prints "ready", then the number of each signal that it gets, until SIGRTMAX. */
+/*
+ * Prints "ready", then the number of each signal that it gets, until SIGRTMAX. It shows whether the
+ * launcher passes each signal on exactly once.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from lib import support
-from lib.harness import (eventually, finished, installed, is_at_rest, namespaces, program, puppet,
-                         recordings, started, writer_of)
+from lib.harness import (eventually, finished, installed, is_at_rest, namespaces, program,
+                         recordings, scripted, started, writer_of)
 from lib.recording import Recording
 from lib.support import LAUNCHER
 
@@ -34,7 +34,7 @@ def test_it_ends_with_the_totals_and_a_command_that_works():
 @pytest.mark.parametrize("words, status", [("exit=0", 0), ("exit=42", 42), ("raise=9", -9),
                                            ("segfault", -signal.SIGSEGV)])
 def test_it_ends_as_the_program_did_and_after_the_writer(words, status):
-    result = launch(*puppet(f"mark=1000000 {words}"), status=status)
+    result = launch(*scripted(f"mark=1000000 {words}"), status=status)
     assert is_at_rest("out.zst") and Recording().calls() == 1_000_000
     assert "1,000,000 allocations" in result.stderr and os.listdir() == ["out.zst"]
 
@@ -45,7 +45,7 @@ def test_arguments_and_input_are_the_programs():
 
 
 def test_a_pipe_ends_when_the_program_closes_it():
-    with started(LAUNCHER, *puppet("close_output wait"), env={}) as launcher:
+    with started(LAUNCHER, *scripted("close_output wait"), env={}) as launcher:
         assert launcher.stdout.read() == "" and launcher.poll() is None
 
 
@@ -55,14 +55,14 @@ def test_other_preloads_stay_behind_the_shim():
 
 
 def test_inside_a_traced_shell_it_starts_a_new_run():
-    script = f"{LAUNCHER} -o inner.zst {program('lib/programs/puppet.c')} mark=3; :"
+    script = f"{LAUNCHER} -o inner.zst {program('lib/programs/scripted_steps.c')} mark=3; :"
     launch("sh", "-c", script)
     assert finished("inner.zst").calls() == 3 and recordings() == ["inner.zst", "out.zst"]
 
 
 def test_after_exec_the_totals_are_the_last_programs():
-    summary = launch("env", *puppet("mark=77")).stderr
-    assert "puppet: 77 allocations" in summary and summary.endswith(" out.zst\n")
+    summary = launch("env", *scripted("mark=77")).stderr
+    assert "scripted_steps: 77 allocations" in summary and summary.endswith(" out.zst\n")
 
 
 @pytest.mark.parametrize("detached", [[], ["in its own session"]], ids=["same group", "detached"])
@@ -80,7 +80,7 @@ def test_each_signal_reaches_the_program_once(send, detached):
 
 
 def test_ctrl_c_still_gives_the_summary():
-    with started(LAUNCHER, *puppet("mark=5 pid wait"), env={}) as launcher:
+    with started(LAUNCHER, *scripted("mark=5 pid wait"), env={}) as launcher:
         launcher.stdout.readline()
         os.killpg(launcher.pid, signal.SIGINT)
         assert launcher.wait() == -signal.SIGINT and "5 allocations" in launcher.stderr.read()
@@ -88,10 +88,10 @@ def test_ctrl_c_still_gives_the_summary():
 
 def test_children_are_listed_by_peak():
     script = "hold=2000 fork hold=1000 pid end fork hold=3000000 pid end"
-    result = launch("--follow-children", *puppet(script))
+    result = launch("--follow-children", *scripted(script))
     small, large = result.stdout.split()
     assert re.findall(r"B +1  (\S+)", result.stderr) == \
-        [f"out.puppet.{large}.zst", "out.zst", f"out.puppet.{small}.zst"]
+        [f"out.scripted_steps.{large}.zst", "out.zst", f"out.scripted_steps.{small}.zst"]
 
 
 def test_every_listed_file_exists_when_children_exec():
@@ -101,59 +101,59 @@ def test_every_listed_file_exists_when_children_exec():
 
 
 def test_untraced_children_are_mentioned():
-    assert "--follow-children" in launch(*puppet("fork end")).stderr
+    assert "--follow-children" in launch(*scripted("fork end")).stderr
 
 
 def test_it_does_not_wait_for_a_child_that_runs_on():
-    script = puppet("detach mark=1 pid wait end")
+    script = scripted("detach mark=1 pid wait end")
     with started(LAUNCHER, "--follow-children", *script, env={}) as launcher:
         child = int(launcher.stdout.readline())
         assert launcher.wait() == 0
-        assert not is_at_rest(f"out.puppet.{child}.zst")
-    assert finished(f"out.puppet.{child}.zst").calls() == 1
+        assert not is_at_rest(f"out.scripted_steps.{child}.zst")
+    assert finished(f"out.scripted_steps.{child}.zst").calls() == 1
 
 
 def test_a_child_that_outlives_the_launcher_writes_to_no_strangers_file():
     with open("stranger", "w") as file:
-        support.trace(*puppet("mark=1"),
+        support.trace(*scripted("mark=1"),
                       env={"HEAPTRACE_JOURNAL": f"/proc/{os.getpid()}/fd/{file.fileno()}"})
     assert finished().calls() == 1 and Path("stranger").read_bytes() == b""
 
 
 def test_a_killed_writer_is_reported():
-    with started(LAUNCHER, *puppet("mark=5 pid wait"), env={}) as launcher:
+    with started(LAUNCHER, *scripted("mark=5 pid wait"), env={}) as launcher:
         launcher.stdout.readline()
         os.kill(eventually(writer_of), signal.SIGKILL)
         assert "cut short" in launcher.communicate("\n")[1] and launcher.returncode == 0
 
 
 def test_an_unwritable_file_does_not_stop_the_program():
-    result = launch("-o", "absent/out.zst", *puppet("exit=4"), status=4)
+    result = launch("-o", "absent/out.zst", *scripted("exit=4"), status=4)
     assert "No such file" in result.stderr and result.stderr.endswith("nothing was recorded\n")
 
 
 def test_as_pid_1_it_keeps_the_recording_of_a_killed_program():
     support.run(*namespaces("--pid", "--fork", "--mount-proc"), LAUNCHER,
-                *puppet("mark=100000 raise=9"), status=128 + 9)
+                *scripted("mark=100000 raise=9"), status=128 + 9)
     assert finished().calls() == 100_000
 
 
 @pytest.mark.parametrize("size, exact", [("512K", 512 << 10), ("1m", 1 << 20), ("2MiB", 2 << 20),
                                          ("4096", 4096)])
 def test_sample(size, exact):
-    assert "estimated" in launch("--sample", size, *puppet("keep=100000")).stderr
-    assert finished().notes["#sample"] == [f"{exact:x}"]
+    assert "estimated" in launch("--sample", size, *scripted("keep=100000")).stderr
+    assert finished().records["#sample"] == [f"{exact:x}"]
 
 
 def test_raw_then_interpret():
-    launch("--raw", *puppet("mark=5"))
+    launch("--raw", *scripted("mark=5"))
     assert "marked_site" not in finished("out.raw.zst").strings
     launch("--interpret", "out.raw.zst")
     assert finished().calls() == 5
 
 
 def test_heaptracks_options():
-    launch("--record-only", "--use-inject", "--output-file", "a.zst", *puppet("mark=5"))
+    launch("--record-only", "--use-inject", "--output-file", "a.zst", *scripted("mark=5"))
     assert json.loads(launch("-a", "--format=json", "a.zst").stdout)["totals"]["allocations"] == 5
 
 

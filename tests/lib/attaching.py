@@ -26,8 +26,8 @@ def running(*command, env=None, **options):
         assert process.returncode == 0
 
 
-def subject(*arguments, flags=(), **options):
-    return running(harness.program("lib/programs/subject.c", *flags), *arguments, **options)
+def attach_target(*arguments, flags=(), **options):
+    return running(harness.program("lib/programs/attach_target.c", *flags), *arguments, **options)
 
 
 def launch(process, *arguments, launcher=support.LAUNCHER, env=None, **options):

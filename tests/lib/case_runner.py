@@ -26,6 +26,6 @@ def judge(case, *arguments, **settings):
     assert support.trace(f"./{case.stem}", *arguments, env=settings).stdout == "ok\n"
     recording = finished()
     assert recording.calls() == calls
-    assert {recording.sites[site][0] for site in recording.sites_in("marked_site")} == {size}
+    assert {recording.infos[info][0] for info in recording.infos_in("marked_site")} == {size}
     assert recording.live_blocks() == (int(live[1]) if live else 0)
     return recording

@@ -1,4 +1,7 @@
-/* For test programs. Define MARKED_SIZE first to get marked_site(), whose calls the tests count. */
+/*
+ * What C test programs share. Define MARKED_SIZE first to get marked_site(), whose calls the tests
+ * count.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -19,20 +22,21 @@
 #define NOINLINE __attribute__((noinline, noclone))
 
 /* For a program that does one of several things, by name. The list ends with a null name. */
-struct scene {
+struct scenario {
 	const char *name;
-	void (*play)(void);
+	void (*run)(void);
 };
-#define SCENE(function)             \
+#define SCENARIO(function)          \
 	{                           \
 #function, function \
 	}
 
-static inline const struct scene *find_scene(const struct scene *scene, const char *name)
+static inline const struct scenario *find_scenario(const struct scenario *scenario,
+						   const char *name)
 {
-	for (; scene->name; scene++)
-		if (strcmp(scene->name, name) == 0)
-			return scene;
+	for (; scenario->name; scenario++)
+		if (strcmp(scenario->name, name) == 0)
+			return scenario;
 	abort();
 }
 

@@ -1,4 +1,4 @@
-"""What the tests of tracing share.
+"""Runs programs under the shim, and waits for their recordings.
 
 HT_FULL=1 runs them at full size: 20 rounds of each case, 100 kills, the workloads unshortened.
 """
@@ -27,7 +27,7 @@ NOBODY = 65534
 
 
 @functools.cache
-def commons():
+def shared_directory():
     """A directory for this test file's whole run, which any user can read."""
     directory = Path(tempfile.mkdtemp(prefix="heaptrace-test-"))
     directory.chmod(0o755)
@@ -38,7 +38,7 @@ def commons():
 @functools.cache
 def program(source, *flags, name=None, compiler=None):
     """Builds a file, named relative to tests/, once for this run. Any user can execute it."""
-    directory = Path(tempfile.mkdtemp(dir=commons()))
+    directory = Path(tempfile.mkdtemp(dir=shared_directory()))
     built = support.build(source, *flags, output=directory / (name or Path(source).stem),
                           compiler=compiler)
     for path in (directory, built):
@@ -46,14 +46,15 @@ def program(source, *flags, name=None, compiler=None):
     return built
 
 
-def puppet(script):
-    return [program("lib/programs/puppet.c"), *script.split()]
+def scripted(script):
+    """The command that carries out these steps, which scripted_steps.c lists."""
+    return [program("lib/programs/scripted_steps.c"), *script.split()]
 
 
 @functools.cache
 def installed():
     """An installed tree that is not where it was configured to be."""
-    tree = commons() / "installed"
+    tree = shared_directory() / "installed"
     if "HT_PREFIX" in os.environ:
         return shutil.copytree(support.PREFIX, tree, symlinks=True)
     support.run("make", "-s", "-C", support.BIN, "install", f"DESTDIR={tree}",
@@ -67,7 +68,7 @@ def shim_in(tree):
 
 def unprivileged():
     """Options for support.run(): not as root, in a new directory that is open to that user."""
-    directory = Path(tempfile.mkdtemp(dir=commons()))
+    directory = Path(tempfile.mkdtemp(dir=shared_directory()))
     directory.chmod(0o777)
     identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
     return {"cwd": directory, **identity}
@@ -116,7 +117,7 @@ def finished(path="out.zst", **options):
     """The recording, once its writer is done; it must be whole."""
     eventually(lambda: is_at_rest(path))
     recording = Recording(path, **options)
-    assert recording.ending and not recording.notes["#lost"], recording.notes
+    assert recording.ending and not recording.records["#lost"], recording.records
     return recording
 
 

@@ -24,17 +24,17 @@ class Recording:
         self.strings = [""]
         self.frames = [[]]  # Of each address: (function, file, line), innermost first.
         self.nodes = [(0, 0, below is None)]  # Address, parent, and whether it counts.
-        self.sites = []  # Size and node.
-        self.notes = collections.defaultdict(list)  # The text after "#name", "X" and so on.
+        self.infos = []  # Of each allocation info (an `a` record): size and node.
+        self.records = collections.defaultdict(list)  # The text after "#name", "X" and so on.
         self.times = []
-        self.peak_bytes = self.live_bytes = self.sites_used = 0
+        self.peak_bytes = self.live_bytes = self.infos_used = 0
         unpacked = subprocess.run(["zstd", "-dc", "--", path], capture_output=True)
         assert unpacked.returncode == 0, unpacked.stderr
         self._read(unpacked.stdout.decode())
 
     def _read(self, text):
         assert re.match(r"v [0-9a-f]+ 3\n#heaptrace 1\n", text) and text.endswith("\n")
-        events = {}  # Event lines repeat, so each is parsed once: [change, count, site, sign].
+        events = {}  # Event lines repeat, so each is parsed once: [change, count, info, sign].
         live = peak = 0
         lines = text[:-1].split("\n")
         for line in lines:
@@ -52,24 +52,24 @@ class Recording:
         self.peak_bytes, self.live_bytes = peak, live
         self.ending = lines[-1].removeprefix("#end ") if lines[-1].startswith("#end ") else None
         self.allocated, self.live = collections.Counter(), collections.Counter()
-        for _, count, site, sign in events.values():
-            if self.nodes[self.sites[site][1]][2]:
-                self.live[site] += sign * count
+        for _, count, info, sign in events.values():
+            if self.nodes[self.infos[info][1]][2]:
+                self.live[info] += sign * count
                 if sign > 0:
-                    self.allocated[site] += count
-        assert self.sites, "no a record"
-        assert min(self.live.values(), default=0) >= 0, "a site released more than it allocated"
+                    self.allocated[info] += count
+        assert self.infos, "no a record"
+        assert min(self.live.values(), default=0) >= 0, "more blocks released than allocated"
         assert self.times == sorted(self.times)
 
     def _event(self, line):
-        site = numbers(line[2:])[0]
-        assert site < len(self.sites), line
+        info = numbers(line[2:])[0]
+        assert info < len(self.infos), line
         if line[0] == "+":
-            assert site <= self.sites_used, "heaptrack_gui needs first uses in order"
-            self.sites_used += site == self.sites_used
-        size, node = self.sites[site]
+            assert info <= self.infos_used, "heaptrack_gui needs first uses in order"
+            self.infos_used += info == self.infos_used
+        size, node = self.infos[info]
         sign = 1 if line[0] == "+" else -1
-        return [sign * size * self.nodes[node][2], 0, site, sign]
+        return [sign * size * self.nodes[node][2], 0, info, sign]
 
     def _define(self, line):
         assert len(line) != 1, "a one-byte line"
@@ -81,7 +81,7 @@ class Recording:
         elif kind == "a":
             size, node = numbers(rest)[:2]
             assert node < len(self.nodes), line
-            self.sites.append((size, node))
+            self.infos.append((size, node))
         elif kind == "s":
             length, _, string = rest.partition(" ")
             assert numbers(length) == [len(string.encode())], line
@@ -96,33 +96,33 @@ class Recording:
             self.times.append(numbers(rest)[0])
         else:
             assert kind in ("", "v", "X", "I", "S", "A", "R") or kind.startswith("#"), line
-            self.notes[kind].append(rest)
+            self.records[kind].append(rest)
 
-    def stack(self, site):
+    def stack(self, info):
         """Its frames, innermost first."""
-        frames, node = [], self.sites[site][1]
+        frames, node = [], self.infos[info][1]
         while node:
             address, node, _ = self.nodes[node]
             frames += self.frames[address] or [("", "", 0)]
         return frames
 
-    def sites_in(self, function):
-        def innermost(site):
-            return self.frames[self.nodes[self.sites[site][1]][0]]
-        return [site for site in self.allocated
-                if any(frame[0] == function for frame in innermost(site))]
+    def infos_in(self, function):
+        def innermost(info):
+            return self.frames[self.nodes[self.infos[info][1]][0]]
+        return [info for info in self.allocated
+                if any(frame[0] == function for frame in innermost(info))]
 
     def calls(self, function="marked_site"):
-        return sum(self.allocated[site] for site in self.sites_in(function))
+        return sum(self.allocated[info] for info in self.infos_in(function))
 
     def live_blocks(self, function="marked_site"):
-        return sum(self.live[site] for site in self.sites_in(function))
+        return sum(self.live[info] for info in self.infos_in(function))
 
     def callers(self, function="marked_site"):
         """Counts the function's allocations by the names on their stacks, innermost first."""
         found = collections.Counter()
-        for site in self.sites_in(function):
-            found[tuple(frame[0] for frame in self.stack(site))] += self.allocated[site]
+        for info in self.infos_in(function):
+            found[tuple(frame[0] for frame in self.stack(info))] += self.allocated[info]
         return found
 
     @property
@@ -131,8 +131,8 @@ class Recording:
 
     @property
     def allocated_bytes(self):
-        return sum(self.sites[site][0] * count for site, count in self.allocated.items())
+        return sum(self.infos[info][0] * count for info, count in self.allocated.items())
 
     @property
     def command(self):
-        return self.notes["X"][0]
+        return self.records["X"][0]

@@ -1,6 +1,5 @@
 """What the tests of mappings, stacks and residency share."""
 import ctypes
-import functools
 import platform
 import re
 import subprocess
@@ -11,10 +10,8 @@ MIB = 1 << 20
 REFUSE, KILL = 0x50001, 0x80000000
 
 
-@functools.cache
 def program(name):
-    return support.build(f"memory/{name}.c", "-fno-optimize-sibling-calls",
-                         output=harness.commons() / name)
+    return harness.program(f"memory/{name}.c", "-fno-optimize-sibling-calls")
 
 
 def status(output, field):

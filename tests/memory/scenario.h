@@ -10,15 +10,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NAMED __attribute__((noinline, noclone))
+#include "tests/lib/check.h"
+
 #define MIB ((size_t)1 << 20)
 #define PAGE ((size_t)getpagesize())
 #define REQUIRE(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
-
-struct scenario {
-	const char *name;
-	void (*run)(void);
-};
 
 static const char *parameter;
 
@@ -67,10 +63,7 @@ static inline void wait_for_test(void)
 /* scenarios ends with a NULL name. */
 static inline int run_scenario(const struct scenario *scenarios, char **argv)
 {
-	while (scenarios->name && strcmp(scenarios->name, argv[1]) != 0)
-		scenarios++;
-	REQUIRE(scenarios->name);
 	parameter = argv[2];
-	scenarios->run();
+	find_scenario(scenarios, argv[1])->run();
 	return 0;
 }

@@ -13,7 +13,7 @@ ARENAS = {"MALLOC_ARENA_MAX": 64}
 
 
 def pages_by_calls():
-    """Each page's protection, from the records of calls alone: no survey's corrections."""
+    """Each page's protection, from the records of calls alone, without what readings corrected."""
     pages = {}
     for word, *fields in records():
         trace = {"#map": 4, "#unmap": 2, "#protect": 3}.get(word)
@@ -30,7 +30,7 @@ def pages_by_calls():
 
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_random_calls_agree_with_the_kernel(seed):
-    first, *lines = support.trace(program("mappers"), "shuffle", seed).stdout.splitlines()
+    first, *lines = support.trace(program("mapping_calls"), "shuffle", seed).stdout.splitlines()
     low, high = (int(field, 16) for field in first.split())
     expected, total = {}, 0
     for line in lines:
@@ -45,12 +45,12 @@ def test_random_calls_agree_with_the_kernel(seed):
 
 
 def test_threads_that_race_for_addresses_keep_their_own_mappings():
-    support.trace(program("mappers"), "race")
+    support.trace(program("mapping_calls"), "race")
     assert below(mapped(), "race_for_addresses") == 4 * 300 * 3 * PAGE
 
 
 def test_arenas_and_stacks_are_charged_to_their_creators():
-    output = support.trace(program("mappers"), "pool", env=ARENAS).stdout
+    output = support.trace(program("mapping_calls"), "pool", env=ARENAS).stdout
     totals = support.report("--pages-as-heap")["totals"]
     assert totals["leaked_bytes"] == status(output, "VmSize")
     assert abs(totals["peak_bytes"] - status(output, "VmPeak")) <= 64 * MIB + MIB
@@ -65,14 +65,14 @@ def test_arenas_and_stacks_are_charged_to_their_creators():
 
 
 def test_an_arena_is_labelled_without_debug_information():
-    support.trace(program("mappers"), "pool", env=ARENAS | {"HEAPTRACE_RAW": 1})
+    support.trace(program("mapping_calls"), "pool", env=ARENAS | {"HEAPTRACE_RAW": 1})
     os.mkdir("empty")
     assert below(mapped("--sysroot=empty"), "malloc arena") == 12 * 64 * MIB
 
 
 @pytest.mark.parametrize("settings", [{}, {"HEAPTRACE_SAMPLE": "512K"}])
 def test_every_way_to_map_is_seen(settings):
-    output = support.trace(program("mappers"), "every-way", env=settings).stdout
+    output = support.trace(program("mapping_calls"), "every-way", env=settings).stdout
     stacks = mapped()
     assert below(stacks, "map_directly") == 7 * MIB
     assert below(stacks, "allocate_large_block", "realloc") == 50 * MIB - PAGE
@@ -89,13 +89,13 @@ def test_every_way_to_map_is_seen(settings):
 
 
 def test_heap_totals_leave_mappings_out_and_heaptrack_reads_the_file():
-    support.trace(program("mappers"), "every-way")
+    support.trace(program("mapping_calls"), "every-way")
     with_pages = support.report()["totals"]
     printed = support.run("heaptrack_print", "out.zst")
     assert printed.stderr == ""
     assert f"calls to allocation functions: {with_pages['allocations']} " in printed.stdout
 
-    support.trace(program("mappers"), "every-way", env={"HEAPTRACE_PAGES": 0})
+    support.trace(program("mapping_calls"), "every-way", env={"HEAPTRACE_PAGES": 0})
     without = support.report()["totals"]
     assert all(with_pages[key] == without[key] for key in ("allocations", "peak_bytes"))
     assert not [word for word, *_ in records() if word in ("#map", "#memory")]
@@ -112,27 +112,27 @@ def forbid_writable_code():
 @pytest.mark.parametrize("how", [{"preexec_fn": forbid_writable_code},
                                  {"env": {"HEAPTRACE_UNWIND": "libunwind"}}])
 def test_without_redirection_it_says_what_is_missing(how):
-    output = support.trace(program("mappers"), "every-way", **how).stdout
+    output = support.trace(program("mapping_calls"), "every-way", **how).stdout
     report = support.report("--pages-as-heap")
     assert any("glibc's own calls" in warning for warning in report["warnings"])
     assert report["totals"]["leaked_bytes"] == status(output, "VmSize")
     assert below(mapped(), "map_directly") == 7 * MIB
     assert support.report()["warnings"] == []
 
-    support.trace(program("mappers"), "pool", **how)
+    support.trace(program("mapping_calls"), "pool", **how)
     sizes = [thread["stack_size_bytes"] for thread in support.report()["threads"][1:]]
     assert 0 <= below(mapped(), "start_pool") - sum(sizes) < MIB
 
 
 def test_another_librarys_mmap_is_recorded_once():
     library = ctypes.util.find_library("tcmalloc_minimal")
-    support.trace(program("mappers"), "every-way",
+    support.trace(program("mapping_calls"), "every-way",
                   env={"LD_PRELOAD": f"{support.SHIM} {library}"})
     assert below(mapped(cost="allocated"), "map_directly") == 10 * MIB
 
 
 def test_a_followed_child_has_what_it_inherited():
-    output = support.trace(program("mappers"), "inherit", env={"HEAPTRACE_FOLLOW": 1}).stdout
+    output = support.trace(program("mapping_calls"), "inherit", env={"HEAPTRACE_FOLLOW": 1}).stdout
     child, = set(harness.recordings()) - {"out.zst"}
     stacks = mapped(child)
     assert sum(stacks.values()) == status(output, "VmSize")

@@ -1,4 +1,4 @@
-"""The analyzer on recordings of mappings and residency that are written by hand."""
+"""The analyzer on recordings of mappings and residency that the tests write line by line."""
 import random
 from pathlib import Path
 
@@ -31,7 +31,7 @@ c 14
 #unmap 0 20000 1
 c 1e
 """
-SAMPLES = """#area heap 0
+READINGS = """#area heap 0
 #area anon 1
 #usage 1 4000000 4000000 4000000
 #usage 2 9000 9000 1000
@@ -69,8 +69,8 @@ def test_exports_and_diffs_measure_mapped_bytes():
     assert support.report("--pages-as-heap", "--diff=base.zst")["totals"]["peak_bytes"] == 0x13000
 
 
-def test_the_peak_is_the_last_sample_before_teardown_and_has_a_remainder():
-    write(STORY + SAMPLES)
+def test_the_peak_is_the_last_reading_before_teardown_and_has_a_remainder():
+    write(STORY + READINGS)
     table, rows = memory()
     assert table["ms"] == 0x28 and rows["live blocks"]["resident_bytes"] == 0x2000000
     assert rows["first"]["reserved_bytes"] == 0x9000
@@ -95,7 +95,7 @@ def test_a_damaged_record_is_named_by_its_line(line, complaint):
 def test_mutated_records_never_crash():
     generator = random.Random(6)
     for _ in range(60):
-        lines = [line.split(" ") for line in (STORY + SAMPLES).splitlines()]
+        lines = [line.split(" ") for line in (STORY + READINGS).splitlines()]
         for fields in generator.sample(lines, 2):
             fields[generator.randrange(1, len(fields))] = generator.choice(
                 ["0", "1", "2", "fff", "7ffffffffffffff", "arena", "\x1b[2J"])

@@ -15,12 +15,12 @@ def figures(row):
     return [row[column] for column in COLUMNS]
 
 
-def samples():
+def readings():
     return [int(fields[2], 16) for word, *fields in records() if word == "#memory"]
 
 
 def test_each_kind_has_its_row_and_the_rows_add_up():
-    output = support.trace(program("hoards"), "kinds").stdout
+    output = support.trace(program("resident_memory"), "kinds").stdout
     table, rows = memory("--at=1000s")
     assert table["reserved_bytes"] == status(output, "VmSize")
     assert abs(table["resident_bytes"] - status(output, "VmRSS")) < 2 * MIB
@@ -40,21 +40,21 @@ def test_each_kind_has_its_row_and_the_rows_add_up():
 
 
 def test_pages_that_were_only_read_are_not_resident():
-    support.trace(program("hoards"), "zeros")
+    support.trace(program("resident_memory"), "zeros")
     _, rows = memory("--at=1000s")
     assert rows["only_read"]["resident_bytes"] == 2 * MIB
     assert rows["write_beside_zeros"]["resident_bytes"] == 20 * MIB
 
 
 def test_pages_shared_with_a_child_are_resident():
-    support.trace(program("hoards"), "zeros", "forked")
+    support.trace(program("resident_memory"), "zeros", "forked")
     _, rows = memory("--at=1000s")
     assert rows["only_read"]["resident_bytes"] == 2 * MIB
     assert rows["write_beside_zeros"]["resident_bytes"] == 20 * MIB
 
 
 def test_untouched_arenas_are_reserved_and_not_resident():
-    support.trace(program("mappers"), "pool", env={"MALLOC_ARENA_MAX": 64})
+    support.trace(program("mapping_calls"), "pool", env={"MALLOC_ARENA_MAX": 64})
     _, rows = memory("--at=1000s")
     assert rows["heap"]["reserved_bytes"] >= 12 * 64 * MIB
     assert rows["heap"]["accessible_bytes"] < 4 * MIB and rows["heap"]["resident_bytes"] < MIB
@@ -62,7 +62,7 @@ def test_untouched_arenas_are_reserved_and_not_resident():
 
 
 def test_freeing_every_second_block_leaves_half_of_the_heap_free():
-    support.trace(program("hoards"), "fragment", 500 if harness.FULL else 100)
+    support.trace(program("resident_memory"), "fragment", 500 if harness.FULL else 100)
     table, rows = memory()
     share = rows["free or overhead"]["resident_bytes"] / rows["heap"]["resident_bytes"]
     assert 0.48 < share < 0.52
@@ -70,7 +70,7 @@ def test_freeing_every_second_block_leaves_half_of_the_heap_free():
 
 
 def test_fragmentation_is_seen_although_everything_is_freed_later():
-    with harness.started(program("hoards"), "tidy") as process:
+    with harness.started(program("resident_memory"), "tidy") as process:
         assert process.stdout.readline() == "ready\n"
         harness.eventually(lambda: any(
             word == "#memory" and int(fields[2], 16) > 100e6
@@ -83,16 +83,16 @@ def test_fragmentation_is_seen_although_everything_is_freed_later():
 @pytest.mark.parametrize("name", ["jemalloc", "tcmalloc_minimal", "mimalloc"])
 def test_another_allocators_mappings_count_as_the_heap(name):
     preload = f"{support.SHIM} {ctypes.util.find_library(name)}"
-    support.trace(program("hoards"), "kinds", env={"LD_PRELOAD": preload})
+    support.trace(program("resident_memory"), "kinds", env={"LD_PRELOAD": preload})
     _, rows = memory("--at=1000s")
     assert rows["live blocks"]["resident_bytes"] >= 2000 * 5000
     assert rows["map_and_touch_half"]["accessible_bytes"] == 40 * MIB
 
 
 def test_the_table_is_at_the_peak_unless_a_time_is_given():
-    with harness.started(program("hoards"), "rise-and-fall") as process:
-        for is_reached in (lambda: max(samples(), default=0) > 60 * MIB,
-                           lambda: samples()[-1] < 30 * MIB):
+    with harness.started(program("resident_memory"), "rise-and-fall") as process:
+        for is_reached in (lambda: max(readings(), default=0) > 60 * MIB,
+                           lambda: readings()[-1] < 30 * MIB):
             assert process.stdout.readline() == "ready\n"
             harness.eventually(is_reached)
             print(file=process.stdin, flush=True, end="x")
@@ -105,17 +105,17 @@ def test_the_table_is_at_the_peak_unless_a_time_is_given():
     assert "# heap  . RSS" in summary and "####" in summary
 
 
-def test_a_program_that_becomes_undumpable_is_still_sampled():
+def test_a_program_that_becomes_undumpable_still_has_readings():
     options = harness.unprivileged()
-    support.run(program("hoards"), "kinds", "undumpable", **options,
+    support.run(program("resident_memory"), "kinds", "undumpable", **options,
                 env={"LD_PRELOAD": harness.shim_in(harness.installed())})
     _, rows = memory("--at=1000s", options["cwd"] / "out.zst")
     assert 2 * MIB <= rows["map_and_touch_little"]["resident_bytes"] <= 6 * MIB
 
 
-def test_it_says_so_if_sampling_is_not_allowed():
+def test_it_says_so_if_readings_are_not_allowed():
     options = harness.unprivileged()
-    unreadable = shutil.copy(program("hoards"), options["cwd"])
+    unreadable = shutil.copy(program("resident_memory"), options["cwd"])
     os.chmod(unreadable, 0o111)
     support.run(unreadable, "kinds", **options,
                 env={"LD_PRELOAD": harness.shim_in(harness.installed())})

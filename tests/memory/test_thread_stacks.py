@@ -31,7 +31,7 @@ def forbid_mincore():
 @pytest.mark.parametrize("how", [{}, {"env": {"HEAPTRACE_PAGES": 0}},
                                  {"preexec_fn": forbid_mincore}])
 def test_a_stack_is_measured_within_its_bounds_and_anew_when_reused(how):
-    support.trace(program("stacks"), "reuse", **how)
+    support.trace(program("stack_usage"), "reuse", **how)
     found = threads()
     assert_used(found["deep"], 3 * MIB, *EXACT)
     assert_used(found["shallow"], 2000, "exact")
@@ -45,17 +45,17 @@ def test_a_stack_is_measured_within_its_bounds_and_anew_when_reused(how):
 
 
 def test_threads_that_outlive_main_are_measured_at_exit():
-    support.trace(program("stacks"), "linger", preexec_fn=limit_stack)
+    support.trace(program("stack_usage"), "linger", preexec_fn=limit_stack)
     found = threads()
     assert_used(found["by another"], 2 * MIB, *EXACT)
     assert_used(found["unhooked"], MIB, "exact")
-    assert 4 * MIB <= found["stacks"]["stack_used_bytes"] < 4 * MIB + 2 * SLACK
-    assert found["stacks"]["stack_size_bytes"] == 6 * MIB
+    assert 4 * MIB <= found["stack_usage"]["stack_used_bytes"] < 4 * MIB + 2 * SLACK
+    assert found["stack_usage"]["stack_size_bytes"] == 6 * MIB
     assert found["unhooked"]["end_ms"] is None
 
 
-def test_after_a_kill_the_last_sample_is_a_lower_bound():
-    with harness.started(program("stacks"), "linger", "wait") as process:
+def test_after_a_kill_the_last_reading_is_a_lower_bound():
+    with harness.started(program("stack_usage"), "linger", "wait") as process:
         assert process.stdout.readline() == "ready\n"
         harness.eventually(lambda: any(
             word == "#stack-used" and fields[0] == "1" and int(fields[1], 16) >= 4 * MIB
@@ -67,7 +67,7 @@ def test_after_a_kill_the_last_sample_is_a_lower_bound():
 
 
 def test_huge_pages_and_c11_threads():
-    support.trace(program("stacks"), "unusual")
+    support.trace(program("stack_usage"), "unusual")
     found = threads()
     assert_used(found["deep"], 3 * MIB, "exact")
     assert_used(found["c11"], MIB, "exact")

@@ -69,7 +69,7 @@ def test_stripped_program_with_its_debug_file_reports_as_unstripped(source, flag
     shutil.rmtree("symbols")
     assert shown("named.zst") == shown("whole.zst")
     assert print_stacks("named.zst") == print_stacks("whole.zst")
-    assert Recording("named.zst").notes == Recording("out.zst").notes
+    assert Recording("named.zst").records == Recording("out.zst").records
 
 
 def test_on_another_machine():

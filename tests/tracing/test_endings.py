@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lib import support
-from lib.harness import FULL, eventually, finished, program, puppet, started, writer_of
+from lib.harness import FULL, eventually, finished, program, scripted, started, writer_of
 
 
 @pytest.mark.parametrize("words, status, ending", [
@@ -26,7 +26,7 @@ from lib.harness import FULL, eventually, finished, program, puppet, started, wr
     ("exec_bare /bin/true", 0, "exec"),
 ])
 def test_ending(words, status, ending):
-    support.trace(*puppet(f"mark=100000 keep=1000 {words}"), status=status)
+    support.trace(*scripted(f"mark=100000 keep=1000 {words}"), status=status)
     report = support.report()  # At once: it has to wait for the writer.
     assert report["complete"] and report["totals"]["allocations"] == 101_000
     recording = finished()
@@ -35,7 +35,7 @@ def test_ending(words, status, ending):
 
 
 def test_a_timer_does_not_fire_because_the_file_takes_long_to_complete():
-    with started(*puppet("mark=1 alarm_at_exit pid wait")) as process:
+    with started(*scripted("mark=1 alarm_at_exit pid wait")) as process:
         status = Path(f"/proc/{int(process.stdout.readline())}/status")
         writer = writer_of()
         os.kill(writer, signal.SIGSTOP)
@@ -48,14 +48,14 @@ def test_a_timer_does_not_fire_because_the_file_takes_long_to_complete():
 
 
 def test_a_thread_outlives_main():
-    support.trace(*puppet("mark=10 leave_to_thread=5000"))
+    support.trace(*scripted("mark=10 leave_to_thread=5000"))
     assert finished().calls() == 5010
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM,
                                     signal.SIGKILL], ids=lambda number: number.name)
 def test_a_signal_to_the_whole_group_spares_the_writer(number):
-    with started(*puppet("mark=100000 pid wait")) as process:
+    with started(*scripted("mark=100000 pid wait")) as process:
         process.stdout.readline()
         os.killpg(process.pid, number)
         assert process.wait() == -number
@@ -64,7 +64,7 @@ def test_a_signal_to_the_whole_group_spares_the_writer(number):
 
 @pytest.mark.parametrize("seed", range(100 if FULL else 10))
 def test_killed_at_a_random_moment(seed):
-    with started(program("tracing/programs/counter.c"), "counts") as process:
+    with started(program("tracing/programs/allocate_until_killed.c"), "counts") as process:
         process.stdout.readline()
         time.sleep(random.Random(seed).uniform(0, 0.1))
         process.kill()
@@ -79,7 +79,7 @@ def readable_allocations():
 
 
 def test_a_running_program_is_reported_so_far():
-    with started(*puppet("mark=1000 pid wait")) as process:
+    with started(*scripted("mark=1000 pid wait")) as process:
         process.stdout.readline()
         eventually(lambda: readable_allocations() == 1000)
         report = support.report()
@@ -87,7 +87,7 @@ def test_a_running_program_is_reported_so_far():
 
 
 def test_with_the_writer_killed_too_the_file_is_readable_and_cut_short():
-    with started(*puppet("mark=50000 pid wait")) as process:
+    with started(*scripted("mark=50000 pid wait")) as process:
         process.stdout.readline()
         eventually(lambda: readable_allocations() == 50_000)
         os.kill(writer_of(), signal.SIGKILL)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from lib import support
-from lib.harness import (PRELOAD, QUIET, eventually, finished, installed, namespaces, puppet,
-                         recordings, shim_in, started, unprivileged, writer_of)
+from lib.harness import (PRELOAD, QUIET, eventually, finished, installed, namespaces, recordings,
+                         scripted, shim_in, started, unprivileged, writer_of)
 
 WORK = "vary=2000000 childless pid"
 
@@ -25,18 +25,18 @@ def limited(limit, command, shim=support.SHIM, **options):
 
 
 def test_missing_directory():
-    result = support.trace(*puppet(WORK), env=QUIET | {"HEAPTRACE_OUTPUT": "absent/out.zst"})
+    result = support.trace(*scripted(WORK), env=QUIET | {"HEAPTRACE_OUTPUT": "absent/out.zst"})
     assert_ran_on(result.stdout, result.stderr, "absent/out.zst.*No such file")
 
 
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
 def test_the_programs_own_stream_is_refused(name):
-    result = support.trace(*puppet(WORK), env={"HEAPTRACE_OUTPUT": name})
+    result = support.trace(*scripted(WORK), env={"HEAPTRACE_OUTPUT": name})
     assert_ran_on(result.stdout, result.stderr, "own stream")
 
 
 def test_the_signal_that_pauses_stays_harmless():
-    result = support.trace(*puppet(f"raise={signal.SIGUSR2:d} pid"),
+    result = support.trace(*scripted(f"raise={signal.SIGUSR2:d} pid"),
                            env={"HEAPTRACE_OUTPUT": "absent/out.zst", "HEAPTRACE_SIGNAL": "USR2"})
     assert_ran_on(result.stdout, result.stderr, "No such file")
 
@@ -44,7 +44,8 @@ def test_the_signal_that_pauses_stays_harmless():
 def test_unwritable_directory():
     options = unprivileged()
     options["cwd"].chmod(0o555)
-    result = support.run(*puppet(WORK), env=QUIET | {"LD_PRELOAD": shim_in(installed())}, **options)
+    result = support.run(*scripted(WORK), env=QUIET | {"LD_PRELOAD": shim_in(installed())},
+                         **options)
     assert_ran_on(result.stdout, result.stderr, "out.zst.*Permission denied")
 
 
@@ -55,7 +56,7 @@ def test_full_disk(filler_kib):
         head -c {filler_kib}k /dev/zero >disk/filler
         HEAPTRACE_OUTPUT=disk/out.zst LD_PRELOAD=$0 "$@"; status=$?
         find disk -name out.zst -exec cp {{}} . ';'; umount -l disk; exit $status"""
-    result = support.run(*namespaces("--mount"), "sh", "-c", script, support.SHIM, *puppet(WORK),
+    result = support.run(*namespaces("--mount"), "sh", "-c", script, support.SHIM, *scripted(WORK),
                          env=QUIET)
     assert_ran_on(result.stdout, result.stderr, "No space left")
     assert filler_kib or not support.report()["complete"]
@@ -71,7 +72,7 @@ def test_broken_writer(damage):
         writer.chmod(0o644)
     else:
         shutil.copy("/bin/false", writer)
-    result = support.run(*puppet(WORK), env=QUIET | {"LD_PRELOAD": shim_in(tree)})
+    result = support.run(*scripted(WORK), env=QUIET | {"LD_PRELOAD": shim_in(tree)})
     assert_ran_on(result.stdout, result.stderr, "writer")
     assert recordings() == []
 
@@ -79,13 +80,13 @@ def test_broken_writer(damage):
 def test_missing_unwinder():
     tree = shutil.copytree(installed(), Path("tree").resolve())
     next(tree.glob("**/heaptrace-unwinder.so")).unlink()
-    result = support.run(*puppet(WORK), env=QUIET | {"LD_PRELOAD": shim_in(tree)})
+    result = support.run(*scripted(WORK), env=QUIET | {"LD_PRELOAD": shim_in(tree)})
     assert_ran_on(result.stdout, result.stderr, "unwind")
 
 
 @pytest.mark.parametrize("rest", [WORK, "pid"], ids=["then busy", "then exits"])
 def test_killed_writer(rest):
-    with started(*puppet(f"mark=10 pid wait {rest}"), env=PRELOAD | QUIET) as process:
+    with started(*scripted(f"mark=10 pid wait {rest}"), env=PRELOAD | QUIET) as process:
         process.stdout.readline()
         os.kill(eventually(writer_of), signal.SIGKILL)
         eventually(lambda: not writer_of())
@@ -96,7 +97,7 @@ def test_killed_writer(rest):
 
 @pytest.mark.parametrize("size", [0, 4096, 1 << 20])
 def test_file_size_limit(size):
-    result = limited(f"--fsize={size}", puppet(WORK))
+    result = limited(f"--fsize={size}", scripted(WORK))
     assert_ran_on(result.stdout, result.stderr, "file size|File too large")
 
 
@@ -109,19 +110,19 @@ def assert_whole_or_explained(result, calls):
 
 @pytest.mark.parametrize("megabytes", [6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024])
 def test_address_space_limit(megabytes):
-    result = limited(f"--as={megabytes << 20}", puppet("vary=200000 childless pid"))
+    result = limited(f"--as={megabytes << 20}", scripted("vary=200000 childless pid"))
     assert_whole_or_explained(result, 200_000)
 
 
 @pytest.mark.parametrize("descriptors", [4, 5, 6, 8, 12])
 def test_descriptor_limit(descriptors):
-    result = limited(f"--nofile={descriptors}", puppet("mark=1000 childless pid"))
+    result = limited(f"--nofile={descriptors}", scripted("mark=1000 childless pid"))
     assert_whole_or_explained(result, 1000)
     assert result.stderr or finished().calls() == 1000
 
 
 def test_process_limit():
-    result = limited("--nproc=1", puppet(WORK), shim_in(installed()), **unprivileged())
+    result = limited("--nproc=1", scripted(WORK), shim_in(installed()), **unprivileged())
     assert_ran_on(result.stdout, result.stderr, "writer|process")
 
 
@@ -130,18 +131,18 @@ def test_process_limit():
                                          ("HEAPTRACE_OUTPUT", "out.%z.zst"),
                                          pytest.param("HEAPTRACE_OUTPUT", "x" * 5000, id="long")])
 def test_bad_setting(name, value):
-    result = support.trace(*puppet("mark=10 pid"), env=QUIET | {name: value})
+    result = support.trace(*scripted("mark=10 pid"), env=QUIET | {name: value})
     assert_ran_on(result.stdout, result.stderr, f"{name}|too long")
 
 
 def test_a_closed_stderr_pipe_raises_no_sigpipe():
     support.run("bash", "-c", 'exec 2> >(:); wait $!; LD_PRELOAD=$0 exec "$@"', support.SHIM,
-                *puppet("mark=10"))
+                *scripted("mark=10"))
     assert finished().calls() == 10
 
 
 def test_nothing_is_open_to_other_users():
-    with started(*puppet("mark=10 pid wait"), umask=0) as process:
+    with started(*scripted("mark=10 pid wait"), umask=0) as process:
         process.stdout.readline()
         assert Path("out.zst").stat().st_mode & 0o777 == 0o600
         shared = [line for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines()

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from lib import support
-from lib.harness import FULL, eventually, finished, program, puppet, started, writer_of
+from lib.harness import FULL, eventually, finished, program, scripted, started, writer_of
 from lib.recording import Recording
 
 
@@ -36,21 +36,21 @@ def test_a_recording_of_the_first_format_version_keeps_its_meaning():
 @pytest.mark.parametrize("mode", ["locked", "racing"])
 @pytest.mark.parametrize("seed", range(10 if FULL else 2))
 def test_threads_match_their_ledger(seed, mode):
-    ledger = support.trace(program("lib/programs/ledger.c"), seed, 40_000, mode).stdout
+    ledger = support.trace(program("lib/programs/threaded_ledger.c"), seed, 40_000, mode).stdout
     recording = finished(below="step")
     assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
             recording.live_bytes] == [int(figure) for figure in ledger.split()]
 
 
 def test_2000_live_threads():
-    support.trace(program("tracing/programs/crowd.c"), 1, 2000)
+    support.trace(program("tracing/programs/thread_waves.c"), 1, 2000)
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (3 * 2000, 0)
-    assert len(recording.notes["#thread"]) == 2000 + 1
+    assert len(recording.records["#thread"]) == 2000 + 1
 
 
 def test_100000_short_lived_threads_reuse_their_memory():
-    command = (program("tracing/programs/crowd.c"), 10_000, 10)
+    command = (program("tracing/programs/thread_waves.c"), 10_000, 10)
     added_kib = int(support.trace(*command).stdout) - int(support.run(*command).stdout)
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (3 * 100_000, 0)
@@ -60,14 +60,14 @@ def test_100000_short_lived_threads_reuse_their_memory():
 @pytest.mark.parametrize("mode", ["free", "locked", "barriers"])
 def test_threads_that_wait_in_turns_all_finish(mode):
     one_core = {min(os.sched_getaffinity(0))}
-    made = support.trace(program("tracing/programs/throng.c"), mode,
+    made = support.trace(program("tracing/programs/full_rings.c"), mode,
                          preexec_fn=lambda: os.sched_setaffinity(0, one_core)).stdout
     recording = finished()
     assert (recording.calls(), recording.live_blocks()) == (int(made), 0)
 
 
 def test_a_full_ring_waits_and_drops_nothing():
-    with started(*puppet("pid wait mark=2000000")) as process:
+    with started(*scripted("pid wait mark=2000000")) as process:
         process.stdout.readline()
         writer = eventually(writer_of)
         os.kill(writer, signal.SIGSTOP)
@@ -82,19 +82,19 @@ def test_a_full_ring_waits_and_drops_nothing():
 
 
 def test_the_file_is_complete_when_the_program_has_exited():
-    support.trace(*puppet("mark=500000"))
+    support.trace(*scripted("mark=500000"))
     recording = Recording()
     assert (recording.calls(), recording.ending) == (500_000, "exit")
 
 
 def test_a_program_that_never_allocates():
-    support.trace(*puppet(""))
+    support.trace(*scripted(""))
     assert finished().allocations == 0
     assert support.report()["totals"]["allocations"] == 0
 
 
 def test_time_and_resident_set_are_recorded():
-    support.trace(*puppet("mark=1 sleep_ms=300 keep=200000 sleep_ms=300"))
+    support.trace(*scripted("mark=1 sleep_ms=300 keep=200000 sleep_ms=300"))
     totals = support.report()["totals"]
     assert totals["runtime_ms"] >= 600
     assert totals["peak_rss_bytes"] >= totals["peak_bytes"] == 200_000 * 100

@@ -20,7 +20,7 @@ def test_it_exports_the_hooks_and_none_of_its_internals():
 
 
 def test_its_wrappers_are_in_no_stack():
-    support.trace(harness.program("tracing/programs/sampled.c"))
+    support.trace(harness.program("tracing/programs/sampling_patterns.c"))
     stacks = support.folded()
     assert any("pthread_create" in frame for stack in stacks for frame in stack)
     assert not [text for text in Recording().strings if "libheaptrace" in text]

@@ -7,18 +7,18 @@ from pathlib import Path
 import pytest
 
 from lib import support
-from lib.harness import QUIET, finished, puppet, recordings, started
+from lib.harness import QUIET, finished, recordings, scripted, started
 
 
 def record(calls, **settings):
     """Returns the pid."""
-    return int(support.trace(*puppet(f"mark={calls} pid"), env=settings).stdout)
+    return int(support.trace(*scripted(f"mark={calls} pid"), env=settings).stdout)
 
 
 def test_one_line_names_the_file_unless_quiet():
-    result = support.trace(*puppet("mark=1"))
+    result = support.trace(*scripted("mark=1"))
     assert result.stdout == "" and result.stderr.count("\n") == 1 and "out.zst" in result.stderr
-    assert support.trace(*puppet("mark=1"), env=QUIET).stderr == ""
+    assert support.trace(*scripted("mark=1"), env=QUIET).stderr == ""
 
 
 def test_the_previous_recording_is_kept():
@@ -30,13 +30,13 @@ def test_the_previous_recording_is_kept():
 
 def test_the_file_is_in_the_starting_directory():
     Path("elsewhere").mkdir()
-    support.trace(*puppet("chdir=elsewhere mark=1 exec"), *puppet("mark=2"))
+    support.trace(*scripted("chdir=elsewhere mark=1 exec"), *scripted("mark=2"))
     assert finished().calls() == 2 and os.listdir("elsewhere") == []
 
 
 def test_placeholders():
     pid = record(1, HEAPTRACE_OUTPUT="%n-%p-%h-%q{RANK}-%%.zst", RANK="r7")
-    assert recordings() == [f"puppet-{pid}-{socket.gethostname()}-r7-%.zst"]
+    assert recordings() == [f"scripted_steps-{pid}-{socket.gethostname()}-r7-%.zst"]
 
 
 def test_a_name_is_used_as_given():
@@ -79,7 +79,7 @@ def test_a_file_that_is_no_recording_is_left_alone(create):
     path = Path("out.zst")
     create(path)
     before = identity(path)
-    result = support.trace(*puppet("mark=5 pid"))
+    result = support.trace(*scripted("mark=5 pid"))
     name = f"out.{int(result.stdout)}.zst"
     assert identity(path) == before and recordings() == [name, "out.zst"]
     assert name in result.stderr and finished(name).calls() == 5
@@ -93,7 +93,7 @@ def test_a_directory_gets_the_default_name_inside():
 
 def test_a_pipe_is_written_to_and_never_waited_for():
     os.mkfifo("pipe")
-    assert "cannot write pipe" in support.trace(*puppet("mark=1"),
+    assert "cannot write pipe" in support.trace(*scripted("mark=1"),
                                                 env={"HEAPTRACE_OUTPUT": "pipe"}).stderr
     with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         record(2, HEAPTRACE_OUTPUT="pipe")
@@ -111,7 +111,7 @@ def test_rotation_spares_an_old_file_that_is_no_recording():
 
 
 def test_a_recording_in_progress_is_left_alone():
-    with started(*puppet("mark=1 pid wait mark=1")) as first:
+    with started(*scripted("mark=1 pid wait mark=1")) as first:
         first.stdout.readline()
         second = record(5)
         first.communicate("\n")
@@ -122,7 +122,7 @@ def test_a_recording_in_progress_is_left_alone():
 def test_runs_that_start_together_each_get_a_file():
     record(100)
     with contextlib.ExitStack() as stack:
-        runs = [stack.enter_context(started(*puppet(f"mark={calls} pid wait")))
+        runs = [stack.enter_context(started(*scripted(f"mark={calls} pid wait")))
                 for calls in range(1, 9)]
         for run in runs:
             run.stdout.readline()

@@ -12,7 +12,8 @@ LARGE_BYTES = 200 << 20
 
 @pytest.fixture(autouse=True)
 def recording(own_directory):
-    support.trace(harness.program("tracing/programs/sampled.c"), env={"HEAPTRACE_SAMPLE": "4K"})
+    support.trace(harness.program("tracing/programs/sampling_patterns.c"),
+                  env={"HEAPTRACE_SAMPLE": "4K"})
 
 
 def cost_of(function, cost):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from lib import support
-from lib.harness import FULL, commons, finished, installed, shim_in, unprivileged
+from lib.harness import FULL, finished, installed, shared_directory, shim_in, unprivileged
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402
@@ -14,7 +14,7 @@ import catalog  # noqa: E402
 
 @functools.cache
 def workload(name):
-    return catalog.Catalog(commons()).standard(name, 1 if FULL else 0.1)
+    return catalog.Catalog(shared_directory()).standard(name, 1 if FULL else 0.1)
 
 
 def trace(name, **settings):
@@ -51,7 +51,7 @@ def test_three_readers_agree_and_every_stack_is_libunwinds(name):
     assert (recording.allocations, recording.allocated_bytes, recording.peak_bytes) == \
         (totals["allocations"], totals["allocated_bytes"], totals["peak_bytes"])
     assert recording.live_bytes == totals["leaked_bytes"] + totals["suppressed_bytes"]
-    compared, differing = (int(field, 16) for field in recording.notes["#verified"][-1].split())
+    compared, differing = (int(field, 16) for field in recording.records["#verified"][-1].split())
     assert differing == 0 and compared >= 0.99 * totals["allocations"] > 100_000
 
 
@@ -66,7 +66,7 @@ def test_sqlite_makes_as_many_calls_as_valgrind_counts():
 def test_the_three_commands_from_a_copied_tree_without_root():
     options, analyzer = unprivileged(), installed() / "bin/heaptrace-analyze"
     command = workload("rayon").command
-    support.run("chmod", "-R", "a+rX", commons() / "wordcount")
+    support.run("chmod", "-R", "a+rX", shared_directory() / "wordcount")
     support.run(*command, **options, env={"LD_PRELOAD": "libheaptrace.so",
                                           "LD_LIBRARY_PATH": shim_in(installed()).parent})
     assert "main.rs:7" in support.run(analyzer, "out.zst", **options).stdout

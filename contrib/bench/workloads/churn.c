@@ -16,7 +16,7 @@ enum {
 	MAX_THREADS = 1024
 };
 
-struct worker {
+struct churn_worker {
 	uint64_t random;
 	void *slots[SLOTS];
 };
@@ -24,7 +24,7 @@ struct worker {
 static long allocations;
 static int depth;
 
-static uint64_t next(struct worker *w)
+static uint64_t next(struct churn_worker *w)
 {
 	w->random ^= w->random << 13;
 	w->random ^= w->random >> 7;
@@ -32,7 +32,7 @@ static uint64_t next(struct worker *w)
 	return w->random;
 }
 
-static NOINLINE void burst(struct worker *w)
+static NOINLINE void burst(struct churn_worker *w)
 {
 	for (int i = 0; i < BURST; i++) {
 		uint64_t r = next(w);
@@ -42,17 +42,18 @@ static NOINLINE void burst(struct worker *w)
 	}
 }
 
-static void descend(struct worker *w, int left, uint64_t path);
-static NOINLINE void go_left(struct worker *w, int left, uint64_t path)
+static void descend(struct churn_worker *w, int left, uint64_t path);
+static NOINLINE void go_left(struct churn_worker *w, int left, uint64_t path)
 {
 	descend(w, left, path);
 }
-static NOINLINE void go_right(struct worker *w, int left, uint64_t path)
+static NOINLINE void go_right(struct churn_worker *w, int left, uint64_t path)
 {
 	descend(w, left, path);
 }
 
-static inline __attribute__((always_inline)) void descend(struct worker *w, int left, uint64_t path)
+static inline __attribute__((always_inline)) void descend(struct churn_worker *w, int left,
+							  uint64_t path)
 {
 	if (left == 0)
 		burst(w);
@@ -64,7 +65,7 @@ static inline __attribute__((always_inline)) void descend(struct worker *w, int 
 
 static void *run(void *seed)
 {
-	struct worker *w = calloc(1, sizeof *w);
+	struct churn_worker *w = calloc(1, sizeof *w);
 	w->random = 0x9e3779b97f4a7c15u * ((uintptr_t)seed + 1);
 	for (long done = 0; done < allocations; done += BURST)
 		go_left(w, depth, next(w));

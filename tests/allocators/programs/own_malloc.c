@@ -1,4 +1,7 @@
-/* A malloc that bumps a pointer or, with -DFORWARD, one that only wraps the next. */
+/*
+ * A malloc that bumps a pointer, whose blocks heaptrace cannot see and must warn of. With -DFORWARD
+ * it only wraps the next malloc, which deserves no warning.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>

@@ -15,22 +15,22 @@
 
 static int guards_run, errors_alive;
 static std::jmp_buf landing;
-struct Guard {
-	~Guard()
+struct DestructorCounter {
+	~DestructorCounter()
 	{
 		guards_run++;
 	}
 };
-struct Error {
-	Error()
+struct CountedError {
+	CountedError()
 	{
 		errors_alive++;
 	}
-	Error(const Error &)
+	CountedError(const CountedError &)
 	{
 		errors_alive++;
 	}
-	~Error()
+	~CountedError()
 	{
 		errors_alive--;
 	}
@@ -38,13 +38,13 @@ struct Error {
 
 __attribute__((noinline)) static void dive_and_throw(int depth)
 {
-	Guard g;
+	DestructorCounter g;
 	if (depth > 0) {
 		dive_and_throw(depth - 1);
 		return;
 	}
 	free(marked_site());
-	throw Error();
+	throw CountedError();
 }
 
 __attribute__((noinline)) static void dive_and_jump(int depth)
@@ -63,7 +63,7 @@ int main()
 	for (volatile int i = 0; i < 100; i = i + 1) {
 		try {
 			dive_and_throw(4);
-		} catch (const Error &) {
+		} catch (const CountedError &) {
 		}
 		if (!setjmp(landing))
 			dive_and_jump(4);

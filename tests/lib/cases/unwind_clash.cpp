@@ -17,8 +17,8 @@
 
 #ifdef PLUGIN
 static int destructors_run;
-struct Guard {
-	~Guard()
+struct AllocatingGuard {
+	~AllocatingGuard()
 	{
 		free(marked_site());
 		destructors_run++;
@@ -27,7 +27,7 @@ struct Guard {
 
 static void *worker(void *)
 {
-	Guard g;
+	AllocatingGuard g;
 	free(marked_site());
 	pthread_exit(nullptr);
 }

@@ -1,7 +1,8 @@
 /*
- * Keeps its own books and prints them as JSON, under the names of the analyzer's totals. It has
- * one thread and no stdio buffer, so the C library allocates nothing beside it. Every allocation
- * is made below work(), and only by functions that all allocators have.
+ * Counts its own allocations and prints the figures as JSON, under the names of the analyzer's
+ * totals, for tests to compare with its recording. It has one thread and no stdio buffer, so the C
+ * library allocates nothing beside it. Every allocation is made below work(), and only by functions
+ * that all allocators have.
  */
 #include <malloc.h>
 
@@ -12,7 +13,7 @@ enum {
 	WAYS = 8
 };
 
-struct block {
+struct counted_block {
 	void *address;
 	size_t size;
 };
@@ -20,7 +21,7 @@ struct block {
 static size_t allocations, allocated_bytes, temporary, temporary_bytes, peak_bytes, live_bytes;
 static void *just_allocated, *first_block;
 
-static struct block enter(void *address, size_t size)
+static struct counted_block count_allocation(void *address, size_t size)
 {
 	CHECK(address);
 	KEEP(address);
@@ -31,10 +32,10 @@ static struct block enter(void *address, size_t size)
 	if (live_bytes > peak_bytes)
 		peak_bytes = live_bytes;
 	just_allocated = address;
-	return (struct block){ address, size };
+	return (struct counted_block){ address, size };
 }
 
-static void *strike_out(struct block block)
+static void *count_release(struct counted_block block)
 {
 	if (block.address == just_allocated) {
 		temporary++;
@@ -50,38 +51,38 @@ static void *strike_out(struct block block)
 	return block.address;
 }
 
-static NOINLINE struct block allocate(int way, size_t units)
+static NOINLINE struct counted_block allocate(int way, size_t units)
 {
 	void *volatile none = NULL;
 	void *address = NULL;
 	size_t size = 64 * units;
 	switch (way) {
 	case 0:
-		return enter(malloc(size + 3), size + 3);
+		return count_allocation(malloc(size + 3), size + 3);
 	case 1:
-		return enter(calloc(units, 63), units * 63);
+		return count_allocation(calloc(units, 63), units * 63);
 	case 2:
-		return enter(realloc(none, size + 5), size + 5);
+		return count_allocation(realloc(none, size + 5), size + 5);
 	case 3:
-		return enter(reallocarray(none, units, 61), units * 61);
+		return count_allocation(reallocarray(none, units, 61), units * 61);
 	case 4:
 		CHECK(posix_memalign(&address, 128, size + 7) == 0);
-		return enter(address, size + 7);
+		return count_allocation(address, size + 7);
 	case 5:
-		return enter(aligned_alloc(64, size), size);
+		return count_allocation(aligned_alloc(64, size), size);
 	case 6:
-		return enter(memalign(256, size + 9), size + 9);
+		return count_allocation(memalign(256, size + 9), size + 9);
 	default:
-		return enter(valloc(size + 11), size + 11);
+		return count_allocation(valloc(size + 11), size + 11);
 	}
 }
 
-static NOINLINE struct block resize(struct block block, size_t size)
+static NOINLINE struct counted_block resize(struct counted_block block, size_t size)
 {
-	return enter(realloc(strike_out(block), size), size);
+	return count_allocation(realloc(count_release(block), size), size);
 }
 
-static NOINLINE void make_calls_that_count_for_nothing(struct block block)
+static NOINLINE void make_calls_that_count_for_nothing(struct counted_block block)
 {
 	volatile size_t too_much = (size_t)-1 / 2;
 	void *volatile result = NULL;
@@ -93,24 +94,24 @@ static NOINLINE void make_calls_that_count_for_nothing(struct block block)
 
 static NOINLINE void work(void)
 {
-	static struct block blocks[BLOCKS];
+	static struct counted_block blocks[BLOCKS];
 	for (int i = 0; i < BLOCKS; i++)
 		blocks[i] = allocate(i % WAYS, 1 + i);
 	make_calls_that_count_for_nothing(blocks[0]);
 	for (int i = 0; i < 5000; i++)
-		free(strike_out(allocate(i % WAYS, 1 + i % 7)));
+		free(count_release(allocate(i % WAYS, 1 + i % 7)));
 
 	/* By one byte a block mostly stays where it is; by much, it moves. */
 	for (int i = 0; i < BLOCKS; i += 3)
 		blocks[i] = resize(blocks[i], i % 2 ? blocks[i].size + 1 : blocks[i].size * 3);
-	struct block vector = allocate(0, 1);
+	struct counted_block vector = allocate(0, 1);
 	while (vector.size < 8 << 20)
 		vector = resize(vector, vector.size * 2);
-	free(strike_out(resize(vector, 100)));
+	free(count_release(resize(vector, 100)));
 
 	for (int i = 0; i < BLOCKS; i++)
 		if (i % 100 != 42)
-			free(strike_out(blocks[i]));
+			free(count_release(blocks[i]));
 }
 
 int main(void)
