@@ -40,6 +40,7 @@ include man/Makemodule.am
 include contrib/Makemodule.am
 include tests/Makemodule.am
 include tests/lib/Makemodule.am
+include tests/unit/analyzer/Makemodule.am
 include tests/unit/base/Makemodule.am
 include tests/unit/proc/Makemodule.am
 include tests/unit/symbols/Makemodule.am

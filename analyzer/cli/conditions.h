@@ -1,4 +1,4 @@
-/* The checks of --fail-if, such as `peak>100M`. In a diff they judge the change. */
+/* The checks of --fail-if, such as `peak>100M`. In a diff they apply to the change. */
 #pragma once
 
 #include "analyzer/profile/profile.h"

@@ -1,4 +1,4 @@
-/* heaptrace-analyze: reads recordings, writes each output, and judges the checks. */
+/* heaptrace-analyze: reads recordings, writes each output, and evaluates --fail-if. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -106,7 +106,10 @@ static struct ht_error *write_output(const struct ht_analyzer_options *options,
 	return error || !has_failed ? error : ht_error_from_errno(errno, "cannot write %s", name);
 }
 
-/* Nobody should miss a warning because the report went to a file or a pipe, or read it twice. */
+/*
+ * Prints on stderr the scope and notes that no output has shown. Warnings are printed there too,
+ * unless a report has just put them on the same stream.
+ */
 static void repeat_messages(const struct ht_analyzer_options *options,
 			    const struct ht_report *report)
 {

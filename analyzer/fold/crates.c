@@ -16,7 +16,7 @@ static bool is_rayon(const char *crate)
 	return !strcmp(crate, "rayon") || !strcmp(crate, "rayon_core");
 }
 
-/* The other name that covers a crate, or its own. */
+/* The name of the crate's family, or its own name if it has none. */
 static struct ht_slice family_of(const char *crate, bool is_called_by_rayon)
 {
 	struct ht_slice name = ht_slice_of(crate);

@@ -1,4 +1,8 @@
-/* Which crates the user's lists fold away. */
+/*
+ * Decides from --collapse-crates and --expand-crates which crates collapse, and under what name.
+ * Some crates belong to a family, whose name also matches them: `std` covers core and alloc, `x`
+ * covers x_core, and `rayon` covers the crossbeam frames that rayon calls.
+ */
 #pragma once
 
 #include "analyzer/fold/spans.h"

@@ -117,7 +117,10 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 	return step;
 }
 
-/* A Rust thread gets its arena before any of the user's code runs, and would have no callers. */
+/*
+ * A Rust thread maps its malloc arena before any of the user's code runs. With the start-up frames
+ * hidden that mapping would have no callers, so the thread's entry function stays in view.
+ */
 static void show_thread_entry(struct ht_spans *spans)
 {
 	ht_for_each (span, spans)
@@ -221,7 +224,7 @@ uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_a
 	uint32_t site = ht_ascend_to_own_code(folding, ret);
 	while (site && is_part_of_caller(folding, site, *ret))
 		site = ht_ascend_to_own_code(folding, ret);
-	/* A stack with none of the user's code settles for less and less. */
+	/* With none of the user's code, try collapsed crates, then the runtime, then any frame. */
 	static const unsigned unwanted[] = { HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR,
 					     HT_SPAN_IS_ALLOCATOR, 0 };
 	for (size_t i = 0; !site && i < HT_COUNT(unwanted); i++) {

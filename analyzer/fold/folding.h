@@ -1,4 +1,13 @@
-/* Turns each trace into the spans that reports show: start-up frames hidden, crates collapsed. */
+/*
+ * Turns each trace into the spans that reports show: start-up frames hidden, crates collapsed.
+ *
+ * How an address is shown depends on its callers in only two ways, which make up its context:
+ * whether the start-up frames are over, and whether rayon is the caller. So each pair of an address
+ * and a context is worked out once, as a step, and a stack is the steps of its addresses in a row.
+ *
+ * A folding only reads the profile. Labels such as "[rayon, std]" are made on demand, so functions
+ * that take a folding that is not const may add spans, which moves the others.
+ */
 #pragma once
 
 #include "analyzer/fold/crates.h"
@@ -20,7 +29,7 @@ struct ht_step {
 
 enum {
 	HT_CONTEXT_STARTED = 1 << 0, /* Past the start-up frames. */
-	HT_CONTEXT_RAYON = 1 << 1,
+	HT_CONTEXT_RAYON = 1 << 1,   /* Called by rayon, directly or through std and crossbeam. */
 	HT_CONTEXT_COUNT = 4
 };
 
@@ -67,13 +76,13 @@ uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_
 /* The collapsed span that is labelled with the crates of both. */
 uint32_t ht_folding_join(struct ht_folding *folding, uint32_t a, uint32_t b);
 
-/* One span for a stack that has only start-up frames, or none; 0 for any other stack. */
+/* The span that stands for a stack with no frames, or only start-up frames. 0 for other stacks. */
 uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace);
 
 /* A position in a stack, moving from callees to callers. */
 struct ht_ascent {
 	uint32_t trace;
-	uint32_t taken; /* Of that trace's step. */
+	uint32_t taken; /* How many spans of that trace's step were returned. */
 };
 
 /* Returns the next span, or 0 after the outermost. */
@@ -96,5 +105,8 @@ uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascen
 
 /* The span that a stack is charged to. *ret is left at its caller. */
 uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);
-/* Where a bottom-up tree starts: the site, or for mappings the library code that tells why. */
+/*
+ * Where a bottom-up tree starts. That is the site, except with --pages-as-heap, where the library
+ * function that made the mapping is kept, since it shows what the mapping is for.
+ */
 uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);

@@ -9,7 +9,10 @@
 #define SEVERAL UINT32_MAX
 #define MAX_STARTUP_DEPTH 4
 
-/* What a string tells in each role. Numbers are strings, except the flags. */
+/*
+ * What has been worked out from one string as the name of a function, a file or a module. Each
+ * uint32_t is a number in the string pool.
+ */
 struct string_facts {
 	uint32_t full_name;
 	uint32_t name;
@@ -28,7 +31,7 @@ struct span_builder {
 	const struct ht_naming_rules *rules;
 	struct ht_spans *spans;
 	struct string_facts *facts;	    /* For the strings that the table had at the start. */
-	struct ht_index_map library_crates; /* Those that a path has told. */
+	struct ht_index_map library_crates; /* The crates that were found in source paths. */
 	struct ht_interner keys;
 	HT_ARRAY(uint32_t) key_spans;
 	struct ht_text scratch;

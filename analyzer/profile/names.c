@@ -57,7 +57,7 @@ static const char *skip_brackets(const char *name, const char *at)
 		if (length || (at[0] == '-' && at[1] == '>'))
 			at += length ? length - 1 : 1;
 		else if (open == '<' && (*at == '(' || (*at == ')' && parentheses)))
-			parentheses += *at == '(' ? 1 : -1; /* C++ compares inside them. */
+			parentheses += *at == '(' ? 1 : -1; /* In (a < b), < is no bracket. */
 		else if (*at == open && !parentheses)
 			depth++;
 		else if (*at == close && !parentheses && !--depth)
@@ -204,7 +204,8 @@ static struct ht_slice impl_crate(const char *impl, unsigned depth)
 								       : path_root(type);
 	const char *trait = find_trait(impl, impl + 1);
 	if (!trait)
-		return own.length ? own : ht_slice_of("core"); /* Only it may extend a primitive. */
+		return own.length ? own
+				  : ht_slice_of("core"); /* Only core has impls on primitives. */
 	/* The standard library knows no other crate's traits, so that crate wrote the impl. */
 	struct ht_slice traits = path_root(trait);
 	bool is_foreign = ht_crate_is_std(own) && traits.length && !ht_crate_is_std(traits);
@@ -244,7 +245,7 @@ bool ht_name_is_wrapper(const char *name)
 		if (length < ending)
 			continue;
 		const char *found = qualified.bytes + length - ending;
-		/* In CustomAlloc and PyType_GenericAlloc the letters only happen to meet. */
+		/* CustomAlloc ends in "mAlloc", but across two words, so it is no malloc. */
 		bool is_split =
 			islower((unsigned char)found[0]) && isupper((unsigned char)found[1]);
 		if (!is_split && !strncasecmp(found, endings[i], ending))

@@ -9,7 +9,7 @@ char *ht_name_demangle(const char *name);
 
 /* Appends the name with `<>` for generic arguments, keeping `<Type as Trait>`. */
 void ht_name_empty_generics(const char *name, struct ht_text *out);
-/* The same without a C++ return type. What is still too long loses its middle. */
+/* The same, and drops a C++ return type. A name that is still too long loses its middle. */
 void ht_name_shorten(const char *name, struct ht_text *out);
 
 /* These take a shortened name, or a full one. */

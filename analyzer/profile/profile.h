@@ -1,4 +1,11 @@
-/* What a recording comes to once it is replayed; or several merged, or one minus another. */
+/*
+ * The result of replaying a recording, of merging several, or of subtracting one from another. It
+ * has figures for each distinct stack and size, never for each event.
+ *
+ * Only replay/ and the function filter write to a profile. Views and reports get it as const, and
+ * do not write through its pointers either. A field that is said to be "a string" holds a number
+ * for ht_profile_string(), with 0 for the empty one.
+ */
 #pragma once
 
 #include "analyzer/base/stack_table.h"
@@ -7,11 +14,11 @@
 #include "analyzer/profile/messages.h"
 #include "analyzer/profile/timeline.h"
 
-/* A trace that allocates. */
+/* A trace from which something was allocated, with the costs of those allocations. */
 struct ht_stack {
 	struct ht_costs costs;
 	uint32_t trace;
-	uint32_t peak_epoch; /* The replay's own. */
+	uint32_t peak_epoch; /* Used only during the replay: see replay/ledger.h. */
 };
 
 struct ht_stacks {
@@ -35,8 +42,8 @@ struct ht_thread {
 	enum ht_bound stack_bound;
 	int64_t start_ms;
 	int64_t end_ms;	     /* -1 if it did not end before the process. */
-	uint32_t peak_epoch; /* This and the next are the replay's own. */
-	uint32_t last_kind;
+	uint32_t peak_epoch; /* This and the next are used only during the replay. */
+	uint32_t last_info;
 };
 
 struct ht_size_count {
@@ -65,7 +72,7 @@ struct ht_profile {
 	HT_ARRAY(struct ht_size_count) sizes; /* Ascending. */
 	HT_ARRAY(struct ht_suppression_use) suppressions;
 	struct ht_timeline timeline; /* Empty if several recordings are merged. */
-	struct ht_totals totals;     /* In a diff, these are less `base`. */
+	struct ht_totals totals;     /* In a diff, `base` has been subtracted. */
 	struct ht_totals base;
 	struct ht_memory memory; /* Empty if there are several recordings. */
 	int64_t peak_ms;
@@ -102,5 +109,5 @@ static inline const char *ht_profile_string(const struct ht_profile *profile, ui
 	return ht_string(&profile->table.strings, number);
 }
 
-/* Why the profile has no sample, and the remedy. */
+/* Says why the profile has no residency reading, and what to do about it. */
 struct ht_error *ht_explain_missing_memory(const struct ht_profile *profile);

@@ -269,7 +269,7 @@ static struct ht_error *replay_input(struct input *input, const struct ht_query 
 	if (!error)
 		error = check_window(&replay);
 	if (!error && ((query->ignores_heap && !profile->memory.has_mappings) ||
-		       (query->explains_memory && !profile->memory.has_sample)))
+		       (query->explains_memory && !profile->memory.has_reading)))
 		error = ht_explain_missing_memory(profile);
 	ht_replay_deinit(&replay);
 	return error ? explain(input, line, error) : NULL;

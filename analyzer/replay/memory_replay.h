@@ -18,8 +18,8 @@ struct ht_memory_replay {
 	HT_ARRAY(struct ht_labelled_stack) labelled;
 	struct ht_index_map labelled_stacks; /* An index plus 1. */
 
-	struct ht_memory_sample coming;
-	struct ht_memory_sample previous;
+	struct ht_reading coming;
+	struct ht_reading previous;
 	uint64_t choice; /* How many samples have been chosen so far. */
 	int64_t most_resident;
 	int64_t most_live_at_peak;

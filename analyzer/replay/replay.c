@@ -21,7 +21,7 @@ static struct ht_thread *find_thread(struct ht_replay *replay, uint32_t number)
 		ht_push(&profile->threads, (struct ht_thread){ .number = number,
 							       .start_ms = replay->ms,
 							       .end_ms = -1,
-							       .last_kind = NO_KIND });
+							       .last_info = NO_KIND });
 		index = (uint32_t)profile->threads.count;
 		ht_map_put(&replay->thread_indices, number, index);
 	}
@@ -213,17 +213,17 @@ HT_ALWAYS_INLINE void replay_event(struct ht_replay *replay, struct ht_tally *ta
 				   const struct ht_heap_event *event, unsigned needs)
 {
 	uint32_t is_release = -(uint32_t)event->is_release;
-	int64_t in_process = (tally->last_kind == event->info) & is_release;
+	int64_t in_process = (tally->last_info == event->info) & is_release;
 	/* heaptrack_print's count, which ours equals, takes "none" for the first `a`. */
-	int64_t by_heaptrack = (tally->last_kind == NO_KIND) & (event->info == 0) & is_release;
+	int64_t by_heaptrack = (tally->last_info == NO_KIND) & (event->info == 0) & is_release;
 	int64_t in_thread = 0;
-	tally->last_kind = event->info | is_release;
+	tally->last_info = event->info | is_release;
 	struct ht_thread *owner = NULL;
 	if (needs & WITH_THREADS) {
 		struct ht_thread *thread = get_thread(replay, event->thread);
-		in_thread = (thread->last_kind == event->info) & (event->owner == event->thread) &
+		in_thread = (thread->last_info == event->info) & (event->owner == event->thread) &
 			    is_release;
-		thread->last_kind = event->info | is_release; /* NO_KIND after a release. */
+		thread->last_info = event->info | is_release; /* NO_KIND after a release. */
 	}
 	if (needs & WITH_THREAD_COSTS)
 		owner = get_thread(replay, event->owner);
@@ -383,7 +383,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 			  .tick = on_tick,
 			  .coming_tick = profile->is_windowed ? on_coming_tick : NULL,
 			  .record = ht_replay_record },
-		.tally = { .last_kind = NO_KIND },
+		.tally = { .last_info = NO_KIND },
 		.profile = profile,
 		.query = query,
 		.wanted_threads = wanted_threads,

@@ -41,7 +41,7 @@ struct ht_tally {
 	int64_t max_live_since_tick;
 	int64_t temporary_per_thread;
 	uint32_t peak_epoch;
-	uint32_t last_kind; /* Of the previous event if it allocated; else all ones. */
+	uint32_t last_info; /* Of the previous event if it allocated; else all ones. */
 };
 
 struct ht_replay {

@@ -73,9 +73,9 @@ struct ht_error *ht_on_usage(struct ht_replay *replay, struct ht_cursor *fields)
  */
 static bool is_best_for_peak(struct ht_memory_replay *memory, const struct ht_memory *chosen)
 {
-	const struct ht_memory_sample *sample = &memory->coming;
+	const struct ht_reading *sample = &memory->coming;
 	int64_t resident = sample->kernel.resident, tolerance = resident / PEAK_TOLERANCE;
-	if (!memory->most_resident || resident - tolerance > chosen->sample.kernel.resident)
+	if (!memory->most_resident || resident - tolerance > chosen->reading.kernel.resident)
 		memory->most_live_at_peak = 0;
 	memory->most_resident = MAX(memory->most_resident, resident);
 	if (resident + tolerance < memory->most_resident)
@@ -85,7 +85,7 @@ static bool is_best_for_peak(struct ht_memory_replay *memory, const struct ht_me
 }
 
 /* How unlike the sample is to the moment at which the replay has stopped. */
-static int64_t distance(const struct ht_replay *replay, const struct ht_memory_sample *sample)
+static int64_t distance(const struct ht_replay *replay, const struct ht_reading *sample)
 {
 	const struct ht_query *query = replay->query;
 	bool knows_live = !query->ignores_heap && !query->from.text && !query->thread;
@@ -106,14 +106,14 @@ static bool is_best(struct ht_replay *replay)
 	/* Samples follow changes, so the next one may show that moment better than the last. */
 	bool is_next = !memory->is_choice_final;
 	memory->is_choice_final = true;
-	return is_next && (!chosen->has_sample ||
-			   distance(replay, &memory->coming) < distance(replay, &chosen->sample));
+	return is_next && (!chosen->has_reading ||
+			   distance(replay, &memory->coming) < distance(replay, &chosen->reading));
 }
 
 static void note_if_emptiest(struct ht_replay *replay)
 {
-	const struct ht_memory_sample *sample = &replay->memory.previous;
-	struct ht_memory_sample *emptiest = &replay->profile->memory.emptiest;
+	const struct ht_reading *sample = &replay->memory.previous;
+	struct ht_reading *emptiest = &replay->profile->memory.emptiest;
 	if (replay->ms - sample->ms >= LASTING_MS &&
 	    ht_split_heap(sample).free.resident > ht_split_heap(emptiest).free.resident)
 		*emptiest = *sample;
@@ -122,7 +122,7 @@ static void note_if_emptiest(struct ht_replay *replay)
 struct ht_error *ht_on_memory(struct ht_replay *replay, struct ht_cursor *fields)
 {
 	struct ht_memory_replay *memory = &replay->memory;
-	struct ht_memory_sample *sample = &memory->coming;
+	struct ht_reading *sample = &memory->coming;
 	uint64_t live = 0;
 	struct ht_error *error = read_footprint(fields, &sample->kernel);
 	if (!error)
@@ -132,8 +132,8 @@ struct ht_error *ht_on_memory(struct ht_replay *replay, struct ht_cursor *fields
 	sample->live_bytes = (int64_t)live;
 	sample->ms = replay->last_tick_ms;
 	if (is_best(replay)) {
-		replay->profile->memory.sample = *sample;
-		replay->profile->memory.has_sample = true;
+		replay->profile->memory.reading = *sample;
+		replay->profile->memory.has_reading = true;
 		memory->choice++;
 	}
 

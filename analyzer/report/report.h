@@ -37,7 +37,7 @@ struct ht_report_options {
 	enum ht_choice sections[HT_COST_COUNT];
 	enum ht_choice list_suppressions;
 
-	/* heaptrack_print's. */
+	/* The options that heaptrack_print has. */
 	enum ht_choice merge_backtraces;
 	uint32_t backtraces_per_site;
 	enum ht_cost flamegraph_cost;
@@ -82,5 +82,5 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 /* The profile's tree, in the direction that the options ask for. */
 void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning,
 		    struct ht_tree *ret);
-/* Call this for a span that shows with this much of the total; it may add a note on symbols. */
+/* Call this for each span that is shown. The first costly one without a symbol adds a note. */
 void ht_report_check_name(struct ht_report *report, uint32_t span, const struct ht_costs *costs);

@@ -9,7 +9,7 @@
 
 enum {
 	USUAL_WIDTH = 80,
-	/* With less room than this, a line wraps instead of saying nothing. */
+	/* A text always gets this many columns, even if the line then wraps. */
 	LEAST_ROOM = 16,
 	COLUMN_GAP = 1
 };
@@ -57,7 +57,7 @@ void ht_print(const struct ht_report *report, enum ht_ink ink, const char *forma
 		fputs("\033[0m", report->out);
 }
 
-/* Of the character that starts with this byte. East Asian scripts and emoji are the wide ones. */
+/* The width of the character that starts with this byte. East Asian scripts and emoji take 2. */
 static size_t byte_columns(char byte)
 {
 	unsigned char lead = (unsigned char)byte;

@@ -13,7 +13,7 @@ struct ht_call {
 	uint32_t caller; /* A function's span, HT_SPAN_ROOT, or HT_ANY_CALLER for the callee's
 			    total. */
 	uint32_t callee;
-	uint32_t repeats; /* The walk's own. */
+	uint32_t repeats; /* During the walk: how often the current stack has this call. */
 };
 
 struct ht_calls {
@@ -22,5 +22,5 @@ struct ht_calls {
 	size_t capacity;
 };
 
-/* Free items. */
+/* The caller frees `items`. */
 struct ht_calls ht_calls_find(struct ht_folding *folding);

@@ -19,8 +19,9 @@ struct ht_growth {
 	struct ht_growing_site *items;
 	size_t count;
 	size_t capacity;
-	bool is_too_short; /* To tell. */
+	bool is_too_short; /* There are too few moments to judge. */
 };
 
-/* The sites that never shrink and rise in each later part, fastest first. Free items. */
+/* The sites that never shrink and rise in each later part, fastest first. The caller frees `items`.
+ */
 struct ht_growth ht_growth_find(const struct ht_sites *sites);

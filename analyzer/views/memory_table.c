@@ -81,11 +81,11 @@ static bool is_mostly_reserved(struct ht_footprint part, struct ht_footprint tot
 	       part.resident < part.reserved / NOTABLE_SHARE;
 }
 
-/* Returns false if too little of the heap is free to be worth a word. */
-static bool find_free_heap(struct ht_messages *findings, const struct ht_memory_sample *sample,
+/* Returns false if too little of the heap is free to report. */
+static bool find_free_heap(struct ht_messages *findings, const struct ht_reading *reading,
 			   const char *when)
 {
-	struct ht_heap_split heap = ht_split_heap(sample);
+	struct ht_heap_split heap = ht_split_heap(reading);
 	if (heap.free.resident < NOTABLE_RESIDENT_BYTES ||
 	    heap.free.resident < heap.all.resident / NOTABLE_SHARE)
 		return false;
@@ -104,9 +104,9 @@ static bool find_free_heap(struct ht_messages *findings, const struct ht_memory_
 
 static void find_in_heap(struct ht_messages *findings, const struct ht_memory *memory)
 {
-	const struct ht_memory_sample *sample = &memory->sample;
-	struct ht_footprint arenas = sample->of_kind[HT_MAPPING_ARENA];
-	if (is_mostly_reserved(arenas, sample->kernel))
+	const struct ht_reading *reading = &memory->reading;
+	struct ht_footprint arenas = reading->of_kind[HT_MAPPING_ARENA];
+	if (is_mostly_reserved(arenas, reading->kernel))
 		ht_messages_add(
 			findings,
 			"glibc has reserved %s for malloc arenas, 64 MiB at a time, but only %s of "
@@ -115,13 +115,13 @@ static void find_in_heap(struct ht_messages *findings, const struct ht_memory *m
 			"limits it",
 			ht_format_bytes(arenas.reserved).text,
 			ht_format_bytes(arenas.resident).text);
-	int64_t outside = sample->live_bytes - ht_split_heap(sample).live.accessible;
-	if (outside >= NOTABLE_RESIDENT_BYTES && outside >= sample->live_bytes / NOTABLE_SHARE)
+	int64_t outside = reading->live_bytes - ht_split_heap(reading).live.accessible;
+	if (outside >= NOTABLE_RESIDENT_BYTES && outside >= reading->live_bytes / NOTABLE_SHARE)
 		ht_messages_add(findings,
 				"%s of live blocks lie in mappings that are not known to be the "
 				"allocator's, and so are in other rows",
 				ht_format_bytes(outside).text);
-	if (memory->has_older_heap || find_free_heap(findings, sample, "") || memory->is_at_time)
+	if (memory->has_older_heap || find_free_heap(findings, reading, "") || memory->is_at_time)
 		return;
 	char when[64];
 	snprintf(when, sizeof(when), "at another time (--at %" PRId64 "ms), ", memory->emptiest.ms);
@@ -130,10 +130,10 @@ static void find_in_heap(struct ht_messages *findings, const struct ht_memory *m
 
 static void find_outside_heap(struct ht_messages *findings, const struct ht_profile *profile)
 {
-	const struct ht_memory_sample *sample = &profile->memory.sample;
-	struct ht_footprint stacks = sample->of_kind[HT_MAPPING_STACK];
-	struct ht_footprint other = sample->of_kind[HT_MAPPING_ANONYMOUS];
-	if (is_mostly_reserved(stacks, sample->kernel))
+	const struct ht_reading *reading = &profile->memory.reading;
+	struct ht_footprint stacks = reading->of_kind[HT_MAPPING_STACK];
+	struct ht_footprint other = reading->of_kind[HT_MAPPING_ANONYMOUS];
+	if (is_mostly_reserved(stacks, reading->kernel))
 		ht_messages_add(
 			findings,
 			"thread stacks reserve %s, but only %s of it is resident; --threads "
@@ -141,12 +141,12 @@ static void find_outside_heap(struct ht_messages *findings, const struct ht_prof
 			ht_format_bytes(stacks.reserved).text,
 			ht_format_bytes(stacks.resident).text);
 	if (other.resident >= NOTABLE_RESIDENT_BYTES &&
-	    other.resident > sample->kernel.resident / 2)
+	    other.resident > reading->kernel.resident / 2)
 		ht_messages_add(findings,
 				"most of the resident set (%s) was mapped directly, so the heap's "
 				"figures leave it out; --pages-as-heap --tree shows the callers",
 				ht_format_bytes(other.resident).text);
-	int64_t peak = profile->totals.peak_rss_bytes, missed = peak - sample->kernel.resident;
+	int64_t peak = profile->totals.peak_rss_bytes, missed = peak - reading->kernel.resident;
 	if (!profile->memory.is_at_time && missed >= NOTABLE_RESIDENT_BYTES && missed > peak / 20)
 		ht_messages_add(findings,
 				"the resident set peaked at %s between samples; this is the "
@@ -158,9 +158,9 @@ void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *fold
 			  size_t most_parts)
 {
 	const struct ht_memory *memory = &folding->profile->memory;
-	const struct ht_footprint *of_kind = memory->sample.of_kind;
-	*table = (struct ht_memory_table){ .total = memory->sample.kernel };
-	struct ht_heap_split heap = ht_split_heap(&memory->sample);
+	const struct ht_footprint *of_kind = memory->reading.of_kind;
+	*table = (struct ht_memory_table){ .total = memory->reading.kernel };
+	struct ht_heap_split heap = ht_split_heap(&memory->reading);
 	add_row(table, "heap", "allocator's heap", heap.all, false);
 	add_row(table, "live", "live blocks", heap.live, true);
 	add_row(table, "free",

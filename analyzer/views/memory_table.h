@@ -1,4 +1,4 @@
-/* All of a process's memory as one table, and what stands out in it. */
+/* All of a process's memory at one residency reading as a table, with advice on what stands out. */
 #pragma once
 
 #include "analyzer/fold/folding.h"
@@ -8,16 +8,16 @@ struct ht_memory_row {
 	const char *key; /* In JSON. */
 	const char *label;
 	uint32_t span; /* Of a call site; else 0. */
-	bool is_part;  /* Of the last row that is not. */
+	bool is_part;  /* It breaks down the nearest row above that is not a part. */
 };
 
 struct ht_memory_table {
-	HT_ARRAY(struct ht_memory_row) rows; /* Those that are no part add up to `total`. */
+	HT_ARRAY(struct ht_memory_row) rows; /* Those that are not parts add up to `total`. */
 	struct ht_footprint total;	     /* The kernel's. */
 	struct ht_messages findings;
 };
 
-/* The profile must have a sample. Beyond most_parts, the smallest parts of a row are pooled. */
+/* The profile must have a reading. Beyond most_parts, the smallest parts of a row are pooled. */
 void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *folding,
 			  size_t most_parts);
 void ht_memory_table_deinit(struct ht_memory_table *table);

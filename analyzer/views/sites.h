@@ -1,4 +1,6 @@
-/* Flat views: each stack is charged to one site, so the rows of any of them add up to the totals.
+/*
+ * Ranks and groups sites. A site is the line of code that a stack is charged to. Each stack has
+ * exactly one, so the rows of any ranking or grouping add up to the totals.
  */
 #pragma once
 
@@ -34,11 +36,12 @@ struct ht_ranking {
 	struct ht_ranked_site *items;
 	size_t count;
 	size_t capacity;
-	size_t left_out; /* Sites with some of this cost, and their sum. */
+	size_t left_out; /* How many sites with some of this cost are not listed. */
 	int64_t left_out_cost;
 };
 
-/* The `most` sites with the largest magnitude of a cost, if that is at least `least`. Free items.
+/* The `most` sites with the largest magnitude of a cost, if that is at least `least`. The caller
+ * frees `items`.
  */
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
 				int64_t least);
@@ -67,6 +70,6 @@ struct ht_groups {
 	size_t capacity;
 };
 
-/* Largest first. Free items. */
+/* Largest first. The caller frees `items`. */
 struct ht_groups ht_sites_group(const struct ht_sites *sites, enum ht_grouping by,
 				enum ht_cost order);

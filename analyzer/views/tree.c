@@ -136,8 +136,10 @@ static double weight_of(const struct ht_costs *costs, const struct ht_pruning *p
 	return weight;
 }
 
-/* The whole tree has a node for each frame of each stack, so it grows a level at a time, and stacks
- * that only small nodes lead to drop out. */
+/*
+ * A complete bottom-up tree can have a node for each frame of each stack. So the tree grows one
+ * level at a time, and a stack drops out once it reaches a node that the pruning cannot keep.
+ */
 static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 			   const struct ht_pruning *pruning)
 {

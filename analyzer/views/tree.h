@@ -17,7 +17,7 @@ struct ht_node {
 
 struct ht_tree;
 
-/* Learns what a finished tree no longer tells. */
+/* Collects, while a tree is built, facts about its stacks that the finished tree does not keep. */
 struct ht_tree_observer {
 	uint32_t *nodes_of_stacks; /* Gets the last node that each stack reached. */
 	/* A stack that has reached `node` goes on with a span that counts as recursion. */
@@ -37,7 +37,7 @@ struct ht_pruning {
 	/* A node is kept if it, or one below it, reaches any of these that is not 0. */
 	struct ht_costs least;
 	uint32_t depth; /* Of the deepest node kept; 0 for no limit. */
-	/* Where one child is kept, the remainder comes first and that child counts as the only one.
+	/* If just one child is kept, put the remainder first and treat that child as the only one.
 	 */
 	bool keeps_chains;
 };

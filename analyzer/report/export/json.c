@@ -1,4 +1,4 @@
-/* The JSON report. Its keys are a promise: docs/analyzing.md lists them. */
+/* The JSON report. Scripts rely on its keys, which docs/analyzing.md lists. */
 #include "analyzer/report/export/json.h"
 
 #include "analyzer/report/format.h"

@@ -1,5 +1,4 @@
-/* A flame graph as a plain SVG picture. It has no script, which bug trackers would remove or
- * refuse. */
+/* A flame graph as an SVG picture. It has no script, since bug trackers remove or refuse those. */
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
@@ -177,7 +176,7 @@ static void write_fitted(FILE *out, const char *text, size_t characters)
 	fputs(fits ? "" : "…", out);
 }
 
-/* A name that is too long loses its module and namespaces first: they tell the least. */
+/* A name that is too long loses its module and namespaces first. */
 static void write_name(FILE *out, const char *name, size_t characters)
 {
 	const char *tail = name;
@@ -358,7 +357,7 @@ static void write_picture(struct flame_graph *flame)
 
 static void write_document(struct flame_graph *flame)
 {
-	/* The height comes first, but is known last. */
+	/* The header needs the height, so the picture is drawn into memory first. */
 	FILE *out = flame->report->out;
 	HT_AUTO_FREE char *picture = NULL;
 	size_t length;

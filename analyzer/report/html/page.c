@@ -27,7 +27,9 @@ enum {
 
 extern const unsigned char ht_page_template[];
 
-/* Totals, top sites, threads, memory and sizes are the JSON report's own, with its lists bounded.
+/*
+ * The summary is the JSON report. To bound its lists, it is written from a shallow copy of the
+ * profile that has fewer threads and marks.
  */
 static void write_summary(struct ht_page *page)
 {
@@ -46,7 +48,7 @@ static void write_summary(struct ht_page *page)
 		.top = MIN(options->top ? options->top : SITES_SHOWN,
 			   page->budget / BUDGET_PER_SITE),
 		.view_flags = { [HT_VIEW_growth] = true,
-				[HT_VIEW_memory] = whole->memory.has_sample },
+				[HT_VIEW_memory] = whole->memory.has_reading },
 	};
 	report->profile = &profile;
 	report->options = &brief;
@@ -169,7 +171,7 @@ static unsigned char *pack_data(struct ht_page *page, size_t *data_bytes, uLongf
 	ht_json_open(&page->json, NULL, '{');
 	write_settings(page);
 	write_summary(page);
-	if (!page->report->profile->memory.has_sample)
+	if (!page->report->profile->memory.has_reading)
 		explain_missing_memory(page);
 	ht_page_write_timeline(page);
 	write_foldings(page);

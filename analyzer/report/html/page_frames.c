@@ -2,7 +2,7 @@
 #include "analyzer/report/html/page.h"
 
 enum {
-	/* Of a text, as a share of the budget. At first this is more than any real name has. */
+	/* Long texts are cut in proportion to the budget. The first budget cuts no real name. */
 	BUDGET_PER_TEXT_BYTE = 2,
 	LEAST_TEXT_BYTES = 200
 };
@@ -60,7 +60,7 @@ static void write_frame(struct ht_page *page, const struct ht_span *span)
 	ht_json_close(json, '}');
 }
 
-/* Those that no frame has are null, since a recording can have any number. */
+/* A crate that no listed frame has is written as null, which keeps the document small. */
 static void write_crates(struct ht_page *page)
 {
 	struct ht_json *json = &page->json;

@@ -13,8 +13,7 @@
 #define MOMENTS_SHARE 2.0
 
 enum {
-	/* Bottom-up, a node is grown only if it has this many times the average of a full budget.
-	 */
+	/* A bottom-up node gets children only if it weighs this many times total / budget. */
 	BOTTOM_UP_MARGIN = 4
 };
 

@@ -32,7 +32,7 @@ double ht_palette_shade(const struct ht_span *span)
 	return (double)(ht_hash_word(hash) % SHADES) / (SHADES - 1);
 }
 
-/* A crate goes by its family's name, unless the options tell it from its family. */
+/* A crate goes by its family's name, unless the options treat the two differently. */
 static struct ht_slice name_of_crate(const struct ht_crate_rules *rules, const char *crate,
 				     bool *is_collapsed)
 {
@@ -84,7 +84,7 @@ static void weigh_sites(struct ht_palette *palette, const struct ht_sites *sites
 	}
 }
 
-static int most_telling_first(const void *a, const void *b)
+static int largest_share_first(const void *a, const void *b)
 {
 	const struct ht_swatch *left = *(struct ht_swatch *const *)a;
 	const struct ht_swatch *right = *(struct ht_swatch *const *)b;
@@ -94,7 +94,7 @@ static int most_telling_first(const void *a, const void *b)
 }
 
 /* By rank and not by a hash of the name, so that the crates that matter never look alike. */
-static void deal_colours(struct ht_palette *palette)
+static void assign_colours(struct ht_palette *palette)
 {
 	static const unsigned hues[] = { 28, 205, 140, 275, 50, 340, 175, 235, 90, 5, 305 };
 	static const unsigned runtime_hues[] = { 215, 40, 150 };
@@ -102,7 +102,7 @@ static void deal_colours(struct ht_palette *palette)
 	HT_AUTO_FREE struct ht_swatch **ranked = ht_new(struct ht_swatch *, count);
 	for (size_t i = 0; i < count; i++)
 		ranked[i] = &palette->swatches.items[i + 1];
-	qsort(ranked, count, sizeof(*ranked), most_telling_first);
+	qsort(ranked, count, sizeof(*ranked), largest_share_first);
 	for (size_t i = 0, bright = 0, dull = 0; i < count; i++) {
 		bool is_runtime = ranked[i]->is_runtime;
 		size_t round = bright / HT_COUNT(hues);
@@ -132,7 +132,7 @@ void ht_palette_init(struct ht_palette *palette, struct ht_report *report)
 	}
 	ht_index_map_deinit(&by_name);
 	weigh_sites(palette, sites);
-	deal_colours(palette);
+	assign_colours(palette);
 }
 
 void ht_palette_deinit(struct ht_palette *palette)

@@ -3,7 +3,7 @@
 
 #include "analyzer/report/report.h"
 
-/* A crate with those that its name covers, or a module whose frames have no crate. */
+/* The colour of a crate or family of crates, or of a module whose frames have no crate. */
 struct ht_swatch {
 	const char *name;
 	double site_share; /* The larger of its sites' shares of the peak and of the calls. */

@@ -55,7 +55,7 @@ void ht_print_chart(struct ht_report *report)
 	if (!highest)
 		return;
 
-	/* Both, the heap alone (its pages are untouched), and the resident set alone. */
+	/* By state: empty, heap only (its pages are untouched), resident set only, and both. */
 	static const char *const marks[2][4] = { { " ", "+", ".", "#" }, { " ", "▒", "░", "█" } };
 	const char *const *mark = marks[report->style.unicode];
 	bool has_rss = profile->totals.peak_rss_bytes, has_untouched = false;

@@ -26,7 +26,7 @@ static void print_memory(struct ht_report *report)
 	ht_memory_table_init(&table, report->folding,
 			     report->options->top ? report->options->top : PARTS_SHOWN);
 	ht_print(report, HT_INK_HEADING, "Memory at %s: %s\n",
-		 ht_format_time(memory->sample.ms).text,
+		 ht_format_time(memory->reading.ms).text,
 		 memory->is_at_time ? "the sample nearest to the time asked for"
 				    : "the peak of the resident set");
 	ht_print(report, HT_INK_HEADING, "%*s %*s %*s\n", FIGURE_WIDTH, "reserved", FIGURE_WIDTH,
@@ -74,7 +74,7 @@ static void write_memory(struct ht_json *json, struct ht_report *report)
 	ht_memory_table_init(&table, report->folding,
 			     report->options->top ? report->options->top : PARTS_IN_JSON);
 	ht_json_open(json, "memory", '{');
-	ht_json_integer(json, "ms", report->profile->memory.sample.ms);
+	ht_json_integer(json, "ms", report->profile->memory.reading.ms);
 	write_footprint(json, table.total);
 	ht_json_open(json, "rows", '[');
 	for (size_t i = 0; i < table.rows.count;) {

@@ -58,7 +58,7 @@ static void print_row(void *context, const struct ht_row *row)
 	ht_print_span(report, is_runtime ? HT_INK_FAINT : HT_INK_PLAIN, column, row->span);
 	ht_report_check_name(report, row->span, &row->costs);
 
-	/* A row without children is all self, and most others have none. */
+	/* A leaf's costs are all its own, so only a row with children needs this line. */
 	if (row->children && !ht_costs_are_zero(&row->self)) {
 		ht_print_costs(report, HT_INK_FAINT, &printer->columns, &row->self);
 		print_guides(printer, false);

@@ -1,10 +1,11 @@
 // The list of functions, and the callers and callees of one of them.
 import { data } from "./data.js";
 import { button, byId, hint, html, refill } from "./dom.js";
+import { countOf } from "./figures.js";
 import { describeFrame, figure, frameName, matchesSearch } from "./frames.js";
 import { currentFolding, state } from "./state.js";
 import { Sorting, costColumns, tableRow } from "./table.js";
-import { COSTS, countOf } from "./units.js";
+import { COSTS } from "./units.js";
 
 /** @import { Call } from "./data.js" */
 /** @import { Column } from "./table.js" */

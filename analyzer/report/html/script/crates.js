@@ -28,7 +28,7 @@ function rankCrates() {
 }
 
 const rankedCrates = rankCrates();
-/** The heaviest, and the heaviest of those that start collapsed, so that nobody wonders where they went. */
+/** The crates listed at first: the heaviest, and the heaviest that start out collapsed. */
 const firstCrates = new Set([
   ...rankedCrates.slice(0, CRATES_SHOWN),
   ...rankedCrates.filter((crate) => state.collapsed.has(crate)).slice(0, COLLAPSED_SHOWN),

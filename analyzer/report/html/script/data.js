@@ -70,8 +70,8 @@
  * @property {number[]} parentDistances
  * @property {number[]} frames
  * @property {Record<Cost, number[]>} self
- * @property {number[][]} changes For each moment, pairs of a step to the next node and its change.
- * @property {number[]} repeats Pairs of a recursion node's parent and a crate that it stands for.
+ * @property {number[][]} changes For each moment, pairs: the distance to the next changed node, and its change.
+ * @property {number[]} repeats Pairs: a recursion node's parent, and a crate folded into that node.
  */
 
 /**

@@ -1,14 +1,15 @@
-// The answer in a few sentences, below whatever could make its figures mislead.
+// The warnings, and below them the main findings in a few sentences.
 import { isDiff, summary } from "./data.js";
 import { button, byId, html, refill, span } from "./dom.js";
+import { formatShare } from "./figures.js";
 import { figure, frameName, frameOfPlace } from "./frames.js";
 import { choose } from "./state.js";
-import { asSentence, formatShare, measureOf } from "./units.js";
+import { asSentence, measureOf } from "./units.js";
 
 /** @import { Cost, Place } from "./data.js" */
 /** @import { Child } from "./dom.js" */
 
-/** Growth or a leak is worth a sentence from this share of the peak, and temporaries of the calls. */
+/** Growth and leaks are mentioned from this share of the peak, and temporaries from this share of calls. */
 const NOTABLE_SHARE = 0.1;
 const MENTION_CHARACTERS = 36;
 
@@ -54,7 +55,7 @@ function growthFinding() {
 }
 
 /**
- * Its first sentence; the memory table has the remedy, and any other findings.
+ * A finding's first sentence, with a link to the memory table, which has the rest.
  * @param {string} text
  * @returns {Child[]}
  */

@@ -1,5 +1,6 @@
 // The flame graph. The root is on top, so that the start of it is in view however deep it is.
 import { button, byId, hint, html, onKeys, refill, span } from "./dom.js";
+import { countOf, formatShare } from "./figures.js";
 import {
   CHARACTER_PIXELS,
   REMAINDER,
@@ -15,7 +16,7 @@ import { describeSearch } from "./search.js";
 import { foldCrates, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { ancestorsOf, cratesOfRun, currentTree } from "./tree.js";
-import { countOf, formatAmount, formatShare } from "./units.js";
+import { formatAmount } from "./units.js";
 
 /** @import { Frame } from "./data.js" */
 /** @import { Tree, TreeNode } from "./tree.js" */

@@ -43,7 +43,7 @@ function keyOfPlace({ name, file, line, module }) {
 const framesByPlace = new Map(data.frames.map((frame) => [keyOfPlace(frame), frame]));
 
 /**
- * A site of the summary as a frame. One too small for the trees gets a plain one.
+ * The frame of a site in the summary. A site that is too small to be in any tree gets a new frame.
  * @param {Place} place
  * @returns {Frame}
  */
@@ -114,7 +114,7 @@ export function showCalls(frame) {
 }
 
 /**
- * A name that is too long loses its parameters, and then its module and namespaces: they tell least.
+ * A name that is too long loses its parameters, and then its module and namespaces.
  * @param {Frame} frame
  * @param {number} room In characters.
  */

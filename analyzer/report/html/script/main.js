@@ -1,3 +1,4 @@
+// Draws the page once its data is unpacked, and connects each part to the choices that it shows.
 import { byId } from "./dom.js";
 import { startExplorer } from "./explorer.js";
 import { drawFindings } from "./findings.js";

@@ -1,10 +1,11 @@
 // All of the process's memory at one moment, as --memory prints it.
 import { data, summary } from "./data.js";
 import { byId, hint, html, refill, span } from "./dom.js";
+import { formatBytes, formatCount, formatTime } from "./figures.js";
 import { message } from "./findings.js";
 import { frameName, frameOfPlace } from "./frames.js";
 import { meter } from "./table.js";
-import { asSentence, formatBytes, formatCount, formatTime } from "./units.js";
+import { asSentence } from "./units.js";
 
 /** @import { Footprint, MemoryRow } from "./data.js" */
 

@@ -1,8 +1,8 @@
 // The search box, and the line that says what it found in a tree.
 import { byId, html, onKeys } from "./dom.js";
+import { countOf, formatShare } from "./figures.js";
 import { figure } from "./frames.js";
 import { choose, state } from "./state.js";
-import { countOf, formatShare } from "./units.js";
 
 /** @import { Tree } from "./tree.js" */
 

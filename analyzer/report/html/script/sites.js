@@ -1,11 +1,12 @@
 // The top sites for the chosen cost, or at the chosen moment.
 import { data, summary } from "./data.js";
 import { button, byId, html, refill, span } from "./dom.js";
+import { formatShare } from "./figures.js";
 import { emptyHint } from "./flame.js";
 import { CHARACTER_PIXELS, REMAINDER, figure, frameName, frameOfPlace, swatch } from "./frames.js";
 import { choose, state } from "./state.js";
 import { STOPS, seriesStyle } from "./timeline.js";
-import { COSTS, baseName, formatShare } from "./units.js";
+import { COSTS, baseName } from "./units.js";
 
 /** @import { Frame } from "./data.js" */
 /** @import { Measure } from "./units.js" */

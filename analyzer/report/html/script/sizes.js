@@ -1,9 +1,10 @@
 // The histogram of the sizes that were asked for.
 import { summary } from "./data.js";
 import { byId, hint, html, refill, span } from "./dom.js";
+import { formatCount, formatShare } from "./figures.js";
 import { figure } from "./frames.js";
 import { meter } from "./table.js";
-import { formatCount, formatShare, measureOf } from "./units.js";
+import { measureOf } from "./units.js";
 
 /** @import { Bucket } from "./data.js" */
 

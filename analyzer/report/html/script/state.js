@@ -36,7 +36,7 @@ export function choose(choices) {
   for (const { keys, draw } of watchers) if (keys.some((key) => key in choices)) draw();
 }
 
-/** The closest that the analyzer came to the crates now collapsed, without going further. */
+/** The last of the packed foldings in which every collapsed crate is one that the reader collapses. */
 export function currentFolding() {
   const fitting = data.foldings.filter(({ collapsed }) =>
     collapsed.every((crate) => state.collapsed.has(crate)),

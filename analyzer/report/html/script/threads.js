@@ -1,9 +1,9 @@
 // The table of threads. A row opens to show the call stack that started its thread.
 import { data, isDiff, summary } from "./data.js";
 import { button, byId, hint, html, refill, span } from "./dom.js";
+import { countOf, formatBytes, formatTime } from "./figures.js";
 import { frameName, frameOfPlace } from "./frames.js";
 import { Sorting, costColumns, meter, tableRow } from "./table.js";
-import { countOf, formatBytes, formatTime } from "./units.js";
 
 /** @import { Thread } from "./data.js" */
 /** @import { Column } from "./table.js" */

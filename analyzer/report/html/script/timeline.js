@@ -2,18 +2,11 @@
 // each has a strip with a scale of its own.
 import { data, isDiff, summary } from "./data.js";
 import { byId, hint, html, onKeys, refill, span, svg } from "./dom.js";
+import { formatBytes, formatCount, formatTime } from "./figures.js";
 import { swatch } from "./frames.js";
 import { choose, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import {
-  COSTS,
-  MEASURED,
-  MOMENTS,
-  formatAmount,
-  formatBytes,
-  formatCount,
-  formatTime,
-} from "./units.js";
+import { COSTS, MEASURED, MOMENTS, formatAmount } from "./units.js";
 
 /** @import { Frame, Point, Series } from "./data.js" */
 /** @import { Measure } from "./units.js" */
@@ -48,7 +41,7 @@ function makeStop(ms, measure, liveOf) {
   return { ms, measure, live, total: live.reduce((sum, bytes) => sum + bytes, 0) };
 }
 
-/** The peak comes before the moment of its tick. A diff knows only how the sites' peaks changed. */
+/** The peak sorts before a moment at the same time. A diff has no stop for it: its peaks are changes. */
 export const STOPS = [
   ...(isDiff || !MOMENTS.length
     ? []
@@ -134,7 +127,7 @@ class Chart {
   /**
    * Time is recorded seldom while nothing changes. This keeps a line level through such a spell,
    * where joining its ends would draw a slow change that never happened.
-   * @param {number[][]} corners Each a time, a height, and the height to keep if that is another.
+   * @param {number[][]} corners Each is a time, a height, and optionally the height to hold after it.
    */
   levelled(corners) {
     return corners.flatMap((corner, i) => {
@@ -200,7 +193,7 @@ class Chart {
     return bands.reverse();
   }
 
-  /** The bands join the moments; this has the spikes between them. */
+  /** The bands are drawn from the few moments. This line has every point, so it shows the spikes. */
   heapLine() {
     const corners = this.levelled(
       data.points.map(({ ms, heap, live }) => [ms, this.heapY(heap), this.heapY(live)]),

@@ -1,18 +1,10 @@
 // The head of the page: what was run, and its totals. A cost's tile chooses that cost.
 import { data, summary } from "./data.js";
 import { button, byId, html, refill, span } from "./dom.js";
+import { countOf, formatBytes, formatShare, formatTime } from "./figures.js";
 import { figure } from "./frames.js";
 import { choose, state } from "./state.js";
-import {
-  COSTS,
-  MEASURED,
-  baseName,
-  countOf,
-  formatAmount,
-  formatBytes,
-  formatShare,
-  formatTime,
-} from "./units.js";
+import { COSTS, MEASURED, baseName, formatAmount } from "./units.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Measure } from "./units.js" */

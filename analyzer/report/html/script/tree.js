@@ -1,4 +1,5 @@
-// Folds one of the analyzer's trees by the crates that are collapsed now, as model/tree.c would.
+// Folds one of the analyzer's packed trees by the crates that the reader has collapsed. The rules
+// follow fold/crates.c, fold/folding.c and views/tree.c, but apply to a finished tree, not to stacks.
 import { data } from "./data.js";
 import { crateAt, labelFrame, matchesSearch } from "./frames.js";
 import { currentFolding, state } from "./state.js";
@@ -21,12 +22,22 @@ import { currentFolding, state } from "./state.js";
  * @typedef {{total: Float64Array, self: Float64Array, width: Float64Array}} Amounts
  */
 
+const LABEL_CRATES = 8;
+const LABEL_CRATE_CHARACTERS = 100;
+const MORE_CRATES = "...";
+
 /** @type {Map<string, Frame>} */
 const runLabels = new Map();
 
-/** @param {string[]} crates */
+/**
+ * The frame for a run of collapsed crates. Its label lists the first few in alphabetical order.
+ * @param {string[]} crates May include the MORE_CRATES of another label.
+ */
 function runLabel(crates) {
-  const name = `[${[...new Set(crates)].sort().join(", ")}]`;
+  const names = new Set(crates.map((crate) => crate.slice(0, LABEL_CRATE_CHARACTERS)));
+  const hasMore = names.delete(MORE_CRATES) || names.size > LABEL_CRATES;
+  const listed = [...names].sort().slice(0, LABEL_CRATES);
+  const name = `[${[...listed, ...(hasMore ? [MORE_CRATES] : [])].join(", ")}]`;
   const frame = runLabels.get(name) ?? labelFrame("collapsed", name);
   runLabels.set(name, frame);
   return frame;
@@ -38,6 +49,41 @@ function runLabel(crates) {
  */
 export function cratesOfRun(frame) {
   return frame.kind === "collapsed" ? frame.name.slice(1, -1).split(", ") : [];
+}
+
+/**
+ * Whether the callees of a frame count as called by rayon: it is rayon's, or is std's or
+ * crossbeam's and was called by rayon itself.
+ * @param {Frame} frame
+ * @param {boolean} isCalledByRayon
+ */
+function passesRayonOn(frame, isCalledByRayon) {
+  const names = frame.kind === "collapsed" ? cratesOfRun(frame) : [crateAt(frame.crate).name];
+  if (frame.kind === "frame" && ["rayon", "rayon_core"].includes(names[0])) return true;
+  const isGoBetween = (/** @type {string} */ name) => name === "std" || name.startsWith("crossbeam");
+  return isCalledByRayon && (frame.kind === "recursion" || names.every(isGoBetween));
+}
+
+/**
+ * For each packed node, whether rayon called it. Bottom-up, a node's callers are its children, and
+ * it counts only if all of them agree.
+ * @param {PackedTree} packed
+ * @param {boolean} isBottomUp
+ */
+function findCalledByRayon({ frames, parentDistances }, isBottomUp) {
+  /** @type {(boolean | undefined)[]} */
+  const isCalled = new Array(frames.length);
+  const passesOn = (/** @type {number} */ i) => passesRayonOn(data.frames[frames[i]], isCalled[i] ?? false);
+  if (isBottomUp) {
+    for (let i = frames.length - 1; i > 0; i--) {
+      const callee = i - parentDistances[i];
+      const isKnown = !["remainder", "recursion"].includes(data.frames[frames[i]].kind);
+      if (isKnown) isCalled[callee] = (isCalled[callee] ?? true) && passesOn(i);
+    }
+  } else {
+    for (let i = 1; i < frames.length; i++) isCalled[i] = passesOn(i - parentDistances[i]);
+  }
+  return isCalled;
 }
 
 export class Tree {
@@ -90,15 +136,14 @@ export class Tree {
    * The names under which a frame collapses, or none if it stays.
    * @param {Frame} frame
    * @param {number} parent A packed node.
-   * @param {TreeNode} after
+   * @param {boolean} joinsRayon Rayon is collapsed and called this frame, so crossbeam goes with it.
    */
-  collapsedNames(frame, parent, after) {
+  collapsedNames(frame, parent, joinsRayon) {
     if (frame.kind === "collapsed") return cratesOfRun(frame);
     const crates = frame.kind === "recursion" ? (this.repeats.get(parent) ?? []) : [frame.crate];
     const names = crates.map((crate) => {
       const { name } = crateAt(crate);
-      if (name.startsWith("crossbeam") && cratesOfRun(after.frame).includes("rayon"))
-        return "rayon";
+      if (joinsRayon && name.startsWith("crossbeam")) return "rayon";
       return this.rules.collapsed.has(crate) ? name : "";
     });
     return names.includes("") ? [] : names;
@@ -123,12 +168,14 @@ export class Tree {
   fold() {
     const { root, packed } = this;
     const places = [root];
-    /** @type {(Frame | undefined)[]} Bottom-up, the collapsed site of paths that have no other yet. */
+    /** @type {(Frame | undefined)[]} Bottom-up: the label of a collapsed site, until a caller replaces it. */
     const lostSites = [];
+    const hidesRayon = [...this.rules.collapsed].some((crate) => crateAt(crate).name === "rayon");
+    const isCalledByRayon = hidesRayon ? findCalledByRayon(packed, this.rules.isBottomUp) : [];
     for (let i = 1; i < packed.frames.length; i++) {
       const parent = i - packed.parentDistances[i];
       const frame = data.frames[packed.frames[i]];
-      const names = this.collapsedNames(frame, parent, places[parent]);
+      const names = this.collapsedNames(frame, parent, isCalledByRayon[i] ?? false);
       if (this.rules.isBottomUp && places[parent] === root) {
         const isNoSite = names.length > 0 || frame.isPlumbing || frame.kind === "recursion";
         if (parent === 0 ? names.length > 0 : isNoSite) {

@@ -1,11 +1,12 @@
 // The tree as a table: every cost of every node, with its line.
 import { byId, html, onKeys, refill, span } from "./dom.js";
+import { countOf, formatShare } from "./figures.js";
 import { REMAINDER, figure, frameName, showCalls } from "./frames.js";
 import { describeSearch } from "./search.js";
 import { state } from "./state.js";
 import { Sorting, measureColumns, meter, tableRow } from "./table.js";
 import { ancestorsOf, currentTree } from "./tree.js";
-import { COSTS, countOf, formatShare } from "./units.js";
+import { COSTS } from "./units.js";
 
 /** @import { Column } from "./table.js" */
 /** @import { Tree, TreeNode } from "./tree.js" */

@@ -1,5 +1,6 @@
-// Numbers as people read them, as in the text reports. Units are decimal.
+// What the views can measure in this recording, and how its amounts and messages are worded.
 import { data, isDiff, summary } from "./data.js";
+import { formatBytes, formatCount, formatTime } from "./figures.js";
 
 /** @import { Cost } from "./data.js" */
 
@@ -56,48 +57,6 @@ export const MOMENTS = data.moments.map((ms, moment) => ({
   isBytes: true,
   isChange: false,
 }));
-
-/** @param {number} bytes */
-export function formatBytes(bytes) {
-  let size = Math.abs(bytes);
-  let power = 0;
-  for (; size >= 999.5; power++) size /= 1000;
-  if (!power) return `${Math.round(bytes)} B`;
-  const digits = size < 9.995 ? 2 : size < 99.95 ? 1 : 0;
-  return `${bytes < 0 ? "-" : ""}${size.toFixed(digits)} ${" kMGTPE"[power]}B`;
-}
-
-/** @param {number} count */
-export function formatCount(count) {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
-}
-
-/**
- * @param {number} count
- * @param {string} noun
- */
-export function countOf(count, noun) {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/** @param {number} ms */
-export function formatTime(ms) {
-  const size = Math.abs(ms);
-  if (size < 1000) return `${ms} ms`;
-  if (size < 600e3) return `${(ms / 1000).toFixed(2)} s`;
-  return size < 7200e3 ? `${(ms / 60e3).toFixed(2)} min` : `${(ms / 3600e3).toFixed(2)} h`;
-}
-
-/**
- * @param {number} part
- * @param {number} whole
- */
-export function formatShare(part, whole) {
-  if (!whole) return "";
-  const percent = (100 * part) / whole;
-  if (percent > 0 && percent < 1) return "<1%";
-  return `${part < whole && percent > 99 ? 99 : Math.round(percent)}%`;
-}
 
 /**
  * Marks an estimate with ~, and growth with +.

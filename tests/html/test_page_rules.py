@@ -1,0 +1,73 @@
+"""The page's script repeats two things that the analyzer does in C: units, and folding crates."""
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+import scenes
+from lib import support
+from test_page_views import json_tree, whole_tree
+
+pytest_plugins = ["browser"]
+
+BUILD = Path(os.environ.get("HT_BUILD_DIR", support.SOURCE / "build"))
+WEEK_MS = 7 * 24 * 3600 * 1000
+
+
+def spelled_in_c(pairs):
+    table = "".join(f"{value} {whole}\n" for value, whole in pairs)
+    lines = support.run(BUILD / "tests/html/print_figures", input=table).stdout.splitlines()
+    return [line.split("\t") for line in lines]
+
+
+def test_units_are_spelled_as_in_the_text_reports(chromium):
+    chance = random.Random(1)
+    edges = [1000, 9995, 99950, 600_000, 999_500, 7_200_000, WEEK_MS, 10**15]
+    ties = [1125, 1375, 10250, 100_500, 607_500, 7_650_000]
+    values = [0, 1, *ties, *(edge + step for edge in edges for step in (-1, 0, 1)),
+              *(chance.randrange(10**digits) for digits in range(1, 16) for _ in range(40))]
+    pairs = [(sign * value, 10**6) for value in values for sign in (1, -1)]
+    pairs += [(part, whole) for whole in (0, 8, 200, 1000, -8) for part in range(-2, 1002)]
+    source = (support.SOURCE / "analyzer/report/html/script/figures.js").read_text()
+    in_script = chromium.driver.execute_script(source.replace("export ", "") + """
+        return arguments[0].map(([value, whole]) => [
+            formatBytes(value), formatCount(value), formatTime(value), formatShare(value, whole)]);
+        """, pairs)
+    assert dict(zip(pairs, in_script)) == dict(zip(pairs, spelled_in_c(pairs)))
+
+
+def test_long_times_are_in_minutes_or_hours():
+    rows = spelled_in_c([(ms, 1) for ms in (999, 1230, 599_000, 600_000, WEEK_MS)])
+    assert [row[2] for row in rows] == ["999 ms", "1.23 s", "599.00 s", "10.00 min", "168.00 h"]
+
+
+def assert_clicks_fold_as_the_option_does(show, stacks, crates, direction):
+    scene = scenes.Scene()
+    for number, stack in enumerate(stacks, 1):
+        scene.allocate(1000 * number, stack)
+    page = show(scene.save(), "--collapse-crates=app")
+    page.click("#expand-all")
+    page.click("#controls button", direction)
+    if page.all("[data-key='more crates']"):
+        page.click("[data-key='more crates']")
+    for crate in crates:
+        page.click(".chip .name", crate)
+    options = ["--bottom-up"] * (direction == "Bottom-up")
+    assert whole_tree(page) == json_tree("--collapse-crates=" + ",".join(crates), *options)
+
+
+@pytest.mark.parametrize("direction", ["Top-down", "Bottom-up"])
+def test_a_label_lists_at_most_eight_crates(show, direction):
+    crates = [f"lib{letter}" for letter in "kjihgfedcba"]
+    run = " ".join(f"{crate}::call" for crate in crates)
+    assert_clicks_fold_as_the_option_does(show, [f"main {run} app::work"], crates, direction)
+
+
+@pytest.mark.parametrize("direction", ["Top-down", "Bottom-up"])
+def test_crossbeam_folds_into_rayon_only_where_rayon_called_it(show, direction):
+    stacks = ["main rayon::join crossbeam_deque::steal app::direct",
+              "main rayon::join std::call crossbeam_deque::steal app::through_std",
+              "main rayon::join json::parse crossbeam_deque::steal app::through_json",
+              "main crossbeam_deque::steal rayon::join app::calls_rayon"]
+    assert_clicks_fold_as_the_option_does(show, stacks, ["rayon", "json"], direction)
