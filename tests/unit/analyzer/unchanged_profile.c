@@ -8,7 +8,7 @@
 #include "analyzer/replay/load.h"
 #include "analyzer/report/export/heaptrack.h"
 #include "analyzer/report/views/table.h"
-#include "tests/unit/unit.h"
+#include "tests/lib/unit.h"
 
 #define append_array(text, array) \
 	ht_for_each (item, array) \
