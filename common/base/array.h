@@ -1,4 +1,4 @@
-/* Growable arrays: any struct with items, count and capacity. Zero-initialise; free(items). */
+/* Growable arrays: any struct with items, count and capacity. Zero-initialize; free(items). */
 #pragma once
 
 #include <stdbool.h>

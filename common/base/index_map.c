@@ -33,7 +33,7 @@ void ht_index_map_remove(struct ht_index_map *map, uint64_t key)
 		return;
 	size_t mask = map->capacity - 1;
 	size_t hole = (size_t)(ht_index_map_slot(map, key) - map->slots);
-	/* Pull back every later entry whose probe sequence passes the hole. */
+	/* Backward-shift deletion: move up each later entry whose probes pass the hole. */
 	for (size_t at = (hole + 1) & mask; map->slots[at].index; at = (at + 1) & mask) {
 		size_t home = ht_hash_word(map->slots[at].key) & mask;
 		if (((at - home) & mask) >= ((at - hole) & mask)) {

@@ -1,4 +1,7 @@
-/* A hash map from 64-bit keys to non-zero 32-bit indices. Zero-initialise it. */
+/*
+ * A hash map from 64-bit keys to non-zero 32-bit indices, with linear probing. It is at most three
+ * quarters full, so every probe ends at a free slot. Zero-initialize it.
+ */
 #pragma once
 
 #include <stdbool.h>

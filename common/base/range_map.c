@@ -9,25 +9,28 @@ static int by_start(const void *a, const void *b)
 	return (first->start > second->start) - (first->start < second->start);
 }
 
-struct search {
+struct range_query {
 	uint64_t address;
 	struct ht_range **found;
 };
 
-/* Never matches, so tfind goes all the way down, past the lowest range that qualifies. */
-static int note_if_above(const void *key, const void *node)
+/*
+ * tfind has no search for a lower bound. This comparison never reports a match, so tfind descends
+ * to a leaf, and the last range remembered on the way is the lowest that ends above the address.
+ */
+static int remember_if_above(const void *key, const void *node)
 {
-	const struct search *search = key;
-	if (((const struct ht_range *)node)->end <= search->address)
+	const struct range_query *query = key;
+	if (((const struct ht_range *)node)->end <= query->address)
 		return 1;
-	*search->found = (struct ht_range *)node;
+	*query->found = (struct ht_range *)node;
 	return -1;
 }
 
 static struct ht_range *find_next(const struct ht_range_map *map, uint64_t address)
 {
 	struct ht_range *found = NULL;
-	tfind(&(struct search){ address, &found }, &map->root, note_if_above);
+	tfind(&(struct range_query){ address, &found }, &map->root, remember_if_above);
 	return found;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A growable byte buffer. Zero-initialise it. Running out of memory sets `failed` and drops the
+ * A growable byte buffer. Zero-initialize it. Running out of memory sets `failed` and drops the
  * append, so a caller checks once, after the last one.
  */
 #pragma once

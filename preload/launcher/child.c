@@ -13,14 +13,14 @@
 #include "common/base/compiler.h"
 
 /* What the launcher inherited and changes for itself; the program gets the originals. */
-struct inheritance {
+struct inherited_signals {
 	sigset_t mask;
 	struct sigaction on_child;
 };
 
 static const struct timespec no_wait;
 
-static sigset_t only(int number)
+static sigset_t set_of(int number)
 {
 	sigset_t set;
 	sigemptyset(&set);
@@ -29,10 +29,12 @@ static sigset_t only(int number)
 }
 
 /*
- * A signal that is sent to the process group reaches the program by itself and must not arrive
- * twice, yet nothing in it says where it was sent. The witness is an idle member of the group
- * that is asked whether it got the signal too. Linux signals a group's newest members first.
- * Returns the socket to ask it by, or -1. It ends when that is closed.
+ * A signal that is sent to the process group reaches the program directly, so we must not forward
+ * it, but siginfo does not say where a signal was sent. The witness is an idle process in our group
+ * with signals blocked, which we ask whether the same signal is pending for it. Linux signals a
+ * group's newest members first, so the witness gets it before we do.
+ *
+ * Returns the socket to ask on, or -1. The witness exits when that is closed.
  */
 static int start_witness(void)
 {
@@ -44,9 +46,9 @@ static int start_witness(void)
 		return ends[0];
 	}
 	close(ends[0]);
-	prctl(PR_SET_NAME, "signal-witness"); /* Out of the way of "pkill heaptrace". */
+	prctl(PR_SET_NAME, "signal-witness"); /* So that "pkill heaptrace" misses it. */
 	for (int number; read(ends[1], &number, sizeof(number)) == sizeof(number);) {
-		sigset_t set = only(number);
+		sigset_t set = set_of(number);
 		bool seen = sigtimedwait(&set, NULL, &no_wait) == number;
 		send(ends[1], &seen, sizeof(seen), MSG_NOSIGNAL);
 	}
@@ -59,13 +61,15 @@ static bool was_sent_to_group(int witness, const siginfo_t *info)
 	if (send(witness, &info->si_signo, sizeof(info->si_signo), MSG_NOSIGNAL) > 0 &&
 	    read(witness, &seen, sizeof(seen)) == sizeof(seen))
 		return seen;
-	return info->si_code == SI_KERNEL; /* With no witness, assume that of the terminal's. */
+	/* With no witness, assume that only the terminal signals the whole group. */
+	return info->si_code == SI_KERNEL;
 }
 
-static void pass_on(pid_t child, int witness, const siginfo_t *info)
+static void forward_signal(pid_t child, int witness, const siginfo_t *info)
 {
 	if (was_sent_to_group(witness, info) && getpgid(child) == getpgrp())
 		return;
+	/* The program has signalled its parent, and must not get that back. */
 	if (info->si_code <= 0 && info->si_pid == child)
 		return;
 	if (info->si_code == SI_QUEUE)
@@ -74,7 +78,8 @@ static void pass_on(pid_t child, int witness, const siginfo_t *info)
 		kill(child, info->si_signo);
 }
 
-static pid_t start(char *const command[], const struct inheritance *inherited)
+/* If exec fails, the child sends errno through a pipe that a successful exec closes. */
+static pid_t start(char *const command[], const struct inherited_signals *inherited)
 {
 	int failure[2];
 	if (pipe2(failure, O_CLOEXEC) != 0)
@@ -95,7 +100,11 @@ static pid_t start(char *const command[], const struct inheritance *inherited)
 	return child;
 }
 
-/* A pipe or a lock must end when the program closes it. Our own files are close-on-exec. */
+/*
+ * Closes our copies of the descriptors that the program inherited, except stderr. Otherwise a pipe
+ * or a lock would stay open after the program closes it. Our own files are close-on-exec, which
+ * tells them apart.
+ */
 static void close_inherited_files(void)
 {
 	DIR *files = opendir("/proc/self/fd");
@@ -126,7 +135,7 @@ int ht_child_run(char *const command[])
 	sigdelset(&handled, SIGTSTP);
 	sigdelset(&handled, SIGTTIN);
 	sigdelset(&handled, SIGTTOU);
-	struct inheritance inherited;
+	struct inherited_signals inherited;
 	sigprocmask(SIG_BLOCK, &handled, &inherited.mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited.on_child);
 
@@ -139,27 +148,27 @@ int ht_child_run(char *const command[])
 	while (!has_ended(child, &wait_status)) {
 		siginfo_t info;
 		if (sigwaitinfo(&handled, &info) > 0 && info.si_signo != SIGCHLD)
-			pass_on(child, witness, &info);
+			forward_signal(child, witness, &info);
 	}
 
 	/* The Ctrl-C that ended the program must not cut the summary off; the next one may. */
 	while (sigtimedwait(&handled, NULL, &no_wait) > 0)
 		continue;
-	sigset_t interrupts = only(SIGINT);
+	sigset_t interrupts = set_of(SIGINT);
 	sigaddset(&interrupts, SIGQUIT);
 	sigaddset(&interrupts, SIGTERM);
 	sigprocmask(SIG_UNBLOCK, &interrupts, NULL);
 	return wait_status;
 }
 
-void ht_end_like(int wait_status)
+void ht_exit_like(int wait_status)
 {
 	if (WIFEXITED(wait_status))
 		exit(WEXITSTATUS(wait_status));
 	int number = WTERMSIG(wait_status);
 	prctl(PR_SET_DUMPABLE, 0); /* Our core file would replace the program's. */
 	signal(number, SIG_DFL);
-	sigset_t set = only(number);
+	sigset_t set = set_of(number);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	raise(number);
 	exit(128 + number); /* PID 1 cannot signal itself. */

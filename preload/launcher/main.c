@@ -1,4 +1,4 @@
-/* heaptrace: runs a program with the shim preloaded, then sums the run up. */
+/* heaptrace: runs a program with the shim preloaded, or attaches to one, and prints a summary. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,13 +7,13 @@
 
 #include "common/base/text.h"
 #include "preload/launcher/attach/attach.h"
+#include "preload/launcher/base/installation.h"
+#include "preload/launcher/base/obstacle.h"
+#include "preload/launcher/base/recordings.h"
+#include "preload/launcher/base/say.h"
+#include "preload/launcher/base/summary.h"
 #include "preload/launcher/child.h"
-#include "preload/launcher/installation.h"
-#include "preload/launcher/obstacle.h"
 #include "preload/launcher/options.h"
-#include "preload/launcher/recordings.h"
-#include "preload/launcher/say.h"
-#include "preload/launcher/summary.h"
 
 enum {
 	EXIT_CANNOT_RUN = 126, /* As in the shell. */
@@ -28,7 +28,10 @@ static void exit_on(struct ht_error *error)
 	exit(EXIT_FAILURE);
 }
 
-/* Keeps our own files off a closed 0, 1 or 2. The program still finds those closed. */
+/*
+ * Fills any closed descriptor among 0, 1 and 2, so that none of our files gets that number. The
+ * fillers are close-on-exec, so the program still finds them closed.
+ */
 static void occupy_standard_descriptors(void)
 {
 	int fd;
@@ -56,6 +59,7 @@ static struct ht_error *search_directory_of(const char *shim)
 	return set_variable("LD_LIBRARY_PATH", &list);
 }
 
+/* Puts the shim first in LD_PRELOAD, and drops any other copy of it from the list. */
 static struct ht_error *preload(const char *shim)
 {
 	if (strchr(shim, ':'))
@@ -92,7 +96,7 @@ static int run(char **command)
 	exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static int trace(const struct ht_options *options)
+static int trace(const struct ht_launcher_options *options)
 {
 	struct ht_error *obstacle = ht_find_obstacle(options->operands[0]);
 	if (obstacle) {
@@ -146,7 +150,7 @@ static char *interpreted_name(const char *raw)
 	return name;
 }
 
-static _Noreturn void become_analyzer(const struct ht_options *options)
+static _Noreturn void exec_analyzer(const struct ht_launcher_options *options)
 {
 	static char output_flag[] = "-o";
 	char *analyzer = NULL;
@@ -169,12 +173,13 @@ static _Noreturn void become_analyzer(const struct ht_options *options)
 int main(int argc, char **argv)
 {
 	occupy_standard_descriptors();
-	struct ht_options options = ht_options_parse(argc, argv);
+	struct ht_launcher_options options = ht_launcher_options_parse(argc, argv);
 	if (options.action == HT_ACTION_ATTACH) {
-		exit_on(ht_attach(&options));
+		exit_on(ht_attach(&(struct ht_attach_options){ options.pid, options.duration_ms,
+							       options.quiet }));
 		return EXIT_SUCCESS;
 	}
 	if (options.action != HT_ACTION_TRACE)
-		become_analyzer(&options);
-	ht_end_like(trace(&options));
+		exec_analyzer(&options);
+	ht_exit_like(trace(&options));
 }

@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "preload/launcher/installation.h"
-#include "preload/launcher/say.h"
+#include "common/base/duration.h"
+#include "common/base/size.h"
+#include "preload/launcher/base/installation.h"
+#include "preload/launcher/base/say.h"
 #include "preload/protocol/toggle_signal.h"
 
 /* An option's key is its letter, or one of these if it has none. */
@@ -27,7 +29,8 @@ static const struct launcher_option {
 	int key;
 	const char *name;
 	const char *argument;
-	const char *help; /* NULL for those that exist only for heaptrack's users. */
+	/* NULL hides an option that exists only for compatibility with heaptrack. */
+	const char *help;
 } table[] = {
 	{ 'o', "output", "FILE", "record to FILE (default out.zst); %p %h %n %q{VAR} expand" },
 	{ KEY_FOLLOW, "follow-children", NULL, "give each child process a recording of its own" },
@@ -97,20 +100,13 @@ static bool is_set(const char *variable)
 
 static void set_sample(const char *text)
 {
-	static const char units[] = "KMG";
-	char *suffix;
-	uint64_t number = strtoull(text, &suffix, 10);
-	const char *unit = *suffix ? strchr(units, toupper((unsigned char)*suffix)) : NULL;
-	int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-	suffix += unit != NULL;
-	bool ends_well =
-		!*suffix || !strcasecmp(suffix, "B") || (unit && !strcasecmp(suffix, "iB"));
-	if (!isdigit((unsigned char)*text) || !ends_well || number == 0 ||
-	    number > (UINT64_C(1) << 40 >> shift))
+	struct ht_size size;
+	if (!ht_parse_size(text, HT_KILO_BINARY, &size) || size.has_fraction || size.value == 0 ||
+	    size.value > UINT64_C(1) << 40)
 		USAGE_ERROR("--sample needs a size from 1 to 1024G, such as 512K, and not '%s'",
 			    text);
 	char bytes[24];
-	snprintf(bytes, sizeof(bytes), "%" PRIu64, number << shift);
+	snprintf(bytes, sizeof(bytes), "%" PRIu64, size.value);
 	set("HEAPTRACE_SAMPLE", bytes);
 }
 
@@ -125,23 +121,14 @@ static pid_t parse_pid(const char *text)
 
 static uint64_t parse_duration(const char *text)
 {
-	static const struct {
-		const char *name;
-		double ms;
-	} units[] = { { "ms", 1 },   { "", 1e3 },     { "s", 1e3 },
-		      { "m", 60e3 }, { "min", 60e3 }, { "h", 3600e3 } };
-	const double longest_ms = 1e15;
-	char *unit;
-	double number = strtod(text, &unit);
-	for (size_t i = 0; i < HT_COUNT(units); i++) {
-		double ms = number * units[i].ms;
-		if (strcmp(unit, units[i].name) == 0 && ms >= 1 && ms < longest_ms)
-			return (uint64_t)ms;
-	}
+	const int64_t limit_ms = 1000000000000000;
+	int64_t ms;
+	if (ht_parse_duration(text, HT_DURATION_ANY_NUMBER, &ms) && ms >= 1 && ms < limit_ms)
+		return (uint64_t)ms;
 	USAGE_ERROR("--duration needs a time such as 500ms, 30s, 5m or 1h, and not '%s'", text);
 }
 
-static void check_attach(const struct ht_options *options, unsigned starting_options)
+static void check_attach(const struct ht_launcher_options *options, unsigned starting_options)
 {
 	if (options->duration_ms && !options->pid)
 		USAGE_ERROR("--duration is for attaching; add -p PID");
@@ -160,7 +147,7 @@ static _Noreturn void explain_debug(void)
 		    shim ? shim : "libheaptrace.so");
 }
 
-static void apply(struct ht_options *options, int key, const char *word)
+static void apply(struct ht_launcher_options *options, int key, const char *word)
 {
 	switch (key) {
 	case 'o':
@@ -225,7 +212,7 @@ static void apply(struct ht_options *options, int key, const char *word)
 	}
 }
 
-struct ht_options ht_options_parse(int argc, char **argv)
+struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 {
 	struct option names[HT_COUNT(table) + 1] = { 0 };
 	char letters[2 * HT_COUNT(table) + 3] = "+:";
@@ -240,7 +227,7 @@ struct ht_options ht_options_parse(int argc, char **argv)
 	}
 
 	/* What follows --analyze or --interpret is the analyzer's. */
-	struct ht_options options = { .action = HT_ACTION_TRACE };
+	struct ht_launcher_options options = { .action = HT_ACTION_TRACE };
 	unsigned starting_options = 0;
 	while (options.action != HT_ACTION_ANALYZE && options.action != HT_ACTION_INTERPRET) {
 		const char *word = argv[optind];

@@ -1,4 +1,4 @@
-/* The launcher's command line. */
+/* The launcher's command line. One table drives both the parser and --help. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ enum ht_action {
 	HT_ACTION_INTERPRET,
 };
 
-struct ht_options {
+struct ht_launcher_options {
 	enum ht_action action;
 	char **operands; /* The program or the analyzer's arguments; ends with NULL. */
 	bool quiet;
@@ -28,4 +28,4 @@ struct ht_options {
  * Options that are settings of the shim go straight into the environment.
  * Exits after --help, --version or a usage error.
  */
-struct ht_options ht_options_parse(int argc, char **argv);
+struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv);

@@ -3,26 +3,28 @@
 #include <signal.h>
 #include <time.h>
 
-#include "preload/launcher/attach/inject.h"
-#include "preload/launcher/attach/search.h"
-#include "preload/launcher/recordings.h"
-#include "preload/launcher/say.h"
-#include "preload/launcher/summary.h"
+#include "preload/launcher/attach/shim_request.h"
+#include "preload/launcher/attach/thread_search.h"
+#include "preload/launcher/base/clock.h"
+#include "preload/launcher/base/recordings.h"
+#include "preload/launcher/base/say.h"
+#include "preload/launcher/base/summary.h"
 
 enum {
 	SEARCH_MS = 10000,
-	PROMPT_SEARCH_MS = 500,
+	SHORT_SEARCH_MS = 500,
 	LONGEST_WAIT_MS = 3600000
 };
 
 struct attachment {
-	const struct ht_options *options;
+	const struct ht_attach_options *options;
 	struct ht_target target;
 	struct ht_writer_process writer;
 	struct ht_recordings recordings;
-	sigset_t signals; /* Blocked, and waited for. */
+	sigset_t signals; /* Blocked, and taken with sigtimedwait. */
 };
 
+/* Any of these ends the recording in good order, except a SIGHUP that nohup has us ignore. */
 static void block_signals(sigset_t *signals)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD };
@@ -67,12 +69,12 @@ static void wait_for_end(struct attachment *attachment)
 static void detach(struct attachment *attachment)
 {
 	struct ht_error *error =
-		ht_inject_stop(&attachment->target, PROMPT_SEARCH_MS, &attachment->writer);
-	/* The recording can end on time even if no thread can be had just now. */
+		ht_request_stop(&attachment->target, SHORT_SEARCH_MS, &attachment->writer);
+	/* If no thread is at a safe point soon, end the recording on time and search on. */
 	if (error) {
 		ht_error_destroy(error);
-		ht_writer_process_dismiss(&attachment->writer);
-		error = ht_inject_stop(&attachment->target, SEARCH_MS, &attachment->writer);
+		ht_writer_process_terminate(&attachment->writer);
+		error = ht_request_stop(&attachment->target, SEARCH_MS, &attachment->writer);
 	}
 	if (error && ht_target_is_alive(&attachment->target))
 		ht_say("tracing has stopped, but idle hooks stay in %d: %s", attachment->target.pid,
@@ -80,7 +82,7 @@ static void detach(struct attachment *attachment)
 	ht_error_destroy(error);
 }
 
-static struct ht_error *sum_up(struct attachment *attachment)
+static struct ht_error *summarize(struct attachment *attachment)
 {
 	struct ht_recordings *recordings = &attachment->recordings;
 	ht_writer_process_wait(&attachment->writer);
@@ -108,29 +110,29 @@ static struct ht_error *cannot_attach(pid_t pid, struct ht_error *cause)
 	return error;
 }
 
-static struct ht_error *record(struct attachment *attachment)
+static struct ht_error *trace_target(struct attachment *attachment)
 {
 	if (setenv(HT_JOURNAL_VARIABLE, attachment->recordings.journal_path, true) != 0)
 		return &ht_no_memory;
 	attachment->recordings.is_attached = true;
 	block_signals(&attachment->signals);
 	struct ht_error *error =
-		ht_inject_start(&attachment->target, SEARCH_MS, &attachment->writer);
+		ht_request_start(&attachment->target, SEARCH_MS, &attachment->writer);
 	if (error) {
-		ht_writer_process_dismiss(&attachment->writer);
+		ht_writer_process_terminate(&attachment->writer);
 		ht_writer_process_wait(&attachment->writer);
 		return cannot_attach(attachment->target.pid, error);
 	}
-	HT_AUTO_CLOSE int image = ht_target_open_image(&attachment->target);
+	HT_AUTO_CLOSE int memory = ht_target_open_memory(&attachment->target);
 	announce(attachment);
 	wait_for_end(attachment);
-	/* After exec the hooks are gone, and the new program is none of our business. */
-	if (!ht_target_image_is_gone(image))
+	/* After exec the hooks are gone, and the new program must be left alone. */
+	if (!ht_target_memory_is_gone(memory))
 		detach(attachment);
-	return sum_up(attachment);
+	return summarize(attachment);
 }
 
-struct ht_error *ht_attach(const struct ht_options *options)
+struct ht_error *ht_attach(const struct ht_attach_options *options)
 {
 	struct attachment attachment = { .options = options };
 	struct ht_error *error = ht_target_init(&attachment.target, options->pid);
@@ -138,7 +140,7 @@ struct ht_error *ht_attach(const struct ht_options *options)
 		return cannot_attach(options->pid, error);
 	error = ht_recordings_init(&attachment.recordings);
 	if (!error) {
-		error = record(&attachment);
+		error = trace_target(&attachment);
 		ht_recordings_deinit(&attachment.recordings);
 	}
 	ht_target_deinit(&attachment.target);

@@ -1,8 +1,20 @@
-/* heaptrace -p: traces a process that is already running. */
+/*
+ * heaptrace -p: traces a process that is already running. ptrace is in use only for a moment at the
+ * start, to load the shim and install its hooks, and again at the end, to remove them.
+ */
 #pragma once
 
-#include "common/base/error.h"
-#include "preload/launcher/options.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
-/* Returns once the recording is complete and summed up. */
-struct ht_error *ht_attach(const struct ht_options *options);
+#include "common/base/error.h"
+
+struct ht_attach_options {
+	pid_t pid;
+	uint64_t duration_ms; /* 0 for no limit. */
+	bool quiet;
+};
+
+/* Returns once the recording is complete and its summary is printed. */
+struct ht_error *ht_attach(const struct ht_attach_options *options);

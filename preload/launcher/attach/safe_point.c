@@ -13,7 +13,7 @@ enum {
 	MAX_LOADER_STATE = 16 << 10
 };
 
-/* These hold locks that we need, even while they wait in a system call or call the program. */
+/* These hold locks that we need, even while they wait in a system call or call back. */
 static const char *const locking_functions[] = {
 	"malloc",	  "calloc",	   "realloc",	  "free",	  "memalign",
 	"posix_memalign", "aligned_alloc", "malloc_trim", "malloc_stats", "malloc_info",
@@ -21,91 +21,96 @@ static const char *const locking_functions[] = {
 	"setreuid",	  "setregid",	   "setresuid",	  "setresgid",	  "setgroups",
 };
 
-struct ht_judge {
-	const struct ht_space *space;
-	Dwfl *unwinder; /* NULL if the process could not be described. */
-	struct ht_range loader_state;
-	struct ht_range locking[2 * HT_COUNT(locking_functions)];
-	/* Of the stack in hand. */
+struct ht_safe_point_checker {
+	const struct ht_address_space *space;
+	Dwfl *unwinder; /* NULL if libdw could not read the process. */
+	struct ht_remote_symbol loader_state;
+	/* Each locking function, in the C library and in the allocator. */
+	struct ht_remote_symbol locking[2 * HT_COUNT(locking_functions)];
+	/* The state of the stack walk in progress. */
 	size_t frames;
 	uintptr_t caller; /* Of the innermost function. */
 	bool is_safe;
 };
 
-/* The process may have another root than we do. */
-static int find_elf(Dwfl_Module *module, void **judge, const char *name, Dwarf_Addr base,
+/* Looks under the target's root directory first, since that may differ from ours. */
+static int find_elf(Dwfl_Module *module, void **checker, const char *name, Dwarf_Addr base,
 		    char **file_name, Elf **elf)
 {
 	char path[PATH_MAX + 32];
-	snprintf(path, sizeof(path), "/proc/%d/root%s", ((struct ht_judge *)*judge)->space->tid,
-		 name);
-	return dwfl_linux_proc_find_elf(module, judge,
+	snprintf(path, sizeof(path), "/proc/%d/root%s",
+		 ((struct ht_safe_point_checker *)*checker)->space->tid, name);
+	return dwfl_linux_proc_find_elf(module, checker,
 					*name == '/' && access(path, R_OK) == 0 ? path : name, base,
 					file_name, elf);
 }
 
 /* Unwind tables are all that we need, and the usual search may go to the network. */
-static int find_no_debuginfo(Dwfl_Module *module, void **judge, const char *name, Dwarf_Addr base,
+static int find_no_debuginfo(Dwfl_Module *module, void **checker, const char *name, Dwarf_Addr base,
 			     const char *file_name, const char *link, GElf_Word checksum,
 			     char **found)
 {
-	(void)module, (void)judge, (void)name, (void)base;
+	(void)module, (void)checker, (void)name, (void)base;
 	(void)file_name, (void)link, (void)checksum, (void)found;
 	return -1;
 }
 
-static int adopt_module(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
-			void *judge)
+static int set_module_data(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
+			   void *checker)
 {
 	(void)module, (void)name, (void)base;
-	*slot = judge;
+	*slot = checker;
 	return DWARF_CB_OK;
 }
 
-static Dwfl *create_unwinder(struct ht_judge *judge)
+static Dwfl *create_unwinder(struct ht_safe_point_checker *checker)
 {
 	static const Dwfl_Callbacks callbacks = { .find_elf = find_elf,
 						  .find_debuginfo = find_no_debuginfo };
 	Dwfl *unwinder = dwfl_begin(&callbacks);
-	if (unwinder && dwfl_linux_proc_report(unwinder, judge->space->tid) == 0 &&
+	if (unwinder && dwfl_linux_proc_report(unwinder, checker->space->tid) == 0 &&
 	    dwfl_report_end(unwinder, NULL, NULL) == 0 &&
-	    dwfl_getmodules(unwinder, adopt_module, judge, 0) == 0 &&
-	    dwfl_linux_proc_attach(unwinder, judge->space->tid, true) == 0)
+	    dwfl_getmodules(unwinder, set_module_data, checker, 0) == 0 &&
+	    dwfl_linux_proc_attach(unwinder, checker->space->tid, true) == 0)
 		return unwinder;
 	dwfl_end(unwinder);
 	return NULL;
 }
 
-struct ht_judge *ht_judge_create(const struct ht_space *space)
+struct ht_safe_point_checker *ht_safe_point_checker_create(const struct ht_address_space *space)
 {
-	struct ht_judge *judge = calloc(1, sizeof(*judge));
-	if (!judge)
+	struct ht_safe_point_checker *checker = calloc(1, sizeof(*checker));
+	if (!checker)
 		return NULL;
-	judge->space = space;
-	judge->unwinder = create_unwinder(judge);
-	judge->loader_state = ht_space_symbol(space, space->loader, "_rtld_global");
+	checker->space = space;
+	checker->unwinder = create_unwinder(checker);
+	checker->loader_state = ht_remote_elf_symbol(space->loader, "_rtld_global");
 	for (size_t i = 0; i < HT_COUNT(locking_functions); i++) {
 		const char *name = locking_functions[i];
-		judge->locking[2 * i] = ht_space_symbol(space, space->libc, name);
-		judge->locking[2 * i + 1] = ht_space_symbol(space, space->allocator, name);
+		checker->locking[2 * i] = ht_remote_elf_symbol(space->libc, name);
+		checker->locking[2 * i + 1] = ht_remote_elf_symbol(space->allocator, name);
 	}
-	return judge;
+	return checker;
 }
 
-void ht_judge_destroy(struct ht_judge *judge)
+void ht_safe_point_checker_destroy(struct ht_safe_point_checker *checker)
 {
-	if (judge)
-		dwfl_end(judge->unwinder);
-	free(judge);
+	if (checker)
+		dwfl_end(checker->unwinder);
+	free(checker);
 }
 
-/* Where the locks are within the loader's state changes from release to release; their form not. */
-bool ht_judge_loader_is_busy(const struct ht_judge *judge)
+/*
+ * The loader's locks are recursive mutexes inside _rtld_global. Their offsets change between
+ * releases of glibc but a mutex's layout does not, so we scan for anything that looks like a locked
+ * one.
+ */
+bool ht_loader_is_busy(const struct ht_safe_point_checker *checker)
 {
 	char state[MAX_LOADER_STATE];
-	size_t size = judge->loader_state.end - judge->loader_state.start;
+	size_t size = checker->loader_state.size;
 	size = size < sizeof(state) ? size : sizeof(state);
-	if (!ht_space_read(judge->space, judge->loader_state.start, state, size))
+	if (!ht_remote_read(checker->space->memory, checker->loader_state.address, state, size))
 		return true;
 	struct __pthread_mutex_s lock;
 	for (size_t at = 0; at + sizeof(lock) <= size; at += sizeof(void *)) {
@@ -118,72 +123,90 @@ bool ht_judge_loader_is_busy(const struct ht_judge *judge)
 	return false;
 }
 
-static bool may_hold_locks(const struct ht_judge *judge, uintptr_t address)
+static bool may_hold_locks(const struct ht_safe_point_checker *checker, uintptr_t address)
 {
-	const struct ht_space *space = judge->space;
-	for (size_t i = 0; i < HT_COUNT(judge->locking); i++)
-		if (ht_range_holds(judge->locking[i], address))
+	const struct ht_address_space *space = checker->space;
+	for (size_t i = 0; i < HT_COUNT(checker->locking); i++)
+		if (address - checker->locking[i].address < checker->locking[i].size)
 			return true;
 	bool allocator_is_apart = space->allocator.dynamic != space->libc.dynamic &&
 				  space->allocator.dynamic != space->program.dynamic;
-	return ht_space_is_in(space, space->loader, address) ||
-	       ht_space_is_in(space, space->shim, address) ||
-	       (allocator_is_apart && ht_space_is_in(space, space->allocator, address));
+	return ht_address_is_in(space, space->loader, address) ||
+	       ht_address_is_in(space, space->shim, address) ||
+	       (allocator_is_apart && ht_address_is_in(space, space->allocator, address));
 }
 
-static int judge_frame(Dwfl_Frame *frame, void *argument)
+static int check_frame(Dwfl_Frame *frame, void *argument)
 {
-	struct ht_judge *judge = argument;
+	struct ht_safe_point_checker *checker = argument;
 	Dwarf_Addr address;
 	bool is_exact;
 	if (!dwfl_frame_pc(frame, &address, &is_exact))
 		return DWARF_CB_ABORT;
-	if (judge->frames == 1)
-		judge->caller = address;
-	/* A signal handler may have interrupted anything. */
-	bool is_under_handler = is_exact && judge->frames > 0;
-	judge->is_safe = !is_under_handler && !may_hold_locks(judge, address - !is_exact);
-	return judge->is_safe && ++judge->frames < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+	if (checker->frames == 1)
+		checker->caller = address;
+	/*
+	 * An outer frame has an exact address, and not a return address, only if a signal
+	 * interrupted it. Then we are in a handler, which may have interrupted anything.
+	 */
+	bool is_under_handler = is_exact && checker->frames > 0;
+	checker->is_safe = !is_under_handler && !may_hold_locks(checker, address - !is_exact);
+	return checker->is_safe && ++checker->frames < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-/* A coroutine's stack may have no room. glibc puts a thread's descriptor on top of its own. */
-static bool is_on_own_stack(const struct ht_space *space, const struct user_regs_struct *registers)
+/*
+ * A coroutine's stack may be too small for the signal frame, and we cannot tell its size. The main
+ * stack grows as needed. Any other thread's own stack is in the same mapping as its thread
+ * descriptor, which glibc puts at the top and fs_base points to.
+ */
+static bool is_on_own_stack(const struct ht_address_space *space,
+			    const struct user_regs_struct *registers)
 {
-	const struct ht_mapping *stack = ht_space_mapping(space, registers->rsp);
-	return stack && (stack->is_main_stack ||
-			 (ht_range_holds(stack->range, registers->fs_base) &&
-			  registers->rsp < registers->fs_base &&
-			  registers->rsp - stack->range.start >= HT_LOAN_STACK_NEEDED));
+	const struct ht_maps_entry *stack = ht_maps_find(&space->maps, registers->rsp);
+	if (!stack)
+		return false;
+	if (strcmp(ht_maps_name(&space->maps, stack), "[stack]") == 0)
+		return true;
+	return registers->rsp < registers->fs_base && registers->fs_base < stack->end &&
+	       registers->rsp - stack->start >= HT_TRACEE_STACK_NEEDED;
 }
 
-/* Such as memcpy, where a thread may spend nearly all of its time. The walk must confirm it. */
-static uintptr_t caller_of_leaf(const struct ht_space *space,
+/*
+ * A thread may spend nearly all its time in a leaf function such as memcpy, which is safe if the
+ * program called it directly. A leaf has its return address at the top of the stack. Returns that
+ * word if it points outside the C library, or 0; the stack walk must confirm it.
+ */
+static uintptr_t caller_of_leaf(const struct ht_address_space *space,
 				const struct user_regs_struct *registers)
 {
 	uintptr_t caller;
-	return ht_space_read(space, registers->rsp, &caller, sizeof(caller)) &&
-			       !ht_space_is_in(space, space->libc, caller)
+	return ht_remote_read(space->memory, registers->rsp, &caller, sizeof(caller)) &&
+			       !ht_address_is_in(space, space->libc, caller)
 		       ? caller
 		       : 0;
 }
 
-bool ht_judge_is_safe(struct ht_judge *judge, const struct ht_loan *loan)
+bool ht_is_at_safe_point(struct ht_safe_point_checker *checker, const struct ht_tracee *tracee)
 {
-	const struct ht_space *space = judge->space;
-	const struct user_regs_struct *registers = &loan->registers;
+	const struct ht_address_space *space = checker->space;
+	const struct user_regs_struct *registers = &tracee->registers;
 	bool is_waiting = ht_syscall_is_waiting(registers);
+	/* An allocator inside the program cannot be told from the program's other code. */
 	bool has_own_malloc = space->allocator.dynamic == space->program.dynamic;
-	if (!judge->unwinder || (has_own_malloc && !is_waiting) ||
-	    !ht_space_mapping(space, registers->rip) || !is_on_own_stack(space, registers) ||
-	    ht_judge_loader_is_busy(judge))
+	if (!checker->unwinder || (has_own_malloc && !is_waiting) ||
+	    !ht_maps_find(&space->maps, registers->rip) || !is_on_own_stack(space, registers) ||
+	    ht_loader_is_busy(checker))
 		return false;
 
-	/* Generated code ends the walk early, and no lock of the C library's is held around it. */
-	judge->frames = judge->caller = 0;
-	judge->is_safe = false;
-	dwfl_getthread_frames(judge->unwinder, loan->tid, judge_frame, judge);
-	if (!is_waiting && ht_space_is_in(space, space->libc, registers->rip))
-		judge->is_safe &=
-			judge->caller && judge->caller == caller_of_leaf(space, registers);
-	return judge->is_safe;
+	/*
+	 * The walk ends early at JIT-compiled code, which has no unwind tables. We accept that,
+	 * because the C library holds no lock around such code.
+	 */
+	checker->frames = checker->caller = 0;
+	checker->is_safe = false;
+	dwfl_getthread_frames(checker->unwinder, tracee->tid, check_frame, checker);
+	if (!is_waiting && ht_address_is_in(space, space->libc, registers->rip))
+		checker->is_safe &=
+			checker->caller && checker->caller == caller_of_leaf(space, registers);
+	return checker->is_safe;
 }

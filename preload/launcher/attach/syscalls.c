@@ -6,7 +6,8 @@
 #include <sys/syscall.h>
 
 enum {
-	CONTENDED_LOCK = 2 /* What a thread expects of the futex of one of glibc's locks. */
+	/* The futex value with which a thread waits for one of glibc's internal locks. */
+	CONTENDED_LOCK = 2
 };
 
 /* See "Interruption of system calls and library functions by stop signals" in signal(7). */
@@ -79,7 +80,7 @@ bool ht_syscall_is_waiting(const struct user_regs_struct *registers)
 	}
 }
 
-bool ht_syscall_may_fall_short(long number, const unsigned long arguments[static 4])
+bool ht_syscall_may_transfer_part(long number, const unsigned long arguments[static 4])
 {
 	switch (number) {
 	case SYS_write:

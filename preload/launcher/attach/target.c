@@ -7,62 +7,37 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
-#include "preload/launcher/obstacle.h"
+#include "common/proc/status.h"
+#include "preload/launcher/base/obstacle.h"
 
 #define START_PAUSED "start it with heaptrace --paused --signal USR2"
 #define FILTER_MIGHT_KILL "its seccomp filter might kill it for our system calls"
 
-/* The beginning of a small file. */
-struct page {
-	char text[16 << 10];
-};
-
-static struct page read_and_close(int opened)
+struct ht_thread_file ht_thread_file(pid_t tid, const char *name)
 {
-	HT_AUTO_CLOSE int fd = opened;
-	struct page page = { "" };
-	if (fd >= 0 && read(fd, page.text, sizeof(page.text) - 1) < 0)
-		*page.text = '\0';
-	return page;
+	struct ht_thread_file file;
+	snprintf(file.path, sizeof(file.path), "task/%d/%s", tid, name);
+	return file;
 }
 
-static const char *field(const struct page *status, const char *name)
+static struct ht_proc_status status_of(const struct ht_target *target, pid_t tid)
 {
-	char key[48];
-	snprintf(key, sizeof(key), "\n%s:\t", name);
-	const char *line = strstr(status->text, key);
-	return line ? line + strlen(key) : "";
+	return ht_proc_status_read(target->directory, ht_thread_file(tid, "status").path);
 }
 
-static long number(const struct page *status, const char *name)
+static struct ht_proc_status own_status(void)
 {
-	return strtol(field(status, name), NULL, 10);
-}
-
-static struct page status_of(const struct ht_target *target, pid_t tid)
-{
-	return read_and_close(ht_target_open(target, tid, "status", O_RDONLY));
-}
-
-static struct page own_status(void)
-{
-	return read_and_close(open("/proc/self/status", O_RDONLY | O_CLOEXEC));
+	return ht_proc_status_read(AT_FDCWD, "/proc/self/status");
 }
 
 int ht_target_open(const struct ht_target *target, pid_t tid, const char *name, int flags)
 {
-	HT_AUTO_FREE char *path = NULL;
-	if (asprintf(&path, "task/%d/%s", tid, name) >= 0)
-		return openat(target->directory, path, flags | O_CLOEXEC);
-	path = NULL;
-	return -1;
+	return openat(target->directory, ht_thread_file(tid, name).path, flags | O_CLOEXEC);
 }
 
 char ht_target_thread_state(const struct ht_target *target, pid_t tid)
 {
-	struct page status = status_of(target, tid);
-	const char *state = field(&status, "State");
-	return *state ? *state : 'X';
+	return status_of(target, tid).state;
 }
 
 struct ht_thread_ids ht_target_threads(const struct ht_target *target)
@@ -91,7 +66,7 @@ bool ht_target_is_alive(const struct ht_target *target)
 	return ids.count > 0;
 }
 
-int ht_target_open_image(const struct ht_target *target)
+int ht_target_open_memory(const struct ht_target *target)
 {
 	struct ht_thread_ids ids = ht_target_threads(target);
 	int fd = ids.count ? ht_target_open(target, ids.items[0], "mem", O_RDONLY) : -1;
@@ -99,48 +74,46 @@ int ht_target_open_image(const struct ht_target *target)
 	return fd;
 }
 
-bool ht_target_image_is_gone(int image)
+bool ht_target_memory_is_gone(int memory)
 {
-	char byte; /* While the address space exists, this reads a byte or fails. */
-	return pread(image, &byte, 1, 0) == 0;
+	char byte; /* Address 0 gives an error or a byte while the address space exists. */
+	return pread(memory, &byte, 1, 0) == 0;
 }
 
-static struct ht_error *find_other_tracer(const struct page *status)
+static struct ht_error *find_other_tracer(const struct ht_proc_status *status)
 {
-	long tracer = number(status, "TracerPid");
-	if (!tracer)
+	if (!status->tracer)
 		return NULL;
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%ld/comm", tracer);
-	struct page name = read_and_close(open(path, O_RDONLY | O_CLOEXEC));
-	return ht_error_create("it has another tracer, %ld (%.*s); detach that first", tracer,
-			       (int)strcspn(name.text, "\n"), name.text);
+	char path[32], name[64];
+	snprintf(path, sizeof(path), "/proc/%d/comm", status->tracer);
+	ht_proc_read_value(AT_FDCWD, path, name, sizeof(name));
+	return ht_error_create("it has another tracer, %d (%s); detach that first", status->tracer,
+			       name);
 }
 
 struct ht_error *ht_target_explain_refusal(const struct ht_target *target, pid_t tid, int errnum)
 {
 	if (errnum != EPERM && errnum != EACCES)
 		return ht_error_from_errno(errnum, "the kernel does not let us trace it");
-	struct page status = status_of(target, tid), own = own_status();
+	struct ht_proc_status status = status_of(target, tid), own = own_status();
 	struct ht_error *error = find_other_tracer(&status);
 	if (error)
 		return error;
 
-	bool is_privileged = strtoull(field(&own, "CapEff"), NULL, 16) >> CAP_SYS_PTRACE & 1;
-	long user = number(&status, "Uid");
-	if (!is_privileged && user != (long)getuid())
-		return ht_error_create("no permission, since it belongs to user %ld; run heaptrace "
+	bool is_privileged = own.effective_capabilities >> CAP_SYS_PTRACE & 1;
+	if (!is_privileged && status.real_user != getuid())
+		return ht_error_create("no permission, since it belongs to user %u; run heaptrace "
 				       "as that user, or as root with CAP_SYS_PTRACE",
-				       user);
-	struct page yama =
-		read_and_close(open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC));
-	if (*yama.text == '3')
+				       status.real_user);
+	char yama[8];
+	ht_proc_read_value(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", yama, sizeof(yama));
+	if (*yama == '3')
 		return ht_error_create("Yama forbids ptrace until the next boot "
 				       "(kernel.yama.ptrace_scope is 3); " START_PAUSED);
-	if (!is_privileged && (*yama.text == '1' || *yama.text == '2'))
+	if (!is_privileged && (*yama == '1' || *yama == '2'))
 		return ht_error_create("Yama forbids it (kernel.yama.ptrace_scope is %c); run "
 				       "heaptrace as root, set that to 0, or " START_PAUSED,
-				       *yama.text);
+				       *yama);
 	if (!is_privileged && errnum == EACCES)
 		return ht_error_create("no permission, since it has privileges or is not dumpable; "
 				       "run heaptrace as root with CAP_SYS_PTRACE");
@@ -148,34 +121,38 @@ struct ht_error *ht_target_explain_refusal(const struct ht_target *target, pid_t
 			       "add the capability SYS_PTRACE, or " START_PAUSED);
 }
 
-/* A filter that we are under too, as in a container, lets the shim's calls through. */
-static bool has_other_filter(const struct page *status, const struct page *own)
+/*
+ * We cannot read a seccomp filter, only count them. If the thread has no more than we do, we take
+ * them to be the same, as in a container, and such a filter allows the shim's calls.
+ */
+static bool has_other_filter(const struct ht_proc_status *status, const struct ht_proc_status *own)
 {
-	return number(status, "Seccomp") == SECCOMP_MODE_STRICT ||
-	       number(status, "Seccomp_filters") > number(own, "Seccomp_filters") ||
-	       (number(status, "Seccomp") && !number(own, "Seccomp"));
+	return status->seccomp_mode == SECCOMP_MODE_STRICT ||
+	       status->seccomp_filters > own->seccomp_filters ||
+	       (status->seccomp_mode > 0 && own->seccomp_mode <= 0);
 }
 
 struct ht_error *ht_target_check_filter(const struct ht_target *target, pid_t tid)
 {
-	struct page status = status_of(target, tid), own = own_status();
+	struct ht_proc_status status = status_of(target, tid), own = own_status();
 	return has_other_filter(&status, &own) ? ht_error_create(FILTER_MIGHT_KILL) : NULL;
 }
 
 static struct ht_error *examine_thread(const struct ht_target *target, pid_t tid,
-				       const struct page *own)
+				       const struct ht_proc_status *own)
 {
-	struct page status = status_of(target, tid);
+	struct ht_proc_status status = status_of(target, tid);
 	struct ht_error *error = find_other_tracer(&status);
 	if (error)
 		return error;
-	if (*field(&status, "State") == 'T')
+	if (status.state == 'T')
 		return ht_error_create("it is stopped; continue it first, with kill -CONT %d",
 				       target->pid);
 	if (has_other_filter(&status, own))
 		return ht_error_create(FILTER_MIGHT_KILL "; run heaptrace in the same sandbox, "
 							 "or " START_PAUSED);
-	if (strncmp(field(&status, "x86_Thread_features"), "shstk", strlen("shstk")) == 0)
+	/* The processor would reject the return address that we supply. */
+	if (status.has_shadow_stack)
 		return ht_error_create(
 			"its shadow stack lets no call be made for us; " START_PAUSED);
 	return NULL;
@@ -185,8 +162,7 @@ static struct ht_error *examine_program(const struct ht_target *target, pid_t ti
 {
 	HT_AUTO_CLOSE int memory = ht_target_open(target, tid, "mem", O_RDWR);
 	int errnum = memory < 0 ? errno : 0;
-	struct page status = status_of(target, tid);
-	if (!*field(&status, "VmSize"))
+	if (!status_of(target, tid).has_memory)
 		return ht_error_create("it is a thread of the kernel's");
 	if (errnum)
 		return ht_target_explain_refusal(target, tid, errnum);
@@ -197,10 +173,10 @@ static struct ht_error *examine_program(const struct ht_target *target, pid_t ti
 
 static struct ht_error *examine(const struct ht_target *target)
 {
-	struct page status = status_of(target, target->pid), own = own_status();
-	long process = number(&status, "Tgid");
+	struct ht_proc_status status = status_of(target, target->pid), own = own_status();
+	pid_t process = status.process;
 	if (process && process != target->pid)
-		return ht_error_create("it is a thread; attach to its process, %ld", process);
+		return ht_error_create("it is a thread; attach to its process, %d", process);
 	if (target->pid == getpid())
 		return ht_error_create("it is heaptrace itself");
 
@@ -217,8 +193,7 @@ struct ht_error *ht_target_init(struct ht_target *target, pid_t pid)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d", pid);
-	struct page own = own_status();
-	if (number(&own, "Tgid") != getpid())
+	if (own_status().process != getpid())
 		return ht_error_create("/proc must be mounted, and for this PID namespace");
 	*target = (struct ht_target){ pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
 	if (target->directory < 0)

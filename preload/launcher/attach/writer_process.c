@@ -6,11 +6,14 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "preload/launcher/installation.h"
+#include "preload/launcher/base/installation.h"
 #include "preload/protocol/protocol.h"
 #include "preload/shim/run_marker.h"
 
-/* Only a memory file has seals: the target cannot make us open anything else for it. */
+/*
+ * Opens a descriptor of the target's. Only a memory file supports seals, so the check keeps a
+ * hostile target from making our writer write to any other file.
+ */
 static int open_memory_file(const struct ht_target *target, pid_t tid, int theirs)
 {
 	char name[32];
@@ -71,7 +74,7 @@ struct ht_error *ht_writer_process_start(struct ht_writer_process *writer,
 		ht_close_at(&fds[i]);
 	int ignored;
 	if (!errnum && read(ready[0], &ignored, sizeof(ignored)) <= 0)
-		ht_writer_process_wait(writer); /* The shim finds out why. */
+		ht_writer_process_wait(writer); /* The shim reports the cause. */
 	close(ready[0]);
 	return errnum ? ht_error_from_errno(errnum, "cannot start %s", path) : NULL;
 }
@@ -83,7 +86,7 @@ bool ht_writer_process_has_ended(struct ht_writer_process *writer)
 	return !writer->pid;
 }
 
-void ht_writer_process_dismiss(const struct ht_writer_process *writer)
+void ht_writer_process_terminate(const struct ht_writer_process *writer)
 {
 	if (writer->pid)
 		kill(writer->pid, SIGTERM);

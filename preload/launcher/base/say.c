@@ -1,4 +1,4 @@
-#include "preload/launcher/say.h"
+#include "preload/launcher/base/say.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "preload/launcher/obstacle.h"
+#include "preload/launcher/base/obstacle.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -10,7 +10,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "preload/launcher/installation.h"
+#include "preload/launcher/base/installation.h"
 
 enum {
 	SCRIPT_LINE_BYTES = 256, /* These two are the kernel's limits. */
@@ -61,7 +61,7 @@ static Elf_Data *find_segment(Elf *elf, uint32_t type, Elf_Type contents)
 	return NULL;
 }
 
-/* The loader has no interpreter either, but unlike a static program it has a library's name. */
+/* Like a static program, the loader has no PT_INTERP, but unlike one it has a DT_SONAME. */
 static bool is_loader(Elf *elf)
 {
 	Elf_Data *dynamic = find_segment(elf, PT_DYNAMIC, ELF_T_DYN);
@@ -92,7 +92,10 @@ static int find_symbol(Elf *elf, uint32_t table_type, const char *wanted)
 
 static const char *sanitizer_obstacle(Elf *elf)
 {
-	/* A runtime that is linked in may export only its malloc. The full table can be huge. */
+	/*
+	 * A statically linked sanitizer may export only its malloc, and then only the full symbol
+	 * table names it. That table can be huge, so we search it only in this case.
+	 */
 	bool has_own_malloc = find_symbol(elf, SHT_DYNSYM, "malloc") > SHN_UNDEF;
 	for (size_t i = 0; i < HT_COUNT(sanitizers); i++)
 		if (find_symbol(elf, SHT_DYNSYM, sanitizers[i].symbol) >= 0 ||

@@ -1,4 +1,4 @@
-#include "preload/launcher/installation.h"
+#include "preload/launcher/base/installation.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,8 +28,8 @@ static char *existing_file(const char *directory, const char *relative, const ch
 	return length < (int)sizeof(path) ? realpath(path, NULL) : NULL;
 }
 
-/* The way from one absolute directory to another, such as "../lib". */
-static void append_way(struct ht_text *way, const char *from, const char *to)
+/* The relative path from one absolute directory to another, such as "../lib". */
+static void append_relative_path(struct ht_text *relative, const char *from, const char *to)
 {
 	bool shared = true;
 	for (size_t length; *(from += strspn(from, "/")); from += length) {
@@ -39,9 +39,9 @@ static void append_way(struct ht_text *way, const char *from, const char *to)
 		if (shared)
 			to += length;
 		else
-			ht_text_printf(way, "../");
+			ht_text_printf(relative, "../");
 	}
-	ht_text_printf(way, "%s", to);
+	ht_text_printf(relative, "%s", to);
 }
 
 struct ht_error *ht_find_shim(char **ret)
@@ -50,10 +50,10 @@ struct ht_error *ht_find_shim(char **ret)
 	struct ht_error *error = find_own_directory(directory);
 	if (error)
 		return error;
-	struct ht_text way = { 0 };
-	append_way(&way, BINDIR, LIBDIR);
-	HT_AUTO_FREE char *libdir = way.bytes;
-	if (way.failed)
+	struct ht_text relative = { 0 };
+	append_relative_path(&relative, BINDIR, LIBDIR);
+	HT_AUTO_FREE char *libdir = relative.bytes;
+	if (relative.failed)
 		return &ht_no_memory;
 	*ret = existing_file(directory, ".libs", SHIM); /* A build tree. */
 	if (!*ret)

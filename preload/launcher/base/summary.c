@@ -1,11 +1,11 @@
-#include "preload/launcher/summary.h"
+#include "preload/launcher/base/summary.h"
 
 #include <string.h>
 
 #include "common/base/figure.h"
 #include "common/base/text.h"
-#include "preload/launcher/installation.h"
-#include "preload/launcher/say.h"
+#include "preload/launcher/base/installation.h"
+#include "preload/launcher/base/say.h"
 
 enum {
 	MAX_LISTED = 30
@@ -54,7 +54,7 @@ static bool has_totals(const struct ht_recording *recording)
 	return recording->latest.kind == HT_JOURNAL_TOTALS;
 }
 
-static void print_trouble(const struct ht_recording *recording)
+static void print_problems(const struct ht_recording *recording)
 {
 	const char *path = short_path(recording);
 	if (recording->failure)
@@ -74,7 +74,7 @@ static void print_totals(const struct ht_journal_entry *totals)
 	       ht_format_bytes(totals->peak_bytes).text, ht_format_bytes(totals->live_bytes).text);
 }
 
-static int by_falling_peak(const void *left, const void *right)
+static int by_descending_peak(const void *left, const void *right)
 {
 	const struct ht_recording *a = *(const struct ht_recording *const *)left;
 	const struct ht_recording *b = *(const struct ht_recording *const *)right;
@@ -85,7 +85,7 @@ static int by_falling_peak(const void *left, const void *right)
 
 static void print_table(const struct ht_recording **rows, size_t row_count)
 {
-	qsort(rows, row_count, sizeof(*rows), by_falling_peak);
+	qsort(rows, row_count, sizeof(*rows), by_descending_peak);
 	ht_say("%zu recordings, by peak%s:", row_count,
 	       rows[0]->latest.sample_bytes ? " (estimated from samples)" : "");
 	ht_say_more("%10s %13s  %s", "peak", "allocations", "file");
@@ -100,7 +100,10 @@ static void print_table(const struct ht_recording **rows, size_t row_count)
 		ht_say_more("and %zu smaller ones", row_count - MAX_LISTED);
 }
 
-/* Exec renames the file of the program that it replaces, and may give its name to the next. */
+/*
+ * At exec, the old program's file is renamed and the new program may take its name. Returns whether
+ * a later recording of the same process has done so.
+ */
 static bool is_replaced(const struct ht_recordings *recordings, size_t index)
 {
 	const struct ht_journal_entry *entry = &recordings->all.items[index].latest;
@@ -127,7 +130,7 @@ void ht_summary_print(const struct ht_recordings *recordings, bool quiet)
 		rows[row_count++] = recording;
 		if (!recording->latest.is_child)
 			program = recording;
-		print_trouble(recording);
+		print_problems(recording);
 	}
 	if (row_count == 0)
 		ht_say("nothing was recorded");

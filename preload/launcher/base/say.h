@@ -1,4 +1,4 @@
-/* The launcher's voice: whole lines on stderr, since stdout is the program's. */
+/* The launcher's messages: whole lines on stderr, since stdout belongs to the program. */
 #pragma once
 
 #include "common/base/compiler.h"

@@ -1,4 +1,7 @@
-/* What a run's writers have reported through the journal. */
+/*
+ * The recordings of one run, as their writers report them in the journal: a memory file that the
+ * launcher creates and every writer appends to.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -24,7 +27,7 @@ struct ht_recordings {
 struct ht_error *ht_recordings_init(struct ht_recordings *recordings);
 void ht_recordings_deinit(struct ht_recordings *recordings);
 
-/* Takes in what has been reported so far. */
+/* Reads the journal entries that are new since the last call. */
 struct ht_error *ht_recordings_read(struct ht_recordings *recordings);
 /* Once tracing has ended: waits for the files, but not for those of children that still run. */
 struct ht_error *ht_recordings_collect(struct ht_recordings *recordings);

@@ -1,4 +1,4 @@
-#include "preload/launcher/recordings.h"
+#include "preload/launcher/base/recordings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,10 +7,11 @@
 #include <sys/mman.h>
 
 #include "common/format/file_state.h"
-#include "preload/launcher/say.h"
+#include "common/proc/stat.h"
+#include "preload/launcher/base/say.h"
 
 enum {
-	PATIENCE_MS = 3000
+	QUIET_WAIT_MS = 3000
 };
 
 struct ht_error *ht_recordings_init(struct ht_recordings *recordings)
@@ -74,16 +75,13 @@ struct ht_error *ht_recordings_read(struct ht_recordings *recordings)
 /* An orphan that nobody reaps stays a zombie, which kill() would take for alive. */
 static bool is_alive(int32_t pid)
 {
-	char path[32], status[128] = "";
+	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	HT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || read(fd, status, sizeof(status) - 1) <= 0)
-		return false;
-	const char *after_name = strrchr(status, ')');
-	return after_name && strncmp(after_name, ") Z", 3) != 0;
+	return !strchr("ZX", ht_proc_stat_state(AT_FDCWD, path));
 }
 
-static void await(struct ht_recording *recording)
+/* Waits until the file's locks show that no writer is working on it. */
+static void wait_for_file(struct ht_recording *recording)
 {
 	const struct ht_journal_entry *entry = &recording->latest;
 	HT_AUTO_CLOSE int fd = open(entry->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -91,13 +89,16 @@ static void await(struct ht_recording *recording)
 		return;
 	bool announced = false;
 	for (enum ht_file_state state = ht_file_state_get(fd); state != HT_FILE_AT_REST;) {
-		/* With our writer gone, the locks are those of a run that has taken the name. */
+		/*
+		 * Do not wait for a child that still runs. Nor wait if the program's writer is
+		 * gone: the locks then belong to another run that uses the same name.
+		 */
 		if (state == HT_FILE_RECORDING &&
 		    (entry->is_child ? is_alive(entry->pid) : !is_alive(entry->writer_pid))) {
 			recording->is_running = entry->is_child;
 			return;
 		}
-		state = ht_file_state_settle(fd, PATIENCE_MS);
+		state = ht_file_state_settle(fd, QUIET_WAIT_MS);
 		if (state == HT_FILE_FINISHING && !announced) {
 			ht_say("waiting for %s to be finished", entry->text);
 			announced = true;
@@ -111,10 +112,10 @@ struct ht_error *ht_recordings_collect(struct ht_recordings *recordings)
 	if (error)
 		return error;
 	for (size_t i = 0; i < recordings->all.count; i++)
-		await(&recordings->all.items[i]);
-	size_t awaited = recordings->all.count;
+		wait_for_file(&recordings->all.items[i]);
+	size_t waited_for = recordings->all.count;
 	error = ht_recordings_read(recordings);
-	for (size_t i = awaited; i < recordings->all.count; i++)
+	for (size_t i = waited_for; i < recordings->all.count; i++)
 		recordings->all.items[i].is_running = true;
 	return error;
 }
