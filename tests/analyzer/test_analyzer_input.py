@@ -373,6 +373,7 @@ def peak_memory(*arguments):
     return int(result.stderr.split()[-1]) * 1024
 
 
+@pytest.mark.without_sanitizers(reason="ASan's redzones and quarantine multiply the memory used")
 def test_memory_and_output_are_bounded():
     write_generic_names("once", 1)
     write_generic_names("tenfold", 10)

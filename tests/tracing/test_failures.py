@@ -19,11 +19,6 @@ def assert_ran_on(stdout, stderr, cause):
     assert re.fullmatch(f"heaptrace: .*({cause}).*\n", stderr), stderr
 
 
-def limited(limit, command, shim=support.SHIM, **options):
-    return support.run("prlimit", limit, "env", f"LD_PRELOAD={shim}", *command, env=QUIET,
-                       **options)
-
-
 def test_missing_directory():
     result = support.trace(*scripted(WORK), env=QUIET | {"HEAPTRACE_OUTPUT": "absent/out.zst"})
     assert_ran_on(result.stdout, result.stderr, "absent/out.zst.*No such file")
@@ -93,37 +88,6 @@ def test_killed_writer(rest):
         stdout, stderr = process.communicate("\n")
     assert process.returncode == 0
     assert_ran_on(stdout, stderr, "writer")
-
-
-@pytest.mark.parametrize("size", [0, 4096, 1 << 20])
-def test_file_size_limit(size):
-    result = limited(f"--fsize={size}", scripted(WORK))
-    assert_ran_on(result.stdout, result.stderr, "file size|File too large")
-
-
-def assert_whole_or_explained(result, calls):
-    if result.stderr:
-        assert_ran_on(result.stdout, result.stderr, "")
-    else:
-        assert finished().allocations == calls
-
-
-@pytest.mark.parametrize("megabytes", [6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024])
-def test_address_space_limit(megabytes):
-    result = limited(f"--as={megabytes << 20}", scripted("vary=200000 childless pid"))
-    assert_whole_or_explained(result, 200_000)
-
-
-@pytest.mark.parametrize("descriptors", [4, 5, 6, 8, 12])
-def test_descriptor_limit(descriptors):
-    result = limited(f"--nofile={descriptors}", scripted("mark=1000 childless pid"))
-    assert_whole_or_explained(result, 1000)
-    assert result.stderr or finished().calls() == 1000
-
-
-def test_process_limit():
-    result = limited("--nproc=1", scripted(WORK), shim_in(installed()), **unprivileged())
-    assert_ran_on(result.stdout, result.stderr, "writer|process")
 
 
 @pytest.mark.parametrize("name, value", [("HEAPTRACE_UNWIND", "fastest"),

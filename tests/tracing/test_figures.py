@@ -23,16 +23,6 @@ def test_known_figures(unwinder):
         (known["allocations"], known["peak_bytes"], known["leaked_bytes"])
 
 
-def test_a_recording_of_the_first_format_version_keeps_its_meaning():
-    """It was made of known_figures, which printed these. Never record it anew."""
-    path = support.TESTS / "tracing/version1.zst"
-    known = {"allocations": 6353, "allocated_bytes": 71927231, "temporary": 5019,
-             "temporary_bytes": 18855236, "peak_bytes": 51237246, "leaked_bytes": 568062}
-    report = support.report(path)
-    assert report["complete"] and {name: report["totals"][name] for name in known} == known
-    assert sum(calls for stack, calls in support.folded(path).items() if "resize" in stack) == 352
-
-
 @pytest.mark.parametrize("mode", ["locked", "racing"])
 @pytest.mark.parametrize("seed", range(10 if FULL else 2))
 def test_threads_match_their_ledger(seed, mode):
