@@ -1,9 +1,12 @@
-/* How the heap changed over time, in bounded space however long the run. Zero-initialise it. */
+/*
+ * How the heap changed over time, in bounded space however long the run. Points are many and hold
+ * only totals. Moments are few and hold the live bytes of every stack. Zero-initialise it.
+ */
 #pragma once
 
 #include "analyzer/base/alloc.h"
 
-/* Stands for the time since the previous point. */
+/* Covers the time since the previous point. */
 struct ht_point {
 	int64_t ms;
 	int64_t heap_bytes; /* At ms. */
@@ -23,7 +26,8 @@ struct __attribute__((packed, aligned(4))) ht_change {
 	uint32_t stack; /* An index into the profile's stacks. */
 };
 
-/* What was live for each stack, as changes since the previous moment. Suppressions play no part. */
+/* What was live for each stack, as changes since the previous moment. Suppressed leaks are
+ * included. */
 struct ht_moment {
 	int64_t ms;
 	int64_t heap_bytes;
@@ -35,10 +39,6 @@ struct ht_timeline {
 	HT_ARRAY(struct ht_mark) marks;	  /* The first HT_MAX_MARKS. */
 	/* Spread over the run, if the query asks for them; the last is at its end. */
 	HT_ARRAY(struct ht_moment) moments;
-
-	int64_t point_stride_ms;
-	int64_t moment_stride_ms;
-	HT_ARRAY(int64_t) live_at_last_moment;
 };
 
 enum {
@@ -46,12 +46,6 @@ enum {
 	HT_MAX_MARKS = 10000
 };
 
-struct ht_stacks;
-
-void ht_timeline_add_point(struct ht_timeline *timeline, struct ht_point point);
-/* Takes a moment if one is due or is_last, and keeps at most `most`, which is at least 4. */
-void ht_timeline_offer_moment(struct ht_timeline *timeline, const struct ht_stacks *stacks,
-			      int64_t ms, size_t most, bool is_last);
 void ht_timeline_deinit(struct ht_timeline *timeline);
 
 /* live has an entry for each stack. Start from zeros, and apply the moments in order. */

@@ -30,7 +30,7 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 			(struct ht_frame){ copy_string(merger, part, frames[i].function),
 					   copy_string(merger, part, frames[i].file),
 					   frames[i].line });
-	/* For a moment the module is one more frame, so that one run of bytes is the key. */
+	/* The key is the frames and the module, so the module is pushed as a temporary frame. */
 	uint32_t module = copy_string(merger, part, ip->module);
 	ht_push(&table->frames, (struct ht_frame){ .file = module });
 	uint32_t index = ht_intern(&merger->locations, &table->frames.items[first],

@@ -24,9 +24,9 @@ struct ht_query {
 	bool temporary_per_thread;
 	bool skips_thread_costs; /* They stay 0, which is faster. */
 	size_t moments;		 /* How many to keep in the timeline: 0, or at least 4. */
-	/* Heap events are passed over, and record handlers call ht_replay_charge instead. */
+	/* For --pages-as-heap: heap events are skipped, and mappings are charged instead. */
 	bool ignores_heap;
-	bool explains_memory; /* A recording with no sample of residency is an error. */
+	bool explains_memory; /* A recording with no residency reading is an error. */
 
 	struct ht_patterns suppressions;
 	bool no_builtin_suppressions;

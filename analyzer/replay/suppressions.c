@@ -130,13 +130,11 @@ void ht_suppressor_deinit(struct ht_suppressor *suppressor)
 	free(suppressor->trace_rules.items);
 }
 
-void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_cursor *line)
+void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slice text)
 {
-	/* Some versions of heaptrack put the line's length first. */
-	uint64_t length;
-	ht_cursor_hex(line, &length);
+	struct ht_cursor line = { text.bytes };
 	struct ht_slice pattern;
-	if (!parse_line(line, &pattern)) {
+	if (!parse_line(&line, &pattern)) {
 		ht_messages_add(&suppressor->profile->warnings,
 				"an embedded suppression is not `" PREFIX
 				"PATTERN`, and is ignored");
@@ -192,7 +190,7 @@ uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 		ht_push(&suppressor->ip_rules, rule);
 	}
 	while (suppressor->trace_rules.count <= trace) {
-		/* The outermost frame that matches gets the credit. */
+		/* If several frames match, the rule of the outermost one counts. */
 		const struct ht_trace *next = &table->traces.items[suppressor->trace_rules.count];
 		uint16_t rule = next->parent ? suppressor->trace_rules.items[next->parent] : 0;
 		ht_push(&suppressor->trace_rules,

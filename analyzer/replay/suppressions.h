@@ -20,7 +20,8 @@ bool ht_suppression_matches(const char *pattern, const char *text);
 void ht_suppressor_init(struct ht_suppressor *suppressor, struct ht_profile *profile,
 			const struct ht_query *query);
 void ht_suppressor_deinit(struct ht_suppressor *suppressor);
-void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_cursor *line);
+/* `text` is one line of a suppression file, and a newline must follow it in memory. */
+void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slice text);
 uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace);
 /* Moves the matching stacks' leaks to the suppressed total. */
 void ht_suppressor_apply(struct ht_suppressor *suppressor);

@@ -1,0 +1,392 @@
+#include "analyzer/replay/ledger.h"
+
+#include <sys/param.h>
+
+#include "common/format/format.h"
+
+#define NO_INFO UINT32_MAX
+
+enum {
+	/* How many events ahead to prefetch an allocation info, and then its stack. */
+	INFO_PREFETCH = 16,
+	STACK_PREFETCH = 8,
+	CACHED_INFOS = 4096
+};
+
+static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
+{
+	struct ht_profile *profile = ledger->profile;
+	uint32_t index = ht_index_map_get(&ledger->thread_indices, number);
+	if (!index) {
+		ht_push(&profile->threads, (struct ht_thread){ .number = number,
+							       .start_ms = ledger->clock->ms,
+							       .end_ms = -1,
+							       .last_info = NO_INFO });
+		index = (uint32_t)profile->threads.count;
+		ht_map_put(&ledger->thread_indices, number, index);
+	}
+	ledger->recent_threads[number % HT_COUNT(ledger->recent_threads)] = index - 1;
+	return &profile->threads.items[index - 1];
+}
+
+static inline struct ht_thread *get_thread(struct ht_ledger *ledger, uint32_t number)
+{
+	uint32_t recent = ledger->recent_threads[number % HT_COUNT(ledger->recent_threads)];
+	struct ht_thread *thread = &ledger->profile->threads.items[recent];
+	return ht_likely(thread->number == number) ? thread : find_thread(ledger, number);
+}
+
+struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number)
+{
+	return get_thread(ledger, number);
+}
+
+uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
+{
+	while (ledger->trace_stacks.count <= trace)
+		ht_push(&ledger->trace_stacks, 0);
+	uint32_t *index = &ledger->trace_stacks.items[trace];
+	if (!*index) {
+		ht_push(&ledger->profile->stacks, (struct ht_stack){ .trace = trace });
+		*index = (uint32_t)ledger->profile->stacks.count;
+	}
+	return *index - 1;
+}
+
+static struct ht_ledger_info make_info(struct ht_ledger *ledger, int64_t size, uint32_t trace,
+				       int64_t requested)
+{
+	struct ht_profile *profile = ledger->profile;
+	uint32_t size_index = ht_index_map_get(&ledger->size_indices, (uint64_t)requested);
+	if (!size_index) {
+		ht_push(&profile->sizes, (struct ht_size_count){ .size = requested });
+		size_index = (uint32_t)profile->sizes.count;
+		ht_map_put(&ledger->size_indices, (uint64_t)requested, size_index);
+	}
+	return (struct ht_ledger_info){ .size = size,
+					.stack = ht_ledger_stack(ledger, trace),
+					.size_index = (size_index - 1) & HT_MAX_RECORDS,
+					.is_suppressed = ht_suppressor_rule(&ledger->suppressor,
+									    trace) != 0 };
+}
+
+static bool must_guess_ages(const struct ht_ledger *ledger)
+{
+	return ledger->query->from.text && !ledger->summary->is_heaptrace;
+}
+
+void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, int64_t requested)
+{
+	bool is_sampled = ledger->profile->sample_bytes != 0;
+	if (!is_sampled || !requested || requested > size)
+		requested = size;
+	ht_push(&ledger->infos, make_info(ledger, size, trace, requested));
+	if (is_sampled || must_guess_ages(ledger))
+		ht_push(&ledger->info_counts,
+			(struct ht_info_counts){
+				.calls_per_sample = size ? (double)size / (double)requested : 1 });
+}
+
+/* On the first change in an epoch, copies the live bytes to the peak cost. It has no branch. */
+static inline void save_peak(struct ht_costs *costs, uint32_t *epoch, uint32_t current_epoch)
+{
+	int64_t is_stale = -(int64_t)(*epoch != current_epoch);
+	costs->of[HT_COST_PEAK] ^= (costs->of[HT_COST_PEAK] ^ costs->of[HT_COST_LEAKED]) & is_stale;
+	*epoch = current_epoch;
+}
+
+static void save_all_peaks(struct ht_ledger *ledger)
+{
+	ht_for_each (stack, &ledger->profile->stacks) {
+		save_peak(&stack->costs, &stack->peak_epoch, ledger->tally.peak_epoch);
+		stack->peak_epoch = 0;
+	}
+	ht_for_each (thread, &ledger->profile->threads) {
+		save_peak(&thread->costs, &thread->peak_epoch, ledger->tally.peak_epoch);
+		thread->peak_epoch = 0;
+	}
+	ledger->tally.peak_epoch = 0;
+}
+
+/*
+ * An allocation or a release, as masks and counts. The processor cannot predict which of the two
+ * comes next, so both go through the same arithmetic with no branch.
+ */
+struct ledger_entry {
+	int64_t is_release; /* All ones, or 0. */
+	int64_t calls;
+	int64_t temporary_calls;
+	int64_t is_temporary; /* All ones, or 0. */
+};
+
+HT_ALWAYS_INLINE void add_entry(struct ht_costs *costs, int64_t size, struct ledger_entry entry)
+{
+	costs->of[HT_COST_ALLOCATIONS] += entry.calls;
+	costs->of[HT_COST_ALLOCATED] += size & ~entry.is_release;
+	costs->of[HT_COST_TEMPORARY] += entry.temporary_calls;
+	costs->of[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
+	costs->of[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
+}
+
+/* Returns false, having done nothing, for a release of more than the stack has live. */
+HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
+			   struct ht_ledger_info info, struct ht_thread *owner,
+			   struct ledger_entry entry)
+{
+	struct ht_stack *stack = &ledger->profile->stacks.items[info.stack];
+	int64_t change = (info.size ^ entry.is_release) - entry.is_release;
+	if (ht_unlikely(stack->costs.of[HT_COST_LEAKED] + change < 0)) {
+		ledger->unmatched_releases++;
+		return false;
+	}
+	save_peak(&stack->costs, &stack->peak_epoch, tally->peak_epoch);
+	add_entry(&stack->costs, info.size, entry);
+	if (owner) {
+		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
+		add_entry(&owner->costs, info.size, entry);
+		if (ht_unlikely(info.is_suppressed))
+			owner->suppressed_bytes += change;
+	}
+	ledger->profile->sizes.items[info.size_index].calls += entry.calls;
+	tally->allocated += info.size & ~entry.is_release;
+	tally->live += change;
+	tally->max_live_since_tick = MAX(tally->max_live_since_tick, tally->live);
+	tally->peak_epoch += tally->live > tally->peak;
+	tally->peak = MAX(tally->peak, tally->live);
+	return true;
+}
+
+static bool is_wanted(const struct ht_ledger *ledger, uint32_t owner, uint64_t birth_tick)
+{
+	return ledger->clock->window == HT_WINDOW_OPEN &&
+	       birth_tick >= ledger->clock->opening_tick &&
+	       (!ledger->wanted_threads || ht_index_map_get(ledger->wanted_threads, owner));
+}
+
+/* heaptrack's releases have no age, so each is taken to be of the newest block of its info. */
+static bool guess_is_inside(struct ht_ledger *ledger, const struct ht_heap_event *event)
+{
+	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
+	bool is_inside = event->is_release ? counts->live_inside > 0
+					   : ledger->clock->window == HT_WINDOW_OPEN;
+	ledger->guessed_releases += event->is_release && is_inside && counts->live_before > 0;
+	*(is_inside ? &counts->live_inside : &counts->live_before) += event->is_release ? -1 : 1;
+	return is_inside;
+}
+
+static bool is_event_wanted(struct ht_ledger *ledger, const struct ht_heap_event *event)
+{
+	if (must_guess_ages(ledger) && event->info < ledger->info_counts.count)
+		return guess_is_inside(ledger, event);
+	return is_wanted(ledger, event->owner,
+			 ledger->clock->ticks - MIN(event->age, ledger->clock->ticks));
+}
+
+/* How many calls one more sample stands for. It rounds the running total, so errors do not add up.
+ */
+static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
+{
+	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
+	int64_t *samples = event->is_release ? &counts->temporary_samples : &counts->samples;
+	double before = (double)(*samples)++ * counts->calls_per_sample;
+	return (int64_t)(before + counts->calls_per_sample + 0.5) - (int64_t)(before + 0.5);
+}
+
+static struct ht_error *too_many_bytes(void)
+{
+	return ht_error_create("the sizes add up to more than 2^60 bytes; the file is damaged");
+}
+
+static struct ht_error *check_tally(struct ht_ledger *ledger)
+{
+	if (ledger->tally.peak_epoch > UINT32_MAX / 2)
+		save_all_peaks(ledger);
+	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
+	ledger->profile->totals.costs.of[HT_COST_PEAK] = ledger->tally.peak;
+	return ledger->tally.allocated > HT_MAX_AMOUNT ? too_many_bytes() : NULL;
+}
+
+/* The work that a batch of events needs. The two commonest sets get loops compiled for them. */
+enum {
+	WITH_THREADS = 1 << 0,
+	WITH_FILTER = 1 << 1,
+	WITH_SAMPLES = 1 << 2,
+	WITH_THREAD_TEMPORARIES = 1 << 3,
+	WITH_THREAD_COSTS = 1 << 4,
+};
+
+HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tally,
+				 const struct ht_heap_event *event, unsigned needs)
+{
+	/* A release is of a temporary block if the previous event allocated with the same info. */
+	uint32_t is_release = -(uint32_t)event->is_release;
+	int64_t in_process = (tally->last_info == event->info) & is_release;
+	/*
+	 * heaptrack_print uses index 0 for "no previous allocation", so it also counts a release of
+	 * the first allocation info that follows a release. Our count is meant to equal its count.
+	 */
+	int64_t by_heaptrack = (tally->last_info == NO_INFO) & (event->info == 0) & is_release;
+	int64_t in_thread = 0;
+	tally->last_info = event->info | is_release;
+	struct ht_thread *owner = NULL;
+	if (needs & WITH_THREADS) {
+		struct ht_thread *thread = get_thread(ledger, event->thread);
+		in_thread = (thread->last_info == event->info) & (event->owner == event->thread) &
+			    is_release;
+		thread->last_info = event->info | is_release; /* NO_INFO after a release. */
+	}
+	if (needs & WITH_THREAD_COSTS)
+		owner = get_thread(ledger, event->owner);
+	if ((needs & WITH_FILTER) && !is_event_wanted(ledger, event))
+		return;
+
+	struct ledger_entry entry = { .is_release = -(int64_t)event->is_release,
+				      .calls = !event->is_release };
+	if ((needs & WITH_SAMPLES) && event->is_release) {
+		const struct ht_info_counts *seen = &ledger->info_counts.items[event->info];
+		bool is_temporary =
+			event->is_flagged_temporary && seen->temporary_samples < seen->samples;
+		in_thread = in_process = is_temporary ? count_sample(ledger, event) : 0;
+	} else if (needs & WITH_SAMPLES) {
+		entry.calls = count_sample(ledger, event);
+	}
+	entry.temporary_calls = needs & WITH_THREAD_TEMPORARIES ? in_thread : in_process;
+	entry.is_temporary = -(int64_t)(entry.temporary_calls != 0);
+	if (!(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
+		entry.temporary_calls += by_heaptrack;
+	if (post(ledger, tally, ledger->infos.items[event->info], owner, entry))
+		tally->temporary_per_thread += in_thread;
+}
+
+HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				  size_t count, unsigned needs)
+{
+	const struct ht_ledger_info *infos = ledger->infos.items;
+	const struct ht_stack *stacks = ledger->profile->stacks.items;
+	bool outgrows_cache = ledger->infos.count > CACHED_INFOS;
+	struct ht_tally tally = ledger->tally;
+	for (size_t i = 0; i < count && tally.allocated <= HT_MAX_AMOUNT; i++) {
+		if (outgrows_cache && i + INFO_PREFETCH < count) {
+			const struct ht_stack *soon =
+				&stacks[infos[events[i + STACK_PREFETCH].info].stack];
+			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info]);
+			__builtin_prefetch(&soon->costs);
+			__builtin_prefetch(&soon->peak_epoch);
+		}
+		post_event(ledger, &tally, &events[i], needs);
+	}
+	ledger->tally = tally;
+}
+
+struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				       size_t count)
+{
+	const struct ht_query *query = ledger->query;
+	if (query->ignores_heap || ledger->clock->window == HT_WINDOW_CLOSED)
+		return NULL;
+	unsigned needs = ledger->summary->is_heaptrace ? WITH_THREADS : 0;
+	if (needs && (query->temporary_per_thread || query->thread))
+		needs |= WITH_THREAD_TEMPORARIES;
+	if (needs && !query->skips_thread_costs)
+		needs |= WITH_THREAD_COSTS;
+	if (query->from.text || ledger->wanted_threads)
+		needs |= WITH_FILTER;
+	if (ledger->profile->sample_bytes)
+		needs |= WITH_SAMPLES;
+
+	if (!needs)
+		post_events(ledger, events, count, 0);
+	else if (needs == WITH_THREADS)
+		post_events(ledger, events, count, WITH_THREADS);
+	else
+		post_events(ledger, events, count, needs);
+	return check_tally(ledger);
+}
+
+static struct ht_ledger_info info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)
+{
+	struct ht_ledger_info info =
+		make_info(ledger, bytes, ledger->profile->stacks.items[stack].trace, bytes);
+	info.stack = stack;
+	return info;
+}
+
+struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread,
+				  int64_t bytes)
+{
+	if (bytes > HT_MAX_AMOUNT)
+		return too_many_bytes();
+	if (is_wanted(ledger, thread, ledger->clock->ticks))
+		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
+		     get_thread(ledger, thread), (struct ledger_entry){ .calls = 1 });
+	return check_tally(ledger);
+}
+
+void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner, int64_t bytes,
+		       uint64_t birth_tick)
+{
+	if (is_wanted(ledger, owner, birth_tick))
+		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
+		     get_thread(ledger, owner), (struct ledger_entry){ .is_release = -1 });
+	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
+}
+
+void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
+		    const struct ht_replay_clock *clock, const struct ht_read_summary *summary,
+		    const struct ht_index_map *wanted_threads)
+{
+	*ledger = (struct ht_ledger){
+		.profile = profile,
+		.query = clock->query,
+		.clock = clock,
+		.summary = summary,
+		.wanted_threads = wanted_threads,
+		.tally.last_info = NO_INFO,
+	};
+	ht_suppressor_init(&ledger->suppressor, profile, ledger->query);
+	find_thread(ledger, 1);
+}
+
+static int by_number(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return ht_compare(((const struct ht_thread *)a)->number,
+			  ((const struct ht_thread *)b)->number);
+}
+
+void ht_ledger_finish(struct ht_ledger *ledger)
+{
+	struct ht_profile *profile = ledger->profile;
+	struct ht_totals *totals = &profile->totals;
+	save_all_peaks(ledger);
+	ht_suppressor_apply(&ledger->suppressor);
+	totals->costs = (struct ht_costs){ 0 };
+	ht_for_each (stack, &profile->stacks)
+		ht_costs_add(&totals->costs, &stack->costs, 1);
+	profile->has_threads = ledger->summary->is_heaptrace;
+	totals->temporary_per_thread = profile->has_threads ? ledger->tally.temporary_per_thread
+							    : totals->costs.of[HT_COST_TEMPORARY];
+
+	size_t kept = 0;
+	ht_for_each (thread, &profile->threads) {
+		thread->costs.of[HT_COST_LEAKED] -= thread->suppressed_bytes;
+		if (!profile->has_threads && thread->number == 1)
+			thread->costs = totals->costs;
+		if (!ledger->wanted_threads ||
+		    ht_index_map_get(ledger->wanted_threads, thread->number))
+			profile->threads.items[kept++] = *thread;
+	}
+	profile->threads.count = kept;
+	ht_sort(&profile->threads, by_number, NULL);
+	ht_profile_sort_sizes(profile);
+}
+
+void ht_ledger_deinit(struct ht_ledger *ledger)
+{
+	ht_suppressor_deinit(&ledger->suppressor);
+	free(ledger->infos.items);
+	free(ledger->info_counts.items);
+	free(ledger->trace_stacks.items);
+	ht_index_map_deinit(&ledger->size_indices);
+	ht_index_map_deinit(&ledger->thread_indices);
+}

@@ -1,0 +1,91 @@
+/*
+ * Adds each allocation and release to the costs of its stack, its thread and its size. This is the
+ * analyzer's hot loop.
+ *
+ * Each stack's share of the peak needs no second pass. Every new peak starts an epoch. The first
+ * change to a stack in an epoch saves what the stack had live until then, which is what it had at
+ * that peak. Threads are handled in the same way.
+ *
+ * Until ht_ledger_finish, HT_COST_LEAKED holds the bytes that are live at present.
+ */
+#pragma once
+
+#include "analyzer/read/reader.h"
+#include "analyzer/replay/clock.h"
+#include "analyzer/replay/suppressions.h"
+
+/* An allocation info: one size allocated from one stack. Events refer to it by its index. */
+struct ht_ledger_info {
+	int64_t size;
+	uint32_t stack; /* This and the next are indices into the profile's arrays. */
+	uint32_t size_index : 31;
+	uint32_t is_suppressed : 1;
+};
+
+/* More about an allocation info. Kept only with sampling, or with --from on a file by heaptrack. */
+struct ht_info_counts {
+	double calls_per_sample;
+	int64_t samples;
+	int64_t temporary_samples;
+	int64_t live_inside; /* Blocks from inside the window, and from before it. */
+	int64_t live_before;
+};
+
+/* The running totals. The hot loop works on a copy of them, which can stay in registers. */
+struct ht_tally {
+	int64_t live;
+	int64_t peak;
+	int64_t allocated;
+	int64_t max_live_since_tick;
+	int64_t temporary_per_thread;
+	uint32_t peak_epoch;
+	uint32_t last_info; /* Of the previous event if it allocated; else all ones. */
+};
+
+struct ht_ledger {
+	struct ht_profile *profile;
+	const struct ht_query *query;
+	const struct ht_replay_clock *clock;
+	const struct ht_read_summary *summary;
+	const struct ht_index_map *wanted_threads; /* By number; NULL for all. */
+	struct ht_suppressor suppressor;
+
+	HT_ARRAY(struct ht_ledger_info) infos;
+	HT_ARRAY(struct ht_info_counts) info_counts;
+	HT_ARRAY(uint32_t) trace_stacks; /* This and the next two hold an index plus 1. */
+	struct ht_index_map size_indices;
+	struct ht_index_map thread_indices;
+	uint32_t recent_threads[64]; /* A cache of indices, by the low bits of the number. */
+
+	struct ht_tally tally;
+	uint64_t guessed_releases;   /* They may have been of blocks from before the window. */
+	uint64_t unmatched_releases; /* They were of more than their stack had live. */
+};
+
+/* Borrows its arguments. */
+void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
+		    const struct ht_replay_clock *clock, const struct ht_read_summary *summary,
+		    const struct ht_index_map *wanted_threads);
+/* Works out the peaks and totals, applies the suppressions, and orders the threads and sizes. */
+void ht_ledger_finish(struct ht_ledger *ledger);
+void ht_ledger_deinit(struct ht_ledger *ledger);
+
+/* With sampling, size is the bytes that a sample stands for, and requested is the block's size. */
+void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, int64_t requested);
+struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				       size_t count);
+
+/* Adds the thread if it is new, which moves the others. */
+struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number);
+/* The index of the trace's stack, which is added if it is new. */
+uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace);
+
+/*
+ * For a query that ignores the heap: one call that takes `bytes`, and the release of any part of
+ * them. birth_tick is what the clock's `ticks` was at the charge. Both do nothing outside the
+ * window or for a thread that is not wanted.
+ */
+struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread,
+				  int64_t bytes);
+void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner, int64_t bytes,
+		       uint64_t birth_tick);
