@@ -23,6 +23,8 @@ include common/base/Makemodule.am
 include common/proc/Makemodule.am
 include common/format/Makemodule.am
 include common/symbols/Makemodule.am
+include common/symbols/elf/Makemodule.am
+include common/symbols/dwarf/Makemodule.am
 include preload/protocol/Makemodule.am
 include preload/shim/Makemodule.am
 include preload/shim/allocators/Makemodule.am

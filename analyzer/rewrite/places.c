@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "analyzer/base/alloc.h"
-#include "common/symbols/debuginfod.h"
+#include "common/symbols/elf/debuginfod.h"
 
 static void append(char ***list, const char *path)
 {

@@ -57,24 +57,26 @@ static size_t without_rust_hash(const char *name, size_t length)
 	return digits - strlen("::h");
 }
 
-struct sink {
+struct demangler_sink {
 	struct ht_text *text;
 	jmp_buf too_long;
 };
 
 static void sink_append(const char *bytes, size_t length, void *context)
 {
-	struct sink *sink = context;
+	struct demangler_sink *sink = context;
 	if (sink->text->length + length > MAX_DEMANGLED_LENGTH)
 		longjmp(sink->too_long, 1);
 	ht_text_append(sink->text, bytes, length);
 }
 
 /*
- * libiberty counts up to the number of lifetimes in a Rust `for<...>`, however large. Names and
- * hashes can hold the same letters, so spoil each suspect: a sound symbol still parses.
+ * In a Rust symbol, `G` and a number give the count of lifetimes in a `for<...>`, and libiberty
+ * loops that many times, however large it is. The same letters can also occur inside a name. So
+ * this replaces each `G` that would start a huge count, for a trial run: if the symbol still
+ * parses, they were all parts of names, and the original is safe to demangle.
  */
-static bool spoil_absurd_binders(char *symbol)
+static bool defuse_huge_binders(char *symbol)
 {
 	bool has_changed = false;
 	for (char *at = symbol + 1; (at = strchr(at, 'G')); at++) {
@@ -89,7 +91,7 @@ static bool spoil_absurd_binders(char *symbol)
 
 static bool run_libiberty(const char *symbol, struct ht_text *out)
 {
-	struct sink sink = { .text = out };
+	struct demangler_sink sink = { .text = out };
 	if (setjmp(sink.too_long))
 		return false;
 
@@ -217,13 +219,13 @@ static bool demangle_symbol(const char *name, size_t length, struct ht_text *out
 		return false;
 	HT_AUTO_FREE char *symbol = strndup(name, length);
 	if (!symbol ||
-	    (name[1] == 'R' && spoil_absurd_binders(symbol) && !run_libiberty(symbol, out)))
+	    (name[1] == 'R' && defuse_huge_binders(symbol) && !run_libiberty(symbol, out)))
 		return false;
 	memcpy(symbol, name, length);
 	if (!run_libiberty(symbol, out) || !out->length)
 		return false;
 
-	/* libiberty takes a Rust symbol whose hash looks too regular for C++. */
+	/* libiberty treats a Rust symbol as C++ if its hash has too few distinct digits. */
 	struct ht_text tidied = { 0 };
 	if (tidy(out->bytes, out->length, &tidied)) {
 		ht_text_deinit(out);

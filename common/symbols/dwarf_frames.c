@@ -12,7 +12,7 @@
 /* glibc's prefix for the names by which it calls its own functions. */
 #define GLIBC_INTERNAL_PREFIX "__GI_"
 
-struct namer {
+struct function_lookup {
 	struct ht_units *units;
 	const struct ht_symtab *symbols;
 	struct ht_unit *unit;
@@ -42,7 +42,7 @@ static const char *mangled_name(Dwarf_Die *die)
 	return name && is_mangled(name) ? name : NULL;
 }
 
-/* The entry that lies in the function's own scope. */
+/* Follows references to the declaration, the one entry that lies in the function's scope. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
 	Dwarf_Die next;
@@ -57,7 +57,7 @@ static const char *name_of_anonymous(Dwarf_Die *scope)
 {
 	if (dwarf_tag(scope) == DW_TAG_namespace)
 		return "(anonymous namespace)";
-	/* A closure type's constructors and destructor, or else its first member, give it away. */
+	/* A lambda's type is recognized by a member named `<lambda>` or `operator()`. */
 	Dwarf_Die member;
 	for (int more = dwarf_child(scope, &member); more == 0;
 	     more = dwarf_siblingof(&member, &member)) {
@@ -69,10 +69,11 @@ static const char *name_of_anonymous(Dwarf_Die *scope)
 }
 
 /* Appends each scope around die, followed by `::`. */
-static void append_scopes(struct namer *namer, Dwarf_Die *die, unsigned depth, struct ht_text *out)
+static void append_scopes(struct function_lookup *lookup, Dwarf_Die *die, unsigned depth,
+			  struct ht_text *out)
 {
 	Dwarf_Die declaration = declaration_of(*die), scope;
-	struct ht_unit *unit = ht_units_of(namer->units, &declaration);
+	struct ht_unit *unit = ht_units_of(lookup->units, &declaration);
 	if (depth == MAX_SCOPES || !unit || !ht_scopes_parent(&unit->scopes, &declaration, &scope))
 		return;
 
@@ -81,7 +82,7 @@ static void append_scopes(struct namer *namer, Dwarf_Die *die, unsigned depth, s
 	if (mangled && ht_demangle(mangled, strlen(mangled), &function)) {
 		ht_text_printf(out, "%s::", function.bytes);
 	} else {
-		append_scopes(namer, &scope, depth + 1, out);
+		append_scopes(lookup, &scope, depth + 1, out);
 		const char *name = string_attribute(&scope, DW_AT_name);
 		ht_text_printf(out, "%s::", name ? name : name_of_anonymous(&scope));
 	}
@@ -103,10 +104,10 @@ static bool has_scoped_names(struct ht_unit *unit)
 	}
 }
 
-static void qualify(struct namer *namer, Dwarf_Die *die, struct ht_named_frame *frame)
+static void qualify(struct function_lookup *lookup, Dwarf_Die *die, struct ht_named_frame *frame)
 {
 	struct ht_text name = { 0 };
-	append_scopes(namer, die, 0, &name);
+	append_scopes(lookup, die, 0, &name);
 	if (name.length)
 		ht_text_append(&name, frame->function, strlen(frame->function));
 	if (name.length && !name.failed)
@@ -127,21 +128,21 @@ static bool may_be_symbol_of(const char *symbol, const char *name)
 	return !is_identifier || memmem(symbol, strlen(symbol), name, length);
 }
 
-static bool find_symbol(struct namer *namer, Dwarf_Die *die, const uint64_t *own_address,
+static bool find_symbol(struct function_lookup *lookup, Dwarf_Die *die, const uint64_t *own_address,
 			struct ht_symbol *ret)
 {
 	if (own_address)
-		return ht_symtab_find(namer->symbols, *own_address, ret);
+		return ht_symtab_find(lookup->symbols, *own_address, ret);
 	Dwarf_Die origin;
 	uint64_t copy;
 	return ht_die_follow(die, DW_AT_abstract_origin, &origin) &&
-	       ht_scopes_find_copy(&namer->unit->scopes, &origin, &copy) &&
-	       ht_symtab_find(namer->symbols, copy, ret);
+	       ht_scopes_find_copy(&lookup->unit->scopes, &origin, &copy) &&
+	       ht_symtab_find(lookup->symbols, copy, ret);
 }
 
 /* own_address is NULL for an inlined call. */
-static void name_function(struct namer *namer, Dwarf_Die *die, const uint64_t *own_address,
-			  struct ht_named_frame *frame)
+static void name_function(struct function_lookup *lookup, Dwarf_Die *die,
+			  const uint64_t *own_address, struct ht_named_frame *frame)
 {
 	if ((frame->function = mangled_name(die)))
 		return;
@@ -152,19 +153,19 @@ static void name_function(struct namer *namer, Dwarf_Die *die, const uint64_t *o
 		name += strlen(GLIBC_INTERNAL_PREFIX);
 
 	struct ht_symbol symbol;
-	if (find_symbol(namer, die, own_address, &symbol)) {
+	if (find_symbol(lookup, die, own_address, &symbol)) {
 		/* C libraries export `_IO_new_fopen` as `fopen`, which is what users know. */
 		bool is_public_alias = name && name[0] == '_' && symbol.is_global;
 		bool is_fuller =
 			name && is_mangled(symbol.name) && may_be_symbol_of(symbol.name, name);
 		if (!name || is_fuller || (is_public_alias && !is_mangled(symbol.name))) {
-			ht_symbol_name_frame(&symbol, frame);
+			ht_named_frame_set_symbol(frame, &symbol);
 			return;
 		}
 	}
 	frame->function = name;
-	if (name && has_scoped_names(namer->unit))
-		qualify(namer, die, frame);
+	if (name && has_scoped_names(lookup->unit))
+		qualify(lookup, die, frame);
 }
 
 static void qualify_by_caller(Dwarf_Die *caller, struct ht_named_frame *frame)
@@ -191,30 +192,30 @@ static struct ht_named_frame call_site(struct ht_unit *unit, Dwarf_Die *inlined_
 void ht_dwarf_frames(struct ht_units *units, const struct ht_symtab *symbols, uint64_t address,
 		     struct ht_named_frames *out)
 {
-	struct namer namer = { units, symbols, ht_units_at(units, address) };
-	if (!namer.unit)
+	struct function_lookup lookup = { units, symbols, ht_units_at(units, address) };
+	if (!lookup.unit)
 		return;
 	struct ht_named_frame frame = { 0 };
 	struct ht_line_row row;
-	if (ht_line_table_find(&namer.unit->lines, address, &row)) {
-		frame.file = ht_line_header_path(&namer.unit->lines.header, row.file);
+	if (ht_line_table_find(&lookup.unit->lines, address, &row)) {
+		frame.file = ht_line_header_path(&lookup.unit->lines.header, row.file);
 		frame.line = row.line;
 	}
 
 	struct ht_die_list dies = { 0 };
-	if (!namer.unit->split || !ht_elf_file_changed(namer.unit->split->file))
-		ht_scopes_at(&namer.unit->scopes, address, &dies);
+	if (!lookup.unit->split || !ht_elf_file_changed(lookup.unit->split->file))
+		ht_scopes_at(&lookup.unit->scopes, address, &dies);
 	if (!dies.list.count && frame.file)
 		ht_named_frames_push(out, frame);
 	for (size_t i = 0; i < dies.list.count; i++) {
 		Dwarf_Die *die = &dies.list.items[i];
 		bool is_inlined = i + 1 < dies.list.count;
-		name_function(&namer, die, is_inlined ? NULL : &address, &frame);
+		name_function(&lookup, die, is_inlined ? NULL : &address, &frame);
 		if (is_inlined)
 			qualify_by_caller(die + 1, &frame);
 		ht_named_frames_push(out, frame);
 		if (is_inlined)
-			frame = call_site(namer.unit, die);
+			frame = call_site(lookup.unit, die);
 	}
 	free(dies.list.items);
 }

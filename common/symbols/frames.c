@@ -1,6 +1,9 @@
 #include "common/symbols/frames.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "common/symbols/elf/symtab.h"
 
 bool ht_named_frames_push(struct ht_named_frames *frames, struct ht_named_frame frame)
 {
@@ -24,4 +27,11 @@ void ht_named_frames_deinit(struct ht_named_frames *frames)
 	ht_named_frames_clear(frames);
 	free(frames->list.items);
 	*frames = (struct ht_named_frames){ 0 };
+}
+
+void ht_named_frame_set_symbol(struct ht_named_frame *frame, const struct ht_symbol *symbol)
+{
+	size_t length = ht_symbol_stem_length(symbol->name);
+	frame->built_name = symbol->name[length] ? strndup(symbol->name, length) : NULL;
+	frame->function = frame->built_name ? frame->built_name : symbol->name;
 }

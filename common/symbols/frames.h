@@ -6,11 +6,13 @@
 
 #include "common/base/array.h"
 
+struct ht_symbol;
+
 struct ht_named_frame {
 	const char *function; /* Possibly mangled. NULL if unknown. */
 	const char *file;     /* NULL if unknown. */
 	uint32_t line;
-	char *built_name; /* Holds function where no file has that text. */
+	char *built_name; /* If function points into no file, this is the same text, to free. */
 };
 
 /* How much is known, from least to most. */
@@ -31,3 +33,6 @@ struct ht_named_frames {
 bool ht_named_frames_push(struct ht_named_frames *frames, struct ht_named_frame frame);
 void ht_named_frames_clear(struct ht_named_frames *frames);
 void ht_named_frames_deinit(struct ht_named_frames *frames);
+
+/* Names a frame after a symbol, without its version or the suffixes that compilers add. */
+void ht_named_frame_set_symbol(struct ht_named_frame *frame, const struct ht_symbol *symbol);

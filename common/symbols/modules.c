@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/compiler.h"
+
 static size_t first_ending_after(const struct ht_modules *modules, uint64_t address)
 {
 	return ht_partition_point(modules->loaded.count, i,

@@ -4,7 +4,7 @@
 #include "common/base/array.h"
 #include "common/symbols/object.h"
 
-/* Programs load and unload the same plugins over and over, so the latest stay indexed. */
+/* Programs reload the same plugins often, so this many unloaded objects are kept for reuse. */
 #define HT_UNLOADED_OBJECTS 16
 
 struct ht_module {

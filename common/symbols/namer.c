@@ -1,13 +1,13 @@
 #include "common/symbols/namer.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "common/base/index_map.h"
+#include "common/format/emit.h"
 #include "common/format/format.h"
 #include "common/symbols/demangle.h"
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 #include "common/symbols/modules.h"
 
 /*
@@ -17,13 +17,13 @@
 struct ht_namer {
 	struct ht_modules modules;
 	struct ht_index_map strings;
-	struct ht_index_map symbols; /* To the string of the demangled name. */
+	struct ht_index_map symbols; /* From a symbol's hash to the string of its demangled name. */
 	uint32_t string_count;
 	bool has_said_unnamed;
 	struct ht_named_frames frames;
 	struct ht_text demangled;
 	struct ht_text printable;
-	struct ht_text line;
+	HT_ARRAY(struct ht_frame_fields) frame_fields; /* Of the `i` record being built. */
 };
 
 struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret)
@@ -46,7 +46,7 @@ void ht_namer_destroy(struct ht_namer *namer)
 	ht_index_map_deinit(&namer->symbols);
 	ht_text_deinit(&namer->demangled);
 	ht_text_deinit(&namer->printable);
-	ht_text_deinit(&namer->line);
+	free(namer->frame_fields.items);
 	free(namer);
 }
 
@@ -68,37 +68,24 @@ struct ht_error *ht_namer_add_module(struct ht_namer *namer, const struct ht_mod
 	if (!ht_modules_add(&namer->modules, info))
 		return &ht_no_memory;
 	if (namer->modules.search->offsets_only && !namer->has_said_unnamed) {
-		ht_text_printf(out, "#unnamed\n");
+		ht_record_emit(out, &(struct ht_record){ .type = HT_RECORD_UNNAMED });
 		namer->has_said_unnamed = true;
 	}
-	ht_text_printf(out, "#module %" PRIx64 " %" PRIx64 " %" PRIx64 " ", info->start, info->end,
-		       info->bias);
-	for (size_t i = 0; i < info->build_id_size; i++)
-		ht_text_printf(out, "%02x", info->build_id[i]);
-	if (!info->build_id_size)
-		ht_text_printf(out, load_size ? "-%" PRIx64 : "-", load_size);
-	ht_text_append(out, " ", 1);
-	ht_text_append_printable(out, info->path, strlen(info->path));
-	ht_text_append(out, "\n", 1);
+	struct ht_module_record module = {
+		.start = info->start,
+		.end = info->end,
+		.bias = info->bias,
+		.identity = { info->build_id, info->build_id_size, load_size },
+		.path = ht_slice_of(info->path),
+	};
+	ht_record_emit(out, &(struct ht_record){ HT_RECORD_MODULE, .module = module });
 	return out->failed ? &ht_no_memory : NULL;
 }
 
 void ht_namer_remove_module(struct ht_namer *namer, uint64_t start, struct ht_text *out)
 {
 	if (ht_modules_remove(&namer->modules, start))
-		ht_text_printf(out, "#unload %" PRIx64 "\n", start);
-}
-
-/* A space and the number. printf would take a tenth of the time of naming a stripped library. */
-static void append_field(struct ht_text *text, uint64_t number)
-{
-	char field[1 + 2 * sizeof(number)];
-	char *at = field + sizeof(field);
-	do
-		*--at = "0123456789abcdef"[number & 0xf];
-	while (number >>= 4);
-	*--at = ' ';
-	ht_text_append(text, at, (size_t)(field + sizeof(field) - at));
+		ht_record_emit(out, &(struct ht_record){ HT_RECORD_UNLOAD, .unload_start = start });
 }
 
 static bool is_plain_ascii(const char *text, size_t length)
@@ -135,9 +122,7 @@ uint32_t ht_namer_add_string(struct ht_namer *namer, const char *text, size_t le
 		out->failed = true;
 		return 0;
 	}
-	ht_text_printf(out, "s %zx ", length);
-	ht_text_append(out, text, length);
-	ht_text_append(out, "\n", 1);
+	ht_record_emit(out, &(struct ht_record){ HT_RECORD_STRING, .string = { text, length } });
 	return ++namer->string_count;
 }
 
@@ -180,24 +165,18 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, uint32_t module,
 				     const struct ht_named_frames *frames, struct ht_text *out)
 {
-	struct ht_text *line = &namer->line;
-	line->length = 0;
-	ht_text_append(line, "i", 1);
-	append_field(line, address);
-	append_field(line, module);
-	for (size_t i = 0; i < frames->list.count; i++) {
-		const struct ht_named_frame *frame = &frames->list.items[i];
-		append_field(line, add_function(namer, frame->function, out));
-		uint32_t file = add_c_string(namer, frame->file, out);
-		if (file || frames->list.count > 1) {
-			append_field(line, file);
-			append_field(line, file ? frame->line : 0);
-		}
-	}
-	ht_text_append(line, "\n", 1);
-	if (line->failed)
+	size_t count = frames->list.count;
+	if (!ht_array_reserve(&namer->frame_fields, count))
 		return &ht_no_memory;
-	ht_text_append(out, line->bytes, line->length);
+	for (size_t i = 0; i < count; i++) {
+		const struct ht_named_frame *frame = &frames->list.items[i];
+		uint32_t function = add_function(namer, frame->function, out);
+		uint32_t file = add_c_string(namer, frame->file, out);
+		namer->frame_fields.items[i] =
+			(struct ht_frame_fields){ function, file, file ? frame->line : 0 };
+	}
+	struct ht_ip_record ip = { address, module, { namer->frame_fields.items, count } };
+	ht_record_emit(out, &(struct ht_record){ HT_RECORD_IP, .ip = ip });
 	return out->failed ? &ht_no_memory : NULL;
 }
 

@@ -1,7 +1,7 @@
 /*
- * Turns run-time addresses into a recording's `s`, `i` and `#module` lines. The namer owns the
- * numbering of strings; the Nth address that it is given becomes `i` record N. One thread at a
- * time.
+ * Turns run-time addresses into a recording's `s`, `i` and `#module` records. The namer numbers the
+ * strings, and the Nth address that it is given becomes `i` record N, so all that it appends must
+ * reach the file, in order. It is for one thread at a time.
  */
 #pragma once
 
@@ -11,28 +11,8 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/symbols/elf/search.h"
 #include "common/symbols/frames.h"
-
-/* Zero means the system's own directories and no network. The lists end with NULL. */
-struct ht_symbol_search {
-	const char *sysroot;
-	const char *const *debug_paths;
-	const char *const *extra_paths;
-	bool use_debuginfod;
-	bool offsets_only; /* Read no symbols or debug information at all. */
-};
-
-struct ht_module_info {
-	const char *path;
-	int fd; /* The file, if it is already open, or -1 to look for it by path. */
-	uint64_t bias;
-	uint64_t start;
-	uint64_t end;
-	const uint8_t *build_id;
-	size_t build_id_size; /* 0 if the module has none. */
-	/* The sum of its loadable segments' sizes, or 0. It stands in for a missing build id. */
-	uint64_t load_size;
-};
 
 struct ht_namer;
 

@@ -4,14 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/text.h"
 #include "common/symbols/dwarf_frames.h"
-#include "common/symbols/eh_frame.h"
-#include "common/symbols/locate.h"
+#include "common/symbols/elf/eh_frame.h"
+#include "common/symbols/elf/locate.h"
 
 #define MAX_LOADS 8
 
 /* Everything that was read from files. */
-struct sources {
+struct name_sources {
 	struct ht_elf_file *binary;
 	struct ht_elf_file *debug_file;
 	struct ht_elf_file *embedded;
@@ -25,7 +26,7 @@ struct ht_object {
 	const struct ht_symbol_search *search;
 	struct ht_module_info info;
 	unsigned load_count;
-	struct sources sources;
+	struct name_sources sources;
 	char storage[]; /* The path and the build id. */
 };
 
@@ -47,7 +48,7 @@ struct ht_object *ht_object_create(const struct ht_symbol_search *search,
 	return object;
 }
 
-static void close_sources(struct sources *sources)
+static void close_sources(struct name_sources *sources)
 {
 	ht_units_close(sources->units);
 	ht_symtab_deinit(&sources->symbols);
@@ -55,7 +56,7 @@ static void close_sources(struct sources *sources)
 	ht_elf_file_close(sources->embedded);
 	ht_elf_file_close(sources->debug_file);
 	ht_elf_file_close(sources->binary);
-	*sources = (struct sources){ 0 };
+	*sources = (struct name_sources){ 0 };
 }
 
 void ht_object_destroy(struct ht_object *object)
@@ -100,7 +101,7 @@ static bool read_symbols(struct ht_symtab *table, const struct ht_elf_file *file
 
 static void load(struct ht_object *object)
 {
-	struct sources *sources = &object->sources;
+	struct name_sources *sources = &object->sources;
 	struct ht_elf_file *binary = ht_locate_binary(object->search, &object->info);
 	object->info.fd = -1;
 	object->load_count++;
@@ -126,15 +127,18 @@ static void load(struct ht_object *object)
 	read_symbols(&sources->embedded_symbols, sources->embedded, SHT_SYMTAB);
 }
 
-static bool find_symbol(const struct sources *sources, uint64_t address, struct ht_symbol *ret)
+static bool find_symbol(const struct name_sources *sources, uint64_t address, struct ht_symbol *ret)
 {
 	return ht_symtab_find(&sources->symbols, address, ret) ||
 	       ht_symtab_find(&sources->embedded_symbols, address, ret);
 }
 
-/* A symbol with no size reaches as far as the unwind table allows. Sets *start in any case. */
-static bool find_unsized_symbol(const struct sources *sources, uint64_t address, uint64_t *start,
-				struct ht_symbol *ret)
+/*
+ * Finds a symbol that has no size, using the unwind table for the function's bounds. In any case it
+ * sets *start, to the function's start if that is known and otherwise to address.
+ */
+static bool find_unsized_symbol(const struct name_sources *sources, uint64_t address,
+				uint64_t *start, struct ht_symbol *ret)
 {
 	if (ht_eh_frame_find(&sources->eh_frame, address, start))
 		return find_symbol(sources, *start, ret) && ret->start == *start && !ret->has_size;
@@ -152,7 +156,7 @@ static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 	uint64_t start;
 	if (find_symbol(&object->sources, address, &symbol) ||
 	    find_unsized_symbol(&object->sources, address, &start, &symbol)) {
-		ht_symbol_name_frame(&symbol, frame);
+		ht_named_frame_set_symbol(frame, &symbol);
 		return true;
 	}
 	char *name;
@@ -163,11 +167,13 @@ static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 
 void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_named_frames *out)
 {
-	struct sources *sources = &object->sources;
+	struct name_sources *sources = &object->sources;
 	if (!object->load_count)
 		load(object);
-	/* Reading a file that was rewritten in place could fault. If it was only touched, its id
-	 * tells. */
+	/*
+	 * Reading a mapped file that was rewritten in place could fault, so close it. Loading again
+	 * succeeds only if the build id is unchanged, as when the file was merely touched.
+	 */
 	if (ht_elf_file_changed(sources->binary) || ht_elf_file_changed(sources->debug_file)) {
 		close_sources(sources);
 		if (object->info.build_id_size && object->load_count < MAX_LOADS)

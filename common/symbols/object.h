@@ -1,8 +1,11 @@
-/* One build of a program or library, wherever it is loaded, and every source of names for it. */
+/*
+ * One build of a program or library, wherever it is loaded. Its files are read when an address in
+ * it first needs a name, which comes from DWARF, else a symbol table, else the function's offset.
+ */
 #pragma once
 
+#include "common/symbols/elf/search.h"
 #include "common/symbols/frames.h"
-#include "common/symbols/namer.h"
 
 struct ht_object;
 
@@ -12,7 +15,7 @@ struct ht_object *ht_object_create(const struct ht_symbol_search *search,
 void ht_object_destroy(struct ht_object *object); /* NULL is allowed. */
 
 const char *ht_object_path(const struct ht_object *object);
-/* Whether info is this object loaded again, and what was read of it is worth keeping. */
+/* Whether info describes the same build, and the object has read its file, which is unchanged. */
 bool ht_object_is_reusable_for(const struct ht_object *object, const struct ht_module_info *info);
 
 /* Fills the empty `out` with at least one frame, memory permitting. The address is link-time. */

@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "common/symbols/demangle.h"
-#include "common/symbols/ranges.h"
+#include "common/symbols/dwarf/source_path.h"
+#include "common/symbols/elf/intervals.h"
 #include "common/symbols/rust_closure.h"
-#include "common/symbols/source_path.h"
 #include "tests/lib/unit.h"
 
 START_TEST(demangles)
@@ -86,28 +86,28 @@ START_TEST(ranges_yield_every_holder_innermost_first)
 {
 	uint64_t seed = 1;
 	for (uint32_t count = 1; count < 5000; count *= 4) {
-		struct ht_ranges ranges = { 0 };
+		struct ht_intervals ranges = { 0 };
 		for (uint32_t i = 0; i < count; i++) {
 			uint64_t start = 0x7f000000 + next_random(&seed) % 3000;
 			uint64_t size = 1 + next_random(&seed) % (i % 50 ? 8 : 900);
-			ck_assert(ht_ranges_add(&ranges, start, start + size, i));
+			ck_assert(ht_intervals_add(&ranges, start, start + size, i));
 		}
-		ht_ranges_sort(&ranges);
+		ht_intervals_sort(&ranges);
 		for (uint64_t address = 0x7effffff; address < 0x7f001000; address += 7) {
-			const struct ht_range *found = ht_ranges_find(&ranges, address);
+			const struct ht_interval *found = ht_intervals_find(&ranges, address);
 			for (size_t i = count; i-- > 0;) {
-				const struct ht_range *range = &ranges.list.items[i];
+				const struct ht_interval *range = &ranges.list.items[i];
 				if (address < range->start || address >= range->end)
 					continue;
 				ck_assert_ptr_eq(found, range);
-				found = ht_ranges_next(&ranges, found, address);
+				found = ht_intervals_next(&ranges, found, address);
 				ck_assert(
 					!found || found->start < range->start ||
 					(found->start == range->start && found->end >= range->end));
 			}
 			ck_assert_ptr_null(found);
 		}
-		ht_ranges_deinit(&ranges);
+		ht_intervals_deinit(&ranges);
 	}
 }
 END_TEST

@@ -1,4 +1,4 @@
-#include "common/symbols/source_path.h"
+#include "common/symbols/dwarf/source_path.h"
 
 #include <string.h>
 
@@ -45,7 +45,7 @@ char *ht_source_path(const char *build_directory, const char *directory, const c
 	}
 	char *path = joined.length && !joined.failed ? strdup(joined.bytes) : NULL;
 
-	/* After a symbolic link, such as /bin, `..` leads elsewhere than the text suggests. */
+	/* `..` after a symbolic link is not the textual parent, so ask the kernel if that fails. */
 	if (path && simplify(path) && path[0] == '/' && access(path, F_OK) != 0) {
 		char *real_path = realpath(joined.bytes, NULL);
 		if (real_path) {

@@ -1,8 +1,9 @@
-#include "common/symbols/units.h"
+#include "common/symbols/dwarf/units.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 
-#include "common/symbols/locate.h"
+#include "common/symbols/elf/locate.h"
 
 static void add_range(struct ht_units *units, uint64_t start, uint64_t end, Dwarf_Off root)
 {
@@ -10,7 +11,7 @@ static void add_range(struct ht_units *units, uint64_t start, uint64_t end, Dwar
 		return;
 	size_t count = units->roots.count;
 	if ((count && units->roots.items[count - 1] == root) || ht_array_push(&units->roots, root))
-		ht_ranges_add(&units->ranges, start, end, (uint32_t)units->roots.count - 1);
+		ht_intervals_add(&units->ranges, start, end, (uint32_t)units->roots.count - 1);
 }
 
 static void read_address_table(struct ht_units *units)
@@ -26,7 +27,7 @@ static void read_address_table(struct ht_units *units)
 		if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &length, &root) == 0)
 			add_range(units, start, start + length, root);
 	}
-	ht_ranges_sort(&units->ranges);
+	ht_intervals_sort(&units->ranges);
 }
 
 /* clang leaves its units out of .debug_aranges, so ask those that the table does not list. */
@@ -51,7 +52,7 @@ static void read_unlisted_units(struct ht_units *units)
 			add_range(units, start, end, at + header_size);
 	}
 	ht_index_map_deinit(&listed);
-	ht_ranges_sort(&units->ranges);
+	ht_intervals_sort(&units->ranges);
 	units->has_all_ranges = true;
 }
 
@@ -63,7 +64,7 @@ static void attach_supplement(struct ht_units *units, struct ht_elf_file *file,
 		return;
 	struct ht_dwarf_view *view = &units->supplement_view;
 	ht_dwarf_view_fill(view, units->supplement);
-	/* libdw refuses a file of nothing but strings, which dwz does write. */
+	/* dwz may write only strings, but libdw needs a .debug_info, so give it a dummy. */
 	if (!view->sections[HT_DWARF_INFO].size)
 		view->sections[HT_DWARF_INFO] = (struct ht_bytes){ (const uint8_t *)"", 1 };
 	if (ht_dwarf_view_open(view))
@@ -102,7 +103,7 @@ void ht_units_close(struct ht_units *units)
 	free(units->indexed.items);
 	free(units->roots.items);
 	ht_index_map_deinit(&units->by_libdw_unit);
-	ht_ranges_deinit(&units->ranges);
+	ht_intervals_deinit(&units->ranges);
 	ht_dwarf_view_close(&units->view);
 	ht_dwarf_view_close(&units->supplement_view);
 	ht_elf_file_close(units->supplement);
@@ -143,10 +144,10 @@ struct ht_unit *ht_units_of(struct ht_units *units, Dwarf_Die *die)
 
 struct ht_unit *ht_units_at(struct ht_units *units, uint64_t address)
 {
-	const struct ht_range *range = ht_ranges_find(&units->ranges, address);
+	const struct ht_interval *range = ht_intervals_find(&units->ranges, address);
 	if (!range && !units->has_all_ranges) {
 		read_unlisted_units(units);
-		range = ht_ranges_find(&units->ranges, address);
+		range = ht_intervals_find(&units->ranges, address);
 	}
 	Dwarf_Die root;
 	if (!range || !dwarf_offdie(units->view.dwarf, units->roots.items[range->value], &root))

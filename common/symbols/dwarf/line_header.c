@@ -1,50 +1,50 @@
-#include "common/symbols/line_header.h"
+#include "common/symbols/dwarf/line_header.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "common/symbols/cursor.h"
-#include "common/symbols/source_path.h"
+#include "common/symbols/dwarf/cursor.h"
+#include "common/symbols/dwarf/source_path.h"
 
 #define LENGTH_OF_64_BIT_FORMAT 0xffffffff
 
-struct parser {
+struct line_header_parser {
 	struct ht_dwarf_cursor cursor;
 	const struct ht_dwarf_view *view;
 	size_t offset_size;
 };
 
-struct value {
+struct form_value {
 	uint64_t number;
 	const char *string;
 };
 
-static const char *string_in(struct parser *parser, enum ht_dwarf_section section)
+static const char *string_in(struct line_header_parser *parser, enum ht_dwarf_section section)
 {
 	uint64_t offset = ht_dwarf_fixed(&parser->cursor, parser->offset_size);
 	return (const char *)ht_bytes_slice(parser->view->sections[section], offset, 1).data;
 }
 
-static struct value read_value(struct parser *parser, uint64_t form)
+static struct form_value read_value(struct line_header_parser *parser, uint64_t form)
 {
 	struct ht_dwarf_cursor *cursor = &parser->cursor;
 	switch (form) {
 	case DW_FORM_string:
-		return (struct value){ .string = ht_dwarf_string(cursor) };
+		return (struct form_value){ .string = ht_dwarf_string(cursor) };
 	case DW_FORM_line_strp:
-		return (struct value){ .string = string_in(parser, HT_DWARF_LINE_STR) };
+		return (struct form_value){ .string = string_in(parser, HT_DWARF_LINE_STR) };
 	case DW_FORM_strp:
-		return (struct value){ .string = string_in(parser, HT_DWARF_STR) };
+		return (struct form_value){ .string = string_in(parser, HT_DWARF_STR) };
 	case DW_FORM_udata:
-		return (struct value){ .number = ht_dwarf_leb128(cursor, false) };
+		return (struct form_value){ .number = ht_dwarf_leb128(cursor, false) };
 	case DW_FORM_data1:
-		return (struct value){ .number = ht_dwarf_fixed(cursor, 1) };
+		return (struct form_value){ .number = ht_dwarf_fixed(cursor, 1) };
 	case DW_FORM_data2:
-		return (struct value){ .number = ht_dwarf_fixed(cursor, 2) };
+		return (struct form_value){ .number = ht_dwarf_fixed(cursor, 2) };
 	case DW_FORM_data4:
-		return (struct value){ .number = ht_dwarf_fixed(cursor, 4) };
+		return (struct form_value){ .number = ht_dwarf_fixed(cursor, 4) };
 	case DW_FORM_data8:
-		return (struct value){ .number = ht_dwarf_fixed(cursor, 8) };
+		return (struct form_value){ .number = ht_dwarf_fixed(cursor, 8) };
 	case DW_FORM_data16:
 		ht_dwarf_skip(cursor, 16);
 		break;
@@ -54,17 +54,18 @@ static struct value read_value(struct parser *parser, uint64_t form)
 	default:
 		cursor->failed = true;
 	}
-	return (struct value){ 0 };
+	return (struct form_value){ 0 };
 }
 
-static void add_file(struct parser *parser, struct ht_line_files *files, struct ht_line_file file)
+static void add_file(struct line_header_parser *parser, struct ht_line_files *files,
+		     struct ht_line_file file)
 {
 	if (!parser->cursor.failed && !ht_array_push(&files->list, file))
 		parser->cursor.failed = true;
 }
 
 /* From version 5, a list begins by describing its own fields. */
-static void read_described_list(struct parser *parser, struct ht_line_files *files)
+static void read_described_list(struct line_header_parser *parser, struct ht_line_files *files)
 {
 	struct ht_dwarf_cursor *cursor = &parser->cursor;
 	uint64_t field_count = ht_dwarf_fixed(cursor, 1);
@@ -78,7 +79,8 @@ static void read_described_list(struct parser *parser, struct ht_line_files *fil
 		struct ht_line_file file = { 0 };
 		for (uint64_t i = 0; i < field_count; i++) {
 			uint64_t meaning = ht_dwarf_leb128(&fields, false);
-			struct value value = read_value(parser, ht_dwarf_leb128(&fields, false));
+			struct form_value value =
+				read_value(parser, ht_dwarf_leb128(&fields, false));
 			if (meaning == DW_LNCT_path)
 				file.name = value.string;
 			else if (meaning == DW_LNCT_directory_index)
@@ -89,7 +91,8 @@ static void read_described_list(struct parser *parser, struct ht_line_files *fil
 }
 
 /* Before version 5, entries count from 1 and an empty name ends the list. */
-static void read_plain_list(struct parser *parser, struct ht_line_files *files, bool has_details)
+static void read_plain_list(struct line_header_parser *parser, struct ht_line_files *files,
+			    bool has_details)
 {
 	struct ht_dwarf_cursor *cursor = &parser->cursor;
 	add_file(parser, files, (struct ht_line_file){ 0 });
@@ -104,7 +107,7 @@ static void read_plain_list(struct parser *parser, struct ht_line_files *files, 
 	}
 }
 
-static void parse(struct parser *parser, struct ht_line_header *header)
+static void parse(struct line_header_parser *parser, struct ht_line_header *header)
 {
 	struct ht_dwarf_cursor *cursor = &parser->cursor;
 	uint64_t length = ht_dwarf_fixed(cursor, parser->offset_size = 4);
@@ -149,8 +152,9 @@ void ht_line_header_init(struct ht_line_header *header, const struct ht_dwarf_vi
 	struct ht_bytes bytes = ht_bytes_slice(view->sections[HT_DWARF_LINE], offset, SIZE_MAX);
 	if (!bytes.size)
 		return;
-	struct parser parser = { .cursor = { bytes.data, bytes.data + bytes.size, false },
-				 .view = view };
+	struct line_header_parser parser = {
+		.cursor = { bytes.data, bytes.data + bytes.size, false }, .view = view
+	};
 	parse(&parser, header);
 	if (!build_directory && header->directories.list.count)
 		header->build_directory = header->directories.list.items[0].name;

@@ -4,7 +4,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 
 struct ht_dwarf_cursor {
 	const uint8_t *at;

@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "common/base/index_map.h"
-#include "common/symbols/ranges.h"
+#include "common/symbols/elf/intervals.h"
 
 /* A namespace, a type or a function that has entries inside it. */
 struct ht_scope {
@@ -16,8 +16,8 @@ struct ht_scope {
 struct ht_function {
 	uint32_t offset;
 	bool has_inlined_index;
-	uint64_t address;	  /* Somewhere in its code. */
-	struct ht_ranges inlined; /* The values are offsets, which grow with depth. */
+	uint64_t address;	     /* Somewhere in its code. */
+	struct ht_intervals inlined; /* The values are offsets, which grow with depth. */
 };
 
 struct ht_scopes {
@@ -26,8 +26,10 @@ struct ht_scopes {
 	uint64_t split_base; /* A split unit's base address, which only its skeleton states. */
 	HT_ARRAY(struct ht_scope) scopes;
 	HT_ARRAY(struct ht_function) functions;
-	struct ht_ranges function_ranges;
-	struct ht_index_map copies; /* From an inline function's entry to a function, from 1. */
+	struct ht_intervals function_ranges;
+	/* From an inline function's entry to its out-of-line copy in `functions`, counting from 1.
+	 */
+	struct ht_index_map copies;
 	bool has_copies;
 };
 

@@ -1,20 +1,20 @@
-#include "common/symbols/line_table.h"
+#include "common/symbols/dwarf/line_table.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "common/symbols/cursor.h"
+#include "common/symbols/dwarf/cursor.h"
 
 #define ROWS_PER_CHECKPOINT 64
 
-enum step {
+enum line_step {
 	STEP_NOTHING,
 	STEP_ROW,
 	STEP_SEQUENCE_END,
 	STEP_PROGRAM_END,
 };
 
-static enum step run_extended_opcode(struct ht_dwarf_cursor *cursor, struct ht_line_row *row)
+static enum line_step run_extended_opcode(struct ht_dwarf_cursor *cursor, struct ht_line_row *row)
 {
 	uint64_t size = ht_dwarf_leb128(cursor, false);
 	struct ht_dwarf_cursor operation = *cursor;
@@ -26,8 +26,8 @@ static enum step run_extended_opcode(struct ht_dwarf_cursor *cursor, struct ht_l
 	return opcode == DW_LNE_end_sequence ? STEP_SEQUENCE_END : STEP_NOTHING;
 }
 
-static enum step run_opcode(const struct ht_line_header *header, struct ht_dwarf_cursor *cursor,
-			    struct ht_line_row *row)
+static enum line_step run_opcode(const struct ht_line_header *header,
+				 struct ht_dwarf_cursor *cursor, struct ht_line_row *row)
 {
 	unsigned opcode = (unsigned)ht_dwarf_fixed(cursor, 1);
 	uint64_t unit = header->instruction_size;
@@ -64,11 +64,11 @@ static enum step run_opcode(const struct ht_line_header *header, struct ht_dwarf
 	return STEP_NOTHING;
 }
 
-static enum step next_row(const struct ht_line_header *header, struct ht_line_row *row)
+static enum line_step next_row(const struct ht_line_header *header, struct ht_line_row *row)
 {
 	struct ht_dwarf_cursor cursor = { row->next, header->program.data + header->program.size,
 					  false };
-	enum step step = STEP_NOTHING;
+	enum line_step step = STEP_NOTHING;
 	while (step == STEP_NOTHING && cursor.at < cursor.end)
 		step = run_opcode(header, &cursor, row);
 	row->next = cursor.at;
@@ -80,15 +80,15 @@ static const uint8_t *index_sequence(struct ht_line_table *lines, const uint8_t 
 				     uint64_t code_start)
 {
 	struct ht_line_row row = { .file = 1, .line = 1, .next = start };
-	enum step step = next_row(&lines->header, &row);
+	enum line_step step = next_row(&lines->header, &row);
 	bool is_discarded = row.address < code_start || row.address > INT64_MAX;
 	while (step == STEP_ROW) {
 		struct ht_line_row checkpoint = row;
 		for (int i = 0; i < ROWS_PER_CHECKPOINT && step == STEP_ROW; i++)
 			step = next_row(&lines->header, &row);
 		if (!is_discarded && ht_array_push(&lines->checkpoints, checkpoint))
-			ht_ranges_add(&lines->ranges, checkpoint.address, row.address,
-				      (uint32_t)lines->checkpoints.count - 1);
+			ht_intervals_add(&lines->ranges, checkpoint.address, row.address,
+					 (uint32_t)lines->checkpoints.count - 1);
 	}
 	return step == STEP_SEQUENCE_END ? row.next : NULL;
 }
@@ -105,20 +105,20 @@ void ht_line_table_init(struct ht_line_table *lines, const struct ht_dwarf_view 
 			    dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)));
 	for (const uint8_t *at = lines->header.program.data; at;)
 		at = index_sequence(lines, at, code_start);
-	ht_ranges_sort(&lines->ranges);
+	ht_intervals_sort(&lines->ranges);
 }
 
 void ht_line_table_deinit(struct ht_line_table *lines)
 {
 	ht_line_header_deinit(&lines->header);
 	free(lines->checkpoints.items);
-	ht_ranges_deinit(&lines->ranges);
+	ht_intervals_deinit(&lines->ranges);
 }
 
 bool ht_line_table_find(const struct ht_line_table *lines, uint64_t address,
 			struct ht_line_row *ret)
 {
-	const struct ht_range *range = ht_ranges_find(&lines->ranges, address);
+	const struct ht_interval *range = ht_intervals_find(&lines->ranges, address);
 	if (!range)
 		return false;
 	struct ht_line_row row = lines->checkpoints.items[range->value];

@@ -1,9 +1,11 @@
-/* Finds the files that describe a module. Each function returns NULL or a file of the right build.
+/*
+ * Finds the files that describe a module. Every candidate is checked against the module's build id,
+ * or failing that a checksum or its layout, so each function returns a matching file or NULL.
  */
 #pragma once
 
-#include "common/symbols/elf_file.h"
-#include "common/symbols/namer.h"
+#include "common/symbols/elf/elf_file.h"
+#include "common/symbols/elf/search.h"
 
 /* The module itself. Takes over module->fd. */
 struct ht_elf_file *ht_locate_binary(const struct ht_symbol_search *search,

@@ -1,4 +1,4 @@
-#include "common/symbols/symtab.h"
+#include "common/symbols/elf/symtab.h"
 
 #include <string.h>
 
@@ -39,19 +39,19 @@ bool ht_symtab_init(struct ht_symtab *table, const struct ht_elf_file *file, uin
 	for (int i = 0; table->symbols && gelf_getsym(table->symbols, i, &symbol); i++) {
 		uint64_t end = symbol.st_value + (symbol.st_size ? symbol.st_size : 1);
 		if (is_code(table, &symbol) &&
-		    !ht_ranges_add(&table->ranges, symbol.st_value, end, (uint32_t)i))
+		    !ht_intervals_add(&table->ranges, symbol.st_value, end, (uint32_t)i))
 			break;
 	}
-	ht_ranges_sort(&table->ranges);
+	ht_intervals_sort(&table->ranges);
 	return table->ranges.list.count > 0;
 }
 
 void ht_symtab_deinit(struct ht_symtab *table)
 {
-	ht_ranges_deinit(&table->ranges);
+	ht_intervals_deinit(&table->ranges);
 }
 
-static size_t stem_length(const char *name)
+size_t ht_symbol_stem_length(const char *name)
 {
 	/* What compilers append to the parts and specialised copies of a function. */
 	static const char *const suffixes[] = {
@@ -65,7 +65,7 @@ static size_t stem_length(const char *name)
 	for (const char *dot = name + 1; (dot = memchr(dot, '.', (size_t)(end - dot))); dot++) {
 		size_t word = strcspn(dot + 1, ".@");
 		const char *after = dot + 1 + word;
-		/* Rust's symbols have `..` between words, and Go's have `.`. */
+		/* These dots start no suffix: Rust puts `..` between words, and Go puts `.`. */
 		if (dot[-1] == '.' || (*after == '.' && (after[1] < '0' || after[1] > '9')))
 			continue;
 		for (size_t i = 0; i < HT_COUNT(suffixes); i++)
@@ -75,7 +75,10 @@ static size_t stem_length(const char *name)
 	return length;
 }
 
-/* Lower is better: the name that callers use, such as strdup before __strdup and __GI___strdup. */
+/*
+ * Orders the symbols at one address, lowest first, to prefer the name that callers use: strdup
+ * before __strdup and __GI___strdup. The higher a criterion's bits, the more it counts.
+ */
 static uint64_t alias_rank(const struct ht_symbol *symbol)
 {
 	const char *version = strchr(symbol->name, '@');
@@ -83,7 +86,7 @@ static uint64_t alias_rank(const struct ht_symbol *symbol)
 	uint64_t underscores = strspn(symbol->name, "_") & 0xff;
 	return (uint64_t)!symbol->has_size << 49 | (uint64_t)!symbol->is_global << 48 |
 	       underscores << 40 | (uint64_t)is_obsolete << 32 |
-	       (uint32_t)stem_length(symbol->name);
+	       (uint32_t)ht_symbol_stem_length(symbol->name);
 }
 
 static bool is_better_alias(const struct ht_symbol *a, const struct ht_symbol *b)
@@ -95,9 +98,9 @@ static bool is_better_alias(const struct ht_symbol *a, const struct ht_symbol *b
 bool ht_symtab_find(const struct ht_symtab *table, uint64_t address, struct ht_symbol *ret)
 {
 	bool found = false;
-	const struct ht_range *innermost = ht_ranges_find(&table->ranges, address);
-	for (const struct ht_range *range = innermost; range && range->start == innermost->start;
-	     range = ht_ranges_next(&table->ranges, range, address)) {
+	const struct ht_interval *innermost = ht_intervals_find(&table->ranges, address);
+	for (const struct ht_interval *range = innermost; range && range->start == innermost->start;
+	     range = ht_intervals_next(&table->ranges, range, address)) {
 		GElf_Sym entry;
 		if (!gelf_getsym(table->symbols, (int)range->value, &entry))
 			continue;
@@ -117,15 +120,8 @@ bool ht_symtab_find(const struct ht_symtab *table, uint64_t address, struct ht_s
 
 bool ht_symtab_find_label(const struct ht_symtab *table, uint64_t address, struct ht_symbol *ret)
 {
-	/* In a table of exports alone, other functions may lie in between. */
-	const struct ht_range *range = ht_ranges_preceding(&table->ranges, address);
+	/* A table that lists only exports could be missing a function between label and address. */
+	const struct ht_interval *range = ht_intervals_preceding(&table->ranges, address);
 	return table->lists_local_symbols && range && address - range->start < MAX_LABEL_REACH &&
 	       ht_symtab_find(table, range->start, ret) && !ret->has_size;
-}
-
-void ht_symbol_name_frame(const struct ht_symbol *symbol, struct ht_named_frame *frame)
-{
-	size_t length = stem_length(symbol->name);
-	frame->built_name = symbol->name[length] ? strndup(symbol->name, length) : NULL;
-	frame->function = frame->built_name ? frame->built_name : symbol->name;
 }

@@ -1,7 +1,7 @@
 /* The bounds of functions, from the unwind tables that even a stripped file keeps. */
 #pragma once
 
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 
 struct ht_eh_frame {
 	const struct ht_elf_file *file;
@@ -10,7 +10,10 @@ struct ht_eh_frame {
 	size_t count;
 };
 
-/* Borrows file. One without a search table gives an index that finds nothing, as does zero. */
+/* Borrows file. The index finds nothing if the file has no .eh_frame_hdr, or if it is zeroed. */
 void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file);
-/* Whether a function holds address. Either way, *start is that of the last one before it, or 0. */
+/*
+ * Whether a function holds address. Either way, *start is the start of the last function that
+ * begins at or before address, or 0.
+ */
 bool ht_eh_frame_find(const struct ht_eh_frame *index, uint64_t address, uint64_t *start);

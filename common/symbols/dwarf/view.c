@@ -1,4 +1,4 @@
-#include "common/symbols/dwarf_view.h"
+#include "common/symbols/dwarf/view.h"
 
 #include <endian.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@ static const char *const section_names[HT_DWARF_SECTION_COUNT] = {
 };
 
 /* An ELF file whose sections hold a placeholder until their data is pointed elsewhere. */
-struct headers {
+struct view_headers {
 	Elf64_Ehdr file;
 	Elf64_Shdr sections[FIRST_SECTION + HT_DWARF_SECTION_COUNT];
 	char names[1 + HT_DWARF_SECTION_COUNT][NAME_SIZE];
@@ -36,7 +36,7 @@ void ht_dwarf_view_fill(struct ht_dwarf_view *view, struct ht_elf_file *file)
 		format_name(view, i, name);
 		view->sections[i] = ht_elf_file_section(file, name);
 	}
-	/* libdw trusts the last string to end. */
+	/* libdw would read past a last string that has no NUL, so cut such a string off. */
 	const enum ht_dwarf_section string_tables[] = { HT_DWARF_STR, HT_DWARF_LINE_STR };
 	for (size_t i = 0; i < 2; i++) {
 		struct ht_bytes *strings = &view->sections[string_tables[i]];
@@ -45,7 +45,7 @@ void ht_dwarf_view_fill(struct ht_dwarf_view *view, struct ht_elf_file *file)
 	}
 }
 
-static void write_headers(const struct ht_dwarf_view *view, struct headers *headers)
+static void write_headers(const struct ht_dwarf_view *view, struct view_headers *headers)
 {
 	headers->file = (Elf64_Ehdr){
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
@@ -53,14 +53,14 @@ static void write_headers(const struct ht_dwarf_view *view, struct headers *head
 		.e_type = ET_DYN,
 		.e_version = EV_CURRENT,
 		.e_ehsize = sizeof(Elf64_Ehdr),
-		.e_shoff = offsetof(struct headers, sections),
+		.e_shoff = offsetof(struct view_headers, sections),
 		.e_shentsize = sizeof(Elf64_Shdr),
 		.e_shnum = FIRST_SECTION + HT_DWARF_SECTION_COUNT,
 		.e_shstrndx = 1,
 	};
 	headers->sections[1] = (Elf64_Shdr){
 		.sh_type = SHT_STRTAB,
-		.sh_offset = offsetof(struct headers, names),
+		.sh_offset = offsetof(struct view_headers, names),
 		.sh_size = sizeof(headers->names),
 	};
 	for (size_t i = 0; i < HT_DWARF_SECTION_COUNT; i++) {
@@ -84,15 +84,15 @@ static bool point_at(Elf_Data *data, struct ht_bytes bytes)
 
 bool ht_dwarf_view_open(struct ht_dwarf_view *view)
 {
-	view->headers = calloc(1, sizeof(struct headers));
+	view->headers = calloc(1, sizeof(struct view_headers));
 	if (!view->headers)
 		return false;
 	write_headers(view, view->headers);
-	view->elf = elf_memory(view->headers, sizeof(struct headers));
+	view->elf = elf_memory(view->headers, sizeof(struct view_headers));
 	for (size_t i = 0; i < HT_DWARF_SECTION_COUNT; i++) {
 		if (!view->sections[i].size)
 			continue;
-		/* Which of the two libdw asks for depends on its version. */
+		/* libdw asks for the raw or the converted data, depending on its version. */
 		Elf_Scn *section = elf_getscn(view->elf, FIRST_SECTION + i);
 		Elf_Data *raw = elf_rawdata(section, NULL), *cooked = elf_getdata(section, NULL);
 		if (!point_at(raw, view->sections[i]) || !point_at(cooked, view->sections[i]))

@@ -1,8 +1,8 @@
-#include "common/symbols/debuginfod.h"
+#include "common/symbols/elf/debuginfod.h"
 
 #include <dlfcn.h>
 
-/* Loaded on demand: with libcurl behind it, it takes longer to load than most programs to name. */
+/* Loaded on demand, since loading it and libcurl takes longer than naming most programs. */
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
 static void *client_function(const char *name)

@@ -5,21 +5,21 @@
  */
 #pragma once
 
-#include "common/symbols/line_header.h"
-#include "common/symbols/ranges.h"
+#include "common/symbols/dwarf/line_header.h"
+#include "common/symbols/elf/intervals.h"
 
 struct ht_line_row {
 	uint64_t address;
 	uint32_t file;
 	uint32_t line;
-	const uint8_t *next; /* Where the program goes on. */
+	const uint8_t *next; /* The next opcode of the table's program. */
 };
 
-/* Zero is an empty table. */
+/* A zeroed table is empty. */
 struct ht_line_table {
 	struct ht_line_header header;
 	HT_ARRAY(struct ht_line_row) checkpoints;
-	struct ht_ranges ranges;
+	struct ht_intervals ranges; /* The values index `checkpoints`. */
 };
 
 void ht_line_table_init(struct ht_line_table *lines, const struct ht_dwarf_view *view,

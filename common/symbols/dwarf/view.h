@@ -1,12 +1,13 @@
 /*
- * Shows libdw exactly the sections that we choose. Given a real file it would inflate them all,
- * and would open the files that they refer to without checking their build ids.
+ * Opens libdw on sections of our choosing, through an ELF image in memory that points at them.
+ * Given a real file, libdw would decompress every debug section, and would open the files that they
+ * refer to without checking their build ids.
  */
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 
 enum ht_dwarf_section {
 	HT_DWARF_INFO,

@@ -1,7 +1,7 @@
 /* The header of a DWARF line table, versions 2 to 5: how to run its program, and its files. */
 #pragma once
 
-#include "common/symbols/dwarf_view.h"
+#include "common/symbols/dwarf/view.h"
 
 struct ht_line_file {
 	const char *name; /* NULL if unknown. */

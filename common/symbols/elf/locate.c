@@ -1,4 +1,4 @@
-#include "common/symbols/locate.h"
+#include "common/symbols/elf/locate.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,53 +10,54 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "common/symbols/debuginfod.h"
+#include "common/base/text.h"
+#include "common/symbols/elf/debuginfod.h"
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 #define MAX_BUILD_ID_SIZE 64
 
 /* One search: candidates are tried in order, and ignored once one has been accepted. */
-struct hunt {
+struct file_lookup {
 	const struct ht_symbol_search *search;
 	bool (*accept)(struct ht_elf_file *file, void *context);
 	void *context;
 	struct ht_elf_file *found;
 };
 
-/* With its final slash, so that it is empty for a bare name. */
+/* The length of path's directory with its final slash, or 0 for a bare name. */
 static int directory_length(const char *path)
 {
 	return (int)(ht_base_name(path) - path);
 }
 
-static const char *sysroot(const struct hunt *hunt)
+static const char *sysroot(const struct file_lookup *lookup)
 {
-	return hunt->search->sysroot ? hunt->search->sysroot : "";
+	return lookup->search->sysroot ? lookup->search->sysroot : "";
 }
 
 /* What goes between the sysroot and path. */
-static const char *separator(const struct hunt *hunt, const char *path)
+static const char *separator(const struct file_lookup *lookup, const char *path)
 {
-	return hunt->search->sysroot && path[0] != '/' ? "/" : "";
+	return lookup->search->sysroot && path[0] != '/' ? "/" : "";
 }
 
-static void try_file(struct hunt *hunt, const char *path, int fd)
+static void try_file(struct file_lookup *lookup, const char *path, int fd)
 {
 	struct ht_elf_file *file = ht_elf_file_open(path, fd);
-	if (file && hunt->accept(file, hunt->context))
-		hunt->found = file;
+	if (file && lookup->accept(file, lookup->context))
+		lookup->found = file;
 	else
 		ht_elf_file_close(file);
 }
 
 /* In a copy of another machine's files, an absolute symbolic link starts from the copy's root. */
-static void try_links_inside_sysroot(struct hunt *hunt, const char *path)
+static void try_links_inside_sysroot(struct file_lookup *lookup, const char *path)
 {
-	size_t length = strlen(sysroot(hunt));
-	if (hunt->found || !length || strncmp(path, sysroot(hunt), length) != 0 ||
+	size_t length = strlen(sysroot(lookup));
+	if (lookup->found || !length || strncmp(path, sysroot(lookup), length) != 0 ||
 	    path[length] != '/')
 		return;
-	HT_AUTO_CLOSE int root = open(sysroot(hunt), O_PATH | O_CLOEXEC);
+	HT_AUTO_CLOSE int root = open(sysroot(lookup), O_PATH | O_CLOEXEC);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	HT_AUTO_CLOSE int target =
 		(int)syscall(SYS_openat2, root, path + length, &how, sizeof(how));
@@ -66,12 +67,12 @@ static void try_links_inside_sysroot(struct hunt *hunt, const char *path)
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", target);
 	HT_AUTO_FREE char *resolved = realpath(link, NULL);
 	if (resolved)
-		try_file(hunt, resolved, -1);
+		try_file(lookup, resolved, -1);
 }
 
-HT_PRINTF(2, 3) static void try_path(struct hunt *hunt, const char *format, ...)
+HT_PRINTF(2, 3) static void try_path(struct file_lookup *lookup, const char *format, ...)
 {
-	if (hunt->found)
+	if (lookup->found)
 		return;
 	char path[PATH_MAX];
 	va_list arguments;
@@ -80,46 +81,47 @@ HT_PRINTF(2, 3) static void try_path(struct hunt *hunt, const char *format, ...)
 	va_end(arguments);
 	if (length <= 0 || (size_t)length >= sizeof(path))
 		return;
-	try_file(hunt, path, -1);
-	try_links_inside_sysroot(hunt, path);
+	try_file(lookup, path, -1);
+	try_links_inside_sysroot(lookup, path);
 }
 
-/* Each entry is a directory that holds the file, by name or by whole path. */
-static void try_list(struct hunt *hunt, const char *const *list, const char *path,
+/* Looks in each listed directory, for the file's base name and then for its whole path. */
+static void try_list(struct file_lookup *lookup, const char *const *list, const char *path,
 		     const char *suffix)
 {
 	for (; list && *list; list++) {
-		try_path(hunt, "%s/%s%s", *list, ht_base_name(path), suffix);
-		try_path(hunt, "%s/%s%s", *list, path, suffix);
+		try_path(lookup, "%s/%s%s", *list, ht_base_name(path), suffix);
+		try_path(lookup, "%s/%s%s", *list, path, suffix);
 	}
 }
 
-static void try_listed_files(struct hunt *hunt, const char *const *list)
+static void try_listed_files(struct file_lookup *lookup, const char *const *list)
 {
 	for (; list && *list; list++)
-		try_path(hunt, "%s", *list);
+		try_path(lookup, "%s", *list);
 }
 
-static void try_build_id(struct hunt *hunt, struct ht_bytes id, const char *suffix)
+static void try_build_id(struct file_lookup *lookup, struct ht_bytes id, const char *suffix)
 {
 	if (id.size < 2 || id.size > MAX_BUILD_ID_SIZE)
 		return;
 	char hex[2 * MAX_BUILD_ID_SIZE + 1];
 	for (size_t i = 0; i < id.size; i++)
 		snprintf(hex + 2 * i, 3, "%02x", id.data[i]);
-	for (const char *const *list = hunt->search->debug_paths; list && *list; list++)
-		try_path(hunt, "%s/.build-id/%.2s/%s%s", *list, hex, hex + 2, suffix);
-	try_path(hunt, "%s" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", sysroot(hunt), hex,
+	for (const char *const *list = lookup->search->debug_paths; list && *list; list++)
+		try_path(lookup, "%s/.build-id/%.2s/%s%s", *list, hex, hex + 2, suffix);
+	try_path(lookup, "%s" SYSTEM_DEBUG_DIRECTORY "/.build-id/%.2s/%s%s", sysroot(lookup), hex,
 		 hex + 2, suffix);
 }
 
-static void try_debuginfod(struct hunt *hunt, struct ht_bytes id, enum ht_debuginfod_kind kind)
+static void try_debuginfod(struct file_lookup *lookup, struct ht_bytes id,
+			   enum ht_debuginfod_kind kind)
 {
-	if (hunt->found || !hunt->search->use_debuginfod || !id.size)
+	if (lookup->found || !lookup->search->use_debuginfod || !id.size)
 		return;
 	HT_AUTO_FREE char *path = ht_debuginfod_fetch(id, kind);
 	if (path)
-		try_file(hunt, path, -1);
+		try_file(lookup, path, -1);
 }
 
 static struct ht_bytes build_id_of(const struct ht_module_info *module)
@@ -160,23 +162,25 @@ struct ht_elf_file *ht_locate_binary(const struct ht_symbol_search *search,
 				     const struct ht_module_info *module)
 {
 	struct ht_module_info wanted = *module;
-	struct hunt hunt = { .search = search, .accept = is_the_open_module, .context = &wanted };
+	struct file_lookup lookup = { .search = search,
+				      .accept = is_the_open_module,
+				      .context = &wanted };
 	const char *path = module->path;
 	if (module->fd >= 0)
-		try_file(&hunt, path, module->fd);
+		try_file(&lookup, path, module->fd);
 
-	hunt.accept = is_the_module;
-	try_list(&hunt, search->extra_paths, path, "");
+	lookup.accept = is_the_module;
+	try_list(&lookup, search->extra_paths, path, "");
 	if (module->build_id_size)
-		try_listed_files(&hunt, search->extra_paths);
-	try_path(&hunt, "%s%s%s", sysroot(&hunt), separator(&hunt, path), path);
+		try_listed_files(&lookup, search->extra_paths);
+	try_path(&lookup, "%s%s%s", sysroot(&lookup), separator(&lookup, path), path);
 	if (module->build_id_size) {
-		try_path(&hunt, "%s", path);
-		try_list(&hunt, search->debug_paths, path, "");
-		try_build_id(&hunt, build_id_of(module), "");
-		try_debuginfod(&hunt, build_id_of(module), HT_DEBUGINFOD_EXECUTABLE);
+		try_path(&lookup, "%s", path);
+		try_list(&lookup, search->debug_paths, path, "");
+		try_build_id(&lookup, build_id_of(module), "");
+		try_debuginfod(&lookup, build_id_of(module), HT_DEBUGINFOD_EXECUTABLE);
 	}
-	return hunt.found;
+	return lookup.found;
 }
 
 struct debug_file_test {
@@ -209,52 +213,53 @@ static bool is_the_debug_file(struct ht_elf_file *file, void *context)
 }
 
 /* GDB's places for the file that a debuglink names. */
-static void try_debuglink(struct hunt *hunt, const char *link, const char *path,
+static void try_debuglink(struct file_lookup *lookup, const char *link, const char *path,
 			  const char *binary_path)
 {
 	int directory = directory_length(path);
-	for (const char *const *list = hunt->search->debug_paths; list && *list; list++) {
-		try_path(hunt, "%s/%s", *list, link);
-		try_path(hunt, "%s/%.*s%s", *list, directory, path, link);
+	for (const char *const *list = lookup->search->debug_paths; list && *list; list++) {
+		try_path(lookup, "%s/%s", *list, link);
+		try_path(lookup, "%s/%.*s%s", *list, directory, path, link);
 	}
 	HT_AUTO_FREE char *real_path = realpath(binary_path, NULL);
 	const char *neighbours[] = { binary_path, real_path ? real_path : binary_path };
 	for (size_t i = 0; i < HT_COUNT(neighbours); i++) {
 		int length = directory_length(neighbours[i]);
-		try_path(hunt, "%.*s%s", length, neighbours[i], link);
-		try_path(hunt, "%.*s.debug/%s", length, neighbours[i], link);
-		try_path(hunt, SYSTEM_DEBUG_DIRECTORY "/%.*s%s", length, neighbours[i], link);
+		try_path(lookup, "%.*s%s", length, neighbours[i], link);
+		try_path(lookup, "%.*s.debug/%s", length, neighbours[i], link);
+		try_path(lookup, SYSTEM_DEBUG_DIRECTORY "/%.*s%s", length, neighbours[i], link);
 	}
-	try_path(hunt, "%s" SYSTEM_DEBUG_DIRECTORY "/%.*s%s", sysroot(hunt), directory, path, link);
+	try_path(lookup, "%s" SYSTEM_DEBUG_DIRECTORY "/%.*s%s", sysroot(lookup), directory, path,
+		 link);
 }
 
-static void try_local_debug_files(struct hunt *hunt, const char *path,
+static void try_local_debug_files(struct file_lookup *lookup, const char *path,
 				  const struct ht_elf_file *binary)
 {
-	const struct debug_file_test *test = hunt->context;
+	const struct debug_file_test *test = lookup->context;
 	const char *binary_path = binary ? binary->path : path;
-	const char *const *lists[] = { hunt->search->debug_paths, hunt->search->extra_paths };
+	const char *const *lists[] = { lookup->search->debug_paths, lookup->search->extra_paths };
 	for (size_t i = 0; i < HT_COUNT(lists); i++) {
-		try_listed_files(hunt, lists[i]);
-		try_list(hunt, lists[i], path, ".debug");
-		try_list(hunt, lists[i], path, "");
+		try_listed_files(lookup, lists[i]);
+		try_list(lookup, lists[i], path, ".debug");
+		try_list(lookup, lists[i], path, "");
 	}
-	try_build_id(hunt, test->build_id, ".debug");
+	try_build_id(lookup, test->build_id, ".debug");
 	if (test->link)
-		try_debuglink(hunt, test->link, path, binary_path);
-	try_path(hunt, "%s.debug", binary_path);
-	try_path(hunt, "%s" SYSTEM_DEBUG_DIRECTORY "/%s.debug", sysroot(hunt), path);
+		try_debuglink(lookup, test->link, path, binary_path);
+	try_path(lookup, "%s.debug", binary_path);
+	try_path(lookup, "%s" SYSTEM_DEBUG_DIRECTORY "/%s.debug", sysroot(lookup), path);
 }
 
 /* The debuglink's name is unknown when the binary is gone, so look at every file. */
-static void try_directory_contents(struct hunt *hunt, const char *const *list)
+static void try_directory_contents(struct file_lookup *lookup, const char *const *list)
 {
-	for (; list && *list && !hunt->found; list++) {
+	for (; list && *list && !lookup->found; list++) {
 		DIR *directory = opendir(*list);
 		if (!directory)
 			continue;
-		for (struct dirent *entry; !hunt->found && (entry = readdir(directory));)
-			try_path(hunt, "%s/%s", *list, entry->d_name);
+		for (struct dirent *entry; !lookup->found && (entry = readdir(directory));)
+			try_path(lookup, "%s/%s", *list, entry->d_name);
 		closedir(directory);
 	}
 }
@@ -272,16 +277,18 @@ struct ht_elf_file *ht_locate_debug_file(const struct ht_symbol_search *search,
 	if (!test.build_id.size && !test.link)
 		return NULL;
 
-	struct hunt hunt = { .search = search, .accept = is_the_debug_file, .context = &test };
-	try_local_debug_files(&hunt, module->path, binary);
-	try_directory_contents(&hunt, search->debug_paths);
-	try_debuginfod(&hunt, test.build_id, HT_DEBUGINFOD_DEBUG_FILE);
+	struct file_lookup lookup = { .search = search,
+				      .accept = is_the_debug_file,
+				      .context = &test };
+	try_local_debug_files(&lookup, module->path, binary);
+	try_directory_contents(&lookup, search->debug_paths);
+	try_debuginfod(&lookup, test.build_id, HT_DEBUGINFOD_DEBUG_FILE);
 	if (!binary || !ht_elf_file_has_section(binary, ".symtab")) {
 		test.needed_section = ".symtab";
-		try_local_debug_files(&hunt, module->path, binary);
-		try_directory_contents(&hunt, search->debug_paths);
+		try_local_debug_files(&lookup, module->path, binary);
+		try_directory_contents(&lookup, search->debug_paths);
 	}
-	return hunt.found;
+	return lookup.found;
 }
 
 struct ht_elf_file *ht_locate_supplement(const struct ht_symbol_search *search,
@@ -295,22 +302,22 @@ struct ht_elf_file *ht_locate_supplement(const struct ht_symbol_search *search,
 	if (!id.size)
 		return NULL;
 
-	struct hunt hunt = { .search = search, .accept = has_build_id, .context = &id };
-	try_build_id(&hunt, id, ".debug");
-	try_listed_files(&hunt, search->debug_paths);
-	try_list(&hunt, search->debug_paths, path, "");
+	struct file_lookup lookup = { .search = search, .accept = has_build_id, .context = &id };
+	try_build_id(&lookup, id, ".debug");
+	try_listed_files(&lookup, search->debug_paths);
+	try_list(&lookup, search->debug_paths, path, "");
 	if (strncmp(path, SYSTEM_DEBUG_DIRECTORY "/", sizeof(SYSTEM_DEBUG_DIRECTORY)) == 0)
-		try_list(&hunt, search->debug_paths, path + sizeof(SYSTEM_DEBUG_DIRECTORY), "");
+		try_list(&lookup, search->debug_paths, path + sizeof(SYSTEM_DEBUG_DIRECTORY), "");
 	if (path[0] == '/')
-		try_path(&hunt, "%s%s", sysroot(&hunt), path);
+		try_path(&lookup, "%s%s", sysroot(&lookup), path);
 
 	/* A relative link starts from the real file, not from its link in .build-id. */
 	HT_AUTO_FREE char *real_path = realpath(debug_file->path, NULL);
 	const char *owner = real_path ? real_path : debug_file->path;
-	try_path(&hunt, "%.*s%s", directory_length(owner), owner, path);
-	try_path(&hunt, "%.*s%s", directory_length(owner), owner, ht_base_name(path));
-	try_debuginfod(&hunt, id, HT_DEBUGINFOD_DEBUG_FILE);
-	return hunt.found;
+	try_path(&lookup, "%.*s%s", directory_length(owner), owner, path);
+	try_path(&lookup, "%.*s%s", directory_length(owner), owner, ht_base_name(path));
+	try_debuginfod(&lookup, id, HT_DEBUGINFOD_DEBUG_FILE);
+	return lookup.found;
 }
 
 struct ht_elf_file *ht_locate_split_file(const struct ht_symbol_search *search, const char *path,
@@ -318,12 +325,12 @@ struct ht_elf_file *ht_locate_split_file(const struct ht_symbol_search *search, 
 					 bool (*accept)(struct ht_elf_file *file, void *context),
 					 void *context)
 {
-	struct hunt hunt = { .search = search, .accept = accept, .context = context };
-	try_path(&hunt, "%s%s%s", sysroot(&hunt), separator(&hunt, path), path);
-	try_path(&hunt, "%.*s%s", directory_length(neighbour), neighbour, ht_base_name(path));
-	try_path(&hunt, "%.*s%s", directory_length(neighbour), neighbour, path);
-	try_listed_files(&hunt, search->debug_paths);
-	try_list(&hunt, search->debug_paths, path, "");
-	try_list(&hunt, search->extra_paths, path, "");
-	return hunt.found;
+	struct file_lookup lookup = { .search = search, .accept = accept, .context = context };
+	try_path(&lookup, "%s%s%s", sysroot(&lookup), separator(&lookup, path), path);
+	try_path(&lookup, "%.*s%s", directory_length(neighbour), neighbour, ht_base_name(path));
+	try_path(&lookup, "%.*s%s", directory_length(neighbour), neighbour, path);
+	try_listed_files(&lookup, search->debug_paths);
+	try_list(&lookup, search->debug_paths, path, "");
+	try_list(&lookup, search->extra_paths, path, "");
+	return lookup.found;
 }

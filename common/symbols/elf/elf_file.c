@@ -1,4 +1,4 @@
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <endian.h>
@@ -49,7 +49,10 @@ static struct ht_elf_file *identify(struct ht_elf_file *file)
 	return file;
 }
 
-/* A large program has more libraries and .dwo files than a process has descriptors. */
+/*
+ * A large program can have more libraries and .dwo files than a process has descriptors. Once half
+ * are in use, a file's descriptor is closed as soon as libelf has its contents.
+ */
 static void spare_descriptor(struct ht_elf_file *file)
 {
 	if (file->fd < getdtablesize() / 2 || elf_cntl(file->elf, ELF_C_FDREAD) != 0)
@@ -175,8 +178,7 @@ static bool decompress(uint32_t method, struct ht_bytes packed, uint8_t *out, si
 		return ZSTD_decompress(out, size, packed.data, packed.size) == size;
 	if (method != ELFCOMPRESS_ZLIB)
 		return false;
-	/* Two to three times as fast as the zlib behind libelf, and a short program waits for it.
-	 */
+	/* libdeflate is two to three times as fast as the zlib that libelf would use. */
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
 	if (!inflater)
 		return false;
@@ -190,7 +192,7 @@ static bool decompress(uint32_t method, struct ht_bytes packed, uint8_t *out, si
 static void release_pages(const struct ht_elf_file *file, struct ht_bytes bytes)
 {
 	size_t page = (size_t)getpagesize();
-	/* libelf falls back on the heap where it cannot map, and then the image is not aligned. */
+	/* An unaligned image is libelf's copy on the heap, whose contents must not be dropped. */
 	if (file->fd < 0 || (uintptr_t)file->image.data % page)
 		return;
 	size_t lead = (uintptr_t)bytes.data % page;

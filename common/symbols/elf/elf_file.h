@@ -23,7 +23,7 @@ struct ht_inflated_section {
 struct ht_elf_file {
 	Elf *elf;
 	char *path; /* NULL for an embedded file. */
-	int fd;	    /* -1 for that too, and when descriptors run short. */
+	int fd;	    /* -1 for an embedded file, or if it was closed to save descriptors. */
 	struct stat status;
 	struct ht_bytes image;
 	struct ht_bytes build_id;
@@ -32,7 +32,7 @@ struct ht_elf_file {
 
 /* Takes over fd, or opens path if that is -1. Returns NULL unless it is an ELF file. */
 struct ht_elf_file *ht_elf_file_open(const char *path, int fd);
-/* The symbols that Fedora and its kin pack into .gnu_debugdata, or NULL. */
+/* The compressed ELF file in .gnu_debugdata (MiniDebugInfo, as on Fedora), or NULL. */
 struct ht_elf_file *ht_elf_file_open_embedded(struct ht_elf_file *outer);
 void ht_elf_file_close(struct ht_elf_file *file); /* NULL is allowed. */
 
@@ -45,7 +45,10 @@ struct ht_bytes ht_elf_file_section(struct ht_elf_file *file, const char *name);
 /* The file's contents from a link-time address to the end of its segment. */
 struct ht_bytes ht_elf_file_at(const struct ht_elf_file *file, uint64_t address);
 
-/* Copies up to size of those bytes. Touching the mapping would make 64 KiB around them resident. */
+/*
+ * Copies up to size of those bytes with pread(), since touching the mapping would make the 64 KiB
+ * around them resident.
+ */
 void ht_elf_file_peek(const struct ht_elf_file *file, uint64_t address, void *out, size_t size);
 
 /* Link-time addresses: where the first code begins, and where the last segment ends. */

@@ -1,4 +1,4 @@
-#include "common/symbols/scopes.h"
+#include "common/symbols/dwarf/scopes.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -22,8 +22,8 @@ static Dwarf_Die die_at(const struct ht_scopes *scopes, uint32_t offset)
 }
 
 /* Returns an address in the entry's code, or 0 if it has none. */
-static uint64_t add_ranges(const struct ht_scopes *scopes, Dwarf_Die *die, struct ht_ranges *ranges,
-			   uint32_t value)
+static uint64_t add_ranges(const struct ht_scopes *scopes, Dwarf_Die *die,
+			   struct ht_intervals *ranges, uint32_t value)
 {
 	bool is_list = dwarf_hasattr(die, DW_AT_ranges);
 	if (!is_list && !dwarf_hasattr(die, DW_AT_low_pc))
@@ -33,17 +33,20 @@ static uint64_t add_ranges(const struct ht_scopes *scopes, Dwarf_Die *die, struc
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
 		uint64_t shift = is_list && !base ? scopes->split_base : 0;
 		if (start + shift >= scopes->code_start && start < end &&
-		    ht_ranges_add(ranges, start + shift, end + shift, value) && !address)
+		    ht_intervals_add(ranges, start + shift, end + shift, value) && !address)
 			address = start + shift;
 	}
 	return address;
 }
 
-/* A walk calls enter() on each entry, and leave() on those whose children it went through. */
-struct walk {
+/*
+ * A walk over debugging information entries (DIEs). It calls enter() on each, which says whether to
+ * visit its children, and then leave() on each for which the answer was yes.
+ */
+struct die_walk {
 	struct ht_scopes *scopes;
-	bool (*enter)(struct walk *walk, Dwarf_Die *die);
-	void (*leave)(struct walk *walk, Dwarf_Die *die, const char *end);
+	bool (*enter)(struct die_walk *walk, Dwarf_Die *die);
+	void (*leave)(struct die_walk *walk, Dwarf_Die *die, const char *end);
 	const char *unit_end;
 	uint32_t open_scope;
 	struct ht_function *function;
@@ -53,7 +56,7 @@ struct walk {
  * Returns the null entry that ends the children, or NULL if the unit ends first. Carrying on from
  * there keeps the walk linear: dwarf_siblingof() would read each subtree once per ancestor.
  */
-static char *walk_children(struct walk *walk, Dwarf_Die *first, unsigned depth)
+static char *walk_children(struct die_walk *walk, Dwarf_Die *first, unsigned depth)
 {
 	for (Dwarf_Die die = *first, next;; die = next) {
 		Dwarf_Die child;
@@ -76,7 +79,7 @@ static char *walk_children(struct walk *walk, Dwarf_Die *first, unsigned depth)
 	}
 }
 
-static void walk_below(struct walk *walk, Dwarf_Die *parent)
+static void walk_below(struct die_walk *walk, Dwarf_Die *parent)
 {
 	Dwarf_Die *root = &walk->scopes->root, child;
 	Dwarf_Off offset = dwarf_dieoffset(root), next_unit;
@@ -101,7 +104,7 @@ static void add_function(struct ht_scopes *scopes, Dwarf_Die *die)
 		};
 }
 
-static bool enter_for_functions(struct walk *walk, Dwarf_Die *die)
+static bool enter_for_functions(struct die_walk *walk, Dwarf_Die *die)
 {
 	struct ht_scopes *scopes = walk->scopes;
 	switch (dwarf_tag(die)) {
@@ -132,7 +135,7 @@ static bool enter_for_functions(struct walk *walk, Dwarf_Die *die)
 	return true;
 }
 
-static void leave_for_functions(struct walk *walk, Dwarf_Die *die, const char *end)
+static void leave_for_functions(struct die_walk *walk, Dwarf_Die *die, const char *end)
 {
 	if (dwarf_tag(die) == DW_TAG_lexical_block)
 		return;
@@ -147,24 +150,24 @@ void ht_scopes_init(struct ht_scopes *scopes, Dwarf_Die *root, uint64_t code_sta
 	*scopes = (struct ht_scopes){ .root = *root,
 				      .code_start = code_start,
 				      .split_base = split_base };
-	struct walk walk = { .scopes = scopes,
-			     .enter = enter_for_functions,
-			     .leave = leave_for_functions };
+	struct die_walk walk = { .scopes = scopes,
+				 .enter = enter_for_functions,
+				 .leave = leave_for_functions };
 	walk_below(&walk, root);
-	ht_ranges_sort(&scopes->function_ranges);
+	ht_intervals_sort(&scopes->function_ranges);
 }
 
 void ht_scopes_deinit(struct ht_scopes *scopes)
 {
 	for (size_t i = 0; i < scopes->functions.count; i++)
-		ht_ranges_deinit(&scopes->functions.items[i].inlined);
+		ht_intervals_deinit(&scopes->functions.items[i].inlined);
 	free(scopes->functions.items);
 	free(scopes->scopes.items);
-	ht_ranges_deinit(&scopes->function_ranges);
+	ht_intervals_deinit(&scopes->function_ranges);
 	ht_index_map_deinit(&scopes->copies);
 }
 
-static bool enter_for_inlined_calls(struct walk *walk, Dwarf_Die *die)
+static bool enter_for_inlined_calls(struct die_walk *walk, Dwarf_Die *die)
 {
 	switch (dwarf_tag(die)) {
 	case DW_TAG_inlined_subroutine:
@@ -188,23 +191,23 @@ static int compare_deepest_first(const void *left, const void *right)
 
 void ht_scopes_at(struct ht_scopes *scopes, uint64_t address, struct ht_die_list *out)
 {
-	const struct ht_range *range = ht_ranges_find(&scopes->function_ranges, address);
+	const struct ht_interval *range = ht_intervals_find(&scopes->function_ranges, address);
 	if (!range)
 		return;
 	struct ht_function *function = &scopes->functions.items[range->value];
 	Dwarf_Die die = die_at(scopes, function->offset);
 	if (!function->has_inlined_index) {
-		struct walk walk = { .scopes = scopes,
-				     .enter = enter_for_inlined_calls,
-				     .function = function };
+		struct die_walk walk = { .scopes = scopes,
+					 .enter = enter_for_inlined_calls,
+					 .function = function };
 		walk_below(&walk, &die);
-		ht_ranges_sort(&function->inlined);
+		ht_intervals_sort(&function->inlined);
 		function->has_inlined_index = true;
 	}
 
 	size_t first = out->list.count;
-	for (range = ht_ranges_find(&function->inlined, address); range;
-	     range = ht_ranges_next(&function->inlined, range, address))
+	for (range = ht_intervals_find(&function->inlined, address); range;
+	     range = ht_intervals_next(&function->inlined, range, address))
 		if (!ht_array_push(&out->list, die_at(scopes, range->value)))
 			break;
 	if (ht_array_push(&out->list, die))

@@ -1,9 +1,9 @@
 /* A file's DWARF units, each indexed when it is first needed. */
 #pragma once
 
-#include "common/symbols/line_table.h"
-#include "common/symbols/scopes.h"
-#include "common/symbols/split.h"
+#include "common/symbols/dwarf/line_table.h"
+#include "common/symbols/dwarf/scopes.h"
+#include "common/symbols/dwarf/split.h"
 
 struct ht_unit {
 	struct ht_scopes scopes;
@@ -14,14 +14,14 @@ struct ht_unit {
 
 struct ht_units {
 	struct ht_dwarf_view view;
-	struct ht_elf_file *supplement;
+	struct ht_elf_file *supplement; /* The file into which dwz moved shared entries. */
 	struct ht_dwarf_view supplement_view;
 	struct ht_split_source split_source;
 	uint64_t code_start;
 	bool has_all_ranges;
-	struct ht_ranges ranges; /* The values index `roots`. */
+	struct ht_intervals ranges; /* The values index `roots`. */
 	HT_ARRAY(Dwarf_Off) roots;
-	struct ht_index_map by_libdw_unit; /* To `indexed`, from 1. */
+	struct ht_index_map by_libdw_unit; /* From a Dwarf_CU to its place in `indexed`, from 1. */
 	HT_ARRAY(struct ht_unit *) indexed;
 };
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "common/symbols/dwarf_view.h"
-#include "common/symbols/namer.h"
+#include "common/symbols/dwarf/view.h"
+#include "common/symbols/elf/search.h"
 
 /* Where to look; all borrowed, except the package, which the owner closes. */
 struct ht_split_source {
@@ -22,6 +22,6 @@ struct ht_split_unit {
 	Dwarf_Die root;
 };
 
-/* Returns NULL unless skeleton is one, and its other half, with the same id, is found. */
+/* Returns NULL if the entry is not a skeleton unit, or if no split unit with its id is found. */
 struct ht_split_unit *ht_split_unit_open(struct ht_split_source *source, Dwarf_Die *skeleton);
 void ht_split_unit_close(struct ht_split_unit *unit); /* NULL is allowed. */

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/symbols/elf_file.h"
+#include "common/symbols/elf/elf_file.h"
 
 enum ht_debuginfod_kind {
 	HT_DEBUGINFOD_EXECUTABLE,
 	HT_DEBUGINFOD_DEBUG_FILE,
 };
 
-/* Says why no download could work, if that is so. */
+/* Returns an error if no server is named or the client library is missing. */
 struct ht_error *ht_debuginfod_check(void);
 
 /* The path of the cached file, for the caller to free, or NULL. */

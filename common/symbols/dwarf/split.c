@@ -1,11 +1,12 @@
-#include "common/symbols/split.h"
+#include "common/symbols/dwarf/split.h"
 
 #include <dwarf.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "common/symbols/locate.h"
-#include "common/symbols/source_path.h"
+#include "common/base/compiler.h"
+#include "common/symbols/dwarf/source_path.h"
+#include "common/symbols/elf/locate.h"
 
 /* The columns of a package's index that we use (DWARF 5, 7.3.5.3; version 2 is GNU's draft). */
 enum {
@@ -15,7 +16,7 @@ enum {
 	COLUMN_RNGLISTS = 8
 };
 
-struct index_header {
+struct package_header {
 	uint16_t version;
 	uint16_t padding;
 	uint32_t columns;
@@ -23,7 +24,7 @@ struct index_header {
 	uint32_t slots;
 };
 
-struct request {
+struct split_request {
 	struct ht_split_source *source;
 	Dwarf_Die *skeleton;
 	uint64_t id;
@@ -52,7 +53,7 @@ static uint32_t word_at(const uint8_t *words, size_t index)
 	return word;
 }
 
-/* Counts from 1; 0 if the id is absent. */
+/* Looks id up in a package's hash table. Rows count from 1, and 0 means that it is absent. */
 static uint32_t find_row(const uint8_t *ids, uint32_t slots, uint64_t id)
 {
 	uint64_t mask = slots - 1, step = (id >> 32 & mask) | 1;
@@ -68,7 +69,7 @@ static uint32_t find_row(const uint8_t *ids, uint32_t slots, uint64_t id)
 /* Narrows a package's sections to one unit's share of them. */
 static bool narrow_to_unit(struct ht_dwarf_view *view, struct ht_bytes index, uint64_t id)
 {
-	struct index_header header;
+	struct package_header header;
 	if (index.size < sizeof(header))
 		return false;
 	memcpy(&header, index.data, sizeof(header));
@@ -102,7 +103,7 @@ static bool narrow_to_unit(struct ht_dwarf_view *view, struct ht_bytes index, ui
 }
 
 /* Addresses, and before DWARF 5 range lists too, stay in the linked file. */
-static void borrow_from_skeleton(struct ht_dwarf_view *view, const struct request *request)
+static void borrow_from_skeleton(struct ht_dwarf_view *view, const struct split_request *request)
 {
 	const struct ht_bytes *linked = request->source->skeletons->sections;
 	uint64_t addresses = number_attribute(request->skeleton, DW_AT_addr_base) |
@@ -123,7 +124,7 @@ static bool find_root(struct ht_split_unit *unit, uint64_t id)
 
 static bool holds_unit(struct ht_elf_file *file, void *context)
 {
-	const struct request *request = context;
+	const struct split_request *request = context;
 	struct ht_dwarf_view *view = &request->unit->view;
 	struct ht_bytes index = ht_elf_file_section(file, ".debug_cu_index");
 	view->is_split = true;
@@ -141,7 +142,7 @@ static bool is_package_with_unit(struct ht_elf_file *file, void *context)
 	return ht_elf_file_has_section(file, ".debug_cu_index") && holds_unit(file, context);
 }
 
-static bool open_from_package(struct request *request)
+static bool open_from_package(struct split_request *request)
 {
 	struct ht_split_source *source = request->source;
 	if (source->package)
@@ -165,7 +166,7 @@ struct ht_split_unit *ht_split_unit_open(struct ht_split_source *source, Dwarf_D
 		return NULL;
 	const char *name = dwarf_formstring(&attribute);
 	const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-	struct request request = { source, skeleton, unit_id(skeleton), NULL };
+	struct split_request request = { source, skeleton, unit_id(skeleton), NULL };
 	if (!name || !request.id || !(request.unit = calloc(1, sizeof(*request.unit))))
 		return NULL;
 	if (open_from_package(&request))

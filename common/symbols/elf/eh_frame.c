@@ -1,11 +1,11 @@
 /* libdw reports the bounds of one row of a function's table, never those of the function. */
-#include "common/symbols/eh_frame.h"
+#include "common/symbols/elf/eh_frame.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 /* The form of .eh_frame_hdr that every linker writes and every unwinder can search. */
-struct table_header {
+struct eh_table_header {
 	uint8_t version;
 	uint8_t pointer_encoding;
 	uint8_t count_encoding;
@@ -14,7 +14,7 @@ struct table_header {
 	uint32_t count;
 };
 
-struct table_entry {
+struct eh_table_entry {
 	int32_t function;
 	int32_t description;
 };
@@ -30,14 +30,14 @@ void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file)
 		if (segment.p_type != PT_GNU_EH_FRAME)
 			continue;
 		struct ht_bytes bytes = ht_elf_file_at(file, segment.p_vaddr);
-		struct table_header header;
+		struct eh_table_header header;
 		if (bytes.size < sizeof(header))
 			return;
 		memcpy(&header, bytes.data, sizeof(header));
 		if (header.version != 1 || (header.pointer_encoding & 7) != DW_EH_PE_udata4 ||
 		    header.count_encoding != DW_EH_PE_udata4 ||
 		    header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-		    header.count > (bytes.size - sizeof(header)) / sizeof(struct table_entry))
+		    header.count > (bytes.size - sizeof(header)) / sizeof(struct eh_table_entry))
 			return;
 		index->base = segment.p_vaddr;
 		index->table = bytes.data + sizeof(header);
@@ -45,16 +45,17 @@ void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file)
 	}
 }
 
-static struct table_entry entry_at(const struct ht_eh_frame *index, size_t position)
+static struct eh_table_entry entry_at(const struct ht_eh_frame *index, size_t position)
 {
-	struct table_entry entry;
+	struct eh_table_entry entry;
 	memcpy(&entry, index->table + position * sizeof(entry), sizeof(entry));
 	return entry;
 }
 
 /*
- * The description repeats the function's start before its size. Whichever encoding gives the
- * known start is the one in use, which saves parsing the common entry.
+ * A frame description (FDE) holds the function's start and then its size, in an encoding that its
+ * common entry (CIE) states. The start is already known, so this tries the 8-byte and 4-byte forms,
+ * absolute and relative, and takes the size from the one that yields that start.
  */
 static uint64_t function_size(const struct ht_elf_file *file, uint64_t description, uint64_t start)
 {
@@ -78,7 +79,7 @@ bool ht_eh_frame_find(const struct ht_eh_frame *index, uint64_t address, uint64_
 	*start = 0;
 	if (!earlier)
 		return false;
-	struct table_entry entry = entry_at(index, earlier - 1);
+	struct eh_table_entry entry = entry_at(index, earlier - 1);
 	*start = index->base + (uint64_t)entry.function;
 	uint64_t description = index->base + (uint64_t)entry.description;
 	return address - *start < function_size(index->file, description, *start);
