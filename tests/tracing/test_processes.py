@@ -116,6 +116,7 @@ def test_the_first_place_in_a_new_pid_namespace_stays_the_programs():
     assert result.stdout == "1\n" and "unshare --fork" in result.stderr
 
 
+@pytest.mark.without_sanitizers(reason="ASan finds the bounds of the stack in /proc")
 def test_the_program_is_named_without_proc():
     script = 'mount -t tmpfs none /proc && LD_PRELOAD=$0 "$@"'
     support.run(*namespaces("--mount"), "sh", "-c", script, support.SHIM, *scripted("mark=3"))
