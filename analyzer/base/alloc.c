@@ -26,7 +26,7 @@ void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 	ht_must(ht_array_grow(items_pointer, capacity, *capacity + 1, item_size));
 	if (*capacity * item_size < HUGE_ARRAY_BYTES)
 		return;
-	/* Faults and TLB misses on small pages are much of the time for millions of stacks. */
+	/* With millions of stacks, page faults and TLB misses dominate, so ask for huge pages. */
 	char *items;
 	memcpy(&items, items_pointer, sizeof(items));
 	size_t into_page = (uintptr_t)items % (size_t)getpagesize();

@@ -16,7 +16,7 @@ void *ht_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, mallo
 char *ht_copy_string(const char *string) __attribute__((returns_nonnull));
 /* Makes room in an array for at least one more item. */
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size);
-/* The text as a string, which stays the text's. */
+/* The text as a C string, which the text still owns. */
 const char *ht_text_string(const struct ht_text *text) __attribute__((returns_nonnull));
 
 static inline void ht_must(bool had_memory)

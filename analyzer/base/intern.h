@@ -11,8 +11,6 @@ struct ht_interner {
 
 extern const char ht_empty_string[];
 
-uint64_t ht_hash_bytes(const char *bytes, size_t length);
-
 /* The empty run is number 0; the others count from 1. Copies never move, and end with a NUL. */
 uint32_t ht_intern(struct ht_interner *interner, const void *bytes, size_t length);
 /* The same for text from outside, which is made valid UTF-8 with no control character. */

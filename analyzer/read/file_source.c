@@ -1,4 +1,5 @@
 /* The bytes of a file or pipe, decompressed. */
+/* Reads a file as plain text, zstd or gzip. Damaged data ends the stream without an error. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -13,7 +14,7 @@ enum {
 	MAX_WINDOW_LOG = 27, /* zstd's window may be up to 128 MiB. */
 	INPUT_BYTES = 32 << 10,
 	MAGIC_BYTES = 4,
-	GZIP_ONLY = 16
+	GZIP_ONLY = 16 /* Added to the window bits, it makes zlib expect a gzip header. */
 };
 
 struct file_source {

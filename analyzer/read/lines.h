@@ -19,7 +19,7 @@ struct ht_lines {
 	bool is_unterminated; /* The last line had no newline, and was given one. */
 };
 
-/* Adds at least one line, unless the source has ended. It moves the buffer. */
+/* Adds at least one line, unless the source has ended. Pointers into the buffer become invalid. */
 struct ht_error *ht_lines_fill(struct ht_lines *lines);
 /* Gives the next line, valid until the next call, or ret->at == NULL at the end. */
 struct ht_error *ht_lines_next(struct ht_lines *lines, struct ht_cursor *ret);
@@ -27,7 +27,7 @@ void ht_lines_deinit(struct ht_lines *lines); /* Leaves the source alone. */
 
 #define HT_BARE_CR_MESSAGE "lines end with CR alone; save the file with LF or CRLF"
 
-/* Whether the line is really several, as an old Mac would end them. */
+/* Whether the line has a CR inside, which means that the file ends its lines with CR alone. */
 static inline bool ht_line_has_bare_cr(struct ht_cursor line)
 {
 	struct ht_slice text = ht_cursor_rest(&line);

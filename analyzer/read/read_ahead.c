@@ -1,4 +1,5 @@
 /* Decompresses on one core while the parser runs on another. */
+/* Overlaps decompression with parsing: a thread fills a queue of blocks from the inner source. */
 #include <pthread.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@ enum {
 	BLOCK_BYTES = 128 << 10
 };
 
-struct block {
+struct text_block {
 	size_t length; /* 0 at the end, and after an error. */
 	char bytes[BLOCK_BYTES];
 };
@@ -19,15 +20,18 @@ struct read_ahead {
 	struct ht_source source;
 	struct ht_source *inner;
 	pthread_t thread;
-	/* Protects the next three. Blocks from `taken` up to `filled` are the consumer's. */
+	/*
+	 * Guards the next three. The counters only grow, and index `blocks` modulo its size. Blocks
+	 * from `taken` up to `filled` are the consumer's, and the rest are the producer's.
+	 */
 	pthread_mutex_t lock;
 	size_t filled;
 	size_t taken;
 	bool abandoned;
 	pthread_cond_t changed;
-	struct ht_error *error; /* Published with the last block. */
+	struct ht_error *error; /* Set before `filled` passes the last block. */
 	size_t offset;		/* Into the block being taken. */
-	struct block blocks[BLOCKS];
+	struct text_block blocks[BLOCKS];
 };
 
 static void advance(struct read_ahead *ahead, size_t *counter)
@@ -52,7 +56,7 @@ static void *produce(void *argument)
 {
 	struct read_ahead *ahead = argument;
 	for (size_t length = 1; length && wait_for_room(ahead);) {
-		struct block *block = &ahead->blocks[ahead->filled % BLOCKS];
+		struct text_block *block = &ahead->blocks[ahead->filled % BLOCKS];
 		struct ht_error *error =
 			ahead->inner->read(ahead->inner, block->bytes, BLOCK_BYTES, &length);
 		if (error) {
@@ -74,7 +78,7 @@ static struct ht_error *consume(struct ht_source *source, char *buffer, size_t c
 		pthread_cond_wait(&ahead->changed, &ahead->lock);
 	pthread_mutex_unlock(&ahead->lock);
 
-	const struct block *block = &ahead->blocks[ahead->taken % BLOCKS];
+	const struct text_block *block = &ahead->blocks[ahead->taken % BLOCKS];
 	size_t available = block->length - ahead->offset;
 	*ret = available < capacity ? available : capacity;
 	if (!block->length) {

@@ -27,36 +27,6 @@ struct recording_reader {
 	struct ht_heap_event events[BATCH_EVENTS]; /* Not yet passed to the sink. */
 };
 
-static struct ht_error *expected(const char *what)
-{
-	return ht_error_create("expected %s as a hexadecimal number; the file is damaged", what);
-}
-
-struct ht_error *ht_read_number(struct ht_cursor *cursor, const char *what, uint64_t most,
-				uint64_t *ret)
-{
-	if (!ht_cursor_hex(cursor, ret))
-		return expected(what);
-	if (*ret > most)
-		return ht_error_create("%s of 0x%" PRIx64 " is over the limit of 0x%" PRIx64, what,
-				       *ret, most);
-	return NULL;
-}
-
-struct ht_error *ht_read_index(struct ht_cursor *cursor, const char *what, size_t count,
-			       uint32_t *ret)
-{
-	uint64_t index = 0;
-	bool is_number = ht_cursor_hex(cursor, &index);
-	*ret = (uint32_t)index;
-	if (ht_likely(is_number && index < count))
-		return NULL;
-	if (!is_number)
-		return expected(what);
-	return ht_error_create("%s of 0x%" PRIx64 " is not defined; the file is damaged", what,
-			       index);
-}
-
 static bool has_allocation_info(const struct recording_reader *reader)
 {
 	return reader->decoder.next_index[HT_SERIES_ALLOCATION_INFOS] != 0;
@@ -194,7 +164,7 @@ static struct ht_error *read_version(struct recording_reader *reader, enum ht_re
 		return ht_error_create("format version %" PRIu64 " is newer than the %d that this "
 				       "program reads; upgrade heaptrace",
 				       decoder->format, HT_FORMAT_VERSION);
-	if (!decoder->format)
+	if (decoder->format < HT_OLDEST_FORMAT)
 		return ht_error_create("format version 0 is too old; use heaptrack_print");
 	return NULL;
 }
@@ -217,7 +187,7 @@ static bool ends_batch(enum ht_record_type type)
 }
 
 static struct ht_error *read_record(struct recording_reader *reader, enum ht_record_type type,
-				    struct ht_slice tag, struct ht_cursor *fields)
+				    struct ht_cursor *fields)
 {
 	if (type == HT_RECORD_VERSION)
 		return ht_error_create("a second recording starts here; pass each as its own file");
@@ -226,8 +196,6 @@ static struct ht_error *read_record(struct recording_reader *reader, enum ht_rec
 	struct ht_error *error = ends_batch(type) ? flush_events(reader) : NULL;
 	if (error)
 		return error;
-	if (!reader->sink->other_record && ends_batch(type) && type != HT_RECORD_TIME)
-		return reader->sink->record(reader->sink, tag, fields);
 
 	switch (type) {
 	case HT_RECORD_UNKNOWN: /* A comment, or an extension of a later version. */
@@ -273,7 +241,7 @@ static struct ht_error *read_line(struct recording_reader *reader, struct ht_cur
 	if (ht_can_end_recording(decoder, type, tag))
 		reader->closing_line = summary->lines;
 	if (type != HT_RECORD_UNKNOWN || ht_tag_is_comment(tag))
-		return read_record(reader, type, tag, line);
+		return read_record(reader, type, line);
 	if (!summary->unknown_lines++)
 		summary->first_unknown_line = summary->lines;
 	return NULL;

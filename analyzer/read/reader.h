@@ -34,9 +34,6 @@ struct ht_sink {
 	 * valid during the call only and may hold any bytes; the line's '\n' still lies after it.
 	 */
 	struct ht_error *(*other_record)(struct ht_sink *sink, const struct ht_record *record);
-	/* Used instead if other_record is NULL. */
-	struct ht_error *(*record)(struct ht_sink *sink, struct ht_slice word,
-				   struct ht_cursor *fields);
 };
 
 struct ht_read_summary {
@@ -52,10 +49,3 @@ struct ht_read_summary {
 /* Keeps *summary up to date as it goes. */
 struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_table *table,
 				   struct ht_sink *sink, struct ht_read_summary *summary);
-
-/* For a sink's handlers: takes a number of at most `most`, or explains what is wrong. */
-struct ht_error *ht_read_number(struct ht_cursor *cursor, const char *what, uint64_t most,
-				uint64_t *ret);
-/* The same for an index into `count` records. */
-struct ht_error *ht_read_index(struct ht_cursor *cursor, const char *what, size_t count,
-			       uint32_t *ret);

@@ -22,7 +22,7 @@ struct ht_file_status {
 	const char *damage;
 };
 
-/* Decompresses zstd or gzip, told by content. Borrows fd and status. */
+/* Decompresses zstd or gzip, recognized by their magic numbers. Borrows fd and status. */
 struct ht_source *ht_source_from_fd(int fd, struct ht_file_status *status);
 
 /* These filters take over inner. */

@@ -1,4 +1,5 @@
 /* Undoes what Windows tools do to text: PowerShell writes UTF-16, and editors add a mark. */
+/* Accepts text that an editor has saved with a byte order mark, in UTF-8 or UTF-16. */
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>

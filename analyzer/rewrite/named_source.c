@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #include "analyzer/read/lines.h"
-#include "analyzer/rewrite/rewriter.h"
+#include "analyzer/rewrite/interpreted.h"
+#include "analyzer/rewrite/raw.h"
 #include "common/format/format.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
 };
 
 /* What the first lines say. */
-struct header {
+struct recording_header {
 	uint64_t format;
 	bool is_heaptrace;
 	bool is_raw;
@@ -32,36 +33,47 @@ struct named_source {
 	struct ht_error *error; /* Waits until the text before it has been delivered. */
 };
 
-/* Returns whether later lines can still matter. */
-static bool read_header_line(struct header *header, struct ht_cursor line)
+/* The format that a `v` line states, or 0. The reader explains what is wrong with a bad one. */
+static uint64_t format_of(struct ht_decoder *decoder, struct ht_cursor fields)
 {
-	struct ht_slice word = ht_cursor_word(&line);
-	uint64_t tool;
-	if (!word.length || (!header->format && word.bytes[0] == '#'))
+	struct ht_record record;
+	struct ht_error *error = ht_record_decode(decoder, HT_RECORD_VERSION, &fields, &record);
+	if (!error)
+		return record.version.format;
+	ht_error_destroy(error);
+	return decoder->sound_fields ? HT_OLDEST_FORMAT : 0;
+}
+
+/* Returns whether later lines can still matter. */
+static bool read_header_line(struct recording_header *header, struct ht_decoder *decoder,
+			     struct ht_cursor line)
+{
+	struct ht_slice tag = ht_cursor_word(&line);
+	enum ht_record_type type = ht_record_type_of(decoder, tag);
+	if (!tag.length || (!header->format && ht_tag_is_comment(tag)))
 		return true;
 	if (!header->format) {
-		if (!ht_slice_is(word, "v") || !ht_cursor_hex(&line, &tool))
-			return false;
-		if (!ht_cursor_hex(&line, &header->format))
-			header->format = 1;
+		header->format = type == HT_RECORD_VERSION ? format_of(decoder, line) : 0;
 		return header->format != 0;
 	}
-	header->is_heaptrace |= ht_slice_is(word, "#heaptrace");
+	header->is_heaptrace |= type == HT_RECORD_EXTENSIONS;
 	if (header->is_heaptrace) {
-		header->is_unnamed = ht_slice_is(word, "#unnamed");
-		return !header->is_unnamed && !ht_slice_is(word, "#module") &&
-		       !ht_slice_is(word, "+");
+		header->is_unnamed = type == HT_RECORD_UNNAMED;
+		return !header->is_unnamed && type != HT_RECORD_MODULE &&
+		       type != HT_RECORD_ALLOCATION;
 	}
 	/* A raw stream names its executable before the command, whose lines can hold anything. */
-	header->is_raw = ht_slice_is(word, "x") || ht_slice_is(word, "m");
-	return word.bytes[0] == '#';
+	header->is_raw = ht_record_is_raw(type);
+	return ht_tag_is_comment(tag);
 }
 
 /* Looks ahead without consuming. An error is kept for when the lines before it have been read. */
-static struct header read_header(struct named_source *named)
+static struct recording_header read_header(struct named_source *named)
 {
 	struct ht_lines *lines = &named->lines;
-	struct header header = { 0 };
+	struct recording_header header = { 0 };
+	struct ht_decoder decoder;
+	ht_decoder_init(&decoder, false);
 	for (size_t at = 0; at < MAX_HEADER_BYTES && !named->error;) {
 		if (at == lines->whole) {
 			if (lines->ended)
@@ -70,10 +82,11 @@ static struct header read_header(struct named_source *named)
 			continue;
 		}
 		const char *line = lines->buffer.bytes + at;
-		if (!read_header_line(&header, (struct ht_cursor){ line }))
+		if (!read_header_line(&header, &decoder, (struct ht_cursor){ line }))
 			break;
 		at += (size_t)((const char *)rawmemchr(line, '\n') + 1 - line);
 	}
+	ht_decoder_deinit(&decoder);
 	return header;
 }
 
@@ -86,7 +99,7 @@ static bool has_places(const struct ht_symbol_search *search)
 static void start(struct named_source *named)
 {
 	const struct ht_naming *naming = named->naming;
-	struct header header = read_header(named);
+	struct recording_header header = read_header(named);
 	named->has_started = true;
 	/* The reader explains what is wrong with a file that is not a known recording. */
 	if (named->error || !header.format || header.format > HT_FORMAT_VERSION ||
@@ -94,8 +107,8 @@ static void start(struct named_source *named)
 		return;
 	named->rewriter =
 		header.is_raw ? ht_raw_rewriter_create() : ht_interpreted_rewriter_create();
-	named->rewriter->format = header.format;
-	named->rewriter->is_heaptrace = header.is_heaptrace;
+	named->rewriter->decoder.format = header.format;
+	named->rewriter->decoder.is_heaptrace = header.is_heaptrace;
 	named->rewriter->has_modules = named->rewriter->has_improved = header.is_raw;
 	named->error = ht_namer_create(&naming->search, &named->rewriter->namer);
 }
@@ -129,7 +142,7 @@ static struct ht_error *pass_through(struct named_source *named, char *buffer, s
 	return lines->source->read(lines->source, buffer, capacity, ret);
 }
 
-/* Lines come and go in rewriting, so the reader's line number is not that of the file. */
+/* Adds the file's own line number. The reader counts rewritten lines, which differ. */
 static struct ht_error *locate(const struct named_source *named, struct ht_error *cause)
 {
 	struct ht_error *error = ht_error_create("%s (line %" PRIu64 " before naming)",
@@ -152,7 +165,7 @@ static void rewrite_batch(struct named_source *named)
 			break;
 		}
 		if (ht_unlikely(lines->is_unterminated && lines->at == lines->whole)) {
-			/* It may be half a record, which the reader must see to know of the cut. */
+			/* Pass it on without a newline, so that the reader notices the cut. */
 			ht_rewriter_finish(rewriter);
 			struct ht_slice text = ht_cursor_rest(&line);
 			ht_text_append(&rewriter->out, text.bytes, text.length);
@@ -196,7 +209,7 @@ static struct ht_error *describe_shortfall(const struct named_source *named)
 	}
 	if (!has_places(&named->naming->search) || rewriter->has_improved || !named->lines.ended)
 		return NULL;
-	if (!rewriter->has_modules && !rewriter->is_heaptrace)
+	if (!rewriter->has_modules && !rewriter->decoder.is_heaptrace)
 		return ht_error_create(
 			"heaptrack's interpreted files do not say where modules were "
 			"loaded, so frames cannot be named later; use a raw stream, or "
@@ -214,6 +227,7 @@ static void destroy_named(struct ht_source *source)
 		*named->warning = describe_shortfall(named);
 		rewriter->destroy(rewriter);
 		ht_namer_destroy(rewriter->namer);
+		ht_decoder_deinit(&rewriter->decoder);
 		ht_text_deinit(&rewriter->out);
 		ht_index_map_deinit(&rewriter->missing_modules);
 		free(rewriter->first_missing_module);

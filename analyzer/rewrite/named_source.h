@@ -4,7 +4,7 @@
 #include "analyzer/read/source.h"
 #include "common/symbols/namer.h"
 
-/* Zero names only what has no names at all, from this machine's files. */
+/* If zeroed, only a recording without names is named, from this machine's files. */
 struct ht_naming {
 	struct ht_symbol_search search;
 	/* Rewrite even a named recording, into the strict form that other readers want. */
@@ -15,7 +15,7 @@ struct ht_naming {
  * Interprets heaptrack's raw streams, and looks up the frames of a recording that is marked as
  * unnamed or for which there are places to search. Anything else passes through untouched.
  * Takes over inner and borrows the rest. Destroying the source sets *warning, for the caller to
- * destroy, if names fell short.
+ * destroy, if some frames could not be named.
  */
 struct ht_source *ht_source_named(struct ht_source *inner, const struct ht_naming *naming,
 				  struct ht_error **warning);

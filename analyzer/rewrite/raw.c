@@ -1,33 +1,32 @@
-/*
- * Interprets the stream that heaptrack's tracer writes. Stacks and allocations get the numbers that
- * heaptrack_interpret gives them, on which heaptrack_print's count of temporaries depends.
- */
-#include "analyzer/rewrite/rewriter.h"
+#include "analyzer/rewrite/raw.h"
+
+#include "common/format/decode_hot.h"
+#include "common/format/emit_hot.h"
 #include "common/format/format.h"
 
-struct module {
+struct raw_module {
 	char *path;
 	struct ht_module_info info;
-	bool is_announced;
+	bool is_announced;	 /* The namer has it. */
 	struct ht_index_map ips; /* From an address to its `i` record. */
 };
 
-struct module_list {
-	HT_ARRAY(struct module) list;
+struct raw_module_list {
+	HT_ARRAY(struct raw_module) list;
 };
 
 struct raw_rewriter {
 	struct ht_rewriter base;
 	char *executable;
-	struct module_list loaded; /* By address. */
-	struct module_list listed; /* By the `m` lines being read. */
+	struct raw_module_list loaded; /* By address. */
+	struct raw_module_list listed; /* By the `m` lines being read. */
 	bool is_listing;
-	bool replaces_loaded;
+	bool replaces_loaded;	       /* The listing began with a reset, and so is complete. */
 	struct ht_index_map stray_ips; /* Outside every module. */
 	uint32_t ip_count;
 	struct ht_index_map sizes;  /* Numbers them, so that a size and a stack fit in one key. */
-	struct ht_index_map kinds;  /* To an `a` record, from 1. */
-	struct ht_index_map blocks; /* From a live pointer, likewise. */
+	struct ht_index_map infos;  /* From such a key to its `a` record, counting from 1. */
+	struct ht_index_map blocks; /* From a live block's address to the same. */
 };
 
 static char *copy_slice(struct ht_slice slice)
@@ -36,7 +35,7 @@ static char *copy_slice(struct ht_slice slice)
 	return memcpy(copy, slice.bytes, slice.length);
 }
 
-static void module_deinit(struct module *module)
+static void module_deinit(struct raw_module *module)
 {
 	free(module->path);
 	ht_index_map_deinit(&module->ips);
@@ -45,26 +44,26 @@ static void module_deinit(struct module *module)
 static int compare_starts(const void *left, const void *right, void *context)
 {
 	(void)context;
-	const struct module *a = left, *b = right;
+	const struct raw_module *a = left, *b = right;
 	return ht_compare(a->info.start, b->info.start);
 }
 
 static int compare_address(const void *address, const void *element)
 {
-	const struct ht_module_info *info = &((const struct module *)element)->info;
+	const struct ht_module_info *info = &((const struct raw_module *)element)->info;
 	return (*(const uint64_t *)address >= info->end) -
 	       (*(const uint64_t *)address < info->start);
 }
 
-static struct module *module_at(const struct module_list *modules, uint64_t address)
+static struct raw_module *module_at(const struct raw_module_list *modules, uint64_t address)
 {
 	if (!modules->list.count)
 		return NULL;
-	return bsearch(&address, modules->list.items, modules->list.count, sizeof(struct module),
-		       compare_address);
+	return bsearch(&address, modules->list.items, modules->list.count,
+		       sizeof(struct raw_module), compare_address);
 }
 
-static bool is_same_module(const struct module *a, const struct module *b)
+static bool is_same_module(const struct raw_module *a, const struct raw_module *b)
 {
 	return a->info.start == b->info.start && a->info.end == b->info.end &&
 	       a->info.load_size == b->info.load_size && !strcmp(a->path, b->path);
@@ -74,10 +73,10 @@ static bool is_same_module(const struct module *a, const struct module *b)
 static struct ht_error *apply_listing(struct raw_rewriter *raw)
 {
 	struct ht_rewriter *base = &raw->base;
-	struct module_list kept = { 0 };
+	struct raw_module_list kept = { 0 };
 	ht_sort(&raw->listed.list, compare_starts, NULL);
 	ht_for_each (old, &raw->loaded.list) {
-		struct module *successor = module_at(&raw->listed, old->info.start);
+		struct raw_module *successor = module_at(&raw->listed, old->info.start);
 		if (successor && !successor->is_announced && is_same_module(old, successor)) {
 			module_deinit(successor);
 			*successor = *old;
@@ -103,64 +102,50 @@ static struct ht_error *apply_listing(struct raw_rewriter *raw)
 	return error;
 }
 
-static void clear_modules(struct module_list *modules)
+static void clear_modules(struct raw_module_list *modules)
 {
 	ht_for_each (module, &modules->list)
 		module_deinit(module);
 	modules->list.count = 0;
 }
 
-/* Without a length, a name with spaces ends where the numbers begin. */
-static struct ht_slice take_unsized_name(struct ht_cursor *fields)
+static void list_module(struct raw_rewriter *raw, const struct ht_raw_module_record *record)
 {
-	struct ht_slice name = ht_cursor_word(fields);
-	for (;;) {
-		struct ht_cursor rest = *fields;
-		uint64_t number;
-		size_t count = 0;
-		while (ht_cursor_hex(&rest, &number))
-			count++;
-		if (ht_cursor_at_end(&rest) && (count % 2 || !count))
-			return name;
-		if (!ht_cursor_at_end(&rest))
-			*fields = rest;
-		ht_cursor_word(fields);
-		name.length = (size_t)(fields->at - name.bytes);
-	}
-}
-
-static bool read_module(struct raw_rewriter *raw, struct ht_cursor *fields)
-{
-	struct ht_slice name;
-	if (raw->base.format < HT_FORMAT_VERSION)
-		name = take_unsized_name(fields);
-	else if (!ht_rewriter_string(&raw->base, fields, &name))
-		return false;
 	raw->is_listing = true;
-	if (ht_slice_is(name, "-")) {
+	if (ht_slice_is(record->name, HT_RAW_MODULE_RESET)) {
 		clear_modules(&raw->listed);
 		raw->replaces_loaded = true;
-		return true;
+		return;
 	}
 
-	struct ht_module_info info = { .fd = -1, .start = UINT64_MAX };
-	if (!ht_cursor_hex(fields, &info.bias))
-		return false;
-	for (uint64_t address, size; ht_cursor_hex(fields, &address);) {
-		if (!ht_cursor_hex(fields, &size))
-			return false;
-		address += info.bias;
+	struct ht_module_info info = { .fd = -1, .bias = record->bias, .start = UINT64_MAX };
+	for (size_t i = 0; i < record->segments.count; i++) {
+		uint64_t address = record->segments.items[i].address + info.bias;
+		uint64_t size = record->segments.items[i].size;
 		info.start = address < info.start ? address : info.start;
 		info.end = address + size > info.end ? address + size : info.end;
 		info.load_size += size;
 	}
-	if (info.start < info.end) {
-		bool is_executable = ht_slice_is(name, "x") && raw->executable;
-		char *path = is_executable ? ht_copy_string(raw->executable) : copy_slice(name);
-		info.path = path;
-		ht_push(&raw->listed.list, (struct module){ .path = path, .info = info });
-	}
-	return ht_cursor_at_end(fields);
+	if (info.start >= info.end)
+		return;
+	bool is_executable = ht_slice_is(record->name, HT_RAW_MODULE_EXECUTABLE) && raw->executable;
+	char *path = is_executable ? ht_copy_string(raw->executable) : copy_slice(record->name);
+	info.path = path;
+	ht_push(&raw->listed.list, (struct raw_module){ .path = path, .info = info });
+}
+
+/* These two bracket a call of an inline emitter. */
+static char *begin_record(struct raw_rewriter *raw)
+{
+	struct ht_text *out = &raw->base.out;
+	if (ht_unlikely(out->capacity - out->length <= HT_HOT_RECORD_ROOM))
+		ht_must(ht_text_reserve(out, HT_HOT_RECORD_ROOM));
+	return out->bytes + out->length;
+}
+
+static void end_record(struct raw_rewriter *raw, const char *end)
+{
+	raw->base.out.length = (size_t)(end - raw->base.out.bytes);
 }
 
 static struct ht_error *add_ip(struct raw_rewriter *raw, uint64_t address)
@@ -179,9 +164,9 @@ static struct ht_error *add_ip(struct raw_rewriter *raw, uint64_t address)
 static struct ht_error *add_trace(struct raw_rewriter *raw, uint64_t address, uint64_t parent)
 {
 	/* Older tracers write the return address, which can belong to the next line. */
-	if (address && raw->base.format < HT_FORMAT_VERSION)
+	if (address && raw->base.decoder.format < HT_FORMAT_VERSION)
 		address--;
-	struct module *module = module_at(&raw->loaded, address);
+	struct raw_module *module = module_at(&raw->loaded, address);
 	struct ht_index_map *ips = module ? &module->ips : &raw->stray_ips;
 	uint32_t ip = ht_index_map_get(ips, address);
 	if (!ip && address) {
@@ -190,7 +175,7 @@ static struct ht_error *add_trace(struct raw_rewriter *raw, uint64_t address, ui
 			return error;
 		ht_map_put(ips, address, ip = raw->ip_count);
 	}
-	ht_rewriter_emit(&raw->base, 't', 2, ip, parent);
+	end_record(raw, ht_emit_trace(begin_record(raw), ip, parent));
 	return NULL;
 }
 
@@ -203,79 +188,78 @@ static uint32_t number_of(struct ht_index_map *map, uint64_t key)
 	return number;
 }
 
-static bool read_allocation(struct raw_rewriter *raw, struct ht_cursor *fields)
+/* heaptrack does not record threads, so no event names one. */
+static const struct ht_thread_field no_thread;
+
+static void add_allocation(struct raw_rewriter *raw, const struct ht_raw_allocation_record *record)
 {
-	uint64_t size, trace, pointer;
-	if (!ht_cursor_hex(fields, &size) || !ht_cursor_hex(fields, &trace) ||
-	    !ht_cursor_hex(fields, &pointer) || trace > UINT32_MAX)
-		return false;
-	size_t known = raw->kinds.count;
-	uint32_t kind =
-		number_of(&raw->kinds, ht_pair(number_of(&raw->sizes, size), (uint32_t)trace));
-	if (kind > known)
-		ht_rewriter_emit(&raw->base, 'a', 2, size, trace);
-	ht_map_put(&raw->blocks, pointer, kind);
-	ht_rewriter_emit(&raw->base, '+', 1, kind - 1, 0);
-	return true;
+	uint32_t trace = (uint32_t)record->trace;
+	size_t known = raw->infos.count;
+	uint32_t info =
+		number_of(&raw->infos, ht_pair(number_of(&raw->sizes, record->size), trace));
+	if (info > known)
+		end_record(raw, ht_emit_allocation_info(begin_record(raw), record->size, trace,
+							false, 0));
+	ht_map_put(&raw->blocks, record->pointer, info);
+	end_record(raw, ht_emit_allocation(begin_record(raw), info - 1, &no_thread, false));
 }
 
-static bool read_release(struct raw_rewriter *raw, struct ht_cursor *fields)
+/* The release of a block that was not seen is dropped. */
+static void add_release(struct raw_rewriter *raw, uint64_t pointer)
 {
-	uint64_t pointer;
-	if (!ht_cursor_hex(fields, &pointer))
-		return false;
-	uint32_t kind = ht_index_map_get(&raw->blocks, pointer);
-	if (kind) {
-		ht_index_map_remove(&raw->blocks, pointer);
-		ht_rewriter_emit(&raw->base, '-', 1, kind - 1, 0);
+	uint32_t info = ht_index_map_get(&raw->blocks, pointer);
+	if (!info)
+		return;
+	ht_index_map_remove(&raw->blocks, pointer);
+	struct ht_hot_release release = { .info = info - 1, .thread = &no_thread };
+	end_record(raw, ht_emit_release(begin_record(raw), release));
+}
+
+static struct ht_error *add_record(struct raw_rewriter *raw, const struct ht_record *record)
+{
+	struct ht_error *error;
+	switch (record->type) {
+	case HT_RECORD_RAW_ALLOCATION:
+		add_allocation(raw, &record->raw_allocation);
+		break;
+	case HT_RECORD_RAW_RELEASE:
+		add_release(raw, record->raw_release_pointer);
+		break;
+	case HT_RECORD_RAW_TRACE:
+		error = raw->is_listing ? apply_listing(raw) : NULL;
+		return error ? error
+			     : add_trace(raw, record->raw_trace.address, record->raw_trace.parent);
+	case HT_RECORD_RAW_MODULE:
+		list_module(raw, &record->raw_module);
+		break;
+	case HT_RECORD_RAW_EXECUTABLE:
+		raw->executable = copy_slice(record->raw_executable);
+		break;
+	default:
+		break;
 	}
-	return true;
+	return NULL;
 }
 
-static bool read_executable(struct raw_rewriter *raw, struct ht_cursor *fields)
-{
-	struct ht_slice path;
-	if (!ht_rewriter_string(&raw->base, fields, &path))
-		return false;
-	raw->executable = copy_slice(path);
-	return true;
-}
-
-static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_slice word,
-				struct ht_cursor *fields)
+static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_cursor line)
 {
 	struct raw_rewriter *raw = (struct raw_rewriter *)base;
-	uint64_t address, parent;
-	bool is_sound = true;
-	switch (word.length == 1 ? word.bytes[0] : '?') {
-	case '+':
-		is_sound = read_allocation(raw, fields);
-		break;
-	case '-':
-		is_sound = read_release(raw, fields);
-		break;
-	case 't':
-		if (!ht_cursor_hex(fields, &address) || !ht_cursor_hex(fields, &parent))
-			return ht_damaged_record(word);
-		struct ht_error *error = raw->is_listing ? apply_listing(raw) : NULL;
-		return error ? error : add_trace(raw, address, parent);
-	case 'm':
-		is_sound = read_module(raw, fields);
-		break;
-	case 'x':
-		if (raw->executable)
-			return ht_error_create(
-				"a second process starts here; record each in a file of its own");
-		is_sound = read_executable(raw, fields);
-		break;
-	case 's':
-	case 'i':
-	case 'a':
+	struct ht_record record;
+	if (ht_decode_raw_event(line.at, &record))
+		return add_record(raw, &record);
+
+	enum ht_record_type type = ht_rewriter_type_of(base, line);
+	if (type == HT_RECORD_STRING || type == HT_RECORD_IP || type == HT_RECORD_ALLOCATION_INFO)
 		return ht_error_create("a record of an interpreted recording, in a raw stream");
-	default:
-		ht_rewriter_copy(base, word, fields);
+	if (type == HT_RECORD_RAW_EXECUTABLE && raw->executable)
+		return ht_error_create(
+			"a second process starts here; record each in a file of its own");
+	if (!ht_record_is_raw(type)) {
+		ht_rewriter_copy(base, type, line);
+		return NULL;
 	}
-	return is_sound ? NULL : ht_damaged_record(word);
+	struct ht_error *error = ht_rewriter_decode(base, type, line, &record);
+	return error ? error : add_record(raw, &record);
 }
 
 static void destroy(struct ht_rewriter *base)
@@ -288,7 +272,7 @@ static void destroy(struct ht_rewriter *base)
 	free(raw->executable);
 	ht_index_map_deinit(&raw->stray_ips);
 	ht_index_map_deinit(&raw->sizes);
-	ht_index_map_deinit(&raw->kinds);
+	ht_index_map_deinit(&raw->infos);
 	ht_index_map_deinit(&raw->blocks);
 }
 
@@ -296,5 +280,6 @@ struct ht_rewriter *ht_raw_rewriter_create(void)
 {
 	struct raw_rewriter *raw = ht_new(struct raw_rewriter, 1);
 	raw->base = (struct ht_rewriter){ .rewrite = rewrite, .destroy = destroy };
+	ht_decoder_init(&raw->base.decoder, true);
 	return &raw->base;
 }

@@ -25,7 +25,7 @@ static inline unsigned ht_byte_class(const char *at)
 	return ht_byte_classes[(unsigned char)*at];
 }
 
-/* Skips blanks, and says whether the line is used up. */
+/* Skips blanks, and returns whether the end of the line has been reached. */
 static inline bool ht_cursor_at_end(struct ht_cursor *cursor)
 {
 	while (ht_byte_class(cursor->at) == HT_BYTE_BLANK)

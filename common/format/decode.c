@@ -102,31 +102,34 @@ static unsigned take_choice(struct ht_cursor *cursor, const struct ht_field_layo
 	return field->fallback;
 }
 
-/* A length, and the bytes that it covers. */
-static struct ht_error *take_sized(struct ht_cursor *cursor, const char *what, struct ht_slice *ret)
+static struct ht_error *too_short(void)
 {
-	uint64_t length;
-	if (!ht_cursor_hex(cursor, &length))
-		return expected(what);
-	const char *start = cursor->at + (*cursor->at != '\n');
-	if (length > (size_t)((const char *)rawmemchr(start, '\n') - start))
-		return ht_error_create("a string is shorter than its length; the file is damaged");
-	*ret = (struct ht_slice){ start, (size_t)length };
-	cursor->at = start + length;
-	return NULL;
+	return ht_error_create("a string is shorter than its length; the file is damaged");
 }
 
 /* The string runs to the end of the line, since someone who edits it does not update its length. */
 static struct ht_error *take_string(const struct ht_decoder *decoder, struct ht_cursor *cursor,
 				    const char *what, struct ht_slice *ret)
 {
-	if (decoder->format >= HT_FIRST_SIZED_FORMAT) {
-		struct ht_error *error = take_sized(cursor, what, ret);
-		if (error)
-			return error;
-		cursor->at = ret->bytes;
-	}
+	uint64_t length = 0;
+	if (decoder->format >= HT_FIRST_SIZED_FORMAT && !ht_cursor_hex(cursor, &length))
+		return expected(what);
+	const char *separator = cursor->at;
 	*ret = ht_cursor_rest(cursor);
+	return length && length >= (size_t)(cursor->at - separator) ? too_short() : NULL;
+}
+
+/* A length, and exactly the bytes that it covers. */
+static struct ht_error *take_sized(struct ht_cursor *cursor, const char *what, struct ht_slice *ret)
+{
+	uint64_t length;
+	if (!ht_cursor_hex(cursor, &length))
+		return expected(what);
+	const char *start = cursor->at + (*cursor->at == ' ');
+	if (length > (size_t)((const char *)rawmemchr(start, '\n') - start))
+		return too_short();
+	*ret = (struct ht_slice){ start, (size_t)length };
+	cursor->at = start + length;
 	return NULL;
 }
 

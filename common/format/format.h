@@ -5,6 +5,7 @@
 
 #define HT_FORMAT_TOOL_VERSION 0x10400
 #define HT_FORMAT_VERSION 3
+#define HT_OLDEST_FORMAT 1 /* Also that of a file whose `v` record states none. */
 #define HT_FORMAT_EXTENSION_VERSION 1
 /* From this format version on, a string is preceded by its length. */
 #define HT_FIRST_SIZED_FORMAT 3

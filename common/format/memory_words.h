@@ -12,7 +12,7 @@ enum ht_mapping_kind {
 	HT_MAPPING_KIND_COUNT
 };
 
-/* How a stack's figure relates to the truth. */
+/* How the recorded depth of a thread's stack relates to the real one. */
 enum ht_bound {
 	HT_BOUND_ABOUT,
 	HT_BOUND_EXACT,

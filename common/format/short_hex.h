@@ -24,7 +24,9 @@ static inline size_t ht_short_hex(const char *at, uint32_t *ret)
 	uint64_t others = (~(digits | letters) | word) & HT_EACH_BYTE(0x80);
 	size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : 0;
 
-	/* The last digit moves to the top byte; then neighbours join, in pairs, fours and eights.
+	/*
+	 * Turn each byte into its digit's value (letters have bit 6 set), and shift the last digit
+	 * into the top byte. Then join neighbouring digits into pairs, fours and eights.
 	 */
 	uint64_t value = (word & HT_EACH_BYTE(0x0f)) + 9 * (word >> 6 & HT_EACH_BYTE(1));
 	value <<= (64 - 8 * count) % 64;

@@ -68,7 +68,7 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 	[HT_RECORD_VERSION] = { "v", FIELDS(
 		NUMBER(version.tool, "a tool's version", UINT64_MAX),
 		FIELD(NUMBER, version.format, "a format version", HT_FIELD_OPTIONAL, UINT64_MAX,
-		      .fallback = 1)) },
+		      .fallback = HT_OLDEST_FORMAT)) },
 	[HT_RECORD_EXTENSIONS] = { "#heaptrace", FIELDS(
 		NUMBER(extensions_version, "a version", UINT64_MAX)) },
 	[HT_RECORD_COMMAND] = { "X", FIELDS(TEXT(command)) },

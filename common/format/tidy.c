@@ -23,6 +23,8 @@ static void skip_exact_length(struct ht_cursor *fields)
 bool ht_tidy_line(struct ht_text *out, struct ht_cursor line)
 {
 	struct ht_slice tag = ht_cursor_word(&line);
+	if (!tag.length)
+		return false;
 	if (ht_slice_is(tag, "S")) {
 		skip_exact_length(&line);
 		/* heaptrack_print aborts on an empty suppression. */
