@@ -52,7 +52,7 @@ def altered(file, old, new, name=None):
 
 
 def without_hooks(file):
-    """jemalloc as it is before 5.2.0 and after 5.3.1, with no such node in its tree."""
+    """jemalloc as it is before 5.2.0 and after 5.3.1, whose mallctl has no experimental.hooks."""
     return altered(file, b"\0experimental\0", b"\0experimentaX\0")
 
 

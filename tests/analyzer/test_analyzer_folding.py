@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from analyzer.recording_builder import COSTS, RecordingBuilder, leaks, stacks
 from lib import support
+from lib.recording_builder import COSTS, RecordingBuilder, leaks, stacks
 
 STD = "/rustc/0123/library"
 RAYON = "/registry/rayon-1.6.1/src/iter/mod.rs"

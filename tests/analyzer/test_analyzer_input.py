@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.recording_builder import RecordingBuilder, leaks, refusal, stacks
 from lib import support
 from lib.harness import open_terminal
+from lib.recording_builder import RecordingBuilder, leaks, refusal, stacks
 
 
 def example(**options):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.recording_builder import COSTS, RecordingBuilder
 from lib import support
 from lib.harness import FULL, shared_directory
+from lib.recording_builder import COSTS, RecordingBuilder
 
 sys.path.insert(0, str(support.SOURCE / "contrib/bench"))
 import catalog  # noqa: E402

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.recording_builder import COSTS, RecordingBuilder, leaks, refusal, stacks
 from lib import support
+from lib.recording_builder import COSTS, RecordingBuilder, leaks, refusal, stacks
 
 Event = collections.namedtuple("Event", "is_release block thread")
 Block = collections.namedtuple("Block", "site size owner ms")

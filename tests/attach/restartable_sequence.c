@@ -9,7 +9,7 @@
 
 #include "tests/attach/handshake.h"
 
-/* The kernel restarts a sequence that it has interrupted, and only then forgets it. */
+/* The kernel clears rseq_cs when it restarts the sequence, so inside it the field is never 0. */
 static void sequence(void)
 {
 	signal(SIGUSR1, set);

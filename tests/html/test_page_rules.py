@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import scenes
+import example_recordings as examples
 from lib import support
 from test_page_views import json_tree, whole_tree
 
@@ -43,10 +43,10 @@ def test_long_times_are_in_minutes_or_hours():
 
 
 def assert_clicks_fold_as_the_option_does(show, stacks, crates, direction):
-    scene = scenes.Scene()
+    builder = examples.ExampleBuilder()
     for number, stack in enumerate(stacks, 1):
-        scene.allocate(1000 * number, stack)
-    page = show(scene.save(), "--collapse-crates=app")
+        builder.allocate(1000 * number, stack)
+    page = show(builder.save(), "--collapse-crates=app")
     page.click("#expand-all")
     page.click("#controls button", direction)
     if page.all("[data-key='more crates']"):

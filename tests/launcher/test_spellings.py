@@ -1,9 +1,9 @@
 """Sizes and durations are spelled alike wherever they are accepted."""
 import pytest
 
-from analyzer.handmade import Handmade
 from lib import support
 from lib.harness import finished
+from lib.recording_builder import RecordingBuilder
 
 # The text, then its value where K is 1024 and where K is 1000.
 SIZES = [
@@ -20,7 +20,7 @@ IMPOSSIBLE_PID = 2**31 - 1  # Far above the kernel's limit.
 
 def fail_if(check, size=1, ms=1):
     """Runs the check on a recording with that peak and runtime."""
-    recording = Handmade()
+    recording = RecordingBuilder()
     recording.allocate("f", size)
     recording.tick(ms - 1)  # The runtime includes the millisecond of the last tick.
     return support.run(support.ANALYZER, recording.save(), "--fail-if", check, status=None)
@@ -35,7 +35,7 @@ def is_a_duration_to_the_launcher(text):
 @pytest.mark.parametrize("text, binary, decimal", SIZES)
 def test_sizes(text, binary, decimal):
     support.run(support.LAUNCHER, "--sample", text, "true")
-    assert finished().notes["#sample"] == [f"{binary:x}"]
+    assert finished().records["#sample"] == [f"{binary:x}"]
     assert fail_if(f"peak=={text}", size=decimal).returncode == 3
 
 
@@ -52,7 +52,7 @@ def test_words_that_are_not_sizes(text):
 def test_durations(text, ms):
     assert is_a_duration_to_the_launcher(text)
     assert fail_if(f"runtime=={text}", ms=ms).returncode == 3
-    recording = Handmade()
+    recording = RecordingBuilder()
     for tick in (ms - 1, ms, ms + 1):
         recording.allocate("f", 1)
         recording.tick(tick)
@@ -62,7 +62,7 @@ def test_durations(text, ms):
 @pytest.mark.parametrize("text", ["1e3", "1e3ms", "+5s", " 5s", "0x10"])
 def test_numbers_that_name_marks_in_the_analyzer(text):
     assert is_a_duration_to_the_launcher(text)
-    assert "mark" in support.run(support.ANALYZER, Handmade().save(), "--at", text, status=1).stderr
+    assert "mark" in support.run(support.ANALYZER, RecordingBuilder().save(), "--at", text, status=1).stderr
 
 
 @pytest.mark.parametrize("text", ["inf", "3days", "1m30s", "s"])

@@ -84,7 +84,7 @@ def namespaces(*kinds):
 
 
 def open_terminal():
-    """As os.openpty(). A bare chroot has no /dev/pts, so there a helper mounts a private one."""
+    """As os.openpty(). A bare chroot has no /dev/pts, so there a child mounts a private one."""
     with contextlib.suppress(OSError):
         return os.openpty()
     ours, theirs = socket.socketpair()

@@ -17,7 +17,7 @@ enum {
 
 static pthread_barrier_t barrier;
 
-/* The field is fenced in, and nothing else maps meanwhile. Many of these calls fail. */
+/* Makes random calls, many of which fail, in a reserved range. Nothing else maps meanwhile. */
 static NOINLINE void shuffle(void)
 {
 	static const int protections[] = { PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE };

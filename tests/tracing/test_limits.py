@@ -1,7 +1,7 @@
 """Under a resource limit the program is never harmed, and an ample limit gives a whole recording.
 
-Each test has three sorts of limit: one that must be refused, one that may be, and one that must
-work. The comments give the lowest limit that worked on Debian 12 for x86-64, with libc6-dbg.
+A limit either must be refused, or may be, or must work. The comments give the lowest limit that
+always worked on Debian 12 for x86-64, with libc6-dbg.
 """
 import os
 import re
@@ -47,34 +47,34 @@ def check(limit, outcome, cause, prefix=(), shim=support.SHIM, **options):
     return recording
 
 
-# 44 MiB. A writer that falls behind queues up to 6 MiB more.
+# Needs 44 MiB. A writer that falls behind queues up to 6 MiB more.
 @reserves_address_space
 @limits(either=[6, 8, 12, 16, 24, 32, 48], whole=[64, 128, 256, 1024])
 def test_address_space(limit, outcome):
     check(f"--as={limit * MIB}", outcome, "unwinder|memory|writer|compress")
 
 
-# 32 MiB, and the same queue.
+# Needs 32 MiB, and the same queue.
 @reserves_address_space
 @limits(either=[4, 12, 24], whole=[64, 256])
 def test_data_size(limit, outcome):
     check(f"--data={limit * MIB}", outcome, "memory|writer|compress")
 
 
-# 12.
+# Needs 12.
 @limits(either=[4, 5, 6, 8, 12], whole=[20, 64])
 def test_descriptors(limit, outcome):
     recording = check(f"--nofile={limit}", outcome, "Too many open files|writer")
     assert not recording or recording.calls() == MARKED
 
 
-# 8400 KiB, since the limit applies to the shared memory too.
+# Needs 8400 KiB, since the limit applies to the shared memory too.
 @limits(refused=[0, 4, 1024], whole=[16 * 1024, 1024 * 1024])
 def test_file_size(limit, outcome):
     check(f"--fsize={limit * KIB}", outcome, "file size|File too large")
 
 
-# 4: the program, and the writer's three threads.
+# Needs 4: the program, and the writer's three threads.
 @limits(refused=[1], either=[2, 3], whole=[16, 64])
 def test_processes(limit, outcome):
     """The limit counts all of a user's threads, so the program gets a user or a namespace alone."""

@@ -34,7 +34,7 @@ static pthread_t threads[MAX_THREADS];
 static int thread_count;
 static void *_Atomic kept[KEPT];
 static void *_Atomic shared[SLOTS];
-/* Not position-independent, the program then stands in for free. */
+/* If the program is not position-independent, this makes its PLT entry the address of free. */
 static void (*volatile release)(void *);
 static void (*volatile *release_on_heap)(void *);
 

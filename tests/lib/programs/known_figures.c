@@ -101,7 +101,7 @@ static NOINLINE void work(void)
 	for (int i = 0; i < 5000; i++)
 		free(count_release(allocate(i % WAYS, 1 + i % 7)));
 
-	/* By one byte a block mostly stays where it is; by much, it moves. */
+	/* A block that grows by one byte mostly stays in place; one that grows much moves. */
 	for (int i = 0; i < BLOCKS; i += 3)
 		blocks[i] = resize(blocks[i], i % 2 ? blocks[i].size + 1 : blocks[i].size * 3);
 	struct counted_block vector = allocate(0, 1);

@@ -53,7 +53,7 @@ static void exec_from_thread(void)
 	pthread_join(thread, NULL);
 }
 
-/* The handler mostly interrupts the tracer, which is where the time goes. */
+/* Most of this loop's time is spent in the shim, so that is what the handler interrupts. */
 static _Noreturn void churn_under_timer(void (*handler)(int))
 {
 	unmarked_call();

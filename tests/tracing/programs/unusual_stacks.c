@@ -112,7 +112,10 @@ static NOINLINE void deep(void)
 		descend(depth);
 }
 
-/* Equal frames at equal addresses under different callers: a stack reused blindly is wrong. */
+/*
+ * These two put equal frames at equal addresses under different callers. An unwinder that reuses
+ * its previous stack without checking the return addresses above gets them wrong.
+ */
 static NOINLINE void left_twin(void)
 {
 	descend(5);
