@@ -36,9 +36,10 @@ static inline uint64_t ht_load_three_digits(uint64_t value)
  */
 static inline char *ht_hex_put(char *at, uint64_t value)
 {
-	unsigned digits = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
-	if (ht_unlikely(digits > 6)) {
-		for (unsigned i = 0; i < digits; i++)
+	/* The XOR gives the highest bit's position, which x86-64 finds in one instruction. */
+	size_t digits = ((size_t)__builtin_clzll(value | 1) ^ 63) / 4 + 1;
+	if (ht_unlikely(value >> 24)) {
+		for (size_t i = 0; i < digits; i++)
 			at[i] = "0123456789abcdef"[value >> 4 * (digits - 1 - i) & 0xf];
 		return at + digits;
 	}
@@ -100,7 +101,9 @@ struct ht_hot_release {
 /* A field is written if it differs from its default, or if a later field is written. */
 HT_HOT_EMITTER char *ht_emit_release(char *at, struct ht_hot_release release)
 {
-	bool needs_owner = release.is_other_owner || release.is_temporary;
+	/* With ||, GCC tests both flags in one load from the stack, which stalls on their stores.
+	 */
+	bool needs_owner = release.is_other_owner | release.is_temporary;
 	bool needs_thread = needs_owner | release.is_other_thread;
 	memcpy(at, "- ", 2);
 	at = ht_hex_put(at + 2, release.info);

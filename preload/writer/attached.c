@@ -1,16 +1,14 @@
 #include "preload/writer/attached.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#include "common/base/array.h"
-#include "preload/writer/failure.h"
+#include "common/proc/status.h"
+#include "preload/writer/base/failure.h"
 
-static pid_t launcher;
+static pid_t launcher; /* 0 unless we are attached. */
 
 void ht_attached_init(void)
 {
@@ -38,20 +36,9 @@ struct ht_control *ht_attached_naming(struct ht_control *control)
 
 static bool take_groups(int proc_fd)
 {
-	static const char key[] = "\nGroups:";
-	char status[16 << 10];
-	HT_AUTO_CLOSE int fd = openat(proc_fd, "status", O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd < 0 ? -1 : read(fd, status, sizeof(status) - 1);
-	status[size > 0 ? size : 0] = '\0';
-
-	HT_ARRAY(gid_t) groups = { 0 };
-	char *at = strstr(status, key);
-	for (at = at ? at + strlen(key) : NULL; at;) {
-		char *end;
-		gid_t group = (gid_t)strtoul(at, &end, 10);
-		at = end != at && *end && ht_array_push(&groups, group) ? end : NULL;
-	}
-	bool done = setgroups(groups.count, groups.items) == 0;
+	struct ht_group_ids groups = { 0 };
+	bool done = ht_proc_status_groups(proc_fd, "status", &groups) &&
+		    setgroups(groups.count, groups.items) == 0;
 	free(groups.items);
 	return done;
 }
@@ -66,7 +53,7 @@ void ht_attached_drop_privileges(int proc_fd)
 		ht_fail(ht_error_from_errno(errno, "the writer cannot become the program's user"));
 }
 
-bool ht_attached_is_dismissed(struct ht_control *control)
+bool ht_attached_should_stop(struct ht_control *control)
 {
 	sigset_t pending;
 	if (!launcher || (getppid() == launcher &&

@@ -7,9 +7,12 @@
 #include "preload/protocol/protocol.h"
 
 void ht_attached_init(void);
-/* The control block to name the file from: a private copy, in which no path is the program's. */
+/*
+ * Returns the control block to name the file from. It is a private copy with no directory in the
+ * program's name, so that the program cannot choose where a more privileged writer writes.
+ */
 struct ht_control *ht_attached_naming(struct ht_control *control);
-/* Once our files are open: becomes the program's user, since the program names what we read. */
+/* Becomes the program's user, since the program names the modules that we open from here on. */
 void ht_attached_drop_privileges(int proc_fd);
 /* Whether the launcher has died or asked for the end. If so, the recording ends as detached. */
-bool ht_attached_is_dismissed(struct ht_control *control);
+bool ht_attached_should_stop(struct ht_control *control);

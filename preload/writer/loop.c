@@ -5,226 +5,251 @@
 
 #include "common/format/file_state.h"
 #include "preload/writer/attached.h"
-#include "preload/writer/clock.h"
-#include "preload/writer/drain.h"
-#include "preload/writer/events.h"
-#include "preload/writer/futex.h"
-#include "preload/writer/journal.h"
-#include "preload/writer/pages/memory.h"
+#include "preload/writer/base/clock.h"
+#include "preload/writer/base/journal.h"
+#include "preload/writer/base/requests.h"
+#include "preload/writer/memory/unseen.h"
 #include "preload/writer/patching.h"
-#include "preload/writer/unseen.h"
 
 enum {
 	TICK_NS = 10 * HT_NS_PER_MS,
 	FLUSH_NS = 250 * HT_NS_PER_MS,
-	/* So that the file is at rest by the time a script's next command looks at it. */
+	/* Short, so that the file is unlocked by the time a script's next command looks at it. */
 	EXITING_POLL_NS = HT_NS_PER_MS / 2,
-	PREDECESSOR_PATIENCE_MS = 60000,
-	BLIND_TICKS = 3,
+	PREDECESSOR_TIMEOUT_MS = 60000,
+	UNREADABLE_TICKS_TO_WARN = 3,
 };
 
-struct loop {
-	struct ht_writer *writer;
+struct main_loop {
+	struct ht_writer_stages *stages;
+	struct ht_control *control;
+	const struct ht_traced_process *process;
 	const struct ht_destination *destination;
+
 	uint64_t next_tick_ns;
 	uint64_t next_flush_ns;
-	bool has_events;      /* Since the last tick. */
-	bool has_ended;	      /* An #end has been written. */
-	uint64_t quiet_ticks; /* In a row, with no change. */
-	uint64_t blind_ticks; /* With events, but no resident set. */
+	bool has_events;	   /* Since the last tick. */
+	bool has_ended;		   /* An end record has been written. */
+	uint64_t quiet_ticks;	   /* In a row, with no event and the same resident set. */
+	uint64_t unreadable_ticks; /* With events, but no figure for the resident set. */
+	struct ht_unseen_watch unseen;
+
+	/* As of the last tick. */
 	uint64_t resident_pages;
 	uint64_t lost_events;
 	uint64_t children;
-	struct ht_unseen_watch unseen;
 };
 
-static void answer(struct ht_request *request, uint32_t asked)
+static void change_module(struct main_loop *loop)
 {
-	atomic_store(&request->answered, asked);
-	ht_futex_wake(&request->answered);
-}
-
-static void change_module(struct ht_writer *writer)
-{
-	struct ht_module_change change = writer->control->module;
+	struct ht_writer_stages *stages = loop->stages;
+	struct ht_module_change change = loop->control->module;
 	change.name[sizeof(change.name) - 1] = '\0';
-	if (ht_sites_forget_range(&writer->sites, change.start, change.end))
-		for (size_t i = 0; i < writer->sources.count; i++)
-			writer->sources.items[i]->path.resolved = 0;
-	ht_memory_change_module(writer, &change);
+	ht_ingest_forget_code(&stages->ingest, change.start, change.end);
+	ht_memory_change_module(&stages->memory, &change);
 	if (!change.loaded) {
-		ht_output_remove_module(&writer->output, change.start);
+		ht_output_remove_module(&stages->output, change.start);
 		return;
 	}
 	char path[PATH_MAX];
 	struct ht_module_info info = {
 		.path = path,
-		.fd = ht_traced_process_open_module(&writer->process, &change, path),
+		.fd = ht_traced_process_open_module(loop->process, &change, path),
 		.bias = change.bias,
 		.start = change.start,
 		.end = change.end,
 		.build_id = change.build_id,
 		.build_id_size = change.build_id_size <= HT_MAX_BUILD_ID ? change.build_id_size : 0,
 	};
-	ht_output_add_module(&writer->output, &info);
+	ht_output_add_module(&stages->output, &info);
 }
 
-static void judge_patch(struct ht_writer *writer)
+static void answer_patch_request(struct main_loop *loop)
 {
-	struct ht_patch_request *patch = &writer->control->patch;
+	struct ht_patch_request *patch = &loop->control->patch;
 	uint32_t asked = patch->request.asked;
 	if (asked == patch->request.answered)
 		return;
-	patch->is_allowed = ht_may_patch(writer, patch->address, patch->size);
-	answer(&patch->request, asked);
+	patch->is_allowed = ht_may_patch(loop->control, loop->process, patch->address, patch->size);
+	ht_answer_request(&patch->request, asked);
 }
 
-static void write_counters(struct loop *loop)
+static void write_counters(struct main_loop *loop)
 {
-	const struct ht_control *control = loop->writer->control;
-	struct ht_output *output = &loop->writer->output;
+	const struct ht_control *control = loop->control;
+	struct ht_output *output = &loop->stages->output;
 	uint64_t lost_events = control->lost_events, children = control->children;
 	if (lost_events != loop->lost_events)
-		ht_output_line(output, "#lost %" PRIx64, lost_events);
+		ht_print_record(output, HT_RECORD_LOST, .lost_events = lost_events);
 	if (children != loop->children)
-		ht_output_line(output, "#children %" PRIx64 " %d", children,
-			       control->start.following);
+		ht_print_record(output, HT_RECORD_CHILDREN,
+				.children = { children, control->start.following });
 	loop->lost_events = lost_events;
 	loop->children = children;
 }
 
-/* If the main thread had ended, our files in /proc are another's, and end with it. */
-static void check_sight(struct loop *loop, uint64_t resident_pages)
+/*
+ * If the program's main thread had ended before we attached, our files in /proc are those of
+ * another thread. They become unreadable when that thread ends, although the program runs on.
+ */
+static void warn_if_unreadable(struct main_loop *loop, uint64_t resident_pages)
 {
-	if (loop->writer->control->start.attached && !resident_pages && loop->has_events &&
-	    ++loop->blind_ticks == BLIND_TICKS)
-		ht_output_line(
-			&loop->writer->output,
-			"#warning the resident set could not be read for a part of the run, so "
-			"its peak may be too low; attach again, or trace the program from its "
-			"start");
+	if (loop->control->start.attached && !resident_pages && loop->has_events &&
+	    ++loop->unreadable_ticks == UNREADABLE_TICKS_TO_WARN)
+		ht_print_warning(&loop->stages->output,
+				 "the resident set could not be read for a part of the run, so "
+				 "its peak may be too low; attach again, or trace the program from "
+				 "its start");
 }
 
-static void tick(struct loop *loop, uint64_t now_ns, bool is_required)
+/* is_last: the file is about to end, and the rings are empty. */
+static void tick(struct main_loop *loop, uint64_t now_ns, bool is_last)
 {
-	struct ht_page_counts counts = ht_traced_process_pages(&loop->writer->process);
+	struct ht_proc_statm counts = ht_traced_process_pages(loop->process);
 	uint64_t pages = counts.resident;
-	bool has_changed =
-		is_required || loop->has_events || (pages && pages != loop->resident_pages);
+	bool has_changed = is_last || loop->has_events || (pages && pages != loop->resident_pages);
 	loop->quiet_ticks = has_changed ? 0 : loop->quiet_ticks + 1;
-	/* A few ticks in a quiet spell, ever further apart, let a timeline show what was live in
-	 * it. */
+	/*
+	 * While nothing changes, only ticks 1, 2, 4, 8 and so on are written. That is enough for a
+	 * timeline to show what was live meanwhile, and an idle program's file hardly grows.
+	 */
 	if (!(loop->quiet_ticks & (loop->quiet_ticks - 1)))
-		ht_write_tick(loop->writer, now_ns, pages);
+		ht_print_tick(&loop->stages->output, now_ns, pages);
 	write_counters(loop);
-	check_sight(loop, pages);
-	ht_unseen_watch_check(&loop->unseen, loop->writer, counts.anonymous, is_required);
+	warn_if_unreadable(loop, pages);
+	ht_unseen_watch_check(&loop->unseen, counts.resident - counts.shared, is_last);
 	loop->resident_pages = pages;
 	loop->has_events = false;
 	loop->next_tick_ns = now_ns + TICK_NS;
 }
 
-static void write_verdict(struct ht_writer *writer)
+static void write_verification(struct ht_output *output, const struct ht_control *control)
 {
-	uint64_t compared = writer->control->stacks_compared;
-	uint64_t differing = writer->control->stacks_differing;
-	ht_output_line(&writer->output, "#verified %" PRIx64 " %" PRIx64, compared, differing);
+	uint64_t compared = control->stacks_compared, differing = control->stacks_differing;
+	ht_print_record(output, HT_RECORD_VERIFIED, .verified = { compared, differing });
 	if (differing)
-		ht_output_line(&writer->output,
-			       "#warning %" PRIu64 " of %" PRIu64
-			       " stacks differ from libunwind's; "
-			       "HEAPTRACE_UNWIND=libunwind records those instead",
-			       differing, compared);
+		ht_print_warning(output,
+				 "%" PRIu64 " of %" PRIu64 " stacks differ from libunwind's; "
+				 "HEAPTRACE_UNWIND=libunwind records those instead",
+				 differing, compared);
 }
 
-static void end_file(struct loop *loop)
+/* It is called again if more events follow, so that the last record is always an end record. */
+static void end_file(struct main_loop *loop)
 {
-	static const char *const endings[] = { "killed", "exit", "exec", "detach" };
-	struct ht_writer *writer = loop->writer;
+	static const char *const endings[] = { [HT_ENDING_KILLED] = HT_END_KILLED,
+					       [HT_ENDING_EXIT] = HT_END_EXIT,
+					       [HT_ENDING_EXEC] = HT_END_EXEC,
+					       [HT_ENDING_DETACH] = HT_END_DETACH };
+	const struct ht_control *control = loop->control;
+	struct ht_heap *heap = &loop->stages->heap;
+	struct ht_output *output = &loop->stages->output;
 	ht_file_state_set(loop->destination->fd, HT_FILE_FINISHING);
 	tick(loop, ht_now_ns(), true);
-	ht_sites_finish(&writer->sites);
-	if (writer->control->start.verifying)
-		write_verdict(writer);
-	ht_output_line(&writer->output, "#end %s",
-		       endings[writer->control->ending % HT_COUNT(endings)]);
-	ht_output_submit(&writer->output, HT_FLUSH_FRAME);
-	ht_output_wait(&writer->output);
-	ht_journal_totals(writer->control, ht_writer_totals(writer));
+	ht_infos_finish(&heap->infos);
+	if (control->start.verifying)
+		write_verification(output, control);
+	ht_print_record(output, HT_RECORD_END,
+			.end = ht_slice_of(endings[control->ending % HT_COUNT(endings)]));
+	ht_output_submit(output, HT_FLUSH_FRAME);
+	ht_output_wait(output);
+	ht_journal_totals(control, ht_heap_current_totals(heap));
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
-		ht_file_state_settle(loop->destination->predecessor_fd, PREDECESSOR_PATIENCE_MS);
+		ht_file_state_settle(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);
 	loop->has_ended = true;
 }
 
-static void keep_file_fresh(struct loop *loop, uint64_t now_ns)
+static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 {
-	struct ht_output *output = &loop->writer->output;
+	struct ht_output *output = &loop->stages->output;
 	if (loop->has_ended) {
-		if (ht_output_has_news(output))
+		if (ht_output_has_unflushed(output))
 			end_file(loop);
 		return;
 	}
 	if (now_ns >= loop->next_tick_ns) {
 		tick(loop, now_ns, false);
-		ht_memory_tick(loop->writer, now_ns, loop->resident_pages);
+		ht_memory_tick(&loop->stages->memory, now_ns, loop->resident_pages);
 	}
-	if (now_ns >= loop->next_flush_ns && ht_output_has_news(output)) {
+	if (now_ns >= loop->next_flush_ns && ht_output_has_unflushed(output)) {
 		ht_output_submit(output, HT_FLUSH_READABLE);
 		loop->next_flush_ns = now_ns + FLUSH_NS;
 	}
 }
 
-static void sleep_until_needed(const struct loop *loop)
+/*
+ * The shim's ht_wake_writer() sets the doorbell to RUNG, and wakes us if it was ASLEEP. If it has
+ * rung since this pass set it to QUIET, the exchange fails and we do not sleep.
+ */
+static void sleep_until_needed(const struct main_loop *loop)
 {
-	_Atomic uint32_t *doorbell = &loop->writer->control->doorbell;
+	_Atomic uint32_t *doorbell = &loop->control->doorbell;
 	int64_t timeout_ns =
 		loop->has_ended ? EXITING_POLL_NS : (int64_t)(loop->next_tick_ns - ht_now_ns());
-	timeout_ns = MIN(timeout_ns, ht_turns_patience_ns(&loop->writer->turns));
+	timeout_ns = MIN(timeout_ns, ht_turns_timeout_ns(&loop->stages->ingest.turns));
 	uint32_t quiet = HT_DOORBELL_QUIET;
 	if (timeout_ns > 0 && atomic_compare_exchange_strong(doorbell, &quiet, HT_DOORBELL_ASLEEP))
 		ht_futex_wait(doorbell, HT_DOORBELL_ASLEEP, timeout_ns);
 }
 
-void ht_run_writer(struct ht_writer *writer, const struct ht_destination *destination)
+/* Returns false once the program is gone and its last events have been drained. */
+static bool run_pass(struct main_loop *loop)
 {
-	struct ht_control *control = writer->control;
-	struct loop loop = { .writer = writer,
-			     .destination = destination,
-			     .unseen = ht_unseen_watch_start(writer),
-			     .next_tick_ns = writer->start_ns + TICK_NS,
-			     .next_flush_ns = writer->start_ns + TICK_NS };
-	for (;;) {
-		/* All of these come before the drain, which then covers whatever preceded them. */
-		atomic_store(&control->doorbell, HT_DOORBELL_QUIET);
-		uint32_t module_asked = control->change_module.asked;
-		uint32_t finish_asked = control->finish.asked;
-		uint64_t now_ns = ht_now_ns();
-		bool is_gone = (loop.has_ended || now_ns >= loop.next_tick_ns) &&
-			       (ht_traced_process_is_gone(&writer->process) ||
-				ht_attached_is_dismissed(control));
-		ht_memory_before_drain(writer);
-		loop.has_events |= ht_drain(writer);
-		ht_memory_after_drain(writer);
-		ht_turns_review(&writer->turns, &writer->process, now_ns);
+	struct ht_writer_stages *stages = loop->stages;
+	struct ht_control *control = loop->control;
 
-		if (is_gone)
-			break;
-		if (module_asked != control->change_module.answered) {
-			change_module(writer);
-			answer(&control->change_module, module_asked);
-		}
-		judge_patch(writer);
-		if (finish_asked != control->finish.answered) {
-			ht_memory_finish(writer);
-			end_file(&loop);
-			answer(&control->finish, finish_asked);
-		}
-		keep_file_fresh(&loop, now_ns);
-		sleep_until_needed(&loop);
+	/* These are read before the drain, so that it covers every event that preceded them. */
+	atomic_store(&control->doorbell, HT_DOORBELL_QUIET);
+	uint32_t module_asked = control->change_module.asked;
+	uint32_t finish_asked = control->finish.asked;
+	uint64_t now_ns = ht_now_ns();
+	bool is_gone =
+		(loop->has_ended || now_ns >= loop->next_tick_ns) &&
+		(ht_traced_process_is_gone(loop->process) || ht_attached_should_stop(control));
+	ht_memory_before_drain(&stages->memory);
+
+	loop->has_events |= ht_ingest_drain(&stages->ingest);
+	ht_memory_after_drain(&stages->memory);
+	ht_turns_review(&stages->ingest.turns, loop->process, now_ns);
+	if (is_gone)
+		return false;
+
+	if (module_asked != control->change_module.answered) {
+		change_module(loop);
+		ht_answer_request(&control->change_module, module_asked);
 	}
-	pthread_mutex_unlock(&control->writer_alive); /* The program may be running on. */
-	if (!loop.has_ended || ht_output_has_news(&writer->output))
+	answer_patch_request(loop);
+	if (finish_asked != control->finish.answered) {
+		ht_memory_finish(&stages->memory);
+		end_file(loop);
+		ht_answer_request(&control->finish, finish_asked);
+	}
+	keep_file_current(loop, now_ns);
+	return true;
+}
+
+void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
+		   const struct ht_traced_process *process,
+		   const struct ht_destination *destination)
+{
+	uint64_t start_ns = ht_now_ns();
+	ht_output_start_clock(&stages->output, start_ns);
+	struct main_loop loop = {
+		.stages = stages,
+		.control = control,
+		.process = process,
+		.destination = destination,
+		.next_tick_ns = start_ns + TICK_NS,
+		.next_flush_ns = start_ns + TICK_NS,
+		.unseen = ht_unseen_watch_start(control, process, &stages->heap, &stages->output),
+	};
+	while (run_pass(&loop))
+		sleep_until_needed(&loop);
+
+	/* After a detach the program runs on, and this tells its shim to stop recording. */
+	pthread_mutex_unlock(&control->writer_alive);
+	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);
 }

@@ -1,8 +1,10 @@
-/* The writer's life: drain, keep time, answer the shim, and end the file. */
+/* The main loop: it drains the rings, keeps time, answers the shim's requests and ends the file. */
 #pragma once
 
-#include "preload/writer/destination.h"
-#include "preload/writer/writer.h"
+#include "preload/writer/output/destination.h"
+#include "preload/writer/stages.h"
 
-/* Returns when the program is gone and the file is complete. */
-void ht_run_writer(struct ht_writer *writer, const struct ht_destination *destination);
+/* Returns when the program is gone, or has been detached from, and the file is complete. */
+void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
+		   const struct ht_traced_process *process,
+		   const struct ht_destination *destination);

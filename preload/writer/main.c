@@ -6,13 +6,10 @@
 #include <sys/resource.h>
 
 #include "preload/writer/attached.h"
-#include "preload/writer/clock.h"
-#include "preload/writer/drain.h"
-#include "preload/writer/failure.h"
-#include "preload/writer/header.h"
-#include "preload/writer/journal.h"
+#include "preload/writer/base/failure.h"
+#include "preload/writer/base/journal.h"
 #include "preload/writer/loop.h"
-#include "preload/writer/pages/memory.h"
+#include "preload/writer/output/header.h"
 
 enum {
 	FIRST_OWN_FD = 3,
@@ -51,7 +48,8 @@ static void lift_soft_limits(void)
 	}
 }
 
-static void announce_life(struct ht_control *control)
+/* The kernel marks a robust mutex when its owner dies, which is how the shim learns of that. */
+static void lock_alive_mutex(struct ht_control *control)
 {
 	pthread_mutexattr_t attributes;
 	pthread_mutexattr_init(&attributes);
@@ -82,13 +80,14 @@ static struct ht_error *write_header(const struct ht_destination *destination,
 	return error;
 }
 
-static void begin_file(struct ht_writer *writer, struct ht_destination *destination)
+static void begin_file(struct ht_output *output, struct ht_control *control,
+		       struct ht_destination *destination)
 {
 	const char *raw = getenv("HEAPTRACE_RAW");
-	struct ht_compressor *compressor = NULL;
-	ht_output_init(&writer->output, raw && *raw && strcmp(raw, "0") != 0);
+	ht_output_start_thread(output, raw && *raw && strcmp(raw, "0") != 0);
 
-	struct ht_control *naming = ht_attached_naming(writer->control);
+	struct ht_compressor *compressor = NULL;
+	struct ht_control *naming = ht_attached_naming(control);
 	struct ht_error *error = ht_destination_open(destination, naming);
 	if (!error)
 		error = write_header(destination, &compressor);
@@ -98,13 +97,14 @@ static void begin_file(struct ht_writer *writer, struct ht_destination *destinat
 		ht_destination_abandon(destination);
 		ht_fail(error);
 	}
-	ht_output_connect(&writer->output, compressor);
+	ht_output_connect(output, compressor);
 	ht_journal_begin(destination->start, destination->path);
 }
 
 int main(int argc, char **argv)
 {
-	static struct ht_writer writer = { .birth_epoch = 1, .last_thread = 1 };
+	static struct ht_writer_stages stages;
+	static struct ht_traced_process process;
 	static struct ht_destination destination;
 
 	if (argc == HT_FD_COUNT + 2 && strcmp(argv[--argc], HT_WRITER_ATTACHED_FLAG) == 0)
@@ -121,26 +121,22 @@ int main(int argc, char **argv)
 	/* An arena for each thread would reserve 64 MiB under the program's ulimit -v. */
 	mallopt(M_ARENA_MAX, 1);
 
-	writer.shared_fd = fds[HT_FD_SHARED];
-	writer.control = mmap(NULL, HT_CONTROL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-			      writer.shared_fd, 0);
-	if (writer.control == MAP_FAILED || writer.control->version != HT_PROTOCOL_VERSION)
+	struct ht_control *control = mmap(NULL, HT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+					  MAP_SHARED, fds[HT_FD_SHARED], 0);
+	if (control == MAP_FAILED || control->version != HT_PROTOCOL_VERSION)
 		return EXIT_FAILURE;
-	ht_failure_init(writer.control);
-	announce_life(writer.control);
-	ht_traced_process_init(&writer.process, fds[HT_FD_LIFELINE], fds[HT_FD_PROC]);
-	ht_live_blocks_init(&writer.live, writer.control->start.sample_bytes != 0);
-	ht_drain_init(&writer);
-	begin_file(&writer, &destination);
-	ht_sites_init(&writer.sites, &writer.output, &writer.control->start);
-	ht_memory_init(&writer);
+	ht_failure_init(control);
+	lock_alive_mutex(control);
+	ht_traced_process_init(&process, fds[HT_FD_LIFELINE], fds[HT_FD_PROC]);
+	ht_writer_stages_init(&stages, control, fds[HT_FD_SHARED], &process);
+	begin_file(&stages.output, control, &destination);
+	ht_memory_start(&stages.memory, control->start.attached);
 	ht_attached_drop_privileges(fds[HT_FD_PROC]);
 
 	/* If the program has died meanwhile, the loop will see that. */
 	const int no_error = 0;
 	ssize_t sent __attribute__((unused)) = write(fds[HT_FD_READY], &no_error, sizeof(no_error));
 	close(fds[HT_FD_READY]);
-	writer.start_ns = writer.tick_ns = ht_now_ns();
-	ht_run_writer(&writer, &destination);
+	ht_run_writer(&stages, control, &process, &destination);
 	_exit(EXIT_SUCCESS);
 }

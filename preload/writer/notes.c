@@ -1,81 +1,50 @@
 #include "preload/writer/notes.h"
 
-#include "preload/writer/clock.h"
-#include "preload/writer/failure.h"
-#include "preload/writer/pages/memory.h"
+#include "preload/writer/base/clock.h"
 
-static void bind_thread(struct ht_source *source, const struct ht_thread_note *note)
-{
-	uint32_t thread = note->thread;
-	source->turn.tid = note->tid;
-	source->thread = thread;
-	source->thread_field_size =
-		(uint32_t)(ht_put_field(source->thread_field, thread) - source->thread_field);
-	source->birth_epoch = 0;
-	source->intents.count = 0;
-}
-
-static uint32_t take(struct ht_index_map *map, uint64_t key)
-{
-	uint32_t value = ht_index_map_get(map, key);
-	ht_index_map_remove(map, key);
-	return value;
-}
-
-static void start_thread(struct ht_writer *writer, struct ht_source *source,
-			 const struct ht_thread_note *note)
-{
-	bind_thread(source, note);
-	ht_threads_start(&writer->threads, note, take(&writer->spawn_creators, note->thread),
-			 take(&writer->spawn_traces, note->thread));
-}
-
-static void write_mark(struct ht_writer *writer, const struct ht_mark_note *note, size_t size)
+static void write_mark(struct ht_output *output, const struct ht_mark_note *note, size_t size)
 {
 	uint64_t now_ns = ht_now_ns();
 	size_t name_offset = offsetof(struct ht_mark_note, name);
-	ht_write_tick(writer, note->time_ns < now_ns ? note->time_ns : now_ns, 0);
-	ht_output_text_line(&writer->output, note->name,
-			    size > name_offset ? size - name_offset : 0, "#mark ");
+	ht_print_tick(output, note->time_ns < now_ns ? note->time_ns : now_ns, 0);
+	ht_print_record(output, HT_RECORD_MARK,
+			.mark = { note->name, size > name_offset ? size - name_offset : 0 });
 }
 
-void ht_write_note(struct ht_writer *writer, struct ht_source *source,
-		   const struct ht_note_header *header, uint32_t trace)
+void ht_handle_note(struct ht_memory_tracker *memory, struct ht_output *output,
+		    const struct ht_note_header *header, struct ht_call_origin origin)
 {
 	const void *payload = header + 1;
-	const struct ht_thread_note *thread = payload;
 	switch ((enum ht_note_kind)header->kind) {
 	case HT_NOTE_SPAWN:
-		ht_check_memory(
-			ht_index_map_put(&writer->spawn_creators, thread->thread, source->thread) &&
-			ht_index_map_put(&writer->spawn_traces, thread->thread, trace));
+		ht_threads_note_spawn(&memory->threads, payload, origin.thread, origin.trace);
 		break;
 	case HT_NOTE_THREAD_START:
-		start_thread(writer, source, thread);
+		ht_threads_start(&memory->threads, payload);
 		break;
-	case HT_NOTE_THREAD_NESTED:
-		bind_thread(source, thread);
+	case HT_NOTE_THREAD_NESTED: /* It only tells the dispatcher whose ring this is. */
 		break;
 	case HT_NOTE_THREAD_NAME:
-		ht_threads_rename(&writer->threads, thread);
+		ht_threads_rename(&memory->threads, payload);
 		break;
 	case HT_NOTE_THREAD_STACK:
-		ht_memory_note_stack(writer, payload);
+		ht_memory_note_stack(memory, payload);
 		break;
 	case HT_NOTE_THREAD_END:
-		ht_threads_end(&writer->threads, thread);
+		ht_threads_end(&memory->threads, payload);
 		break;
 	case HT_NOTE_PAGES:
-		ht_memory_note_pages(writer, payload, source->thread, trace);
+		ht_memory_note_pages(memory, payload, origin);
 		break;
 	case HT_NOTE_ALLOCATOR:
-		ht_output_text_line(&writer->output, payload, header->size, "#allocator ");
+		ht_print_record(output, HT_RECORD_ALLOCATOR,
+				.allocator = { payload, header->size });
 		break;
 	case HT_NOTE_MARK:
-		write_mark(writer, payload, header->size);
+		write_mark(output, payload, header->size);
 		break;
 	case HT_NOTE_WARNING:
-		ht_output_text_line(&writer->output, payload, header->size, "#warning ");
+		ht_print_record(output, HT_RECORD_WARNING, .warning = { payload, header->size });
 		break;
 	}
 }

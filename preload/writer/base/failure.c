@@ -1,0 +1,28 @@
+#include "preload/writer/base/failure.h"
+
+#include <stdio.h>
+
+#include "preload/writer/base/journal.h"
+
+static struct ht_control *shared_control;
+
+void ht_failure_init(struct ht_control *control)
+{
+	shared_control = control;
+}
+
+void ht_fail(struct ht_error *error)
+{
+	/* Guards the message. It is never unlocked, so a second thread that fails waits here. */
+	static pthread_mutex_t first_only = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&first_only);
+	snprintf(shared_control->failure, sizeof(shared_control->failure), "%s", error->message);
+	ht_journal_failure(error->message);
+	_exit(EXIT_FAILURE);
+}
+
+void ht_fail_for_memory(void)
+{
+	static struct ht_error error = { "the writer ran out of memory (is ulimit -v too low?)" };
+	ht_fail(&error);
+}

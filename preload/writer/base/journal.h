@@ -1,0 +1,12 @@
+/*
+ * Reports to the launcher, as preload/protocol/journal.h describes. If there is no launcher, or
+ * before ht_journal_begin(), these do nothing.
+ */
+#pragma once
+
+#include "preload/protocol/protocol.h"
+#include "preload/writer/base/totals.h"
+
+void ht_journal_begin(const struct ht_start *start, const char *path);
+void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals);
+void ht_journal_failure(const char *reason);

@@ -1,0 +1,29 @@
+/*
+ * The sink that joins the stages. It passes each ordered event to heap accounting, and what that
+ * returns to output. Notes go to notes.c.
+ */
+#pragma once
+
+#include "preload/writer/heap/heap.h"
+#include "preload/writer/ingest/events.h"
+#include "preload/writer/memory/memory.h"
+#include "preload/writer/output/heap_records.h"
+
+/* Each stage's state for the thread that is using a ring. */
+struct ht_ring_user {
+	struct ht_heap_caller caller;
+	struct ht_thread_label label;
+};
+
+/* Set the first four members, and zero the rest. */
+struct ht_dispatcher {
+	struct ht_heap *heap;
+	struct ht_output *output;
+	struct ht_memory_tracker *memory;
+	bool is_attached;
+
+	bool has_missed_releases;
+	HT_ARRAY(struct ht_ring_user) users; /* By the ring's index. */
+};
+
+struct ht_event_sink ht_dispatcher_sink(struct ht_dispatcher *dispatcher);

@@ -1,0 +1,107 @@
+/*
+ * The allocation infos: one for each distinct pair of a stack and a size.
+ *
+ * An info has two numbers. Its *index*, from 1, is given when the pair is first decoded, and is
+ * what events and live blocks carry. Its *number*, from 0, is that of its `a` record, and is given
+ * when its first allocation is accounted. Events are decoded ring by ring but accounted by stamp,
+ * and heaptrack_gui crashes unless `a` records are first used in the order in which they are
+ * written.
+ *
+ * Infos are found through the stack tree. In front of that is a direct-mapped cache, keyed on a
+ * 96-bit fingerprint of the whole stack and the size, so that a repeated allocation costs one
+ * lookup however deep its stack is. The cache trusts the fingerprint, and does not compare the
+ * stacks.
+ */
+#pragma once
+
+#include "preload/writer/heap/stack_tree.h"
+
+enum {
+	HT_INFO_CACHE_BITS = 17
+};
+
+/* Two independent hashes of a sequence of words. */
+struct ht_fingerprint {
+	uint64_t first;
+	uint64_t second;
+};
+
+/* Of the empty sequence. Any value will do but zero, which an unused cache entry would match. */
+#define HT_EMPTY_FINGERPRINT ((struct ht_fingerprint){ 0x243f6a8885a308d3u, 0x13198a2e03707344u })
+
+struct ht_info_cache_entry {
+	uint64_t first;
+	uint32_t second;
+	uint32_t info;
+};
+
+#define HT_UNNUMBERED HT_INDEX_LIMIT
+#define HT_LARGE_SIZE HT_INDEX_LIMIT
+
+struct ht_info_entry {
+	uint32_t size_code; /* The size, or HT_LARGE_SIZE plus an index into large_sizes. */
+	uint32_t number;    /* Until it has one, HT_UNNUMBERED plus its stack's node. */
+};
+
+struct ht_info_table {
+	struct ht_info_cache_entry *cache;
+	HT_ARRAY(struct ht_info_entry) all; /* By index. */
+	uint32_t numbered;		    /* How many `a` records there are. */
+	uint64_t sample_bytes;		    /* The mean distance between samples, or 0. */
+	struct ht_stack_tree stacks;
+	struct ht_index_map later_infos; /* By node and size code: all but each node's first. */
+	struct ht_index_map large_size_codes;
+	HT_ARRAY(uint64_t) large_sizes;
+};
+
+void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
+		   const struct ht_start *start);
+
+uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
+				uint64_t size);
+
+/* Writes an unnumbered info's `a` record. Returns the info to charge this allocation to. */
+uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info);
+/* Call before the file ends. */
+void ht_infos_finish(struct ht_info_table *infos);
+
+/* As ht_stack_tree_forget_range(), and it empties the cache if need be. */
+bool ht_infos_forget_range(struct ht_info_table *infos, uint64_t start, uint64_t end);
+
+/* The bytes that one sample of this size stands for: the size, over its chance of being chosen. */
+uint64_t ht_infos_weight(const struct ht_info_table *infos, uint64_t size);
+
+static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t info)
+{
+	uint32_t code = infos->all.items[info].size_code;
+	return ht_likely(code < HT_LARGE_SIZE) ? code
+					       : infos->large_sizes.items[code - HT_LARGE_SIZE];
+}
+
+static inline struct ht_fingerprint ht_fingerprint_extend(struct ht_fingerprint base, uint64_t word)
+{
+	uint64_t first = (base.first ^ word) * 0x9e3779b97f4a7c15u;
+	uint64_t second = (base.second + word) * 0xd6e8feb86659fd93u;
+	return (struct ht_fingerprint){ first << 31 | first >> 33, second << 27 | second >> 37 };
+}
+
+/* The key is the fingerprint of the stack's return addresses, outermost first, and the size. */
+static inline struct ht_info_cache_entry *ht_info_cache_slot(const struct ht_info_table *infos,
+							     struct ht_fingerprint key)
+{
+	/* A product's top bits are its best mixed, and the rotation has put them below bit 31. */
+	return &infos->cache[key.first >> (31 - HT_INFO_CACHE_BITS) &
+			     ((1 << HT_INFO_CACHE_BITS) - 1)];
+}
+
+/* Returns the index of the info for the path's stack and this size, making it if it is new. */
+static inline uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stack_path *path,
+				     uint64_t size, struct ht_fingerprint key)
+{
+	struct ht_info_cache_entry *entry = ht_info_cache_slot(infos, key);
+	if (ht_unlikely(entry->first != key.first || entry->second != (uint32_t)key.second))
+		*entry = (struct ht_info_cache_entry){ key.first, (uint32_t)key.second,
+						       ht_infos_find_uncached(infos, path, size) };
+	__builtin_prefetch(&infos->all.items[entry->info]);
+	return entry->info;
+}

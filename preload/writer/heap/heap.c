@@ -1,0 +1,101 @@
+#include "preload/writer/heap/heap.h"
+
+#include "preload/writer/base/failure.h"
+
+/* A sample stands for a number of calls that is not whole, so estimates are in fixed point. */
+enum {
+	CALL_FRACTION_BITS = 16
+};
+
+void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start)
+{
+	*heap = (struct ht_heap){ .birth_epoch = 1 };
+	ht_live_blocks_init(&heap->live, start->sample_bytes != 0);
+	ht_infos_init(&heap->infos, output, start);
+}
+
+struct ht_heap_totals ht_heap_current_totals(const struct ht_heap *heap)
+{
+	if (!heap->infos.sample_bytes)
+		return heap->totals;
+	struct ht_heap_totals totals = heap->estimates;
+	totals.allocations >>= CALL_FRACTION_BITS;
+	totals.temporary >>= CALL_FRACTION_BITS;
+	return totals;
+}
+
+static uint64_t estimated_calls(uint64_t weight, uint64_t size)
+{
+	return size ? (uint64_t)((double)weight / (double)size * (1 << CALL_FRACTION_BITS)) : 0;
+}
+
+void ht_heap_estimate_allocation(struct ht_heap *heap, uint32_t info)
+{
+	uint64_t size = ht_info_size(&heap->infos, info);
+	uint64_t weight = ht_infos_weight(&heap->infos, size);
+	ht_heap_totals_add(&heap->estimates, estimated_calls(weight, size), weight);
+}
+
+void ht_heap_estimate_release(struct ht_heap *heap, uint32_t info, bool is_temporary)
+{
+	uint64_t size = ht_info_size(&heap->infos, info);
+	uint64_t weight = ht_infos_weight(&heap->infos, size);
+	heap->estimates.live_bytes -= weight;
+	if (is_temporary)
+		heap->estimates.temporary += estimated_calls(weight, size);
+}
+
+void ht_heap_set_tick(struct ht_heap *heap, uint32_t tick)
+{
+	heap->birth_epoch += tick != heap->tick;
+	heap->tick = tick;
+}
+
+void ht_heap_caller_bind(struct ht_heap_caller *caller, uint32_t thread)
+{
+	caller->thread = thread;
+	caller->birth_epoch = 0;
+	caller->resizes.count = 0;
+}
+
+static uint32_t number_birth(struct ht_heap *heap, uint32_t tick, uint32_t thread)
+{
+	uint32_t birth =
+		ht_live_blocks_number_birth(&heap->live, (struct ht_birth){ tick, thread });
+	heap->birth_epoch += birth == 0;
+	return birth;
+}
+
+void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller)
+{
+	caller->birth = number_birth(heap, heap->tick, caller->thread);
+	caller->birth_epoch = heap->birth_epoch;
+}
+
+void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, uint64_t address)
+{
+	struct ht_pending_resize resize = { address, ht_heap_take(heap, address) };
+	ht_check_memory(ht_array_push(&caller->resizes, resize));
+}
+
+/* Without a pending resize, the result holds no block. */
+static struct ht_pending_resize pop_resize(struct ht_heap_caller *caller)
+{
+	return caller->resizes.count ? caller->resizes.items[--caller->resizes.count]
+				     : (struct ht_pending_resize){ 0 };
+}
+
+void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
+{
+	struct ht_pending_resize resize = pop_resize(caller);
+	if (!resize.block.info)
+		return;
+	uint32_t birth = number_birth(heap, resize.block.tick, resize.block.thread);
+	ht_live_blocks_add(&heap->live,
+			   (struct ht_recent_block){ resize.address, resize.block.info, birth });
+}
+
+struct ht_live_block ht_heap_finish_resize(struct ht_heap_caller *caller)
+{
+	return pop_resize(caller).block;
+}

@@ -1,0 +1,111 @@
+/*
+ * Heap accounting: which blocks are live, and the running totals. It is told of allocations and
+ * releases in the order of their stamps, and returns what is to be printed for each
+ * (output/accounted.h). It knows nothing of rings, and prints no event itself.
+ *
+ * totals.live_bytes is always the sum of the sizes of the live blocks and of the blocks that are
+ * being resized.
+ */
+#pragma once
+
+#include "preload/writer/base/inline.h"
+#include "preload/writer/base/totals.h"
+#include "preload/writer/heap/allocation_infos.h"
+#include "preload/writer/heap/live_blocks.h"
+#include "preload/writer/output/accounted.h"
+
+/* A block that realloc is working on. Its address may already have been given to another block. */
+struct ht_pending_resize {
+	uint64_t address;
+	struct ht_live_block block;
+};
+
+/* What accounting keeps for one sequence of a thread's calls. Zero-initialize it. */
+struct ht_heap_caller {
+	uint32_t thread;
+	uint32_t birth;	      /* The number of (the current tick, `thread`) among the births. */
+	uint32_t birth_epoch; /* `birth` is valid while this equals the heap's. */
+	HT_ARRAY(struct ht_pending_resize) resizes; /* A stack: a signal handler can nest them. */
+};
+
+struct ht_heap {
+	struct ht_heap_totals totals;
+	uint32_t tick;	      /* The number of `c` records so far. */
+	uint32_t birth_epoch; /* Never 0. Raised whenever the callers' cached births go stale. */
+	/* The `a` record of the last event if that allocated; otherwise 0, as in heaptrack. */
+	uint32_t last_number;
+	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
+	struct ht_info_table infos;
+	struct ht_live_blocks live;
+};
+
+/* The output is for the definitions of stacks and allocation infos. */
+void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start);
+
+/* The totals so far; estimates, in a sampled recording. */
+struct ht_heap_totals ht_heap_current_totals(const struct ht_heap *heap);
+
+/* Sets the time of the events that follow. */
+void ht_heap_set_tick(struct ht_heap *heap, uint32_t tick);
+/* The caller stands for another thread from here on. */
+void ht_heap_caller_bind(struct ht_heap_caller *caller, uint32_t thread);
+
+/* Takes the block out of the live ones, so that its address can be reused, but releases nothing. */
+void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, uint64_t address);
+/* The last resize has failed: its block is live again, as old as it was. */
+void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
+/* The last resize has done away with its block, which is returned for ht_heap_release(). */
+struct ht_live_block ht_heap_finish_resize(struct ht_heap_caller *caller);
+
+/* The slow paths of the inline functions below. */
+void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller);
+void ht_heap_estimate_allocation(struct ht_heap *heap, uint32_t info);
+void ht_heap_estimate_release(struct ht_heap *heap, uint32_t info, bool is_temporary);
+
+HT_HOT_PATH void ht_heap_totals_add(struct ht_heap_totals *totals, uint64_t calls, uint64_t bytes)
+{
+	totals->allocations += calls;
+	totals->live_bytes += bytes;
+	if (totals->live_bytes > totals->peak_bytes)
+		totals->peak_bytes = totals->live_bytes;
+}
+
+HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap,
+							    struct ht_heap_caller *caller,
+							    uint64_t address, uint32_t info)
+{
+	if (ht_unlikely(caller->birth_epoch != heap->birth_epoch))
+		ht_heap_renew_birth(heap, caller);
+	if (ht_unlikely(heap->infos.all.items[info].number >= HT_UNNUMBERED))
+		info = ht_infos_assign_number(&heap->infos, info);
+	uint32_t number = heap->infos.all.items[info].number;
+	ht_heap_totals_add(&heap->totals, 1, ht_info_size(&heap->infos, info));
+	ht_live_blocks_add(&heap->live, (struct ht_recent_block){ address, info, caller->birth });
+	if (ht_unlikely(heap->infos.sample_bytes))
+		ht_heap_estimate_allocation(heap, info);
+	heap->last_number = number;
+	return (struct ht_accounted_allocation){ number };
+}
+
+/*
+ * Takes the newest block at address out of the live ones, for ht_heap_release(). Its info is 0 if
+ * there is none, as for a block from before the recording began; that release is to be ignored.
+ */
+HT_HOT_PATH struct ht_live_block ht_heap_take(struct ht_heap *heap, uint64_t address)
+{
+	return ht_live_blocks_take(&heap->live, address);
+}
+
+/* block.info is not 0. */
+HT_HOT_PATH struct ht_accounted_release
+ht_heap_release(struct ht_heap *heap, struct ht_live_block block, bool is_sampled_temporary)
+{
+	uint32_t number = heap->infos.all.items[block.info].number;
+	heap->totals.live_bytes -= ht_info_size(&heap->infos, block.info);
+	heap->totals.temporary += heap->last_number == number;
+	if (ht_unlikely(heap->infos.sample_bytes))
+		ht_heap_estimate_release(heap, block.info, is_sampled_temporary);
+	heap->last_number = 0;
+	return (struct ht_accounted_release){ number, heap->tick - block.tick, block.thread,
+					      is_sampled_temporary };
+}

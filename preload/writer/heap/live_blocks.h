@@ -1,0 +1,103 @@
+/*
+ * The live blocks, by address, in two tables.
+ *
+ * Most blocks are released soon, so a new one goes among the *recent blocks*: a direct-mapped table
+ * in which a lookup is one load. Each address has one *home slot* there. If a new block finds its
+ * home slot taken, the occupant moves to another slot of the same cache line, and if the line is
+ * full its oldest block is *retired* to the *old blocks*, which are slower but take far less room.
+ *
+ * Two live blocks can have the same address, as when a pool reports the first block of an arena
+ * that it got from malloc. The newer must be released first. A lookup tries the home slot, the rest
+ * of the line and the old blocks in turn, and blocks with one address always lie in that order by
+ * age.
+ */
+#pragma once
+
+#include "common/base/compiler.h"
+#include "preload/writer/heap/old_blocks.h"
+
+enum {
+	HT_RECENT_BITS = 17,
+	HT_MAX_BIRTHS = 1 << 16
+};
+
+struct ht_recent_block {
+	uint64_t address; /* 0 marks a free slot. */
+	uint32_t info;
+	uint32_t birth; /* An index into the births. Later births have higher ones. */
+};
+
+/* When and by which thread a block was allocated. Numbering these keeps a slot to 16 bytes. */
+struct ht_birth {
+	uint32_t tick;
+	uint32_t thread;
+};
+
+struct ht_live_blocks {
+	struct ht_recent_block *recent;
+	size_t recent_mask; /* The number of slots, less 1. */
+	struct ht_birth *births;
+	uint32_t birth_count;
+	struct ht_old_blocks old;
+	/*
+	 * Occupants move within their line only while this is not 0; otherwise they are retired at
+	 * once. Each review adds 8 for every release that missed its home slot, and takes off 1 for
+	 * every retirement. So it runs out in a heap that only grows, where moving is wasted work.
+	 */
+	uint32_t credit;
+	/* Since the last review. */
+	uint32_t events;
+	uint32_t retired;
+	uint32_t taken_displaced; /* Releases that missed their home slot. */
+	uint32_t taken_old;	  /* Those that missed the whole line. */
+
+	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
+};
+
+void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few);
+
+/* If it returns 0, the numbering has started again, and earlier numbers must not be used. */
+uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birth birth);
+/* Call after a batch of events. It may move the recent table. */
+void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
+
+/* The slow paths of the inline functions below. */
+void ht_live_blocks_displace(struct ht_live_blocks *live, struct ht_recent_block *slot);
+struct ht_live_block ht_live_blocks_take_displaced(struct ht_live_blocks *live, uint64_t address);
+
+/* The address's home slot. */
+static inline struct ht_recent_block *ht_recent_slot(const struct ht_live_blocks *live,
+						     uint64_t address)
+{
+	/*
+	 * Neighbouring blocks get neighbouring slots, which is kind to the cache. Each region is
+	 * shifted by its hash, because arenas are aligned alike and would share the same slots.
+	 */
+	uint64_t region = (address >> (HT_RECENT_BITS + 2)) * 0x9e3779b97f4a7c15u;
+	return &live->recent[((address >> 4) + (region >> 40)) & live->recent_mask];
+}
+
+static inline void ht_live_blocks_add(struct ht_live_blocks *live, struct ht_recent_block block)
+{
+	struct ht_recent_block *slot = ht_recent_slot(live, block.address);
+	if (ht_unlikely(slot->address))
+		ht_live_blocks_displace(live, slot);
+	*slot = block;
+}
+
+static inline struct ht_live_block ht_recent_take(const struct ht_live_blocks *live,
+						  struct ht_recent_block *slot)
+{
+	slot->address = 0;
+	struct ht_birth birth = live->births[slot->birth];
+	return (struct ht_live_block){ birth.tick, birth.thread, slot->info };
+}
+
+/* Removes the newest block at address. The result's info is 0 if there is none. */
+static inline struct ht_live_block ht_live_blocks_take(struct ht_live_blocks *live,
+						       uint64_t address)
+{
+	struct ht_recent_block *slot = ht_recent_slot(live, address);
+	return ht_likely(slot->address == address) ? ht_recent_take(live, slot)
+						   : ht_live_blocks_take_displaced(live, address);
+}

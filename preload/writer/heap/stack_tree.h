@@ -1,0 +1,77 @@
+/*
+ * Numbers the call stacks. Each distinct stack is a node of one tree, whose parent is the same
+ * stack without its innermost frame. A node's index is the number of its `t` record, which is
+ * written when the node is made; node 0 is the empty stack. Nodes are never removed.
+ */
+#pragma once
+
+#include "common/base/array.h"
+#include "common/base/index_map.h"
+#include "preload/protocol/protocol.h"
+#include "preload/writer/output/output.h"
+
+enum {
+	HT_FRAMES_COPIED_AT_ONCE = 8
+};
+
+/* The indexes of nodes, addresses and allocation infos stay below this, to leave a bit for flags.
+ */
+#define HT_INDEX_LIMIT 0x80000000u
+
+/*
+ * A stack that changes at its inner end, with the node of each of its prefixes remembered. Both
+ * arrays are indexed by depth: [1] is the outermost frame, and [0] stands for the empty stack.
+ * Zero-initialize it.
+ */
+struct ht_stack_path {
+	size_t depth;
+	size_t resolved; /* nodes[] is valid up to this depth. */
+	uint64_t ips[HT_MAX_FRAMES + 2 + HT_FRAMES_COPIED_AT_ONCE];
+	uint32_t nodes[HT_MAX_FRAMES + 2];
+};
+
+struct ht_stack_node {
+	uint32_t address; /* The number of its innermost frame's `i` record. */
+	uint32_t first_child;
+	uint32_t next_sibling;
+	uint32_t first_info; /* Belongs to allocation_infos.c; here it costs no extra cache miss. */
+};
+
+struct ht_stack_tree {
+	HT_ARRAY(struct ht_stack_node) nodes;
+	struct ht_index_map unlisted_children; /* By parent and address; see LISTED_CHILDREN. */
+	struct ht_index_map addresses;	       /* From return address to `i` record. */
+	uint32_t address_count;
+	uint64_t shim_start; /* Frames from here up to shim_end are left out of stacks. */
+	uint64_t shim_end;
+	struct ht_output *output;
+};
+
+void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
+			const struct ht_start *start);
+
+/* Returns the node of the path's stack, and writes the `i` and `t` records that are new. */
+uint32_t ht_stack_tree_resolve(struct ht_stack_tree *tree, struct ht_stack_path *path);
+
+/*
+ * Forgets the return addresses from start up to end, so that they are named anew when other code is
+ * loaded there. Returns whether any was known; if so, every path's `resolved` must be zeroed.
+ */
+bool ht_stack_tree_forget_range(struct ht_stack_tree *tree, uint64_t start, uint64_t end);
+
+/* Returns count as an index, or ends the recording if it has reached HT_INDEX_LIMIT. */
+uint32_t ht_checked_index(size_t count);
+
+/*
+ * Keeps the `kept` outermost frames and puts `added` frames on top. To spare a branch that cannot
+ * be predicted, it reads at least HT_FRAMES_COPIED_AT_ONCE frames, however few are added.
+ */
+static inline void ht_stack_path_update(struct ht_stack_path *path, size_t kept,
+					const uint64_t *frames, size_t added)
+{
+	memcpy(path->ips + kept + 1, frames, HT_FRAMES_COPIED_AT_ONCE * sizeof(*frames));
+	if (ht_unlikely(added > HT_FRAMES_COPIED_AT_ONCE))
+		memcpy(path->ips + kept + 1, frames, added * sizeof(*frames));
+	path->depth = kept + added;
+	path->resolved = path->resolved < kept ? path->resolved : kept;
+}

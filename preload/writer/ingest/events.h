@@ -1,0 +1,53 @@
+/*
+ * The first half of the event interface: what ingest delivers. (The second is output/accounted.h.)
+ *
+ *   rings --ingest--> ht_ordered_event --heap--> ht_accounted_* --output--> text
+ *
+ * Ingest hands batches of events to a sink, at the cost of one indirect call for up to a thousand
+ * events. It promises that:
+ *
+ * - If one event happened before another, it comes first, in its batch or in an earlier one.
+ * - Every event is delivered once, and its stack has been numbered and written.
+ * - While the sink runs, ingest does not. Between batches nothing is half done, so the main loop
+ * can look at the live blocks, or change what the sink writes to, between two drains.
+ *
+ * The batch belongs to ingest, and a note's payload is still in its ring, so a sink that needs
+ * either after it returns must copy it. Everything else in an event is a plain value.
+ */
+#pragma once
+
+#include "preload/protocol/protocol.h"
+
+/*
+ *   kind (HT_EVENT_*)    word                 index
+ *   NONE                 A gap: a stamp whose event has not been published. Skip it.
+ *   ALLOC, RESIZED       the block's address  its allocation info
+ *   RELEASE, RELEASE_TEMPORARY,
+ *   RESIZE_INTENT        the block's address
+ *   RESIZE_OUTCOME       an ht_resize_outcome
+ *   NOTE, STACK_NOTE     see ht_event_note()  its stack's node, or 0
+ */
+struct ht_ordered_event {
+	uint64_t word;
+	uint32_t index;
+	uint16_t ring; /* Which ring it came from. A note tells when a ring changes its thread. */
+	uint16_t kind;
+};
+
+struct ht_event_batch {
+	const struct ht_ordered_event *events;
+	size_t count;
+	uint32_t ring_count; /* Every event's ring is below this. It never falls. */
+	bool is_parallel;    /* Whether several rings had events in this drain. */
+};
+
+struct ht_event_sink {
+	void (*consume)(void *context, const struct ht_event_batch *batch);
+	void *context;
+};
+
+/* The payload follows the header. */
+static inline const struct ht_note_header *ht_event_note(struct ht_ordered_event event)
+{
+	return (const void *)(uintptr_t)event.word;
+}

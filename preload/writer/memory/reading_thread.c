@@ -1,0 +1,52 @@
+#include "preload/writer/memory/reading_thread.h"
+
+#include <pthread.h>
+
+enum {
+	STACK_BYTES = 256 << 10
+};
+
+static void *run_readings(void *argument)
+{
+	struct ht_reading_thread *reader = argument;
+	for (;;) {
+		if (sem_wait(&reader->started) != 0)
+			continue;
+		ht_reading_run(&reader->reading);
+		sem_post(&reader->finished);
+	}
+	return NULL;
+}
+
+static bool create_thread(struct ht_reading_thread *reader)
+{
+	sem_init(&reader->started, 0, 0);
+	sem_init(&reader->finished, 0, 0);
+	pthread_attr_t attributes;
+	pthread_t thread;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	int errnum = pthread_create(&thread, &attributes, run_readings, reader);
+	pthread_attr_destroy(&attributes);
+	return errnum == 0;
+}
+
+void ht_reading_thread_start(struct ht_reading_thread *reader)
+{
+	reader->is_busy = true;
+	reader->has_thread = reader->has_thread || create_thread(reader);
+	if (!reader->has_thread)
+		ht_reading_run(&reader->reading);
+	sem_post(reader->has_thread ? &reader->started : &reader->finished);
+}
+
+bool ht_reading_thread_collect(struct ht_reading_thread *reader, bool may_wait)
+{
+	if (!reader->is_busy)
+		return false;
+	while ((may_wait ? sem_wait : sem_trywait)(&reader->finished) != 0)
+		if (!may_wait)
+			return false;
+	reader->is_busy = false;
+	return true;
+}

@@ -1,0 +1,19 @@
+/* Compresses text with zstd and writes it to a file. One thread at a time may use it. */
+#pragma once
+
+#include "common/base/error.h"
+
+enum ht_flush {
+	HT_FLUSH_NONE,
+	HT_FLUSH_READABLE, /* Everything so far can be read from the file. */
+	HT_FLUSH_FRAME,	   /* The frame ends too, so the file is valid zstd as it is. */
+};
+
+struct ht_compressor;
+
+/* Borrows fd, and name, which is for errors. */
+struct ht_error *ht_compressor_create(int fd, const char *name, struct ht_compressor **ret);
+struct ht_error *ht_compressor_write(struct ht_compressor *compressor, const char *text,
+				     size_t size, enum ht_flush flush);
+/* This much of the text to come is from threads that ran at the same time; see pace.h. */
+void ht_compressor_note_parallel_text(struct ht_compressor *compressor, size_t size);

@@ -1,0 +1,30 @@
+/*
+ * Chooses and claims the recording's name. The file is created under a temporary name and moves
+ * into place once its header is written, so a start that fails disturbs no earlier recording.
+ */
+#pragma once
+
+#include "common/base/error.h"
+#include "preload/protocol/protocol.h"
+
+struct ht_destination {
+	int fd;
+	int predecessor_fd; /* The file of the program that exec replaced, or -1. */
+	const struct ht_start *start;
+	char directory[PATH_MAX]; /* Where the run began. */
+	/* `wanted` and `path` of the run's main process, or of the program that exec replaced. */
+	char previous_wanted[PATH_MAX];
+	char previous_path[PATH_MAX];
+	char wanted[PATH_MAX]; /* The name that was asked for. */
+	char path[PATH_MAX];   /* The name that the file got: a numbered one, if that was taken. */
+	char temporary[PATH_MAX]; /* Empty for a device or a pipe, which is written directly. */
+};
+
+/* Borrows control->start, and reads control->run. */
+struct ht_error *ht_destination_open(struct ht_destination *destination,
+				     const struct ht_control *control);
+/* Moves the file into place, and sets control->path and control->run. */
+struct ht_error *ht_destination_claim(struct ht_destination *destination,
+				      struct ht_control *control);
+/* Removes the file, if it has not been claimed. */
+void ht_destination_abandon(struct ht_destination *destination);

@@ -1,0 +1,50 @@
+#include "preload/writer/output/header.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/format/emit.h"
+#include "common/format/format.h"
+
+#define APPEND(text, ...) ht_record_emit(text, &(struct ht_record){ __VA_ARGS__ })
+
+static void append_command(struct ht_text *text, const struct ht_start *start)
+{
+	struct ht_text command = { 0 };
+	for (size_t at = 0; at < start->command_size || !at; at += strlen(start->command + at) + 1)
+		ht_text_printf(&command, "%s%s", at ? " " : "", start->command + at);
+	if (start->command_size == sizeof(start->command)) /* The shim has cut it short. */
+		ht_text_printf(&command, "...");
+	APPEND(text, HT_RECORD_COMMAND, .command = { command.bytes, command.length });
+	text->failed |= command.failed;
+	ht_text_deinit(&command);
+}
+
+static void append_suppressions(struct ht_text *text, const char *rules)
+{
+	while (*(rules += strspn(rules, " \t\r\n"))) {
+		size_t length = strcspn(rules, "\r\n");
+		if (*rules != '#')
+			APPEND(text, HT_RECORD_SUPPRESSION, .suppression = { rules, length });
+		rules += length;
+	}
+}
+
+void ht_append_header(struct ht_text *text, const struct ht_start *start)
+{
+	struct utsname system = { 0 };
+	uname(&system);
+	APPEND(text, HT_RECORD_VERSION, .version = { HT_FORMAT_TOOL_VERSION, HT_FORMAT_VERSION });
+	APPEND(text, HT_RECORD_EXTENSIONS, .extensions_version = HT_FORMAT_EXTENSION_VERSION);
+	APPEND(text, HT_RECORD_PROCESS,
+	       .process = { (uint32_t)start->pid, ht_slice_of(system.nodename) });
+	append_command(text, start);
+	APPEND(text, HT_RECORD_SYSTEM,
+	       .system = { (unsigned long)sysconf(_SC_PAGESIZE),
+			   (unsigned long)sysconf(_SC_PHYS_PAGES) });
+	append_suppressions(text, start->suppressions);
+	if (start->attached)
+		APPEND(text, .type = HT_RECORD_ATTACHED);
+	if (start->sample_bytes)
+		APPEND(text, HT_RECORD_SAMPLE, .sample_bytes = start->sample_bytes);
+}

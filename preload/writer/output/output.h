@@ -1,0 +1,67 @@
+/*
+ * The recording's text, on its way to the file. The main thread fills chunks of text and queues
+ * them. The output thread names the addresses that each chunk introduces, and compresses those
+ * names and then the chunk. A slow debug file therefore delays the program only once the queue is
+ * full.
+ *
+ * All of these functions are for the main thread. A record never spans two chunks.
+ */
+#pragma once
+
+#include "common/format/emit_hot.h"
+#include "common/format/records.h"
+#include "common/symbols/namer.h"
+#include "preload/writer/output/compressor.h"
+
+struct ht_output {
+	char *cursor;	      /* In the chunk that is being filled. */
+	char *limit;	      /* A cursor below this has HT_HOT_RECORD_ROOM bytes after it. */
+	uint32_t last_thread; /* Of the last `+` or `-`. */
+	bool is_parallel;     /* Whether several threads had events in the last drain. */
+
+	uint32_t ticks;	   /* The number of `c` records so far. */
+	uint64_t start_ns; /* The recording's time 0. */
+	uint64_t tick_ns;  /* The time of the last `c` record. */
+
+	struct ht_output_queue *queue;
+};
+
+void ht_output_init(struct ht_output *output);
+/* With offsets_only, addresses are left for the analyzer to name. */
+void ht_output_start_thread(struct ht_output *output, bool offsets_only);
+/* Takes over the compressor. Nothing may be submitted before this. */
+void ht_output_connect(struct ht_output *output, struct ht_compressor *compressor);
+/* Sets the recording's time 0. */
+void ht_output_start_clock(struct ht_output *output, uint64_t now_ns);
+
+/* Queues the current chunk and begins another. It waits if the queue is full. */
+void ht_output_submit(struct ht_output *output, enum ht_flush flush);
+/* Waits until every submitted chunk has been written. */
+void ht_output_wait(struct ht_output *output);
+/* Whether anything has been added since the last flush. */
+bool ht_output_has_unflushed(const struct ht_output *output);
+
+/* Has the next `i` record written for this address, ahead of any text that is added later. */
+void ht_output_define_address(struct ht_output *output, uint64_t address);
+/* Takes over info->fd. */
+void ht_output_add_module(struct ht_output *output, const struct ht_module_info *info);
+void ht_output_remove_module(struct ht_output *output, uint64_t start);
+
+void ht_output_record(struct ht_output *output, const struct ht_record *record);
+/* ht_print_record(output, HT_RECORD_STACK, .stack = { thread, size }) */
+#define ht_print_record(output, ...) ht_output_record(output, &(struct ht_record){ __VA_ARGS__ })
+
+void ht_print_warning(struct ht_output *output, const char *format, ...) HT_PRINTF(2, 3);
+/*
+ * Writes a `c` record, and an `R` record unless resident_pages is 0. Every event printed so far had
+ * happened by now_ns. An earlier time than the last tick's is raised to that.
+ */
+void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_pages);
+
+/* Returns a place for one of emit_hot.h's records. The caller moves the cursor to its end. */
+static inline char *ht_output_reserve(struct ht_output *output)
+{
+	if (ht_unlikely(output->cursor >= output->limit))
+		ht_output_submit(output, HT_FLUSH_NONE);
+	return output->cursor;
+}

@@ -1,0 +1,24 @@
+/*
+ * The writer's parts, each with its own state. Only stages.c, which connects them, and the main
+ * loop see them all. Everything here belongs to the main thread.
+ *
+ *   rings -> ingest -> dispatcher -+-> heap ---+-> output -> file
+ *                                  +-> memory -+
+ */
+#pragma once
+
+#include "preload/writer/dispatch.h"
+#include "preload/writer/ingest/drain.h"
+
+struct ht_writer_stages {
+	struct ht_ingest ingest;
+	struct ht_dispatcher dispatcher;
+	struct ht_heap heap;
+	struct ht_memory_tracker memory;
+	struct ht_output output;
+};
+
+/* Borrows the rest. The stages point to one another, so they must not move. No thread is started.
+ */
+void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *control,
+			   int shared_fd, const struct ht_traced_process *process);

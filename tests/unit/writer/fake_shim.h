@@ -1,0 +1,48 @@
+/*
+ * Plays the shim's part for the writer's stages: it lays out the shared memory and writes events
+ * into the rings, with any stamps and in any order. No thread is started, and nothing depends on
+ * time.
+ */
+#pragma once
+
+#include "preload/writer/stages.h"
+
+enum {
+	FAKE_RINGS = HT_LARGE_RINGS + 2
+};
+
+extern struct ht_control *control;
+extern struct ht_ring *rings[FAKE_RINGS];
+extern struct ht_writer_stages stages;
+
+/* Sets up all of the above anew. */
+void start_writer(struct ht_start start);
+
+static inline bool drain(void)
+{
+	return ht_ingest_drain(&stages.ingest);
+}
+
+/* The text that has been printed since the last call. Valid until the next. */
+const char *new_text(void);
+
+/* A list of words, as two arguments: the array and its length. */
+#define WORDS(...) \
+	(const uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t)
+
+/*
+ * Each of these publishes one event, wrapping first if it would not fit, and raises the stamp
+ * counter above its stamp. Only put_event() can make a damaged one.
+ */
+void put_event(uint32_t ring, uint64_t stamp, uint64_t header, const uint64_t *words, size_t count);
+void put_word(uint32_t ring, uint64_t stamp, enum ht_event_kind kind, uint64_t word);
+void put_allocation(uint32_t ring, uint64_t stamp, enum ht_event_kind kind, uint64_t address,
+		    uint64_t size, size_t kept, const uint64_t *frames, size_t added);
+void put_note(uint32_t ring, uint64_t stamp, enum ht_note_kind kind, const void *payload,
+	      size_t size);
+
+/* An ht_note_header as a word. */
+uint64_t note_word(enum ht_note_kind kind, uint32_t size);
+
+/* Publishes and drains events until the ring's head is at `position`. Returns the next stamp. */
+uint64_t advance_ring(uint32_t ring, uint32_t position);
