@@ -18,7 +18,6 @@ struct ht_writer_stages {
 	struct ht_output output;
 };
 
-/* Borrows the rest. The stages point to one another, so they must not move. No thread is started.
- */
+/* Borrows the rest, and starts no thread. The stages point to one another, and must not move. */
 void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *control,
 			   int shared_fd, const struct ht_traced_process *process);

@@ -14,8 +14,7 @@ enum {
 	HT_FRAMES_COPIED_AT_ONCE = 8
 };
 
-/* The indexes of nodes, addresses and allocation infos stay below this, to leave a bit for flags.
- */
+/* Indexes of nodes, addresses and allocation infos stay below this, to leave a bit for a flag. */
 #define HT_INDEX_LIMIT 0x80000000u
 
 /*

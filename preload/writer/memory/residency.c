@@ -109,8 +109,7 @@ static void read_now(struct ht_residency *residency, uint64_t live, bool is_last
 {
 	struct ht_reading *reading = &residency->reader.reading;
 	if (ht_reading_thread_collect(&residency->reader, true)) {
-		/* A thread may have ended since the last drain, and another have reused its stack.
-		 */
+		/* A thread may have ended since the last drain, and its stack been reused. */
 		reading->stacks.count = 0;
 		write_result(residency, false);
 	}

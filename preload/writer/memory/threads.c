@@ -82,8 +82,7 @@ void ht_threads_start(struct ht_thread_table *threads, const struct ht_thread_no
 	struct ht_running_thread *thread = &threads->running.items[threads->running.count - 1];
 	index_thread(threads, thread);
 
-	/* The note's name is out of date if the creator renamed the thread just after it was read.
-	 */
+	/* The creator may have renamed the thread just after the note's name was read. */
 	const char *name = note->name;
 	size_t kept = HT_COUNT(threads->early_names), count = threads->early_name_count;
 	for (size_t i = count > kept ? count - kept : 0; i < count; i++) {

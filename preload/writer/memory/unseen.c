@@ -46,8 +46,7 @@ static void warn_if_unexplained(struct ht_unseen_watch *watch)
 
 void ht_unseen_watch_check(struct ht_unseen_watch *watch, uint64_t anonymous_pages, bool is_last)
 {
-	/* A figure may include blocks that are still in the rings, so it is judged one drain later.
-	 */
+	/* A figure may include blocks that are still in the rings, so it waits for one drain. */
 	warn_if_unexplained(watch);
 	watch->anonymous_bytes = bytes_of(anonymous_pages);
 	if (is_last)

@@ -20,7 +20,6 @@ struct ht_accounted_release {
 	uint32_t number; /* Of the block's `a` record. */
 	uint32_t age;	 /* How many `c` records were written while the block was live. */
 	uint32_t owner;	 /* The thread that allocated it. */
-	/* Only when sampling: the shim saw no other allocation between the block's and its release.
-	 */
+	/* Only when sampling: the shim found the block to be temporary. */
 	bool is_sampled_temporary;
 };

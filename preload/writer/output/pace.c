@@ -7,8 +7,7 @@ enum {
 	BUSY_CORES = 3
 };
 
-/* Compression ratios. Fast compression reaches 2 at least, which bounds what it adds to the file.
- */
+/* Compression ratios. Fast compression reaches at least 2, so it adds a bounded amount. */
 #define REGULAR 24.0
 #define ORDINARY 16.0
 #define IRREGULAR_IN_PARALLEL 5.0

@@ -5,6 +5,5 @@
 #include "common/base/text.h"
 #include "preload/protocol/protocol.h"
 
-/* Appends HEAPTRACE_OUTPUT, or else heaptrack's variable or the default name, with its placeholders
- * filled in. */
+/* Expands HEAPTRACE_OUTPUT, or else heaptrack's variable or the default, and appends it. */
 struct ht_error *ht_expand_output_name(const struct ht_start *start, struct ht_text *name);

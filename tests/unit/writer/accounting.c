@@ -1,5 +1,4 @@
-/* From events in the rings to records and totals. Ring 0 is thread 1's, and ring 1 is thread 2's.
- */
+/* From events in the rings to records and totals. Threads 1 and 2 have rings 0 and 1. */
 #include "tests/lib/unit.h"
 #include "tests/unit/writer/fake_shim.h"
 

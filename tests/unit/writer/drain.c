@@ -1,5 +1,4 @@
-/* Which events ingest delivers, and in what order. Most events here carry their stamp as address.
- */
+/* Which events ingest delivers, and in what order. Most carry their stamp as their address. */
 #include "tests/lib/unit.h"
 #include "tests/unit/writer/fake_shim.h"
 
