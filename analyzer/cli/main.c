@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "analyzer/cli/options.h"
+#include "analyzer/cli/places.h"
 #include "analyzer/cli/recording.h"
 #include "analyzer/fold/filter.h"
 #include "analyzer/profile/names.h"
@@ -12,7 +13,6 @@
 #include "analyzer/replay/suppressions.h"
 #include "analyzer/report/terminal.h"
 #include "analyzer/report/views/table.h"
-#include "analyzer/rewrite/places.h"
 
 enum {
 	EXIT_USAGE = 2,

@@ -4,10 +4,10 @@
 #include <stddef.h>
 
 #include "analyzer/cli/option_values.h"
+#include "analyzer/cli/places.h"
 #include "analyzer/profile/names.h"
 #include "analyzer/report/export/heaptrack.h"
 #include "analyzer/report/views/table.h"
-#include "analyzer/rewrite/places.h"
 #include "common/format/format.h"
 
 #define AT(member) offsetof(struct ht_analyzer_options, member)

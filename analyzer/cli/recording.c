@@ -92,7 +92,7 @@ static struct ht_error *take_text(struct ht_text_sink *sink, const char *bytes, 
 static bool is_being_recorded(const char *path)
 {
 	HT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && ht_file_state_settle(fd, 0) != HT_FILE_AT_REST;
+	return fd >= 0 && ht_file_state_wait(fd, 0) != HT_FILE_AT_REST;
 }
 
 static bool is_the_file(const char *path, const struct stat *file)

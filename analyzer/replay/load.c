@@ -212,7 +212,7 @@ struct ht_error *ht_profile_load(const char *path, const struct ht_query *query,
 					 .is_regular = S_ISREG(info.st_mode) };
 	if (input.is_regular) {
 		input.size = (uint64_t)info.st_size;
-		input.state = ht_file_state_settle(fd, WRITER_PATIENCE_MS);
+		input.state = ht_file_state_wait(fd, WRITER_PATIENCE_MS);
 	}
 	return query->thread ? replay_threads(&input, ret) : replay_input(&input, query, NULL, ret);
 }

@@ -19,15 +19,6 @@ bool ht_head_names_process(const char *head, uint32_t pid)
 	return strstr(head, start) != NULL;
 }
 
-/* heaptrack has no end marker, but ends a run that it timed with `c`, `R` and two comments. */
-bool ht_can_end_recording(const struct ht_decoder *decoder, enum ht_record_type type,
-			  struct ht_slice tag)
-{
-	if (decoder->is_heaptrace)
-		return type == HT_RECORD_END;
-	return type == HT_RECORD_TIME || type == HT_RECORD_RSS || ht_slice_is(tag, "#");
-}
-
 bool ht_is_closing_line(struct ht_slice line)
 {
 	static const char heaptrack_last[] = "# ips:";

@@ -7,9 +7,18 @@
 bool ht_starts_recording(const char *head);
 bool ht_head_names_process(const char *head, uint32_t pid);
 
-/* Whether a complete recording can end with a line of this type and tag. */
-bool ht_can_end_recording(const struct ht_decoder *decoder, enum ht_record_type type,
-			  struct ht_slice tag);
+/*
+ * Whether a complete recording can end with a line of this type and tag. heaptrack has no end
+ * marker, but ends a run that it timed with `c`, `R` and two comments.
+ */
+static inline bool ht_can_end_recording(const struct ht_decoder *decoder, enum ht_record_type type,
+					struct ht_slice tag)
+{
+	if (decoder->is_heaptrace)
+		return type == HT_RECORD_END;
+	return type == HT_RECORD_TIME || type == HT_RECORD_RSS || ht_slice_is(tag, "#");
+}
+
 /*
  * Whether a last line that lacks its newline is whole nevertheless. Most cannot be trusted:
  * `+ 1` may be what is left of `+ 1a`.

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "common/format/format.h"
-
 /* A tag's first letter. The top bit tells `#stack` from `s`. */
 static uint8_t initial_of(struct ht_slice tag)
 {
@@ -47,13 +45,6 @@ struct ht_error *ht_stack_too_deep(void)
 {
 	return ht_error_create("a stack is deeper than the limit of %u frames",
 			       HT_MAX_STACK_FRAMES);
-}
-
-struct ht_error *ht_check_record_count(size_t count)
-{
-	if (ht_likely(count < HT_MAX_RECORDS))
-		return NULL;
-	return ht_error_create("more than %u records of one kind", HT_MAX_RECORDS);
 }
 
 static struct ht_error *expected(const char *what)

@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/format/cursor.h"
+#include "common/format/format.h"
 #include "common/format/table.h"
 
 enum {
@@ -64,8 +65,14 @@ void ht_unescape(struct ht_slice text, struct ht_text *out);
 
 /* The error for a stack of more than HT_MAX_STACK_FRAMES frames. */
 struct ht_error *ht_stack_too_deep(void);
+
 /* An error if count records of one series are too many, or else NULL. */
-struct ht_error *ht_check_record_count(size_t count);
+static inline struct ht_error *ht_check_record_count(size_t count)
+{
+	if (ht_likely(count < HT_MAX_RECORDS))
+		return NULL;
+	return ht_error_create("more than %u records of one kind", HT_MAX_RECORDS);
+}
 
 /* Whether a line with this tag is a comment, or a record that heaptrack takes for one. */
 static inline bool ht_tag_is_comment(struct ht_slice tag)

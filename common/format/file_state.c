@@ -37,7 +37,7 @@ enum ht_file_state ht_file_state_get(int fd)
 	return is_locked(fd, WRITER_BYTE) ? HT_FILE_FINISHING : HT_FILE_AT_REST;
 }
 
-enum ht_file_state ht_file_state_settle(int fd, unsigned patience_ms)
+enum ht_file_state ht_file_state_wait(int fd, unsigned patience_ms)
 {
 	for (unsigned waited_ms = 0;; waited_ms += POLL_MS) {
 		enum ht_file_state state = ht_file_state_get(fd);

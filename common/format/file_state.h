@@ -18,7 +18,8 @@ bool ht_file_state_set(int fd, enum ht_file_state state);
 enum ht_file_state ht_file_state_get(int fd);
 
 /*
- * Gives a writer a moment to notice that its program has died, then waits up to patience_ms for
- * one that is finishing. Returns the state reached.
+ * Waits for the file to come to rest, and returns the state reached. It waits up to patience_ms
+ * while the writer is finishing, but only 100 ms while it is recording, which is enough for a
+ * writer to notice that its program has just died.
  */
-enum ht_file_state ht_file_state_settle(int fd, unsigned patience_ms);
+enum ht_file_state ht_file_state_wait(int fd, unsigned patience_ms);

@@ -3,7 +3,8 @@
  * turns them into lines, and decode.h turns lines back into them.
  *
  * To add a record, give it a type and a member of struct ht_record here, a row in table.c and an
- * entry in the manual page. A member's fields are in the order that they have in the line.
+ * entry in the manual page, in the same order. A member's fields are in the order that they have in
+ * the line.
  *
  * Every number is a uint64_t. The table states each one's limit, which the decoder enforces, so
  * the user of a decoded record may narrow it accordingly. A record owns nothing that it points to.

@@ -156,7 +156,7 @@ static void end_file(struct main_loop *loop)
 	ht_journal_totals(control, ht_heap_current_totals(heap));
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
-		ht_file_state_settle(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);
+		ht_file_state_wait(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);
 	loop->has_ended = true;
 }
 

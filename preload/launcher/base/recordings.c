@@ -98,7 +98,7 @@ static void wait_for_file(struct ht_recording *recording)
 			recording->is_running = entry->is_child;
 			return;
 		}
-		state = ht_file_state_settle(fd, QUIET_WAIT_MS);
+		state = ht_file_state_wait(fd, QUIET_WAIT_MS);
 		if (state == HT_FILE_FINISHING && !announced) {
 			ht_say("waiting for %s to be finished", entry->text);
 			announced = true;

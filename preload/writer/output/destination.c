@@ -222,7 +222,7 @@ static bool replace_predecessor(struct ht_destination *destination, const char *
 	 * same pid that is still being recorded may belong to a process in another pid namespace.
 	 */
 	if (earlier.pid == pid &&
-	    (!is_child || ht_file_state_settle(earlier.fd, 0) != HT_FILE_RECORDING) &&
+	    (!is_child || ht_file_state_wait(earlier.fd, 0) != HT_FILE_RECORDING) &&
 	    move_to_numbered(path, destination->wanted, is_child ? 0 : pid, 1, aside) &&
 	    move_to_vacant(destination->temporary, path)) {
 		destination->predecessor_fd = earlier.fd;
@@ -239,7 +239,7 @@ static bool is_ours_to_replace(const char *path, bool may_wait)
 	HT_AUTO_CLOSE int fd = found.fd;
 	if (fd < 0)
 		return !found.exists;
-	return (may_wait ? ht_file_state_settle(fd, FINISH_TIMEOUT_MS) : ht_file_state_get(fd)) ==
+	return (may_wait ? ht_file_state_wait(fd, FINISH_TIMEOUT_MS) : ht_file_state_get(fd)) ==
 	       HT_FILE_AT_REST;
 }
 

@@ -1,4 +1,5 @@
 /* The table of records, through the emitter and the decoder, and against the manual page. */
+#include <limits.h>
 #include <stdio.h>
 
 #include "common/format/boundaries.h"
@@ -250,8 +251,12 @@ START_TEST(the_start_of_a_recording_is_recognized)
 /* The page has a line `.It Ic TAG` for each record, in the order of the table. */
 START_TEST(the_manual_lists_the_same_records)
 {
-	FILE *page = fopen(MANUAL_PAGE, "re");
-	ck_assert_ptr_nonnull(page);
+	/* `make check` sets srcdir. Without it, run this from the top of the source tree. */
+	const char *top = getenv("srcdir");
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "%s/man/heaptrace-format.5", top ? top : ".");
+	FILE *page = fopen(path, "re");
+	ck_assert_msg(page, "cannot open %s", path);
 	size_t type = 0;
 	for (char line[256], tag[32]; fgets(line, sizeof(line), page);) {
 		if (sscanf(line, ".It Ic %31s", tag) != 1)

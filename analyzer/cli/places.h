@@ -1,7 +1,8 @@
-/* The options that say where names are. Each has the signature of a ht_value_parser. */
+/* Parses and checks the options that say where to search for symbols and debug files. */
 #pragma once
 
-#include "common/symbols/namer.h"
+#include "common/base/error.h"
+#include "common/symbols/elf/search.h"
 
 struct ht_analyzer_options;
 

@@ -1,4 +1,4 @@
-#include "analyzer/rewrite/places.h"
+#include "analyzer/cli/places.h"
 
 #include <errno.h>
 #include <string.h>
