@@ -1,5 +1,7 @@
-/* The command line. One table in options.c, with the tables of views and formats, drives both
- * parsing and --help. */
+/*
+ * The command line. One table in options.c, with the tables of views and formats, drives both
+ * parsing and --help.
+ */
 #pragma once
 
 #include "analyzer/cli/conditions.h"

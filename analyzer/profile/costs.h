@@ -1,4 +1,5 @@
-/* The figures that are kept for every stack, span, site and thread. In a diff they can be negative.
+/*
+ * The figures that are kept for every stack, span, site and thread. In a diff they can be negative.
  */
 #pragma once
 

@@ -26,8 +26,10 @@ struct __attribute__((packed, aligned(4))) ht_change {
 	uint32_t stack; /* An index into the profile's stacks. */
 };
 
-/* What was live for each stack, as changes since the previous moment. Suppressed leaks are
- * included. */
+/*
+ * What was live for each stack, as changes since the previous moment. Suppressed leaks are
+ * included.
+ */
 struct ht_moment {
 	int64_t ms;
 	int64_t heap_bytes;

@@ -182,7 +182,8 @@ static bool is_event_wanted(struct ht_ledger *ledger, const struct ht_heap_event
 			 ledger->clock->ticks - MIN(event->age, ledger->clock->ticks));
 }
 
-/* How many calls one more sample stands for. It rounds the running total, so errors do not add up.
+/*
+ * How many calls one more sample stands for. It rounds the running total, so errors do not add up.
  */
 static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
 {

@@ -100,8 +100,10 @@ static bool is_best(struct ht_residency_replay *residency)
 		return residency->clock->query->to.text ||
 		       residency->clock->window == HT_WINDOW_BEFORE ||
 		       is_best_for_peak(residency, chosen);
-	/* Readings lag behind changes, so the first after the window may fit better than the last
-	 * in it. */
+	/*
+	 * Readings lag behind changes, so the first after the window may fit better than the last
+	 * in it.
+	 */
 	bool is_next = !residency->is_choice_final;
 	residency->is_choice_final = true;
 	return is_next && (!chosen->has_reading || distance(residency, &residency->coming) <

@@ -22,6 +22,7 @@ struct ht_growth {
 	bool is_too_short; /* There are too few moments to judge. */
 };
 
-/* The sites that never shrink and rise in each later part, fastest first. The caller frees `items`.
+/*
+ * The sites that never shrink and rise in each later part, fastest first. The caller frees `items`.
  */
 struct ht_growth ht_growth_find(const struct ht_sites *sites);

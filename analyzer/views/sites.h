@@ -40,7 +40,8 @@ struct ht_ranking {
 	int64_t left_out_cost;
 };
 
-/* The `most` sites with the largest magnitude of a cost, if that is at least `least`. The caller
+/*
+ * The `most` sites with the largest magnitude of a cost, if that is at least `least`. The caller
  * frees `items`.
  */
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,

@@ -37,7 +37,8 @@ struct ht_pruning {
 	/* A node is kept if it, or one below it, reaches any of these that is not 0. */
 	struct ht_costs least;
 	uint32_t depth; /* Of the deepest node kept; 0 for no limit. */
-	/* If just one child is kept, put the remainder first and treat that child as the only one.
+	/*
+	 * If just one child is kept, put the remainder first and treat that child as the only one.
 	 */
 	bool keeps_chains;
 };

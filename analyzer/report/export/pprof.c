@@ -1,4 +1,5 @@
 /* pprof's format: the Profile message of its profile.proto, gzipped, written as it is made. */
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include "analyzer/report/format.h"
@@ -94,7 +95,7 @@ static void put_message(struct ht_text *out, unsigned field, struct ht_text *mes
 
 static void compress_pending(struct pprof_writer *writer, int flush)
 {
-	writer->gzip.next_in = (Bytef *)ht_text_string(&writer->profile);
+	writer->gzip.next_in = (const Bytef *)ht_text_string(&writer->profile);
 	writer->gzip.avail_in = (uInt)writer->profile.length;
 	do {
 		Bytef chunk[CHUNK_BYTES];

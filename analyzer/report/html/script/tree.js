@@ -60,7 +60,8 @@ export function cratesOfRun(frame) {
 function passesRayonOn(frame, isCalledByRayon) {
   const names = frame.kind === "collapsed" ? cratesOfRun(frame) : [crateAt(frame.crate).name];
   if (frame.kind === "frame" && ["rayon", "rayon_core"].includes(names[0])) return true;
-  const isGoBetween = (/** @type {string} */ name) => name === "std" || name.startsWith("crossbeam");
+  const isGoBetween = (/** @type {string} */ name) =>
+    name === "std" || name.startsWith("crossbeam");
   return isCalledByRayon && (frame.kind === "recursion" || names.every(isGoBetween));
 }
 
@@ -73,7 +74,8 @@ function passesRayonOn(frame, isCalledByRayon) {
 function findCalledByRayon({ frames, parentDistances }, isBottomUp) {
   /** @type {(boolean | undefined)[]} */
   const isCalled = new Array(frames.length);
-  const passesOn = (/** @type {number} */ i) => passesRayonOn(data.frames[frames[i]], isCalled[i] ?? false);
+  const passesOn = (/** @type {number} */ i) =>
+    passesRayonOn(data.frames[frames[i]], isCalled[i] ?? false);
   if (isBottomUp) {
     for (let i = frames.length - 1; i > 0; i--) {
       const callee = i - parentDistances[i];
