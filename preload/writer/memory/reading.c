@@ -23,7 +23,7 @@ enum {
 	PAGES_PER_READING = 32 << 20
 };
 
-static int open_part(struct ht_reading *reading, int proc_fd, const char *name)
+static int open_part(struct ht_reading_job *reading, int proc_fd, const char *name)
 {
 	int fd = openat(proc_fd, name, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -31,7 +31,7 @@ static int open_part(struct ht_reading *reading, int proc_fd, const char *name)
 	return fd;
 }
 
-void ht_reading_init(struct ht_reading *reading, int proc_fd)
+void ht_reading_init(struct ht_reading_job *reading, int proc_fd)
 {
 	int maps_fd = open_part(reading, proc_fd, "maps");
 	int smaps_fd = open_part(reading, proc_fd, "smaps");
@@ -42,7 +42,7 @@ void ht_reading_init(struct ht_reading *reading, int proc_fd)
 }
 
 /* Reads the states of the pages from `first`, at most up to `end`. Returns how many. */
-static size_t read_states(struct ht_reading *reading, uint64_t first, uint64_t end,
+static size_t read_states(struct ht_reading_job *reading, uint64_t first, uint64_t end,
 			  uint64_t states[static PAGES_PER_READ])
 {
 	size_t wanted = MIN(MIN(end - first, PAGES_PER_READ), reading->pages_left);
@@ -59,7 +59,7 @@ struct present_bytes {
 	uint64_t shared;
 };
 
-static bool count_present(struct ht_reading *reading, uint64_t start, uint64_t end,
+static bool count_present(struct ht_reading_job *reading, uint64_t start, uint64_t end,
 			  struct present_bytes *ret)
 {
 	uint64_t states[PAGES_PER_READ];
@@ -76,7 +76,7 @@ static bool count_present(struct ht_reading *reading, uint64_t start, uint64_t e
 }
 
 /* How many of the mapping's resident bytes are shared. If it is too large to read, all may be. */
-static uint64_t shared_resident(struct ht_reading *reading, const struct ht_maps_entry *entry)
+static uint64_t shared_resident(struct ht_reading_job *reading, const struct ht_maps_entry *entry)
 {
 	struct present_bytes whole = { 0 };
 	if ((entry->end - entry->start) / reading->page_size <= reading->pages_left / 2)
@@ -89,7 +89,7 @@ static uint64_t shared_resident(struct ht_reading *reading, const struct ht_maps
  * the largest are counted in pagemap, and the largest gets the rest. If pagemap cannot be read, the
  * rest goes to no piece, and shows as the remainder.
  */
-static void divide_resident(struct ht_reading *reading, size_t first,
+static void divide_resident(struct ht_reading_job *reading, size_t first,
 			    const struct ht_maps_entry *entry)
 {
 	struct ht_reading_piece *pieces = reading->pieces.items + first, *largest = pieces;
@@ -120,7 +120,7 @@ static void divide_resident(struct ht_reading *reading, size_t first,
 	largest->resident = MIN(left, largest->end - largest->start);
 }
 
-static void cut_into_pieces(struct ht_reading *reading)
+static void cut_into_pieces(struct ht_reading_job *reading)
 {
 	size_t next = 0;
 	for (uint32_t index = 0; index < reading->maps.entries.count; index++) {
@@ -148,7 +148,7 @@ static bool is_touched(uint64_t state)
 	return state & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(state & PAGE_IS_GUARD);
 }
 
-static void probe_stack(struct ht_reading *reading, struct ht_stack_probe *probe)
+static void probe_stack(struct ht_reading_job *reading, struct ht_stack_probe *probe)
 {
 	uint64_t states[PAGES_PER_READ];
 	uint64_t end = howmany(probe->high, reading->page_size);
@@ -166,11 +166,11 @@ static void probe_stack(struct ht_reading *reading, struct ht_stack_probe *probe
 	}
 }
 
-void ht_reading_probe_stack(const struct ht_reading *reading, struct ht_stack_probe *probe)
+void ht_reading_probe_stack(const struct ht_reading_job *reading, struct ht_stack_probe *probe)
 {
-	struct ht_reading own = { .pagemap_fd = reading->pagemap_fd,
-				  .page_size = reading->page_size,
-				  .pages_left = PAGES_PER_READING };
+	struct ht_reading_job own = { .pagemap_fd = reading->pagemap_fd,
+				      .page_size = reading->page_size,
+				      .pages_left = PAGES_PER_READING };
 	probe_stack(&own, probe);
 }
 
@@ -185,7 +185,7 @@ static void find_process_stack(const struct ht_maps *maps, struct ht_stack_probe
 	}
 }
 
-void ht_reading_run(struct ht_reading *reading)
+void ht_reading_run(struct ht_reading_job *reading)
 {
 	uint64_t start_ns = ht_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	FILE *file = reading->wants_residency ? reading->smaps_file : reading->maps_file;

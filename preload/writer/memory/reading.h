@@ -26,7 +26,7 @@ struct ht_stack_probe {
 	bool may_overstate; /* The deepest touch seems to have made a whole huge page resident. */
 };
 
-struct ht_reading {
+struct ht_reading_job {
 	/* These are opened at the start, since they cannot be once the program is undumpable. */
 	FILE *maps_file;
 	FILE *smaps_file;
@@ -48,7 +48,7 @@ struct ht_reading {
 	uint64_t pages_left; /* How many more entries of pagemap this reading may read. */
 };
 
-void ht_reading_init(struct ht_reading *reading, int proc_fd);
-void ht_reading_run(struct ht_reading *reading);
+void ht_reading_init(struct ht_reading_job *reading, int proc_fd);
+void ht_reading_run(struct ht_reading_job *reading);
 /* Measures one stack with known bounds. Only this may be called while the reading is running. */
-void ht_reading_probe_stack(const struct ht_reading *reading, struct ht_stack_probe *probe);
+void ht_reading_probe_stack(const struct ht_reading_job *reading, struct ht_stack_probe *probe);

@@ -6,7 +6,7 @@
 #include "preload/writer/memory/reading.h"
 
 struct ht_reading_thread {
-	struct ht_reading reading; /* The thread owns it from a start until it is collected. */
+	struct ht_reading_job reading; /* The thread owns it from a start until it is collected. */
 	sem_t started;
 	sem_t finished;
 	bool has_thread;

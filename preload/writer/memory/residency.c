@@ -8,7 +8,7 @@
 
 void ht_residency_init(struct ht_residency *residency, int proc_fd)
 {
-	struct ht_reading *reading = &residency->reader.reading;
+	struct ht_reading_job *reading = &residency->reader.reading;
 	ht_reading_init(reading, proc_fd);
 	residency->schedule.is_sampling = residency->heap->infos.sample_bytes != 0;
 	if (reading->open_errno)
@@ -28,7 +28,7 @@ static bool can_read_residency(const struct ht_residency *residency)
 
 static void prepare_reading(struct ht_residency *residency, uint64_t live)
 {
-	struct ht_reading *reading = &residency->reader.reading;
+	struct ht_reading_job *reading = &residency->reader.reading;
 	reading->wants_residency = can_read_residency(residency);
 	ht_usage_prepare(reading, residency->mappings);
 	ht_threads_prepare_reading(residency->threads, reading);
@@ -72,7 +72,7 @@ static void write_totals(struct ht_residency *residency, uint64_t live)
 
 static void write_result(struct ht_residency *residency, bool is_last)
 {
-	const struct ht_reading *reading = &residency->reader.reading;
+	const struct ht_reading_job *reading = &residency->reader.reading;
 	uint64_t now_ns = ht_now_ns();
 	ht_schedule_note_end(&residency->schedule, now_ns, now_ns - residency->output->start_ns,
 			     reading->cost_ns);
@@ -107,7 +107,7 @@ void ht_residency_after_drain(struct ht_residency *residency)
 
 static void read_now(struct ht_residency *residency, uint64_t live, bool is_last)
 {
-	struct ht_reading *reading = &residency->reader.reading;
+	struct ht_reading_job *reading = &residency->reader.reading;
 	if (ht_reading_thread_collect(&residency->reader, true)) {
 		/* A thread may have ended since the last drain, and its stack been reused. */
 		reading->stacks.count = 0;

@@ -124,7 +124,7 @@ static void write_used(struct ht_thread_table *threads, struct ht_running_thread
 }
 
 void ht_threads_note_stack(struct ht_thread_table *threads, const struct ht_stack_note *note,
-			   const struct ht_reading *reading)
+			   const struct ht_reading_job *reading)
 {
 	struct ht_running_thread *thread = ht_threads_find(threads, note->thread);
 	if (!thread)
@@ -153,7 +153,8 @@ void ht_threads_end(struct ht_thread_table *threads, const struct ht_thread_note
 		forget(threads, thread);
 }
 
-void ht_threads_prepare_reading(const struct ht_thread_table *threads, struct ht_reading *reading)
+void ht_threads_prepare_reading(const struct ht_thread_table *threads,
+				struct ht_reading_job *reading)
 {
 	reading->stacks.count = 0;
 	for (size_t i = 0; i < threads->running.count; i++) {
@@ -167,7 +168,7 @@ void ht_threads_prepare_reading(const struct ht_thread_table *threads, struct ht
 	}
 }
 
-void ht_threads_write_reading(struct ht_thread_table *threads, const struct ht_reading *reading,
+void ht_threads_write_reading(struct ht_thread_table *threads, const struct ht_reading_job *reading,
 			      bool is_last)
 {
 	for (size_t i = 0; i < reading->stacks.count; i++) {

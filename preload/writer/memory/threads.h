@@ -41,12 +41,13 @@ void ht_threads_start(struct ht_thread_table *threads, const struct ht_thread_no
 /* The note names the thread by its kernel id. */
 void ht_threads_rename(struct ht_thread_table *threads, const struct ht_thread_note *note);
 void ht_threads_note_stack(struct ht_thread_table *threads, const struct ht_stack_note *note,
-			   const struct ht_reading *reading);
+			   const struct ht_reading_job *reading);
 void ht_threads_end(struct ht_thread_table *threads, const struct ht_thread_note *note);
 
-void ht_threads_prepare_reading(const struct ht_thread_table *threads, struct ht_reading *reading);
+void ht_threads_prepare_reading(const struct ht_thread_table *threads,
+				struct ht_reading_job *reading);
 /* is_last: the process is ending, so the stacks will go no deeper. */
-void ht_threads_write_reading(struct ht_thread_table *threads, const struct ht_reading *reading,
+void ht_threads_write_reading(struct ht_thread_table *threads, const struct ht_reading_job *reading,
 			      bool is_last);
 /* Finds the names that were set without a hook. */
 void ht_threads_read_names(struct ht_thread_table *threads, int proc_fd);

@@ -2,7 +2,7 @@
 
 #include "preload/writer/base/failure.h"
 
-void ht_usage_prepare(struct ht_reading *reading, struct ht_mappings *mappings)
+void ht_usage_prepare(struct ht_reading_job *reading, struct ht_mappings *mappings)
 {
 	reading->known.count = 0;
 	for (const struct ht_range *range = ht_range_map_next(&mappings->ranges, 0); range;
@@ -48,7 +48,7 @@ static void add_usage(struct ht_area_usage *usage, uint64_t size, uint8_t protec
 	usage->resident += resident;
 }
 
-struct ht_area_usage ht_usage_total(const struct ht_reading *reading)
+struct ht_area_usage ht_usage_total(const struct ht_reading_job *reading)
 {
 	struct ht_area_usage total = { 0 };
 	for (size_t i = 0; i < reading->maps.entries.count; i++) {
@@ -58,7 +58,7 @@ struct ht_area_usage ht_usage_total(const struct ht_reading *reading)
 	return total;
 }
 
-void ht_usage_write(const struct ht_reading *reading, struct ht_mappings *mappings)
+void ht_usage_write(const struct ht_reading_job *reading, struct ht_mappings *mappings)
 {
 	const struct ht_maps *maps = &reading->maps;
 	for (size_t i = 0; i < reading->pieces.count; i++) {

@@ -6,10 +6,10 @@
 #include "preload/writer/memory/reading.h"
 
 /* Gives the reading a copy of the recorded ranges, by which to divide what is resident. */
-void ht_usage_prepare(struct ht_reading *reading, struct ht_mappings *mappings);
-struct ht_area_usage ht_usage_total(const struct ht_reading *reading);
+void ht_usage_prepare(struct ht_reading_job *reading, struct ht_mappings *mappings);
+struct ht_area_usage ht_usage_total(const struct ht_reading_job *reading);
 /* Adds up the reading's pieces by area, and writes the figures that have changed. */
-void ht_usage_write(const struct ht_reading *reading, struct ht_mappings *mappings);
+void ht_usage_write(const struct ht_reading_job *reading, struct ht_mappings *mappings);
 /* If the known heap cannot hold the live blocks, the anonymous mappings that do are heap too. */
 void ht_usage_find_heaps(struct ht_mappings *mappings, const struct ht_live_blocks *live,
 			 uint64_t live_bytes);
