@@ -1,23 +1,6 @@
 #include "common/format/boundaries.h"
 
-#include <stdio.h>
-
 #include "common/format/format.h"
-
-bool ht_starts_recording(const char *head)
-{
-	if (strncmp(head, "v ", 2) != 0)
-		return false;
-	size_t length = strspn(head + 2, "0123456789abcdef ");
-	return length >= strlen("0 0") && head[2 + length] == '\n';
-}
-
-bool ht_head_names_process(const char *head, uint32_t pid)
-{
-	char start[32];
-	snprintf(start, sizeof(start), "\n%s %x ", ht_record_layouts[HT_RECORD_PROCESS].tag, pid);
-	return strstr(head, start) != NULL;
-}
 
 bool ht_is_closing_line(struct ht_slice line)
 {

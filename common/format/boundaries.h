@@ -1,11 +1,7 @@
-/* Recognizes how a recording starts and ends, and where heaptrack's command line ends. */
+/* Recognizes where a recording ends, and where heaptrack's command line ends. */
 #pragma once
 
 #include "common/format/decode.h"
-
-/* These two look at the first few lines of a file, as a C string, and expect single spaces. */
-bool ht_starts_recording(const char *head);
-bool ht_head_names_process(const char *head, uint32_t pid);
 
 /*
  * Whether a complete recording can end with a line of this type and tag. heaptrack has no end

@@ -33,5 +33,4 @@ enum ht_map_coverage {
 };
 
 /* The word that stands for the value in a recording. */
-const char *ht_mapping_kind_word(enum ht_mapping_kind kind);
 const char *ht_bound_word(enum ht_bound bound);

@@ -23,11 +23,6 @@ static const char *const coverages[] = {
 	NULL,
 };
 
-const char *ht_mapping_kind_word(enum ht_mapping_kind kind)
-{
-	return mapping_kinds[kind];
-}
-
 const char *ht_bound_word(enum ht_bound bound)
 {
 	return bounds[bound];

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "common/format/boundaries.h"
+#include "common/format/decode.h"
 #include "common/format/emit.h"
 #include "common/format/format.h"
 #include "tests/lib/unit.h"
@@ -238,16 +238,6 @@ START_TEST(heaptrack_files_differ)
 	ck_assert_str_eq(reread("m /a b c/d 7 0 600"), "m 8 /a b c/d 7 0 600");
 }
 
-START_TEST(the_start_of_a_recording_is_recognized)
-{
-	static const char head[] = "v 10400 3\n#heaptrace 1\n#process 4d2 host\n";
-	ck_assert(ht_starts_recording(head));
-	ck_assert(!ht_starts_recording("v 10400 3"));
-	ck_assert(!ht_starts_recording("very good\n"));
-	ck_assert(ht_head_names_process(head, 0x4d2));
-	ck_assert(!ht_head_names_process(head, 0x4d));
-}
-
 /* The page has a line `.It Ic TAG` for each record, in the order of the table. */
 START_TEST(the_manual_lists_the_same_records)
 {
@@ -275,6 +265,6 @@ int main(void)
 			      (const TTest *[]){ every_record_round_trips, bad_fields_are_refused,
 						 loose_lines_are_accepted, earlier_records_matter,
 						 heaptrack_files_differ,
-						 the_start_of_a_recording_is_recognized,
+
 						 the_manual_lists_the_same_records, NULL });
 }
