@@ -27,8 +27,6 @@ include common/symbols/elf/Makemodule.am
 include common/symbols/dwarf/Makemodule.am
 include preload/protocol/Makemodule.am
 include preload/shim/Makemodule.am
-include preload/shim/allocators/Makemodule.am
-include preload/shim/attach/Makemodule.am
 include preload/writer/Makemodule.am
 include preload/launcher/Makemodule.am
 include preload/launcher/attach/Makemodule.am

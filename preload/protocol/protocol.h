@@ -18,6 +18,8 @@
 
 #define HT_PROTOCOL_VERSION 1
 
+#define HT_MAX_SAMPLE_BYTES ((uint64_t)1 << 40)
+
 enum {
 	HT_MAX_FRAMES = 1024,
 	HT_CUT_FRAME = 1, /* The return address of the extra, outermost frame of a cut stack. */

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "preload/shim/allocators/jemalloc_hooks.h"
 #include "preload/shim/allocators/muting.h"
-#include "preload/shim/record.h"
+#include "preload/shim/allocators/xallocx.h"
+#include "preload/shim/record/record.h"
 
 #define NO_BLOCK SIZE_MAX /* As a size: the result is not a new block. */
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
@@ -86,7 +86,8 @@ static bool release_visited(const void *heap, const void *area, uintptr_t block,
 			    void *unused)
 {
 	(void)heap, (void)area, (void)unused;
-	/* For an aligned block the program was given some rounder address inside it. */
+	/* For an aligned block, the program was given a more aligned address inside it. Try each.
+	 */
 	for (uintptr_t address = block; address && address - block < size;
 	     address += address & -address)
 		released(address);

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "preload/shim/base/system.h"
+
 /* Each takes at most six integers or pointers, which every 64-bit ABI passes in registers. */
 typedef uintptr_t ht_entry_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
 				    uintptr_t);
@@ -18,9 +20,9 @@ enum {
 	HT_MAX_ENTRY_POINTS = 192
 };
 
-extern const struct ht_entry_point ht_entry_points[] __attribute__((visibility("hidden")));
-extern const size_t ht_entry_point_count __attribute__((visibility("hidden")));
+extern const struct ht_entry_point ht_entry_points[] HT_HIDDEN;
+extern const size_t ht_entry_point_count HT_HIDDEN;
 
 /* What some wrappers must ask of the allocator: sallocx, and mi_heap_visit_blocks. */
-extern ht_entry_function *ht_usable_size __attribute__((visibility("hidden")));
-extern ht_entry_function *ht_visit_heap __attribute__((visibility("hidden")));
+extern ht_entry_function *ht_usable_size HT_HIDDEN;
+extern ht_entry_function *ht_visit_heap HT_HIDDEN;

@@ -4,7 +4,7 @@
 #include <sys/single_threaded.h>
 
 #include "preload/shim/allocators/jemalloc_frames.h"
-#include "preload/shim/session.h"
+#include "preload/shim/base/session.h"
 
 enum {
 	OTHER_SLOTS = 3,
@@ -13,7 +13,11 @@ enum {
 
 struct ht_bypasses ht_bypasses;
 
-/* Fills the other slots and empties them again. That shows that nobody was there before us. */
+/*
+ * Installs empty hooks in the other three slots, and removes them. If all fit, ours are the only
+ * ones. A handle points at its slot's sequence number, which we then watch for anyone who comes
+ * later.
+ */
 static bool watch_next_slot(const struct ht_jemalloc *jemalloc)
 {
 	void *no_hooks[4] = { 0 };
@@ -46,8 +50,9 @@ void ht_bypasses_open(const struct ht_image *image, const struct ht_jemalloc *je
 {
 	if (!watch_next_slot(jemalloc))
 		return;
-	ht_bypasses.eh_frame_hdr = ht_inner_function_in(image, jemalloc).eh_frame_hdr;
-	uintptr_t lowest = image->info.dlpi_addr + ht_find_segment(&image->info, PT_LOAD)->p_vaddr;
+	struct ht_code code = ht_code_of(&image->info);
+	ht_bypasses.eh_frame_hdr = code.eh_frame_hdr;
+	uintptr_t lowest = code.start;
 	ht_bypasses.alloc = bypass_to(alloc_destination, lowest - HT_LARGEST_PAGE);
 	ht_bypasses.release =
 		bypass_to(release_destination, lowest - (uintptr_t)2 * HT_LARGEST_PAGE);
@@ -70,7 +75,7 @@ void ht_bypasses_close(void)
  * An optimizer may have merged the dispatcher into a function that does real work, or changed its
  * parameters. So the first call that is taken over only passes through, and shows its arguments.
  */
-static void judge(struct ht_bypass *bypass, const uintptr_t *passed, size_t count)
+static void check_arguments(struct ht_bypass *bypass, const uintptr_t *passed, size_t count)
 {
 	struct ht_detour *detour = &bypass->detour;
 	bool is_dispatcher = (uint32_t)detour->arguments[0] == passed[0];
@@ -82,7 +87,7 @@ static void judge(struct ht_bypass *bypass, const uintptr_t *passed, size_t coun
 static void take_call(struct ht_bypass *bypass, struct ht_dispatch dispatch)
 {
 	struct ht_detour *detour = &bypass->detour;
-	if (!__libc_single_threaded || ht_may_be_sandboxed || !ht_session_is_own_process() ||
+	if (!__libc_single_threaded || ht_may_be_sandboxed || !ht_is_traced_process() ||
 	    dispatch.callee != dispatch.function ||
 	    (detour->original && detour->original != dispatch.function))
 		return;
@@ -94,7 +99,7 @@ static void take_call(struct ht_bypass *bypass, struct ht_dispatch dispatch)
 HT_COLD void ht_bypass_learn(struct ht_bypass *bypass, ht_caller caller, const uintptr_t *passed,
 			     size_t count)
 {
-	if (ht_self.in_shim || !ht_session_is_running())
+	if (ht_self.in_shim || !ht_is_traced())
 		return;
 	ht_signal_mask signals = ht_block_signals();
 	bypass->tries_left--;
@@ -104,7 +109,7 @@ HT_COLD void ht_bypass_learn(struct ht_bypass *bypass, ht_caller caller, const u
 		if (dispatch.callee != bypass->detour.thunk)
 			take_call(bypass, dispatch);
 		else if (bypass->detour.route == (uintptr_t)ht_detour_tap)
-			judge(bypass, passed, count);
+			check_arguments(bypass, passed, count);
 	}
 	if (bypass->tries_left <= 0 && bypass->detour.route == (uintptr_t)ht_detour_tap)
 		close_bypass(bypass);

@@ -6,12 +6,13 @@
 #pragma once
 
 #include "preload/shim/allocators/jemalloc_tree.h"
-#include "preload/shim/state.h"
+#include "preload/shim/base/state.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/x86_64/detour.h"
+#include "preload/shim/patch/detour_x86_64.h"
+#include "preload/shim/unwind/x86_64/walk.h"
 
-/* Around one dispatcher. */
+/* The way around one dispatcher: that of allocations, or that of releases. */
 struct ht_bypass {
 	struct ht_detour detour;
 	uintptr_t destination; /* Takes the dispatcher's arguments. */
@@ -27,13 +28,13 @@ struct ht_bypasses {
 	struct ht_bypass release;
 };
 
-/* One jemalloc in a process has them. */
-extern struct ht_bypasses ht_bypasses __attribute__((visibility("hidden")));
+/* Only the first jemalloc in a process is bypassed. */
+extern struct ht_bypasses ht_bypasses HT_HIDDEN;
 
 /* Call once our hooks are installed, for an image that will never be unloaded. */
 void ht_bypasses_open(const struct ht_image *image, const struct ht_jemalloc *jemalloc,
 		      uintptr_t alloc_destination, uintptr_t release_destination);
-/* For good. */
+/* Sends every call to the dispatcher again, permanently. */
 void ht_bypasses_close(void);
 
 static HT_INLINE bool ht_bypass_is_learning(const struct ht_bypass *bypass)
@@ -46,9 +47,10 @@ void ht_bypass_learn(struct ht_bypass *bypass, ht_caller caller, const uintptr_t
 		     size_t count);
 
 /*
- * Whether a destination must pass its call on to detour.original: for the sake of other hooks, or
- * because the dispatcher ignores a signal handler that interrupts it, and must ignore all its
- * calls.
+ * Whether a destination must pass its call on to the dispatcher after all. That is so if the
+ * program has installed hooks too. It is also so once a signal handler has allocated: the
+ * dispatcher drops the calls of a handler that interrupts it, and we must not record some of those
+ * without the rest.
  */
 static HT_INLINE bool ht_bypasses_are_unsafe(void)
 {

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-#include "preload/shim/plain_unwind.h"
+#include "preload/shim/elf/eh_frame.h"
+#include "preload/shim/unwind/plain_unwind.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/x86_64/rules.h"
+#include "preload/shim/unwind/x86_64/rules.h"
 #endif
 
 enum {
@@ -17,32 +18,18 @@ enum {
 struct ht_inner_function ht_inner_function_in(const struct ht_image *image,
 					      const struct ht_jemalloc *jemalloc)
 {
-	const ElfW(Phdr) *table = ht_find_segment(&image->info, PT_GNU_EH_FRAME);
-	const ElfW(Phdr) *code = ht_image_segment(image, jemalloc->install_hooks, 1, PF_R | PF_X);
-	return (struct ht_inner_function){
-		.eh_frame_hdr =
-			table ? (const void *)(image->info.dlpi_addr + table->p_vaddr) : NULL,
-		.code_start = code ? image->info.dlpi_addr + code->p_vaddr : 0,
-		.code_size = code ? code->p_memsz : 0,
-	};
+	struct ht_segment code =
+		ht_segment_holding(&image->info, jemalloc->install_hooks, 1, PF_R | PF_X);
+	return (struct ht_inner_function){ .eh_frame_hdr = ht_code_of(&image->info).eh_frame_hdr,
+					   .code_start = code.start,
+					   .code_size = code.size };
 }
 
+/* Never 0, so that the result can be cached. */
 static HT_COLD uintptr_t find_function_start(const void *eh_frame_hdr, uintptr_t address)
 {
-	/* Version 1, then encodings that make the table pairs of 32-bit offsets from the header. */
-	static const uint8_t usual_header[] = { 1, 0x1b, 0x03, 0x3b };
-	if (!eh_frame_hdr || memcmp(eh_frame_hdr, usual_header, sizeof(usual_header)) != 0)
-		return NOWHERE;
-	const int32_t *header = eh_frame_hdr, *table = header + 3;
-	size_t low = 0, high = (uint32_t)header[2];
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if ((uintptr_t)header + (uintptr_t)table[2 * middle] < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? (uintptr_t)header + (uintptr_t)table[2 * (low - 1)] : NOWHERE;
+	uintptr_t start = ht_function_start_before(eh_frame_hdr, address);
+	return start ? start : NOWHERE;
 }
 
 /* Where the direct call before return_address leads, or 0. */
@@ -71,7 +58,7 @@ static HT_INLINE bool calls_directly(uintptr_t return_address, struct ht_inner_f
 	uintptr_t start = atomic_load_explicit(&inner->start, memory_order_relaxed);
 	if (ht_unlikely(!start))
 		inner->start = start = find_function_start(inner->eh_frame_hdr, within_inner);
-	/* Only that segment can be jemalloc's, and other code may have nothing before it. */
+	/* Read the instruction only within jemalloc's segment: elsewhere it might not be mapped. */
 	return return_address - CALL_BYTES - inner->code_start < inner->code_size &&
 	       call_target(return_address) == start;
 }
@@ -104,10 +91,11 @@ static HT_INLINE bool step_out(ht_caller *caller)
 }
 
 /*
- * jemalloc's frames have fixed sizes, so the way out of them is the same whenever the same worker
- * calls the same hook. It is kept in one word, in words from the hook's frame, for all threads.
+ * The worker is the jemalloc function that holds the arguments. jemalloc's frames have fixed sizes,
+ * so whenever the same worker calls the same hook, its caller's frame is the same distance away. A
+ * shortcut caches such distances, counted in words from the hook's frame, for all threads.
  */
-union shortcut {
+union frame_shortcut {
 	struct {
 		uint32_t worker; /* The low half of the worker's return address. */
 		uint8_t to_worker;
@@ -131,7 +119,7 @@ static __attribute__((noinline)) bool leave_worker(ht_caller *caller, const uint
 	}
 	*worker = *worker_slot;
 	if (caller->frame - origin <= UINT8_MAX && caller->saved_bp >= origin)
-		*remembered = (union shortcut){
+		*remembered = (union frame_shortcut){
 			{ (uint32_t)*worker, (uint8_t)(worker_slot - origin),
 			  (uint8_t)(arguments - origin), (uint8_t)(caller->frame - origin),
 			  (uint8_t)(caller->saved_bp - origin) }
@@ -145,7 +133,8 @@ static HT_INLINE ht_caller caller_by_rules(ht_caller caller, const uintptr_t *ar
 	const uintptr_t *origin = caller.frame;
 	size_t distance = (size_t)(arguments - origin);
 	_Atomic uint64_t *remembered = &shortcuts[(distance * 2 + (inner != NULL)) % SHORTCUTS];
-	union shortcut way = { .bits = atomic_load_explicit(remembered, memory_order_relaxed) };
+	union frame_shortcut way = { .bits = atomic_load_explicit(remembered,
+								  memory_order_relaxed) };
 	uintptr_t worker = way.to_arguments == distance ? origin[way.to_worker] : 0;
 	if (ht_likely(worker && (uint32_t)worker == way.worker))
 		caller = (ht_caller){ origin + way.to_frame, origin + way.to_saved_bp };

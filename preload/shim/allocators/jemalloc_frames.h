@@ -1,14 +1,14 @@
 /*
  * Leaves jemalloc's own frames out of a stack, with no help from symbols. A hook is given the
  * call's arguments in an array on the stack of the function that did the work, so every frame up to
- * that one is jemalloc's. For malloc and realloc that is an inner function, which the entry point
- * mostly jumps to; whatever calls it outright is jemalloc's too.
+ * that one is jemalloc's. malloc and realloc leave the work to an inner function. Usually they jump
+ * to it. If it was reached by a direct call, then the frame that made the call is jemalloc's too.
  */
 #pragma once
 
 #include "preload/shim/allocators/jemalloc_tree.h"
-#include "preload/shim/arch.h"
-#include "preload/shim/system.h"
+#include "preload/shim/base/arch.h"
+#include "preload/shim/base/system.h"
 
 struct ht_inner_function {
 	const void *eh_frame_hdr;

@@ -1,17 +1,19 @@
-#include "preload/shim/allocators/jemalloc_hooks.h"
-
+/* The back end for jemalloc 5.2.0 to 5.3.1, which reports its calls to hooks that we install. */
+#include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/jemalloc_bypass.h"
 #include "preload/shim/allocators/jemalloc_frames.h"
 #include "preload/shim/allocators/muting.h"
-#include "preload/shim/record.h"
-#include "preload/shim/startup.h"
+#include "preload/shim/allocators/shared_library.h"
+#include "preload/shim/allocators/xallocx.h"
+#include "preload/shim/record/findings.h"
+#include "preload/shim/record/record.h"
 
 enum {
 	MAX_INSTANCES = 32
 };
 
 /* jemalloc's numbers. Where there is a pvalloc, it takes MALLOCX's and the rest move up. */
-enum alloc_kind {
+enum jemalloc_alloc_kind {
 	MALLOC,
 	POSIX_MEMALIGN,
 	ALIGNED_ALLOC,
@@ -28,7 +30,7 @@ enum {
 	RESIZE_BY_XALLOCX = 2
 };
 
-struct instance {
+struct jemalloc_instance {
 	struct ht_jemalloc jemalloc;
 	void *handle;
 	struct ht_inner_function inner_malloc;
@@ -36,13 +38,13 @@ struct instance {
 };
 
 /* Changed only under the loader's lock. */
-static struct instance instances[MAX_INSTANCES];
+static struct jemalloc_instance instances[MAX_INSTANCES];
 static size_t instance_count;
 
 static HT_INLINE void record(const void *block, size_t size, ht_caller caller,
 			     const uintptr_t *arguments, struct ht_inner_function *inner)
 {
-	ht_settle();
+	ht_ensure_initialized();
 	enum ht_mode mode = ht_mode(&ht_process.alloc_mode);
 	bool needs_stack = mode == HT_MODE_SAMPLE ? ht_self.bytes_until_sample <= (int64_t)size
 						  : mode != HT_MODE_OFF;
@@ -50,12 +52,12 @@ static HT_INLINE void record(const void *block, size_t size, ht_caller caller,
 		    needs_stack ? ht_jemalloc_caller(caller, arguments, inner) : caller);
 }
 
-static HT_INLINE struct ht_inner_function *inner_realloc(struct instance *instance)
+static HT_INLINE struct ht_inner_function *inner_realloc(struct jemalloc_instance *instance)
 {
 	return instance->jemalloc.has_inner_realloc ? &instance->inner_realloc : NULL;
 }
 
-static HT_INLINE void allocated(struct instance *instance, unsigned kind, void *block,
+static HT_INLINE void allocated(struct jemalloc_instance *instance, unsigned kind, void *block,
 				uintptr_t result, const uintptr_t *arguments, ht_caller caller)
 {
 	if (ht_unlikely(!block) || ht_is_muted())
@@ -80,8 +82,7 @@ static HT_INLINE void allocated(struct instance *instance, unsigned kind, void *
 		break;
 	case REALLOC:
 	case RALLOCX:
-		/* jemalloc reports the old block next, but the two were never both the program's.
-		 */
+		/* jemalloc reports the release afterwards, which would overstate the peak. */
 		ht_on_release((const void *)arguments[0]);
 		size = arguments[1];
 		inner = arguments[0] ? inner_realloc(instance) : NULL;
@@ -100,7 +101,7 @@ static HT_INLINE void released(unsigned kind, void *block, const uintptr_t *argu
 }
 
 #if HT_HAS_FAST_WALK
-/* These stand in for the dispatchers of the first instance. */
+/* These replace the dispatchers of the first instance; see jemalloc_bypass.h. */
 static void dispatch_alloc(unsigned kind, void *block, uintptr_t result, const uintptr_t *arguments)
 {
 	if (ht_unlikely(ht_bypasses_are_unsafe()))
@@ -137,22 +138,22 @@ static void open_bypasses(const struct ht_image *image, const struct ht_jemalloc
 #define LEARN_BYPASS(bypass, instance, ...) ((void)(instance))
 #endif
 
-static void on_alloc(struct instance *instance, unsigned kind, void *block, uintptr_t result,
-		     const uintptr_t *arguments)
+static void on_alloc(struct jemalloc_instance *instance, unsigned kind, void *block,
+		     uintptr_t result, const uintptr_t *arguments)
 {
 	LEARN_BYPASS(&ht_bypasses.alloc, instance, kind, (uintptr_t)block, result,
 		     (uintptr_t)arguments);
 	allocated(instance, kind, block, result, arguments, HT_CALLER());
 }
 
-static void on_release(struct instance *instance, unsigned kind, void *block,
+static void on_release(struct jemalloc_instance *instance, unsigned kind, void *block,
 		       const uintptr_t *arguments)
 {
 	LEARN_BYPASS(&ht_bypasses.release, instance, kind, (uintptr_t)block, (uintptr_t)arguments);
 	released(kind, block, arguments);
 }
 
-static void on_resize_in_place(struct instance *instance, unsigned kind, void *block,
+static void on_resize_in_place(struct jemalloc_instance *instance, unsigned kind, void *block,
 			       size_t old_usable, size_t usable, uintptr_t result,
 			       const uintptr_t *arguments)
 {
@@ -167,43 +168,33 @@ static void on_resize_in_place(struct instance *instance, unsigned kind, void *b
 	record(block, size, HT_CALLER(), arguments, is_xallocx ? NULL : inner_realloc(instance));
 }
 
-size_t ht_xallocx_size(size_t size, size_t extra, size_t old_usable, size_t usable)
+static struct jemalloc_instance *instance_for(const struct ht_jemalloc *jemalloc)
 {
-	enum {
-		QUANTUM = 16
-	};
-	if (usable < size)
-		return 0;
-	size_t granted = usable - size < extra ? usable : size + extra;
-	/* Size classes are at most a quarter apart, so more slack means that it would not shrink.
-	 */
-	return usable == old_usable && usable - granted > granted / 4 + QUANTUM ? 0 : granted;
-}
-
-static struct instance *free_instance(const struct ht_jemalloc *jemalloc)
-{
-	/* One with the same address has been unloaded, or left. */
+	/* An entry with the same address is of an unloaded module, or of an earlier session. */
 	for (size_t i = 0; i < instance_count; i++)
 		if (instances[i].jemalloc.install_hooks == jemalloc->install_hooks)
 			return &instances[i];
 	return instance_count < MAX_INSTANCES ? &instances[instance_count++] : NULL;
 }
 
-bool ht_jemalloc_enter(const struct ht_image *image, const struct ht_jemalloc *jemalloc,
-		       bool may_patch)
+/* Returns false if jemalloc has no hooks, or refuses. */
+static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc *jemalloc,
+			  bool may_patch)
 {
-	struct instance *instance = jemalloc->install_hooks ? free_instance(jemalloc) : NULL;
+	struct jemalloc_instance *instance =
+		jemalloc->install_hooks ? instance_for(jemalloc) : NULL;
 	if (!instance)
 		return false;
-	*instance = (struct instance){ *jemalloc, NULL, ht_inner_function_in(image, jemalloc),
-				       ht_inner_function_in(image, jemalloc) };
+	*instance =
+		(struct jemalloc_instance){ *jemalloc, NULL, ht_inner_function_in(image, jemalloc),
+					    ht_inner_function_in(image, jemalloc) };
 	ht_mute_hooks_below_malloc();
 
 	struct {
 		__typeof__(on_alloc) *alloc;
 		__typeof__(on_release) *release;
 		__typeof__(on_resize_in_place) *resize;
-		struct instance *context;
+		struct jemalloc_instance *context;
 	} hooks = { on_alloc, on_release, on_resize_in_place, instance };
 	size_t size = sizeof(instance->handle);
 	/* It takes only mutexes that are valid as zeros, so jemalloc need not be initialised. */
@@ -215,10 +206,11 @@ bool ht_jemalloc_enter(const struct ht_image *image, const struct ht_jemalloc *j
 	return true;
 }
 
-void ht_jemalloc_leave_all(void)
+/* Gives jemalloc its fast path back. */
+static void remove_all_hooks(void)
 {
 	ht_bypasses_close();
-	for (struct instance *instance = instances; instance < instances + instance_count;
+	for (struct jemalloc_instance *instance = instances; instance < instances + instance_count;
 	     instance++) {
 		struct ht_image image;
 		struct ht_jemalloc loaded;
@@ -230,3 +222,26 @@ void ht_jemalloc_leave_all(void)
 		instance->handle = NULL;
 	}
 }
+
+static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
+{
+	const struct ht_image *image = &candidate->image;
+	const char *file = ht_image_name(image);
+	struct ht_jemalloc jemalloc;
+	if (!ht_jemalloc_find(image, &jemalloc))
+		return HT_ALLOCATOR_NOT_FOUND;
+	if (install_hooks(image, &jemalloc, candidate->may_patch)) {
+		ht_name_allocator("jemalloc ", jemalloc.version, *jemalloc.version ? " in " : "in ",
+				  file);
+		return HT_ALLOCATOR_INTERCEPTED;
+	}
+	if (ht_shared_allocator_name(image)) /* The next back end needs no hooks for that. */
+		return HT_ALLOCATOR_NOT_FOUND;
+	ht_warn_of_allocator(
+		file, " has a built-in jemalloc that takes no hooks", HT_BLOCKS_ARE_MISSING,
+		"build it with jemalloc 5.2 or 5.3, a shared jemalloc", " or the system's malloc");
+	return HT_ALLOCATOR_UNTRACEABLE;
+}
+
+const struct ht_allocator_backend ht_jemalloc_backend = { .examine = examine,
+							  .stop = remove_all_hooks };

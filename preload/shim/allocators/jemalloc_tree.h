@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preload/shim/allocators/image.h"
+#include "preload/shim/elf/image.h"
 
 typedef int ht_jemalloc_control(void *thread, const size_t *path, size_t path_length, void *old,
 				size_t *old_size, void *new, size_t new_size);

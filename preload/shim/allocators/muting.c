@@ -1,10 +1,7 @@
 #include "preload/shim/allocators/muting.h"
 
-#include <gnu/lib-names.h>
-#include <string.h>
-
-#include "preload/shim/allocators/image.h"
-#include "preload/shim/real.h"
+#include "preload/shim/base/real.h"
+#include "preload/shim/elf/image.h"
 
 #define FUNCTIONS_WITH_RESULT(X)                                                          \
 	X(void *, malloc, (size_t size), (size))                                          \
@@ -16,7 +13,7 @@
 	X(void *, valloc, (size_t size), (size))                                          \
 	X(void *, pvalloc, (size_t size), (size))
 
-_Thread_local bool ht_is_below_malloc;
+HT_THREAD_LOCAL bool ht_is_below_malloc;
 _Atomic unsigned ht_muted_shim_calls;
 
 static struct ht_real unmuted;
@@ -52,8 +49,7 @@ static void muted_free(void *block)
 void ht_mute_hooks_below_malloc(void)
 {
 	struct ht_image image;
-	if (unmuted.malloc || !ht_image_at(ht_real.malloc, &image) ||
-	    strcmp(image.soname, LIBC_SO) == 0)
+	if (unmuted.malloc || !ht_image_at(ht_real.malloc, &image) || ht_image_is_c_library(&image))
 		return;
 	unmuted = ht_real;
 	/* Other threads may be running, and must not find a wrapper before what it wraps. */

@@ -1,13 +1,16 @@
-/* Which of an entered allocator's calls are not to be recorded where it is entered. */
+/*
+ * An intercepted allocator also serves the shim's own calls, and those that our malloc forwards to
+ * it and records itself. Such calls are muted: the allocator's back end does not record them.
+ */
 #pragma once
 
-#include "preload/shim/state.h"
+#include "preload/shim/base/state.h"
 
-/* Set while the calling thread is in a call that our malloc and its kin record themselves. */
-extern _Thread_local bool ht_is_below_malloc
-	__attribute__((tls_model("initial-exec"), visibility("hidden")));
-/* Counts the muted calls, so that a trial allocation shows whether it would have been seen. */
-extern _Atomic unsigned ht_muted_shim_calls __attribute__((visibility("hidden")));
+/* Set while the calling thread is in a call that one of our standard hooks has forwarded. */
+extern HT_THREAD_LOCAL bool ht_is_below_malloc HT_HIDDEN;
+/* Counts the shim's muted calls, so that a trial allocation shows whether it would have been seen.
+ */
+extern _Atomic unsigned ht_muted_shim_calls HT_HIDDEN;
 
 static HT_INLINE bool ht_is_muted(void)
 {

@@ -2,17 +2,18 @@
 
 #include <string.h>
 
+#include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/entry_points.h"
 #include "preload/shim/allocators/muting.h"
-#include "preload/shim/got.h"
-#include "preload/shim/modules.h"
-#include "preload/shim/system.h"
+#include "preload/shim/elf/loader.h"
+#include "preload/shim/patch/got.h"
+#include "preload/shim/record/findings.h"
 
-struct plan {
+struct redirection_plan {
 	const struct ht_image *allocator;
 	struct ht_redirection items[HT_MAX_ENTRY_POINTS];
 	size_t count;
-	bool is_done;
+	bool succeeded;
 };
 
 const char *ht_shared_allocator_name(const struct ht_image *image)
@@ -34,18 +35,18 @@ const char *ht_shared_allocator_name(const struct ht_image *image)
 static ht_entry_function *own_function(const struct ht_image *image, const char *name)
 {
 	void *function = ht_image_export(image, name);
-	return ht_image_segment(image, function, 1, PF_X) ? function : NULL;
+	return ht_image_holds(image, function, 1, PF_X) ? function : NULL;
 }
 
 /* A wrapper serves one allocator: the first, which is also the one that the loader prefers. */
 static bool is_taken(const struct ht_entry_point *entry, const struct ht_image *allocator)
 {
 	struct ht_image owner;
-	return *entry->original && !ht_image_segment(allocator, *entry->original, 1, PF_X) &&
+	return *entry->original && !ht_image_holds(allocator, *entry->original, 1, PF_X) &&
 	       ht_image_at(*entry->original, &owner) && ht_shared_allocator_name(&owner);
 }
 
-static void draw_up(struct plan *plan, bool precedes_shim)
+static void choose_entry_points(struct redirection_plan *plan, bool precedes_shim)
 {
 	const struct ht_image *allocator = plan->allocator;
 	struct ht_image shim;
@@ -54,7 +55,8 @@ static void draw_up(struct plan *plan, bool precedes_shim)
 		const struct ht_entry_point *entry = &ht_entry_points[i];
 		ht_entry_function *original = own_function(allocator, entry->name);
 		if (!original || is_taken(entry, allocator) ||
-		    (!precedes_shim && ht_image_export(&shim, entry->name)))
+		    (!precedes_shim &&
+		     ht_image_export(&shim, entry->name))) /* Our hook sees those. */
 			continue;
 		*entry->original = original;
 		plan->items[plan->count++] =
@@ -67,10 +69,11 @@ static void draw_up(struct plan *plan, bool precedes_shim)
 }
 
 /*
- * One entry point often calls another through the loader, and the block must count once. Its own
- * uses of operator new and of free are no such calls, and need not lead to itself.
+ * One entry point often calls another through the GOT, and the block must count only once. So the
+ * allocator's own slots for its entry points are bound to the originals. Its slots for operator new
+ * and free are left alone: it uses those as any library does, and they may lead elsewhere.
  */
-static bool bind_to_itself(const struct plan *plan, bool precedes_shim)
+static bool bind_to_itself(const struct redirection_plan *plan, bool precedes_shim)
 {
 	static struct ht_redirection items[HT_MAX_ENTRY_POINTS];
 	size_t count = 0;
@@ -89,32 +92,51 @@ static bool bind_to_itself(const struct plan *plan, bool precedes_shim)
 		if (own && serves_malloc && own_function(allocator, "mallocx"))
 			items[count++] = (struct ht_redirection){ below_new[i], NULL, own };
 	}
-	return ht_got_redirect(&plan->allocator->info, (struct ht_redirections){ items, count });
+	return ht_got_redirect(plan->allocator, (struct ht_redirections){ items, count });
 }
 
 static int redirect_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
 	(void)size;
-	struct plan *plan = argument;
+	struct redirection_plan *plan = argument;
+	struct ht_image image = ht_image_of(module);
 	struct ht_redirections table = { plan->items, plan->count };
 	size_t changed;
-	plan->is_done &= ht_got_redirect(module, table);
+	plan->succeeded &= ht_got_redirect(&image, table);
 	/* The loader keeps the program's malloc and free in variables of its own. */
-	if (ht_is_in_loader((uintptr_t)module->dlpi_phdr))
-		plan->is_done &= ht_got_redirect_relro(module, table, &changed);
+	if (ht_module_is_loader(module))
+		plan->succeeded &= ht_got_redirect_relro(&image, table, &changed);
 	return 0;
 }
 
-bool ht_shared_allocator_enter(const struct ht_image *image, bool precedes_shim)
+/* Returns false if some memory could not be made writable. */
+static bool intercept(const struct ht_image *image, bool precedes_shim)
 {
-	static struct plan plan; /* Too large for the stack of a thread that calls dlopen. */
+	static struct redirection_plan
+		plan; /* Too large for the stack of a thread that calls dlopen. */
 	plan.allocator = image;
 	plan.count = 0;
-	plan.is_done = true;
-	draw_up(&plan, precedes_shim);
+	plan.succeeded = true;
+	choose_entry_points(&plan, precedes_shim);
 	dl_iterate_phdr(redirect_module, &plan);
-	plan.is_done &= bind_to_itself(&plan, precedes_shim);
-	plan.is_done &= ht_got_redirect_definitions(
-		&image->info, (struct ht_redirections){ plan.items, plan.count });
-	return plan.is_done;
+	plan.succeeded &= bind_to_itself(&plan, precedes_shim);
+	plan.succeeded &= ht_got_redirect_definitions(
+		image, (struct ht_redirections){ plan.items, plan.count });
+	return plan.succeeded;
 }
+
+static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
+{
+	const struct ht_image *image = &candidate->image;
+	const char *name = ht_shared_allocator_name(image), *file = ht_image_name(image);
+	if (!name)
+		return HT_ALLOCATOR_NOT_FOUND;
+	ht_name_allocator(name, " in ", file);
+	if (!intercept(image, candidate->precedes_shim))
+		ht_warn_of_allocator("Calls into ", file, " could not be redirected",
+				     HT_BLOCKS_ARE_MISSING,
+				     "let the program use mprotect, or run it without ", name);
+	return HT_ALLOCATOR_INTERCEPTED;
+}
+
+const struct ht_allocator_backend ht_shared_library_backend = { .examine = examine };

@@ -1,0 +1,34 @@
+/*
+ * A back end knows one kind of allocator. allocators.c shows each loaded module to the back ends in
+ * its table, in order, until one recognises it.
+ */
+#pragma once
+
+#include "preload/shim/elf/image.h"
+
+struct ht_allocator_candidate {
+	struct ht_image image;
+	bool precedes_shim; /* The loader prefers its malloc to ours. */
+	bool may_patch;	    /* The program started with it, and has no other thread yet. */
+};
+
+enum ht_allocator_verdict {
+	HT_ALLOCATOR_NOT_FOUND,
+	HT_ALLOCATOR_INTERCEPTED, /* The back end has named it, with ht_name_allocator(). */
+	HT_ALLOCATOR_UNTRACEABLE, /* It has warned, with ht_warn_of_allocator(). */
+};
+
+struct ht_allocator_backend {
+	/* Called within the shim's scope, while no other thread can be loading a module. */
+	enum ht_allocator_verdict (*examine)(const struct ht_allocator_candidate *candidate);
+	/* Undoes at a detach what would slow the program. May be NULL. */
+	void (*stop)(void);
+};
+
+extern const struct ht_allocator_backend ht_jemalloc_backend;
+extern const struct ht_allocator_backend ht_shared_library_backend;
+extern const struct ht_allocator_backend ht_untraceable_backend;
+
+/* Phrases that the warnings share. */
+#define HT_BLOCKS_ARE_MISSING ", so its blocks are missing from this recording; "
+#define HT_OR_REPORT_THEM ", or report its blocks through heaptrace.h"

@@ -1,0 +1,28 @@
+/*
+ * The mappings that the shim makes for itself. They are listed, so that a report can leave them out
+ * of the program's memory. Nothing here takes a lock, so it may be called from anywhere.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Readable and writable; a negative fd means anonymous. Both return NULL on failure. */
+void *ht_map_at(void *address, size_t size, int flags, int fd);
+void *ht_map(size_t size);
+void ht_unmap(void *address, size_t size);
+
+typedef void ht_own_memory_listener(uintptr_t start, size_t size);
+
+/* Calls it for each listed mapping, including those made before a fork. */
+void ht_own_memory_visit(ht_own_memory_listener *listener);
+/* Has it called for each mapping from now on. */
+void ht_own_memory_listen(ht_own_memory_listener *listener);
+/* Lists a mapping that the C library or the loader made on our behalf. */
+void ht_own_memory_add(uintptr_t start, size_t size);
+/* Tells the listener of a mapping without listing it, because no child will inherit it. */
+void ht_own_memory_report(uintptr_t start, size_t size);
+
+/* Lists whatever gets mapped between these two calls. There must be no other thread. */
+void ht_own_memory_watch_begin(void);
+void ht_own_memory_watch_end(void);

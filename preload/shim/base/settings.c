@@ -1,0 +1,130 @@
+#include "preload/shim/base/settings.h"
+
+#include <string.h>
+
+#include "common/base/size.h"
+#include "preload/protocol/protocol.h"
+#include "preload/protocol/toggle_signal.h"
+#include "preload/shim/base/arch.h"
+
+enum {
+	MAX_WRITER_VARIABLES = 64
+};
+
+struct ht_settings ht_settings;
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+const char *ht_find_variable(char *const *environment, const char *name)
+{
+	size_t length = strlen(name);
+	for (; environment && *environment; environment++)
+		if (starts_with(*environment, name) && (*environment)[length] == '=')
+			return (*environment)[length + 1] ? *environment + length + 1 : NULL;
+	return NULL;
+}
+
+static bool is_on(char *const *environment, const char *name)
+{
+	const char *value = ht_find_variable(environment, name);
+	return value && strcmp(value, "0") != 0;
+}
+
+static bool parse_unwind(const char *text)
+{
+	if (!text || strcmp(text, "fast") == 0)
+		ht_settings.unwind = HT_UNWIND_FAST;
+	else if (strcmp(text, "libunwind") == 0)
+		ht_settings.unwind = HT_UNWIND_PLAIN;
+	else if (strcmp(text, "verify") == 0)
+		ht_settings.unwind = HT_UNWIND_VERIFY;
+	else
+		return false;
+	if (!HT_HAS_FAST_WALK)
+		ht_settings.unwind = HT_UNWIND_PLAIN;
+	return true;
+}
+
+static bool parse_allocators(const char *text)
+{
+	ht_settings.libc_only = text && strcmp(text, "libc") == 0;
+	return !text || ht_settings.libc_only || strcmp(text, "all") == 0;
+}
+
+static bool parse_sample(const char *text)
+{
+	struct ht_size size = { 0 };
+	bool is_valid = !text || (ht_parse_size(text, HT_KILO_BINARY, &size) &&
+				  !size.has_fraction && size.value <= HT_MAX_SAMPLE_BYTES);
+	ht_settings.sample_bytes = size.value;
+	return is_valid;
+}
+
+static bool pattern_uses(const char *pattern, const char *variable)
+{
+	size_t length = strcspn(variable, "=");
+	while (pattern && (pattern = strstr(pattern, "%q{"))) {
+		pattern += strlen("%q{");
+		if (strncmp(pattern, variable, length) == 0 && pattern[length] == '}')
+			return true;
+	}
+	return false;
+}
+
+/* The writer gets only what it reads, so that the program's preloads and tunables stay out. */
+static const char *copy_writer_environment(char *const *environment)
+{
+	static char *variables[MAX_WRITER_VARIABLES + 2];
+	static char storage[32 << 10];
+	const char *pattern = ht_find_variable(environment, "HEAPTRACE_OUTPUT");
+	size_t count = 0, used = 0;
+
+	/* If the writer is itself preloaded, as by /etc/ld.so.preload, this keeps it untraced. */
+	variables[count++] = (char *)HT_RUN_MARKER_NAME "=0:0:";
+	for (; environment && *environment; environment++) {
+		const char *variable = *environment;
+		if (!starts_with(variable, "HEAPTRACE_") &&
+		    !starts_with(variable, "DUMP_HEAPTRACK_OUTPUT=") &&
+		    !starts_with(variable, "LD_LIBRARY_PATH=") && !pattern_uses(pattern, variable))
+			continue;
+		size_t size = strlen(variable) + 1;
+		if (count > MAX_WRITER_VARIABLES || size > sizeof(storage) - used)
+			return "the HEAPTRACE_ variables are too many or too long";
+		variables[count++] = memcpy(storage + used, variable, size);
+		used += size;
+	}
+	variables[count] = NULL;
+	ht_settings.writer_environment = variables;
+	return NULL;
+}
+
+static const char *parse_pausing(const char *start, const char *signal_name)
+{
+	ht_settings.starts_paused = start && strcmp(start, "paused") == 0;
+	if (start && !ht_settings.starts_paused && strcmp(start, "running") != 0)
+		return "HEAPTRACE_START must be paused or running";
+	ht_settings.toggle_signal = signal_name ? ht_parse_toggle_signal(signal_name) : 0;
+	if (signal_name && !ht_settings.toggle_signal)
+		return "HEAPTRACE_SIGNAL must be " HT_TOGGLE_SIGNAL_FORMS;
+	return NULL;
+}
+
+const char *ht_settings_read(char *const *environment)
+{
+	ht_settings.quiet = is_on(environment, "HEAPTRACE_QUIET");
+	ht_settings.follow = is_on(environment, "HEAPTRACE_FOLLOW");
+	ht_settings.pages = !ht_find_variable(environment, "HEAPTRACE_PAGES") ||
+			    is_on(environment, "HEAPTRACE_PAGES");
+	if (!parse_unwind(ht_find_variable(environment, "HEAPTRACE_UNWIND")))
+		return "HEAPTRACE_UNWIND must be fast, libunwind or verify";
+	if (!parse_allocators(ht_find_variable(environment, "HEAPTRACE_ALLOCATORS")))
+		return "HEAPTRACE_ALLOCATORS must be all or libc";
+	if (!parse_sample(ht_find_variable(environment, "HEAPTRACE_SAMPLE")))
+		return "HEAPTRACE_SAMPLE must be a number of bytes, such as 4096, 512K or 2M";
+	const char *error = parse_pausing(ht_find_variable(environment, "HEAPTRACE_START"),
+					  ht_find_variable(environment, "HEAPTRACE_SIGNAL"));
+	return error ? error : copy_writer_environment(environment);
+}

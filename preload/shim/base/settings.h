@@ -1,0 +1,36 @@
+/* The user's settings, read once: the program may rewrite its environment later. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "preload/shim/base/system.h"
+
+/* The variable that tells a program started by exec which run it belongs to; see run_marker.h. */
+#define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
+
+enum ht_unwind_mode {
+	HT_UNWIND_FAST,
+	HT_UNWIND_PLAIN,
+	HT_UNWIND_VERIFY
+};
+
+struct ht_settings {
+	bool quiet;
+	bool follow;
+	bool libc_only; /* Only the standard functions are traced, with no warning of others. */
+	bool pages;	/* Whether mappings are recorded. */
+	bool starts_paused;
+	int toggle_signal; /* 0 for none. */
+	enum ht_unwind_mode unwind;
+	uint64_t sample_bytes;
+	char **writer_environment;
+};
+
+extern struct ht_settings ht_settings HT_HIDDEN;
+
+/* Returns NULL if the variable is unset or empty. getenv is no use: bash, for one, replaces it. */
+const char *ht_find_variable(char *const *environment, const char *name);
+
+/* Returns NULL, or what is wrong with a setting. */
+const char *ht_settings_read(char *const *environment);

@@ -1,8 +1,0 @@
-/* Finds the files that belong with the shim, wherever its tree has been put. */
-#pragma once
-
-#include <limits.h>
-#include <stdbool.h>
-
-/* Call within the shim's scope. On failure, path is where an installed tree would have the file. */
-bool ht_find_helper(const char *name, char path[static PATH_MAX]);

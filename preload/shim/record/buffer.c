@@ -1,0 +1,319 @@
+#include "preload/shim/record/buffer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "preload/shim/base/own_memory.h"
+#include "preload/shim/base/session.h"
+#include "preload/shim/record/capture.h"
+
+enum {
+	SMALLEST_SIGNAL_FRAME = 1024,
+	MAX_NESTING = 8,
+	CHECK_WRITER_MS = 50,
+	LONGEST_WAIT_MS = 500,
+	SWEPT_PER_CLAIM = 2,
+	IDLE_TRIED_PER_CLAIM = 16,
+	IN_USE_AFTER_FORK = -1 /* As an owner_tid. */
+};
+
+/* Guarded by ht_process.buffers_lock. */
+static struct ht_buffer *all_buffers;
+static struct ht_buffer *idle_buffers;
+static struct ht_buffer *sweep_position;
+
+static bool is_gone(int32_t tid)
+{
+	return !tid || ht_syscall(SYS_tgkill, ht_session.pid, tid, 0) == -ESRCH;
+}
+
+static void make_idle(struct ht_buffer *buffer)
+{
+	buffer->is_idle = true;
+	buffer->next_idle = idle_buffers;
+	idle_buffers = buffer;
+}
+
+/* Checks a few buffers at a time for threads that ended without running our destructor. */
+static void sweep(void)
+{
+	for (int i = 0; i < SWEPT_PER_CLAIM && all_buffers; i++) {
+		struct ht_buffer *buffer = sweep_position ? sweep_position : all_buffers;
+		sweep_position = buffer->next;
+		if (buffer->owner_tid && !buffer->is_idle && is_gone(buffer->owner_tid))
+			make_idle(buffer);
+	}
+}
+
+static struct ht_buffer *take_idle_buffer(void)
+{
+	struct ht_buffer **link = &idle_buffers;
+	for (int tried = 0; *link && tried < IDLE_TRIED_PER_CLAIM; tried++) {
+		struct ht_buffer *buffer = *link;
+		if (is_gone(buffer->owner_tid)) {
+			*link = buffer->next_idle;
+			buffer->is_idle = false;
+			return buffer;
+		}
+		link = &buffer->next_idle;
+	}
+	return NULL;
+}
+
+static struct ht_buffer *create_buffer(void)
+{
+	struct ht_buffer *buffer = ht_map(sizeof(*buffer));
+	if (buffer) {
+		buffer->next = all_buffers;
+		all_buffers = buffer;
+	}
+	return buffer;
+}
+
+/* Makes sure that the buffer has a ring of the current session. */
+static bool open_ring(struct ht_buffer *buffer)
+{
+	struct ht_ring_producer *producer = &buffer->producer;
+	if (producer->ring && buffer->session == ht_session.number)
+		return true;
+	if (!ht_session_is_connected())
+		return false;
+	if (producer->ring) /* It has been retired, and nobody is writing to it any more. */
+		ht_unmap(producer->ring, ht_ring_bytes(producer->index));
+	producer->ring = ht_channel_add_ring(&producer->index);
+	producer->cursor = producer->limit = producer->ring ? producer->ring->words : NULL;
+	buffer->session = ht_session.number;
+	return producer->ring != NULL;
+}
+
+/* Its last user may have died, or jumped out of a signal handler, in the middle of an event. */
+static void drop_unfinished_event(struct ht_buffer *buffer)
+{
+	ht_ring_rewind(&buffer->producer);
+	ht_stack_reset(&buffer->stack);
+}
+
+/* Tells the writer that the ring is the calling thread's from here on. */
+static void announce(struct ht_buffer *buffer, enum ht_note_kind kind)
+{
+	struct ht_thread_note note = { .thread = ht_self.id,
+				       .tid = (uint32_t)ht_syscall(SYS_gettid) };
+	ht_syscall(SYS_prctl, PR_GET_NAME, note.name);
+	drop_unfinished_event(buffer);
+	ht_buffer_write_note(buffer, kind, &note, sizeof(note), NULL);
+}
+
+static struct ht_buffer *claim_buffer(void)
+{
+	ht_lock(&ht_process.buffers_lock);
+	struct ht_buffer *buffer = take_idle_buffer();
+	if (!buffer) {
+		sweep();
+		buffer = take_idle_buffer();
+	}
+	if (!buffer)
+		buffer = create_buffer();
+	if (buffer) {
+		buffer->owner_tid = 0;
+		if (open_ring(buffer)) {
+			buffer->owner_tid = (int32_t)ht_syscall(SYS_gettid);
+		} else {
+			make_idle(buffer);
+			buffer = NULL;
+		}
+	}
+	ht_unlock(&ht_process.buffers_lock);
+	return buffer;
+}
+
+void ht_buffer_begin_thread(uint32_t id, struct ht_stack_bounds stack)
+{
+	ht_signal_mask signals = ht_block_signals();
+	struct ht_buffer *buffer = ht_self.buffer;
+	ht_self.id = id;
+	/* It has one already if a signal handler allocated before its start routine ran. */
+	if (!buffer && (buffer = claim_buffer())) {
+		for (struct ht_buffer *level = buffer; level; level = level->nested) {
+			level->busy = false;
+			level->entered_at = 0;
+		}
+	}
+	if (buffer) {
+		ht_stack_set_bounds(&buffer->stack, stack);
+		announce(buffer, HT_NOTE_THREAD_START);
+		ht_self.buffer = buffer;
+	}
+	ht_restore_signals(signals);
+}
+
+bool ht_buffer_reopen(void)
+{
+	struct ht_buffer *buffer = ht_self.buffer;
+	ht_lock(&ht_process.buffers_lock);
+	/* If it is busy, we are in a signal handler, and the interrupted event needs the old ring.
+	 */
+	bool is_open = !buffer->busy && open_ring(buffer);
+	ht_unlock(&ht_process.buffers_lock);
+	if (!is_open)
+		return false;
+	for (struct ht_buffer *level = buffer->nested; level; level = level->nested)
+		level->entered_at = 0;
+	announce(buffer, HT_NOTE_THREAD_START);
+	return true;
+}
+
+void ht_buffer_end_thread(void)
+{
+	ht_lock(&ht_process.buffers_lock);
+	if (ht_self.buffer && !ht_self.buffer->is_idle)
+		make_idle(ht_self.buffer);
+	ht_unlock(&ht_process.buffers_lock);
+}
+
+static struct ht_buffer *nested_buffer(struct ht_buffer *outer)
+{
+	struct ht_buffer *buffer = outer->nested;
+	if (buffer && buffer->entered_at)
+		return buffer;
+
+	ht_lock(&ht_process.buffers_lock);
+	if (!outer->nested)
+		outer->nested = create_buffer();
+	buffer = outer->nested;
+	bool is_open = buffer && open_ring(buffer);
+	ht_unlock(&ht_process.buffers_lock);
+	if (!is_open)
+		return NULL;
+	ht_stack_set_bounds(&buffer->stack, outer->stack.bounds);
+	announce(buffer, HT_NOTE_THREAD_NESTED);
+	buffer->entered_at = UINTPTR_MAX;
+	return buffer;
+}
+
+static struct ht_buffer *first_free_buffer(uintptr_t stack_address)
+{
+	struct ht_buffer *buffer = ht_self.buffer;
+	for (int level = 0; buffer && buffer->busy; level++) {
+		/*
+		 * Handlers do not nest this deeply; they have jumped out and left their buffers
+		 * busy. The last can be taken over, unless we are at least a signal frame deeper in
+		 * the stack than its user was, and so may really have interrupted it.
+		 */
+		if (level == MAX_NESTING) {
+			if (stack_address < buffer->entered_at &&
+			    buffer->entered_at - stack_address > SMALLEST_SIGNAL_FRAME)
+				return NULL;
+			drop_unfinished_event(buffer);
+			break;
+		}
+		buffer = nested_buffer(buffer);
+	}
+	return buffer;
+}
+
+HT_COLD struct ht_buffer *ht_buffer_enter_any(void)
+{
+	ht_signal_mask signals = ht_block_signals();
+	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+	struct ht_buffer *buffer = first_free_buffer(here);
+	if (buffer) {
+		buffer->busy = true;
+		buffer->entered_at = here;
+	} else if (ht_session_is_connected()) { /* It may just have been detached. */
+		ht_count_lost_event();
+	}
+	ht_restore_signals(signals);
+	return buffer;
+}
+
+/* The writer wakes only some of the waiting threads at a time, so the wait has a limit. */
+static void wait_for_writer(struct ht_ring *ring)
+{
+	for (int waited_ms = 0;
+	     waited_ms < LONGEST_WAIT_MS && ring->waiting && ht_writer_is_alive();
+	     waited_ms += CHECK_WRITER_MS)
+		ht_futex_wait(&ring->waiting, 1, CHECK_WRITER_MS);
+}
+
+HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
+{
+	/* `waiting` is set before the second look at the tail, so no wake-up can be missed. */
+	for (bool will_sleep = false;; will_sleep = true) {
+		if (buffer->session != ht_session.number || !ht_check_writer())
+			return false;
+		if (will_sleep)
+			atomic_store(&buffer->producer.ring->waiting, 1);
+		struct ht_ring_room room = ht_ring_make_room(&buffer->producer, words);
+		if (room.should_wake_writer)
+			ht_wake_writer();
+		if (room.fits)
+			return true;
+		if (will_sleep)
+			wait_for_writer(buffer->producer.ring);
+	}
+}
+
+void ht_buffer_write_note(struct ht_buffer *buffer, enum ht_note_kind kind, const void *payload,
+			  size_t size, const ht_caller *caller)
+{
+	struct ht_note_header note = { kind, size < HT_MAX_NOTE ? (uint32_t)size : HT_MAX_NOTE };
+	uint32_t kept = caller ? ht_capture_stack(&buffer->stack, *caller) : 0;
+	uint32_t added = caller ? buffer->stack.depth - kept : 0;
+	size_t words = 2 + (note.size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+	if (!ht_buffer_reserve(buffer, words + added))
+		return;
+	memcpy(buffer->producer.cursor + 1, &note, sizeof(note));
+	memcpy(buffer->producer.cursor + 2, payload, note.size);
+	if (caller)
+		ht_buffer_copy_frames(buffer, words, kept);
+	ht_buffer_publish(buffer,
+			  ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added),
+			  words + added);
+}
+
+void ht_buffers_forget_stacks(void)
+{
+	ht_lock(&ht_process.buffers_lock);
+	for (struct ht_buffer *buffer = all_buffers; buffer; buffer = buffer->next)
+		atomic_store_explicit(&buffer->stack.fast_size, 0, memory_order_relaxed);
+	ht_unlock(&ht_process.buffers_lock);
+}
+
+static void replace_ring_with_scratch(const struct ht_ring_producer *producer)
+{
+	if (producer->ring)
+		ht_map_at(producer->ring, ht_ring_bytes(producer->index), MAP_FIXED | MAP_NORESERVE,
+			  -1);
+}
+
+void ht_buffers_retire(void)
+{
+	for (struct ht_buffer *buffer = all_buffers; buffer; buffer = buffer->next)
+		replace_ring_with_scratch(&buffer->producer);
+}
+
+void ht_buffers_reset_in_child(bool may_be_interrupted)
+{
+	/* A busy buffer of ours belongs to an event that resumes when the signal handler returns.
+	 */
+	for (struct ht_buffer *buffer = ht_self.buffer;
+	     may_be_interrupted && buffer && buffer->busy; buffer = buffer->nested) {
+		replace_ring_with_scratch(&buffer->producer);
+		buffer->owner_tid = IN_USE_AFTER_FORK;
+	}
+
+	struct ht_buffer *buffer = all_buffers;
+	all_buffers = idle_buffers = sweep_position = NULL;
+	for (struct ht_buffer *next; buffer; buffer = next) {
+		next = buffer->next;
+		/* Interrupted code may be about to enter ours. It must find it mapped, but with no
+		 * room. */
+		if (buffer == ht_self.buffer && !buffer->busy)
+			buffer->producer.cursor = buffer->producer.limit = NULL;
+		else if (buffer->owner_tid != IN_USE_AFTER_FORK)
+			ht_unmap(buffer, sizeof(*buffer));
+	}
+	ht_self.buffer = NULL;
+}

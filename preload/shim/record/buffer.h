@@ -1,0 +1,103 @@
+/*
+ * A thread buffer is one thread's way to the writer: a ring, and the stack last sent through it.
+ *
+ * It is marked busy while an event is being written. A signal handler that allocates at that moment
+ * finds it busy, and uses a nested buffer with a ring of its own. The buffers of ended threads are
+ * reused, and are unmapped only in a forked child.
+ */
+#pragma once
+
+#include "preload/shim/base/state.h"
+#include "preload/shim/transport/channel.h"
+#include "preload/shim/transport/ring.h"
+#include "preload/shim/unwind/stack_cache.h"
+
+struct ht_buffer {
+	volatile bool busy;
+	struct ht_ring_producer producer;
+	uint32_t session; /* The number of the session that the ring belongs to. */
+
+	struct ht_buffer *nested;
+	/* The stack address of a nested buffer's last user; 0 until the buffer is announced. */
+	uintptr_t entered_at;
+	struct ht_buffer *next; /* Among all buffers. */
+	struct ht_buffer *next_idle;
+	int32_t owner_tid; /* 0 for a nested buffer. */
+	bool is_idle;	   /* Its thread is ending or gone. */
+	struct ht_stack_cache stack;
+};
+
+/* Gives the calling thread that id and a buffer, and announces it to the writer. */
+void ht_buffer_begin_thread(uint32_t id, struct ht_stack_bounds stack);
+/* The buffer stays usable, and is reused only once the kernel has forgotten the thread. */
+void ht_buffer_end_thread(void);
+/*
+ * Gives the calling thread's buffer a ring of the current session, and announces it again. Call
+ * with signals blocked. Returns false if that cannot be done now.
+ */
+bool ht_buffer_reopen(void);
+
+/*
+ * Marks the calling thread's buffer busy, or else a nested one. Returns NULL, and counts a lost
+ * event, if there is none to use.
+ */
+struct ht_buffer *ht_buffer_enter_any(void);
+/* Waits for the writer to leave room. Returns false if the session has ended. */
+bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words);
+
+/* Writes an event: the header, these bytes padded to whole words, and the stack unless it is NULL.
+ */
+void ht_buffer_write_note(struct ht_buffer *buffer, enum ht_note_kind kind, const void *payload,
+			  size_t size, const ht_caller *caller);
+
+/* Makes every thread's next walk a full one. */
+void ht_buffers_forget_stacks(void);
+/*
+ * Maps private memory over every ring, where an event in progress ends harmlessly. Call with
+ * ht_process.buffers_lock held.
+ */
+void ht_buffers_retire(void);
+/* Drops the parent's buffers. may_be_interrupted: a signal handler may have forked in mid-event. */
+void ht_buffers_reset_in_child(bool may_be_interrupted);
+
+static inline struct ht_stack_bounds ht_own_stack_bounds(void)
+{
+	return ht_self.buffer ? ht_self.buffer->stack.bounds : (struct ht_stack_bounds){ 0 };
+}
+
+/* Only the thread's own signal handlers look at `busy`, so compiler fences are enough. */
+static HT_INLINE bool ht_buffer_try_enter(struct ht_buffer *buffer)
+{
+	if (ht_unlikely(!buffer || buffer->busy))
+		return false;
+	buffer->busy = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	return true;
+}
+
+static HT_INLINE void ht_buffer_leave(struct ht_buffer *buffer)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	buffer->busy = false;
+}
+
+/* Makes room for an event at the producer's cursor. */
+static HT_INLINE bool ht_buffer_reserve(struct ht_buffer *buffer, size_t words)
+{
+	return ht_ring_has_room(&buffer->producer, words) || ht_buffer_reserve_slow(buffer, words);
+}
+
+/* Copies the cached frames after the first `kept` to the end of an event. */
+static inline void ht_buffer_copy_frames(struct ht_buffer *buffer, size_t offset, uint32_t kept)
+{
+	const struct ht_cached_frame *frames = ht_stack_frames(&buffer->stack);
+	uint64_t *to = buffer->producer.cursor + offset;
+	for (uint32_t level = kept + 1, depth = buffer->stack.depth; level <= depth; level++)
+		*to++ = frames[level].ip;
+}
+
+/* Stamps and publishes the event at the cursor, whose other words have been written. */
+static HT_INLINE void ht_buffer_publish(struct ht_buffer *buffer, uint64_t header, size_t words)
+{
+	ht_ring_publish(&buffer->producer, header, ht_take_stamp(), words);
+}

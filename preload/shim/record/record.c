@@ -1,0 +1,180 @@
+#include "preload/shim/record/record.h"
+
+#include <sys/single_threaded.h>
+
+#include "preload/shim/record/capture.h"
+#include "preload/shim/record/threads.h"
+
+#if HT_HAS_FAST_WALK
+#include "preload/shim/unwind/x86_64/walk.h"
+#endif
+
+enum {
+	ALLOC_WORDS = 3,
+	SHORT_EVENT_WORDS = 2,
+	RECHECK_FINISHING_MS = 50
+};
+
+static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, uintptr_t block,
+						       size_t size, ht_caller caller)
+{
+	struct ht_buffer *buffer = ht_threads_enter_buffer();
+	if (!buffer)
+		return;
+	uint32_t kept = ht_capture_stack(&buffer->stack, caller);
+	uint32_t added = buffer->stack.depth - kept;
+	if (ht_buffer_reserve(buffer, ALLOC_WORDS + added)) {
+		buffer->producer.cursor[1] = block;
+		buffer->producer.cursor[2] = size;
+		ht_buffer_copy_frames(buffer, ALLOC_WORDS, kept);
+		ht_buffer_publish(buffer, ht_header(kind, kept, added), ALLOC_WORDS + added);
+	}
+	ht_buffer_leave(buffer);
+}
+
+/* The usual case. It makes no call, so no registers are spilled. If it fails, nothing has changed.
+ */
+static HT_INLINE bool record_usual_alloc(struct ht_buffer *buffer, enum ht_event_kind kind,
+					 uintptr_t block, size_t size, ht_caller caller)
+{
+#if HT_HAS_FAST_WALK
+	struct ht_walk walk;
+	uintptr_t fast_size = atomic_load_explicit(&buffer->stack.fast_size, memory_order_relaxed);
+	if (!ht_walk_to_known_frame(&buffer->stack, caller, fast_size, &walk) ||
+	    ht_unlikely(!ht_ring_has_room(&buffer->producer, ALLOC_WORDS + walk.added)))
+		return false;
+	buffer->producer.cursor[1] = block;
+	buffer->producer.cursor[2] = size;
+	ht_push_steps(&buffer->stack, walk, buffer->producer.cursor + ALLOC_WORDS);
+	ht_buffer_publish(buffer, ht_header(kind, walk.kept, walk.added), ALLOC_WORDS + walk.added);
+	return true;
+#else
+	(void)buffer, (void)kind, (void)block, (void)size, (void)caller;
+	return false;
+#endif
+}
+
+void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_t size, ht_caller caller)
+{
+	struct ht_buffer *buffer = ht_self.buffer;
+	if (ht_likely(ht_buffer_try_enter(buffer))) {
+		bool is_recorded = record_usual_alloc(buffer, kind, block, size, caller);
+		ht_buffer_leave(buffer);
+		if (ht_likely(is_recorded))
+			return;
+	}
+	record_any_alloc(kind, block, size, caller);
+}
+
+static HT_INLINE void publish_word(struct ht_buffer *buffer, enum ht_event_kind kind,
+				   uintptr_t word)
+{
+	buffer->producer.cursor[1] = word;
+	ht_buffer_publish(buffer, kind, SHORT_EVENT_WORDS);
+}
+
+static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, uintptr_t word)
+{
+	struct ht_buffer *buffer = ht_threads_enter_buffer();
+	if (!buffer)
+		return;
+	if (ht_buffer_reserve(buffer, SHORT_EVENT_WORDS))
+		publish_word(buffer, kind, word);
+	ht_buffer_leave(buffer);
+}
+
+void ht_record_word(enum ht_event_kind kind, uintptr_t word)
+{
+	struct ht_buffer *buffer = ht_self.buffer;
+	if (ht_likely(ht_buffer_try_enter(buffer))) {
+		if (ht_likely(ht_ring_has_room(&buffer->producer, SHORT_EVENT_WORDS))) {
+			publish_word(buffer, kind, word);
+			ht_buffer_leave(buffer);
+			return;
+		}
+		ht_buffer_leave(buffer);
+	}
+	record_any_word(kind, word);
+}
+
+/* Returns whether the calling thread can record. While the process exits, it waits here. */
+static bool prepare_slow_call(void)
+{
+	ht_ensure_initialized();
+	for (uint32_t count; !ht_self.exiting_process && (count = ht_session.finishing);)
+		ht_futex_wait(&ht_session.finishing, count, RECHECK_FINISHING_MS);
+	return ht_session_is_connected() && ht_threads_rejoin();
+}
+
+static enum ht_mode ask_alloc_mode(void)
+{
+	return prepare_slow_call() ? ht_session_alloc_mode() : HT_MODE_OFF;
+}
+
+static enum ht_mode ask_release_mode(void)
+{
+	return prepare_slow_call() ? ht_session_release_mode() : HT_MODE_OFF;
+}
+
+void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
+{
+	bool was_sampling = ht_mode(&ht_process.alloc_mode) == HT_MODE_SAMPLE;
+	enum ht_mode mode = ask_alloc_mode();
+	/* In HT_MODE_SAMPLE the inline path has counted these bytes already. */
+	if (mode == HT_MODE_SAMPLE && !was_sampling && ht_sampling_skips(size))
+		return;
+	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_take(block, size)))
+		ht_record_alloc(HT_EVENT_ALLOC, block, size, caller);
+}
+
+void ht_on_release_slow(uintptr_t block)
+{
+	enum ht_mode mode = ask_release_mode();
+	bool is_temporary = ht_self.last_sample == block;
+	ht_self.last_sample = 0;
+	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_forget(block)))
+		ht_record_word(is_temporary ? HT_EVENT_RELEASE_TEMPORARY : HT_EVENT_RELEASE, block);
+}
+
+struct ht_resize ht_before_resize(const void *block)
+{
+	struct ht_resize resize = { (uintptr_t)block, HT_RESIZE_UNTRACKED };
+	enum ht_mode mode = ht_mode(&ht_process.release_mode);
+	if (ht_unlikely(mode == HT_MODE_UNINITIALIZED || mode == HT_MODE_ASK))
+		mode = ask_release_mode();
+	if (!block || mode == HT_MODE_OFF)
+		return resize;
+
+	if (mode == HT_MODE_SAMPLE) {
+		if (!ht_may_be_sampled(resize.old) || !ht_sampling_forget(resize.old))
+			return resize;
+		resize.state = HT_RESIZE_SAMPLED;
+	} else {
+		resize.state = __libc_single_threaded ? HT_RESIZE_ALONE : HT_RESIZE_ANNOUNCED;
+	}
+	if (resize.state != HT_RESIZE_ALONE)
+		ht_record_word(HT_EVENT_RESIZE_INTENT, resize.old);
+	return resize;
+}
+
+void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, ht_caller caller)
+{
+	bool is_gone = resized || !size;
+	if (resize.state == HT_RESIZE_ANNOUNCED && resized &&
+	    ht_mode(&ht_process.alloc_mode) == HT_MODE_ALL) {
+		ht_record_alloc(HT_EVENT_RESIZED, (uintptr_t)resized, size, caller);
+		return;
+	}
+	if (resize.state == HT_RESIZE_ALONE && is_gone)
+		ht_on_release((const void *)resize.old);
+	if (resize.state >= HT_RESIZE_ANNOUNCED && ht_is_traced()) {
+		bool is_temporary =
+			resize.state == HT_RESIZE_SAMPLED && ht_self.last_sample == resize.old;
+		ht_record_word(HT_EVENT_RESIZE_OUTCOME, !is_gone       ? HT_BLOCK_STAYS
+							: is_temporary ? HT_BLOCK_WAS_TEMPORARY
+								       : HT_BLOCK_IS_GONE);
+		if (resize.state == HT_RESIZE_SAMPLED && !is_gone)
+			ht_sampling_remember(resize.old);
+	}
+	ht_on_alloc(resized, size, caller);
+}

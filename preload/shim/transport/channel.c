@@ -1,0 +1,210 @@
+/*
+ * The program must not be left with a descriptor of ours, yet each new thread needs a ring. So the
+ * memory file is created at its full size, which costs nothing while it is sparse, and its
+ * descriptor is closed. mremap with an old size of 0 then makes a longer copy of the last piece
+ * that is mapped, the anchor, and so reaches further into the file.
+ */
+#include "preload/shim/transport/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "preload/shim/base/message.h"
+#include "preload/shim/base/own_memory.h"
+#include "preload/shim/base/session.h"
+
+enum {
+	MAX_RINGS = 1 << 16,
+	MAX_RINGS_MAPPED_AT_ONCE = 1 << 10,
+	CHECK_WRITER_MS = 50,
+	ANCHOR_BYTES = HT_LARGEST_PAGE,
+};
+
+struct ht_control *ht_control;
+
+static void *lifeline;
+static size_t control_bytes; /* Includes the rings, if they had to be mapped in advance. */
+static char *anchor;
+static uint32_t max_rings;
+static bool is_scratch; /* ht_control is private memory, which other threads may still read. */
+
+static const char *failure(const char *action, long result)
+{
+	static char text[160];
+	return ht_join(text, sizeof(text), action, ": ", ht_error_text((int)-result),
+		       result == -ENOMEM ? " (is ulimit -v too low?)" : "");
+}
+
+static void keep_from_children(void *address, size_t size)
+{
+	ht_syscall(SYS_madvise, address, size, MADV_DONTFORK);
+}
+
+static const char *create_file(int *fd, uint64_t size, size_t mapped, void **mapping)
+{
+	*fd = (int)ht_syscall(SYS_memfd_create, "heaptrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0)
+		return failure("cannot create shared memory", *fd);
+	ht_syscall(SYS_fchmod, *fd, 0600);
+	if (ftruncate(*fd, (off_t)size) != 0)
+		return failure("cannot size shared memory", -errno);
+	*mapping = ht_map_at(*mapping, mapped, *mapping ? MAP_FIXED : 0, *fd);
+	if (!*mapping)
+		return failure("cannot map shared memory", -ENOMEM);
+	keep_from_children(*mapping, mapped);
+	return NULL;
+}
+
+/* Maps the next `size` bytes of the file. Returns their address, or minus the error number. */
+static long map_after_anchor(size_t size)
+{
+	long copy = ht_syscall(SYS_mremap, anchor, 0, ANCHOR_BYTES + size, MREMAP_MAYMOVE);
+	if (ht_failed(copy))
+		return copy;
+	ht_unmap((void *)copy, ANCHOR_BYTES);
+	return copy + ANCHOR_BYTES;
+}
+
+/* Emulators cannot copy a mapping, so there the rings are mapped while we have the descriptor. */
+static const char *map_in_advance(int fd)
+{
+	if (max_rings > MAX_RINGS_MAPPED_AT_ONCE)
+		max_rings = MAX_RINGS_MAPPED_AT_ONCE;
+	void *whole = ht_map_at(NULL, ht_ring_offset(max_rings), 0, fd);
+	if (!whole)
+		return failure("cannot map shared memory", -ENOMEM);
+	ht_unmap(ht_control, control_bytes);
+	ht_control = whole;
+	control_bytes = ht_ring_offset(max_rings);
+	anchor = NULL;
+	keep_from_children(whole, control_bytes);
+	return NULL;
+}
+
+/* Growing a file past this limit would raise SIGXFSZ. */
+static uint32_t rings_within_file_size_limit(void)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	getrlimit(RLIMIT_FSIZE, &limit);
+	uint32_t count = MAX_RINGS;
+	while (count && ht_ring_offset(count) > limit.rlim_cur)
+		count--;
+	return count;
+}
+
+const char *ht_channel_create(int fds[static HT_FD_COUNT])
+{
+	if (!is_scratch || !ht_session.is_attached)
+		ht_control = NULL;
+	is_scratch = false;
+	lifeline = NULL;
+	max_rings = rings_within_file_size_limit();
+	if (max_rings < HT_LARGE_RINGS)
+		return "the file size limit is too low for the shared buffers (raise ulimit -f)";
+
+	void *control = ht_control;
+	control_bytes = HT_CONTROL_BYTES;
+	const char *error =
+		create_file(&fds[HT_FD_SHARED], ht_ring_offset(max_rings), control_bytes, &control);
+	if (control)
+		ht_control = control;
+	if (!error)
+		error = create_file(&fds[HT_FD_LIFELINE], 1, 1, &lifeline);
+	if (error)
+		return error;
+	ht_control->version = HT_PROTOCOL_VERSION;
+
+	anchor = (char *)control + control_bytes - ANCHOR_BYTES;
+	long trial = map_after_anchor(HT_LARGE_RING_BYTES);
+	if (ht_failed(trial))
+		return map_in_advance(fds[HT_FD_SHARED]);
+	ht_unmap((void *)trial, HT_LARGE_RING_BYTES);
+	return NULL;
+}
+
+void ht_channel_destroy(void)
+{
+	if (lifeline)
+		ht_unmap(lifeline, 1);
+	if (ht_control)
+		ht_unmap(ht_control, control_bytes);
+	lifeline = NULL;
+	ht_control = NULL;
+}
+
+void ht_channel_replace_with_scratch(void)
+{
+	if (ht_control)
+		ht_map_at(ht_control, control_bytes, MAP_FIXED | MAP_NORESERVE, -1);
+	is_scratch = true;
+	if (lifeline) /* An emulator ignores MADV_DONTFORK, so a child may have it too. */
+		ht_unmap(lifeline, 1);
+	lifeline = NULL;
+}
+
+struct ht_ring *ht_channel_add_ring(uint32_t *index)
+{
+	*index = atomic_load_explicit(&ht_control->ring_count, memory_order_relaxed);
+	if (*index >= max_rings)
+		return NULL;
+
+	char *ring = (char *)ht_control + ht_ring_offset(*index);
+	if (anchor) {
+		long mapped = map_after_anchor(ht_ring_bytes(*index));
+		if (ht_failed(mapped))
+			return NULL;
+		ring = (char *)mapped;
+		ht_own_memory_report((uintptr_t)ring, ht_ring_bytes(*index));
+		anchor = ring + ht_ring_bytes(*index) - ANCHOR_BYTES;
+	}
+	atomic_store(&ht_control->ring_count, *index + 1);
+	return (struct ht_ring *)(void *)ring;
+}
+
+bool ht_writer_is_alive(void)
+{
+	/* When the owner of a robust mutex dies, the kernel clears its id from the lock word. */
+	int owner = __atomic_load_n(&ht_control->writer_alive.__data.__lock, __ATOMIC_ACQUIRE);
+	if (!(owner & FUTEX_TID_MASK))
+		return false;
+	return !ht_control->lacks_robust_mutexes ||
+	       ht_syscall(SYS_kill, ht_control->writer_pid, 0) != -ESRCH;
+}
+
+bool ht_check_writer(void)
+{
+	if (!ht_session_is_connected())
+		return false;
+	if (ht_writer_is_alive())
+		return true;
+	/* Of the threads that notice, only the first prints the reason. */
+	if (atomic_exchange(&ht_session.state, HT_SESSION_UNTRACED) != HT_SESSION_UNTRACED)
+		ht_session_give_up(
+			*ht_control->failure
+				? ht_control->failure
+				: "the writer was killed, so the recording is cut short");
+	return false;
+}
+
+void ht_wake_writer(void)
+{
+	if (atomic_exchange(&ht_control->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
+		ht_futex_wake(&ht_control->doorbell);
+}
+
+bool ht_ask_writer(struct ht_request *request)
+{
+	uint32_t ticket = atomic_fetch_add(&request->asked, 1) + 1;
+	ht_wake_writer();
+	for (;;) {
+		uint32_t answered = atomic_load(&request->answered);
+		if ((int32_t)(answered - ticket) >= 0)
+			return true;
+		if (!ht_writer_is_alive())
+			return false;
+		ht_futex_wait(&request->answered, answered, CHECK_WRITER_MS);
+	}
+}

@@ -1,0 +1,45 @@
+/* The shim's end of the memory that it shares with the writer: the control block and the rings. */
+#pragma once
+
+#include <sys/single_threaded.h>
+
+#include "preload/protocol/protocol.h"
+#include "preload/shim/base/arch.h"
+#include "preload/shim/base/system.h"
+
+/* Valid while the session is connected. A forked child inherits none of the shared memory. */
+extern struct ht_control *ht_control HT_HIDDEN;
+
+/* Creates ht_control, and sets fds for the writer. Returns NULL, or what went wrong. */
+const char *ht_channel_create(int fds[static HT_FD_COUNT]);
+/* For when no thread can be using it any more. The writer takes this as the program's end. */
+void ht_channel_destroy(void);
+/*
+ * Maps private memory over the control block, so that code which is still using it does no harm:
+ * other threads at a detach, or the interrupted code in a child that a signal handler has forked.
+ * The writer takes this as the program's end too. The next attached session reuses the address.
+ */
+void ht_channel_replace_with_scratch(void);
+
+/* Call with ht_process.buffers_lock held. Returns NULL if there is no room for another. */
+struct ht_ring *ht_channel_add_ring(uint32_t *index);
+
+bool ht_writer_is_alive(void);
+/* Returns whether the session is connected. If its writer has died, it gives up first. */
+bool ht_check_writer(void);
+void ht_wake_writer(void);
+/* Waits for the answer. Returns false if the writer died first. */
+bool ht_ask_writer(struct ht_request *request);
+
+static HT_INLINE uint64_t ht_take_stamp(void)
+{
+	if (__libc_single_threaded)
+		return ht_increment_alone(&ht_control->next_stamp);
+	/* Release, matched by the writer's acquire: it then sees all that was published before. */
+	return atomic_fetch_add_explicit(&ht_control->next_stamp, 1, memory_order_acq_rel);
+}
+
+static inline void ht_count_lost_event(void)
+{
+	atomic_fetch_add_explicit(&ht_control->lost_events, 1, memory_order_relaxed);
+}

@@ -1,0 +1,23 @@
+/* libunwind, used in the ordinary way: on other processors, and to verify the fast walk. */
+#pragma once
+
+#include "preload/shim/unwind/stack_cache.h"
+
+/* Call within the shim's scope. Returns NULL, or what went wrong. */
+const char *ht_plain_unwind_init(void);
+
+/* Fills stack->addresses and returns their number, which is at least 1. */
+size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller);
+
+struct ht_plain_frame {
+	uintptr_t ip;
+	uintptr_t sp;
+};
+
+/* Finds the frame that holds `local`, a variable of a function close by, and its two callers. */
+bool ht_plain_unwind_around(const void *local, struct ht_plain_frame frames[static 3]);
+
+/* libunwind caches by address, so it must hear of every module that is unloaded. */
+void ht_plain_unwind_note_unload(void);
+/* Whether a module was unloaded since this was last asked for stack. */
+bool ht_plain_unwind_saw_unload(struct ht_stack_cache *stack);

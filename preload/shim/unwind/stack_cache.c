@@ -1,0 +1,65 @@
+#include "preload/shim/unwind/stack_cache.h"
+
+enum {
+	PROBED_PAGE_SHIFT = 12
+};
+
+static _Atomic uintptr_t pages_epoch;
+
+void ht_stack_reset(struct ht_stack_cache *stack)
+{
+	stack->depth = stack->bp_use_count = 0;
+	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
+		stack->padded_frames[i] =
+			(struct ht_cached_frame){ &stack->padded_frames[i].ip, 0 };
+}
+
+void ht_stack_set_bounds(struct ht_stack_cache *stack, struct ht_stack_bounds bounds)
+{
+	stack->bounds = bounds;
+	atomic_store_explicit(&stack->fast_size, 0, memory_order_relaxed);
+	ht_stack_reset(stack);
+}
+
+void ht_stacks_forget_pages(void)
+{
+	atomic_fetch_add_explicit(&pages_epoch, 1, memory_order_relaxed);
+}
+
+bool ht_stack_can_read(struct ht_stack_cache *stack, uintptr_t address)
+{
+	if (address % sizeof(uintptr_t))
+		return false;
+	uintptr_t epoch = atomic_load_explicit(&pages_epoch, memory_order_relaxed);
+	if (ht_unlikely(stack->known_pages_epoch != epoch)) {
+		stack->known_pages_epoch = epoch;
+		for (size_t i = 0; i < HT_KNOWN_PAGES; i++)
+			stack->known_pages[i] = 0;
+	}
+	uintptr_t page = address >> PROBED_PAGE_SHIFT;
+	uintptr_t *known = &stack->known_pages[(page ^ page >> 6) % HT_KNOWN_PAGES];
+	if (*known == page)
+		return page != 0;
+	if (!ht_is_readable(address))
+		return false;
+	*known = page;
+	return true;
+}
+
+uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count)
+{
+	if (count > HT_MAX_FRAMES) {
+		count = HT_MAX_FRAMES + 1;
+		stack->addresses[HT_MAX_FRAMES] = HT_CUT_FRAME;
+	}
+	struct ht_cached_frame *frames = ht_stack_frames(stack);
+	uint32_t kept = 0;
+	while (kept < count && kept < stack->depth &&
+	       frames[kept + 1].ip == stack->addresses[count - 1 - kept])
+		kept++;
+	for (size_t level = 1; level <= count; level++)
+		frames[level] = (struct ht_cached_frame){ NULL, stack->addresses[count - level] };
+	stack->depth = (uint32_t)count;
+	stack->bp_use_count = 0;
+	return kept;
+}

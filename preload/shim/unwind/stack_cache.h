@@ -1,0 +1,82 @@
+/*
+ * The last stack that was sent through one ring, and room to unwind the next. An event carries only
+ * the difference between the two. Frames are numbered by level, from 1 for the outermost.
+ */
+#pragma once
+
+#include "preload/protocol/protocol.h"
+#include "preload/shim/base/arch.h"
+#include "preload/shim/base/system.h"
+
+enum {
+	HT_CHECK_GROUP = 4, /* Cached frames are checked this many at a time. */
+	HT_KNOWN_PAGES = 64
+};
+
+struct ht_stack_bounds {
+	uintptr_t low;
+	size_t size; /* 0 if unknown. */
+};
+
+struct ht_cached_frame {
+	const uintptr_t *slot; /* Where the return address is. NULL forbids reusing the frame. */
+	uintptr_t ip;	       /* The return address. */
+};
+
+/*
+ * The frame at first_level was unwound from this value of rbp. Its callees, down to last_level,
+ * left the value in the register. The next one saved it in `slot`, where a later walk can check it.
+ */
+struct ht_bp_use {
+	const uintptr_t *slot;
+	uintptr_t value;
+	uint32_t first_level;
+	uint32_t last_level; /* HT_STILL_IN_REGISTER if no frame has saved it. */
+};
+
+#define HT_STILL_IN_REGISTER UINT32_MAX
+
+/* A frame that has been walked, but is not in the cache yet. */
+struct ht_walk_step {
+	struct ht_cached_frame frame;
+	const uintptr_t *bp_slot; /* Where its rbp is saved. */
+	uint64_t rule;
+};
+
+struct ht_stack_cache {
+	uint32_t depth;
+	uint32_t bp_use_count;
+	struct ht_stack_bounds bounds; /* The thread's own stack, where reads need no probing. */
+	/* bounds.size, or 0 to make the next walk a full one. Any thread may clear it. */
+	_Atomic uintptr_t fast_size;
+	char *side_stack; /* For plain libunwind, as is the next member. */
+	uint32_t unloads_seen;
+	/* Pages outside `bounds` that were found readable; valid while the epoch is unchanged. */
+	uintptr_t known_pages_epoch;
+	uintptr_t known_pages[HT_KNOWN_PAGES];
+	/* A group of padding frames, which pass every check, comes before level 1. */
+	struct ht_cached_frame padded_frames[HT_CHECK_GROUP + HT_MAX_FRAMES + 1];
+	struct ht_bp_use bp_uses[HT_MAX_FRAMES + 1]; /* From index 1, outermost first. */
+	/* The walk in progress, innermost first. */
+	union {
+		struct ht_walk_step steps[HT_MAX_FRAMES + 1];
+		uintptr_t addresses[4 * HT_MAX_FRAMES];
+	};
+};
+
+/* Indexed by level. */
+static HT_INLINE struct ht_cached_frame *ht_stack_frames(struct ht_stack_cache *stack)
+{
+	return stack->padded_frames + HT_CHECK_GROUP - 1;
+}
+
+/* Forgets the previous stack, so that the next is sent whole. */
+void ht_stack_reset(struct ht_stack_cache *stack);
+/* Resets it too. */
+void ht_stack_set_bounds(struct ht_stack_cache *stack, struct ht_stack_bounds bounds);
+/* Caches the first `count` of stack->addresses. Returns how many outermost frames are unchanged. */
+uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count);
+
+bool ht_stack_can_read(struct ht_stack_cache *stack, uintptr_t address);
+/* Call when any memory stops being readable. */
+void ht_stacks_forget_pages(void);

@@ -1,0 +1,161 @@
+#include "preload/shim/unwind/x86_64/rules.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "preload/shim/base/helpers.h"
+#include "preload/shim/base/message.h"
+#include "preload/shim/base/own_memory.h"
+#include "preload/shim/base/state.h"
+#include "preload/shim/unwind/modules.h"
+
+enum {
+	FIRST_BITS = 11,
+	PADDING_SLOTS = 256,
+	SPARSE_UP_TO_BITS = 14
+};
+
+/* In registers.S. */
+void ht_capture_registers(uintptr_t registers[HT_REGISTERS]);
+
+_Atomic uintptr_t ht_packed_rule_table;
+
+static const struct ht_unwinder *unwinder;
+static size_t rule_count;
+/* libunwind needs more stack than the program may have left. Guarded by modules_lock. */
+static _Alignas(16) char side_stack[64 << 10];
+
+static size_t slot_count(struct ht_rule_table table)
+{
+	return table.mask + 1 + PADDING_SLOTS;
+}
+
+/* Returns whether it took a new slot. The last one stays free, to end every probe. */
+static bool remember(struct ht_rule_table table, uintptr_t ip, uint64_t rule)
+{
+	struct ht_rule_slot *slot = ht_rule_first_slot(table, ip);
+	while (slot->ip && slot->ip != ip)
+		slot++;
+	if (slot == table.slots + slot_count(table) - 1)
+		return false;
+	bool is_new = !slot->ip;
+	atomic_store_explicit(&slot->ip, ip, memory_order_relaxed);
+	atomic_store_explicit(&slot->rule, rule, memory_order_release);
+	return is_new;
+}
+
+static bool replace_table(unsigned bits)
+{
+	struct ht_rule_table old = ht_rule_table(), table = { .mask = ((uintptr_t)1 << bits) - 1 };
+	table.slots = ht_map(slot_count(table) * sizeof(*table.slots));
+	if (!table.slots)
+		return false;
+	rule_count = 0;
+	for (size_t i = 0; old.slots && i < slot_count(old); i++)
+		if (old.slots[i].rule)
+			rule_count += remember(table, old.slots[i].ip, old.slots[i].rule);
+	atomic_store_explicit(&ht_packed_rule_table, (uintptr_t)table.slots | bits,
+			      memory_order_release);
+	/*
+	 * Other threads may still be reading the old table, so it is zeroed and not unmapped. They
+	 * find no rule there, call ht_rule_learn(), and find it in the new one.
+	 */
+	if (old.slots)
+		ht_syscall(SYS_madvise, old.slots, slot_count(old) * sizeof(*old.slots),
+			   MADV_DONTNEED);
+	return true;
+}
+
+/* Returns false if the table is full and cannot grow. */
+static bool make_room(void)
+{
+	unsigned bits = ht_packed_rule_table & HT_RULE_BITS_MASK;
+	/* A small table is kept under an eighth full, to avoid collisions; a large one under half.
+	 */
+	size_t most = (size_t)1 << (bits - (bits < SPARSE_UP_TO_BITS ? 3 : 1));
+	return rule_count < most || replace_table(bits + 1);
+}
+
+const char *ht_rules_init(void)
+{
+	static char path[PATH_MAX], error[PATH_MAX + 64];
+	if (unwinder)
+		return NULL;
+	if (!ht_find_helper(HT_UNWINDER_FILE, path))
+		return ht_join(error, sizeof(error), path, " is missing (reinstall heaptrace)");
+	void *library = dlmopen(LM_ID_NEWLM, path, RTLD_NOW);
+	const struct ht_unwinder *loaded = library ? dlsym(library, HT_UNWINDER_SYMBOL) : NULL;
+	if (!loaded) {
+		const char *reason = dlerror();
+		return ht_join(error, sizeof(error),
+			       "cannot load the unwinder: ", reason ? reason : "out of memory");
+	}
+	if (loaded->version != HT_PROTOCOL_VERSION)
+		return ht_join(error, sizeof(error), path, " is from another version of heaptrace");
+	if (!replace_table(FIRST_BITS) || !loaded->init(ht_modules_find_code, ht_is_readable))
+		return "no memory for the unwinder (is ulimit -v too low?)";
+	unwinder = loaded;
+	return NULL;
+}
+
+static void learn_on_side_stack(void *argument)
+{
+	uint64_t *ip_then_rule = argument;
+	*ip_then_rule = unwinder->learn(*ip_then_rule).bits;
+}
+
+HT_COLD union ht_rule ht_rule_learn(uintptr_t ip)
+{
+	ht_lock(&ht_process.modules_lock);
+	union ht_rule rule = ht_rule_find(ht_rule_table(), ip);
+	if (rule.kind == HT_RULE_UNKNOWN) {
+		rule.bits = ip;
+		ht_call_on_stack(&rule.bits, learn_on_side_stack, side_stack + sizeof(side_stack));
+		/* The loader's entry point, which calls the constructors, has no unwind table. */
+		if (rule.kind == HT_RULE_GUESS && ht_is_in_loader(ip))
+			rule = (union ht_rule){ .kind = HT_RULE_OUTERMOST };
+		if (ip && make_room())
+			rule_count += remember(ht_rule_table(), ip, rule.bits);
+	}
+	ht_unlock(&ht_process.modules_lock);
+	return rule;
+}
+
+void ht_rules_forget(uintptr_t start, uintptr_t end)
+{
+	if (!rule_count)
+		return;
+	struct ht_rule_table table = ht_rule_table();
+	struct ht_rule_slot *slots = table.slots;
+	/* A key stays, so that the probes which pass over it still work. */
+	for (size_t i = 0; i < slot_count(table); i++)
+		if (atomic_load_explicit(&slots[i].ip, memory_order_relaxed) - 1 - start <
+		    end - start)
+			atomic_store_explicit(&slots[i].rule, 0, memory_order_relaxed);
+}
+
+struct full_walk {
+	uintptr_t registers[HT_REGISTERS];
+	uintptr_t first_ip;
+	uintptr_t first_sp;
+	uintptr_t *addresses;
+	size_t capacity_then_count;
+};
+
+static void walk_on_side_stack(void *argument)
+{
+	struct full_walk *walk = argument;
+	walk->capacity_then_count = unwinder->walk(walk->registers, walk->first_ip, walk->first_sp,
+						   walk->addresses, walk->capacity_then_count);
+}
+
+HT_COLD size_t ht_walk_without_rules(uintptr_t first_ip, uintptr_t first_sp, uintptr_t *addresses,
+				     size_t capacity)
+{
+	struct full_walk walk = { { 0 }, first_ip, first_sp, addresses, capacity };
+	ht_lock(&ht_process.modules_lock);
+	ht_capture_registers(walk.registers);
+	ht_call_on_stack(&walk, walk_on_side_stack, side_stack + sizeof(side_stack));
+	ht_unlock(&ht_process.modules_lock);
+	return walk.capacity_then_count;
+}
