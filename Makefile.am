@@ -44,6 +44,7 @@ include tests/unit/analyzer/Makemodule.am
 include tests/unit/base/Makemodule.am
 include tests/unit/proc/Makemodule.am
 include tests/unit/format/Makemodule.am
+include tests/unit/shim/Makemodule.am
 include tests/unit/symbols/Makemodule.am
 include tests/unit/writer/Makemodule.am
 include tests/symbols/Makemodule.am

@@ -12,6 +12,7 @@
 #include "common/base/size.h"
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
+#include "preload/protocol/protocol.h"
 #include "preload/protocol/toggle_signal.h"
 
 /* An option's key is its letter, or one of these if it has none. */
@@ -102,7 +103,7 @@ static void set_sample(const char *text)
 {
 	struct ht_size size;
 	if (!ht_parse_size(text, HT_KILO_BINARY, &size) || size.has_fraction || size.value == 0 ||
-	    size.value > UINT64_C(1) << 40)
+	    size.value > HT_MAX_SAMPLE_BYTES)
 		USAGE_ERROR("--sample needs a size from 1 to 1024G, such as 512K, and not '%s'",
 			    text);
 	char bytes[24];

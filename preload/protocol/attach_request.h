@@ -1,4 +1,4 @@
-/* What the launcher asks of the shim, through a thread of the program that it has borrowed. */
+/* What the launcher asks of the shim, by a call that it injects into a thread of the program. */
 #pragma once
 
 #include <limits.h>

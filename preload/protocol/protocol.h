@@ -1,11 +1,12 @@
 /*
- * All that the shim and the writer share: one memory file, holding a control block and then a
- * ring for each thread.
+ * All that the shim and the writer share: one memory file, which holds a control block and then a
+ * ring for each thread. The shim appends events to the rings, and the writer drains them.
  *
- * Every record takes a stamp from one counter just before it is published. If one event happens
- * before another, the first is published before the second is stamped. So a writer that reads the
- * counter, then the rings, and emits the stamps below that value in order never inverts two events.
- * A stamp that turns up later was concurrent with everything emitted meanwhile.
+ * Every event takes a stamp from one counter just before it is published. If event A happens before
+ * event B, then A is published before B is stamped. The writer reads the counter, then the rings,
+ * and emits the events whose stamps are below that value, in order. If it emits B, then A was
+ * already in its ring, so the two are never inverted. An event that turns up later with a lower
+ * stamp was still being published meanwhile, so nothing emitted so far can have depended on it.
  */
 #pragma once
 
@@ -18,6 +19,11 @@
 
 #define HT_PROTOCOL_VERSION 1
 
+/* Tells a program that exec starts which run it belongs to. The shim's run_marker.h has more. */
+#define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
+/* Keeps a process untraced, such as the writer when /etc/ld.so.preload names the shim. */
+#define HT_RUN_MARKER_OFF HT_RUN_MARKER_NAME "=0:0:"
+
 #define HT_MAX_SAMPLE_BYTES ((uint64_t)1 << 40)
 
 enum {
@@ -29,8 +35,12 @@ enum {
 };
 
 /*
- * A record is 64-bit words: a header, the words named here, and then any new return addresses,
- * outermost first. They go on top of the `kept` outermost frames of the ring's previous stack.
+ * An event is made of 64-bit words: a header, the words named below, and then `added` return
+ * addresses, outermost first. Its stack is the `kept` outermost frames of the ring's previous
+ * stack, followed by those. The header holds:
+ *
+ *     bit 63                      28 27      17 16       6 5     0
+ *        | the stamp's low 36 bits  |  added   |   kept   | kind  |
  */
 enum ht_event_kind {
 	HT_EVENT_NONE,
@@ -42,7 +52,7 @@ enum ht_event_kind {
 	HT_EVENT_RESIZE_OUTCOME,    /* ht_resize_outcome, for the last intent's block */
 	HT_EVENT_NOTE,		    /* ht_note_header, payload */
 	HT_EVENT_STACK_NOTE,	    /* ht_note_header, payload, stack */
-	HT_EVENT_WRAP,		    /* No stamp: the next record is at the ring's start. */
+	HT_EVENT_WRAP,		    /* No stamp: the next event is at the ring's start. */
 };
 
 enum ht_resize_outcome {
@@ -68,13 +78,13 @@ static inline enum ht_event_kind ht_header_kind(uint64_t header)
 	return header & ((1u << HT_KEPT_SHIFT) - 1);
 }
 
-/* A header holds the stamp's low bits, which is enough to place it relative to a near one. */
+/* The header's stamp minus `stamp`. It is right across wrap-around, while the two are near. */
 static inline int64_t ht_header_distance(uint64_t header, uint64_t stamp)
 {
 	return (int64_t)(header - (stamp << HT_STAMP_SHIFT)) >> HT_STAMP_SHIFT;
 }
 
-/* Notes are the rare records. */
+/* Notes are the rare events. Each kind names its payload. */
 enum ht_note_kind {
 	HT_NOTE_SPAWN,	       /* ht_thread_note, with the stack of pthread_create */
 	HT_NOTE_THREAD_START,  /* ht_thread_note; the ring is that thread's from here on */
@@ -125,7 +135,7 @@ struct ht_stack_note {
 
 enum ht_page_action {
 	HT_PAGES_MAP,
-	HT_PAGES_BREAK, /* It has risen. */
+	HT_PAGES_BREAK, /* The program break has risen. */
 	HT_PAGES_UNMAP,
 	HT_PAGES_REMAP_INTENT, /* Before the call, while the old range is surely still there. */
 	HT_PAGES_REMAP,
@@ -135,9 +145,10 @@ enum ht_page_action {
 };
 
 /*
- * Published after a call has succeeded, so another thread may have been given a released range, and
- * have said so, first. `began` and `ended` are calls_begun before and after the call: a release
- * applies only to mappings whose call had ended before it began.
+ * This is published after the call has succeeded. By then another thread may have been given a
+ * range that this call released, and may have published its own note first. So `began` and `ended`
+ * hold the value of calls_begun before and after the call, and the writer applies a release only to
+ * mappings whose call had ended before the release began.
  */
 struct ht_page_note {
 	uint8_t action;
@@ -153,7 +164,7 @@ struct ht_page_note {
 	uint64_t caller;
 };
 
-/* Positions count words. The ring is empty when they are equal. */
+/* The shim advances the head and the writer the tail, in words. They are equal if it is empty. */
 struct ht_ring {
 	_Alignas(HT_CACHE_LINE) _Atomic uint32_t head;
 	_Alignas(HT_CACHE_LINE) _Atomic uint32_t tail;
@@ -176,7 +187,7 @@ static inline size_t ht_ring_bytes(uint32_t index)
 
 static inline uint32_t ht_ring_words(uint32_t index)
 {
-	/* The writer may read a little past a record's end. */
+	/* A cache line stays spare, since the writer may read a little past an event's end. */
 	size_t bytes = ht_ring_bytes(index) - sizeof(struct ht_ring) - HT_CACHE_LINE;
 	return (uint32_t)(bytes / sizeof(uint64_t));
 }
@@ -188,6 +199,7 @@ static inline uint64_t ht_ring_offset(uint32_t index)
 	       (index - large) * HT_SMALL_RING_BYTES;
 }
 
+/* A run is a program, and all that it starts by fork and exec. */
 enum ht_role {
 	HT_ROLE_FIRST, /* The run's first program. */
 	HT_ROLE_EXEC,  /* A later program in the same process. */
@@ -226,6 +238,7 @@ struct ht_request {
 	_Atomic uint32_t answered;
 };
 
+/* May the shim rewrite this code? */
 struct ht_patch_request {
 	struct ht_request request;
 	uint64_t address;
@@ -243,7 +256,7 @@ enum {
 	HT_OWN_QUEUE = 512
 };
 
-/* The shim maps its own memory where it cannot write a note. */
+/* An entry in the queue of the shim's own mappings, which it makes where it cannot write notes. */
 struct ht_own_mapping {
 	_Atomic uint64_t start; /* Stored last, and zeroed by the writer. */
 	uint64_t size;
@@ -255,8 +268,10 @@ struct ht_pages_control {
 	_Atomic uint64_t calls_ended; /* Counts a call once its note is published. */
 	_Atomic uint32_t coverage;
 	bool allows_mincore; /* Under the seccomp filter that the program started with. */
-	/* Asked at the start, for a stack, and before a release of this many bytes, if not 0. */
+	/* A residency reading is asked for at the start, and to measure an ending thread's stack.
+	 */
 	struct ht_request reading;
+	/* If not 0, a reading is also asked for before any release of at least this size. */
 	_Atomic uint64_t read_before_bytes;
 	_Atomic uint32_t own_claimed;
 	_Atomic uint32_t own_taken;
@@ -284,7 +299,7 @@ struct ht_control {
 	_Alignas(HT_CACHE_LINE) _Atomic uint32_t doorbell; /* A futex that holds an ht_doorbell. */
 	_Atomic uint32_t ring_count;
 	_Atomic uint32_t ending;      /* What it means if the address space goes away now. */
-	_Atomic bool heap_is_partial; /* By choice, so it need not explain the resident set. */
+	_Atomic bool heap_is_partial; /* Some blocks are left out by choice, as in a pause. */
 	_Atomic uint64_t lost_events;
 	_Atomic uint64_t children;
 	_Atomic uint64_t stacks_compared;
@@ -296,7 +311,8 @@ struct ht_control {
 	bool lacks_robust_mutexes;    /* As under emulation. */
 	char failure[PATH_MAX + 256]; /* Why the writer gave up, if it did. */
 
-	/* Each is answered after every record stamped before it was asked. */
+	/* The writer answers each only after it has handled every event stamped before the request.
+	 */
 	struct ht_request finish;
 	struct ht_request change_module;
 	struct ht_module_change module;
@@ -304,19 +320,23 @@ struct ht_control {
 	struct ht_pages_control pages;
 
 	struct ht_start start;
-	char path[PATH_MAX]; /* The recording, as the user should see it; empty if it is not news.
-			      */
-	/* What the run's later writers need to name their files. In from the shim, out from the
-	 * writer. */
+	/* The recording's name, for the shim to print; empty if nothing is to be printed. */
+	char path[PATH_MAX];
+	/* What a run's writers need to name their files. The shim passes it in, the writer updates
+	 * it. */
 	char run[3 * PATH_MAX];
 };
 
 _Static_assert(sizeof(struct ht_control) <= HT_CONTROL_BYTES, "the control block has outgrown");
 
 /*
- * The writer's arguments are these descriptors, in decimal. The lifeline is a memory file that only
- * the program has mapped for writing: it can be sealed once that address space is gone, however it
- * went. The writer sends an int down the pipe when it is ready or has failed: 0, or exec's errno.
+ * The writer's arguments are these descriptors, in decimal.
+ *
+ * The lifeline is a memory file that only the program has mapped for writing. The kernel refuses to
+ * seal it against writes while that mapping exists, so the writer learns of the program's end, be
+ * it by exit, a signal or exec, when sealing succeeds.
+ *
+ * An int comes down the `ready` pipe once the writer has started or failed: 0, or exec's errno.
  */
 #define HT_WRITER_ATTACHED_FLAG "attached" /* Follows them if the launcher starts the writer. */
 enum {

@@ -25,7 +25,7 @@ static inline long ht_signal_number(const char *text)
 	return *end ? 0 : number;
 }
 
-/* Returns 0 for none, for one that cannot be caught, and for a fault, which would only repeat. */
+/* Returns 0 for no signal, for one that cannot be caught, and for one that a fault raises. */
 static inline int ht_parse_toggle_signal(const char *text)
 {
 	long number = ht_signal_number(text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0));

@@ -8,7 +8,6 @@
 
 #include "preload/launcher/base/installation.h"
 #include "preload/protocol/protocol.h"
-#include "preload/shim/lifecycle/run_marker.h"
 
 /*
  * Opens a descriptor of the target's. Only a memory file supports seals, so the check keeps a

@@ -82,8 +82,7 @@ static const char *copy_writer_environment(char *const *environment)
 	const char *pattern = ht_find_variable(environment, "HEAPTRACE_OUTPUT");
 	size_t count = 0, used = 0;
 
-	/* If the writer is itself preloaded, as by /etc/ld.so.preload, this keeps it untraced. */
-	variables[count++] = (char *)HT_RUN_MARKER_NAME "=0:0:";
+	variables[count++] = (char *)HT_RUN_MARKER_OFF;
 	for (; environment && *environment; environment++) {
 		const char *variable = *environment;
 		if (!starts_with(variable, "HEAPTRACE_") &&

@@ -6,9 +6,6 @@
 
 #include "preload/shim/base/system.h"
 
-/* The variable that tells a program started by exec which run it belongs to; see run_marker.h. */
-#define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
-
 enum ht_unwind_mode {
 	HT_UNWIND_FAST,
 	HT_UNWIND_PLAIN,

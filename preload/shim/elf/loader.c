@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <stddef.h>
 
 bool ht_loader_is_adding_to_other_namespace(void)
 {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include "preload/protocol/protocol.h"
 #include "preload/shim/base/helpers.h"
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/own_memory.h"
