@@ -268,7 +268,8 @@ struct ht_pages_control {
 	_Atomic uint64_t calls_ended; /* Counts a call once its note is published. */
 	_Atomic uint32_t coverage;
 	bool allows_mincore; /* Under the seccomp filter that the program started with. */
-	/* A residency reading is asked for at the start, and to measure an ending thread's stack.
+	/*
+	 * A residency reading is asked for at the start, and to measure an ending thread's stack.
 	 */
 	struct ht_request reading;
 	/* If not 0, a reading is also asked for before any release of at least this size. */
@@ -311,7 +312,8 @@ struct ht_control {
 	bool lacks_robust_mutexes;    /* As under emulation. */
 	char failure[PATH_MAX + 256]; /* Why the writer gave up, if it did. */
 
-	/* The writer answers each only after it has handled every event stamped before the request.
+	/*
+	 * The writer answers each only after it has handled every event stamped before the request.
 	 */
 	struct ht_request finish;
 	struct ht_request change_module;
@@ -322,8 +324,10 @@ struct ht_control {
 	struct ht_start start;
 	/* The recording's name, for the shim to print; empty if nothing is to be printed. */
 	char path[PATH_MAX];
-	/* What a run's writers need to name their files. The shim passes it in, the writer updates
-	 * it. */
+	/*
+	 * What a run's writers need to name their files. The shim passes it in, the writer updates
+	 * it.
+	 */
 	char run[3 * PATH_MAX];
 };
 

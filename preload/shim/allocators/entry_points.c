@@ -86,7 +86,8 @@ static bool release_visited(const void *heap, const void *area, uintptr_t block,
 			    void *unused)
 {
 	(void)heap, (void)area, (void)unused;
-	/* For an aligned block, the program was given a more aligned address inside it. Try each.
+	/*
+	 * For an aligned block, the program was given a more aligned address inside it. Try each.
 	 */
 	for (uintptr_t address = block; address && address - block < size;
 	     address += address & -address)

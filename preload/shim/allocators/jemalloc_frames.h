@@ -20,7 +20,8 @@ struct ht_inner_function {
 struct ht_inner_function ht_inner_function_in(const struct ht_image *image,
 					      const struct ht_jemalloc *jemalloc);
 
-/* The program's frame, from a hook's caller. inner is NULL for a call that has no inner function.
+/*
+ * The program's frame, from a hook's caller. inner is NULL for a call that has no inner function.
  */
 ht_caller ht_jemalloc_caller(ht_caller caller, const uintptr_t *arguments,
 			     struct ht_inner_function *inner);

@@ -8,7 +8,8 @@
 
 /* Set while the calling thread is in a call that one of our standard hooks has forwarded. */
 extern HT_THREAD_LOCAL bool ht_is_below_malloc HT_HIDDEN;
-/* Counts the shim's muted calls, so that a trial allocation shows whether it would have been seen.
+/*
+ * Counts the shim's muted calls, so that a trial allocation shows whether it would have been seen.
  */
 extern _Atomic unsigned ht_muted_shim_calls HT_HIDDEN;
 

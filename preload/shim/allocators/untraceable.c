@@ -1,4 +1,5 @@
-/* Recognises the allocators that we cannot intercept when they are linked into a module, and warns.
+/*
+ * Recognises the allocators that we cannot intercept when they are linked into a module, and warns.
  */
 #include <string.h>
 

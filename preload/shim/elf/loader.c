@@ -9,7 +9,8 @@ bool ht_loader_is_adding_to_other_namespace(void)
 	/* glibc lists the namespaces since 2.35, which also brought this macro. */
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
 	const struct r_debug_extended *space = (const void *)&_r_debug;
-	/* _r_debug is declared shorter than it is, so hide from the compiler what this points at.
+	/*
+	 * _r_debug is declared shorter than it is, so hide from the compiler what this points at.
 	 */
 	__asm__("" : "+r"(space));
 	while (_r_debug.r_version >= 2 && (space = space->r_next))

@@ -15,7 +15,8 @@ void heaptrack_free(const void *block);
 
 static _Atomic bool has_pools;
 
-/* A pool's first block shares its address with the pool, so the top bit is set to tell them apart.
+/*
+ * A pool's first block shares its address with the pool, so the top bit is set to tell them apart.
  */
 static const void *pool_key(const void *block)
 {

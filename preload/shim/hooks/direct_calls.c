@@ -16,7 +16,8 @@ void ht_catch_direct_calls(void)
 #define REDIRECTION(name) { #name, ht_real.name, dlsym(shim, #name) },
 	const struct ht_redirection items[] = { HT_ALLOCATION_FUNCTIONS(REDIRECTION) };
 	struct ht_redirections table = { items, HT_COUNT(items) };
-	/* With a library in between, the plugin would change allocators, or a wrapper would loop.
+	/*
+	 * With a library in between, the plugin would change allocators, or a wrapper would loop.
 	 */
 	for (size_t i = 0; i < table.count; i++)
 		if (!items[i].to || items[i].from != dlsym(c_library, items[i].name))

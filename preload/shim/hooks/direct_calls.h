@@ -4,6 +4,7 @@
  */
 #pragma once
 
-/* Points the C library's own symbols at our hooks, provided that the hooks forward straight to it.
+/*
+ * Points the C library's own symbols at our hooks, provided that the hooks forward straight to it.
  */
 void ht_catch_direct_calls(void);

@@ -54,7 +54,8 @@ static void *hidden_from_lsan(void *block)
 	return block;
 }
 
-/* Whether the call is the shim's own, or one to hide from LeakSanitizer. If not, ht_real is ready.
+/*
+ * Whether the call is the shim's own, or one to hide from LeakSanitizer. If not, ht_real is ready.
  */
 static HT_INLINE bool is_for_shim(ht_caller caller, uintptr_t return_address)
 {
@@ -62,7 +63,8 @@ static HT_INLINE bool is_for_shim(ht_caller caller, uintptr_t return_address)
 	       prepare_unusual_alloc(caller, return_address);
 }
 
-/* An injected shim avoids the private heap: after a detach, its blocks would reach the real free.
+/*
+ * An injected shim avoids the private heap: after a detach, its blocks would reach the real free.
  */
 static HT_COLD void *alloc_for_shim(size_t size)
 {

@@ -40,7 +40,8 @@ HT_EXPORT int prctl(int option, ...)
 	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
 		ht_may_be_sandboxed = true;
 	int result = ht_real.prctl(option, arguments[0], arguments[1], arguments[2], arguments[3]);
-	/* A sandbox's helper names itself right after a raw clone. That must not start a session.
+	/*
+	 * A sandbox's helper names itself right after a raw clone. That must not start a session.
 	 */
 	if (result == 0 && option == PR_SET_NAME && ht_process.is_initialized && !ht_self.in_shim)
 		record_name((uint32_t)ht_syscall(SYS_gettid), (const char *)arguments[0]);

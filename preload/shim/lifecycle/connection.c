@@ -111,8 +111,10 @@ static const char *start_writer(int fds[static HT_FD_COUNT])
 	ht_join(ht_control->run, sizeof(ht_control->run), run);
 	int errnum = 0;
 	if (ht_session.is_attached) {
-		/* The launcher holds us in this call until it has started a writer, or has failed
-		 * to. */
+		/*
+		 * The launcher holds us in this call until it has started a writer, or has failed
+		 * to.
+		 */
 		ht_syscall(SYS_getpid, HT_ATTACH_HANDOVER, fds[HT_FD_SHARED], fds[HT_FD_LIFELINE]);
 	} else if (ht_children_get_other_namespace()) {
 		return "the writer would take a place in the PID namespace of the program's "
@@ -150,8 +152,10 @@ const char *ht_connection_open(const struct ht_session_start *start)
 		if (i != HT_FD_READY && fds[i] >= 0)
 			ht_syscall(SYS_close, fds[i]);
 	if (error) {
-		/* After an attach other threads may be reading it, so ht_connection_close() does
-		 * this. */
+		/*
+		 * After an attach other threads may be reading it, so ht_connection_close() does
+		 * this.
+		 */
 		if (!ht_session.is_attached)
 			ht_channel_destroy();
 		return error;

@@ -82,7 +82,8 @@ static void append_to_initial_array(char **variables, size_t count, char *variab
 	memcpy(variables + count - 1, end, sizeof(end));
 }
 
-/* Some programs find the auxiliary vector by walking past the environment's end, so it moves too.
+/*
+ * Some programs find the auxiliary vector by walking past the environment's end, so it moves too.
  */
 static void append_to_environment(char *variable, size_t count, bool is_initial)
 {

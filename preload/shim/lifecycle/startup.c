@@ -37,7 +37,8 @@ static void initialize_c_library(struct ht_program_arguments program, char **env
 {
 	if (environ)
 		return;
-	/* ThreadSanitizer's strcmp and dlopen crash until it is initialized, so these avoid both.
+	/*
+	 * ThreadSanitizer's strcmp and dlopen crash until it is initialized, so these avoid both.
 	 */
 	Dl_info info;
 	void *map = NULL;
@@ -150,8 +151,10 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 	if (marks_run && environ)
 		ht_run_marker_publish(ht_session_is_connected() ? ht_connection_run() : "",
 				      environ == argv + argc + 1);
-	/* Even untraced, the hooks must recognise the loader's calls, to hide them from
-	 * LeakSanitizer. */
+	/*
+	 * Even untraced, the hooks must recognise the loader's calls, to hide them from
+	 * LeakSanitizer.
+	 */
 	if (__lsan_ignore_object && !ht_is_injected)
 		ht_modules_scan();
 	ht_forget_loader_errors();

@@ -91,7 +91,8 @@ struct lifecycle_step {
 	void (*start)(void);
 	/* In place of `start`, if it needs the details or can fail. Returns NULL, or the error. */
 	const char *(*try_start)(const struct ht_session_start *start);
-	/* Drops the parent's state in every child. The flag is that of ht_buffers_reset_in_child().
+	/*
+	 * Drops the parent's state in every child. The flag is that of ht_buffers_reset_in_child().
 	 */
 	void (*fork)(bool may_be_interrupted);
 	/* Must do no harm if the step has not been started. */
@@ -122,7 +123,8 @@ static const struct lifecycle_step steps[] = {
 	/* After an attach, each thread is announced at its first event instead. */
 	{ LOAD, .start = ht_threads_begin_main },
 	{ FORK, .start = ht_threads_begin_in_child, .fork = ht_threads_reset_in_child },
-	/* The writer names mappings after the modules above, and then marks the stack among them.
+	/*
+	 * The writer names mappings after the modules above, and then marks the stack among them.
 	 */
 	{ CONSTRUCTOR | ATTACH | FORK, .try_start = start_pages },
 	{ FORK, .start = ht_thread_stack_repeat },

@@ -1,4 +1,5 @@
-/* The calls that change the address space. Each function makes one through `next`, and records it.
+/*
+ * The calls that change the address space. Each function makes one through `next`, and records it.
  */
 #pragma once
 

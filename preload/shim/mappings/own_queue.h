@@ -5,6 +5,7 @@
  */
 #pragma once
 
-/* Queues the mappings made so far, and all later ones. Call once the writer is to record mappings.
+/*
+ * Queues the mappings made so far, and all later ones. Call once the writer is to record mappings.
  */
 void ht_own_queue_start(void);

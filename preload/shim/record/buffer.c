@@ -152,7 +152,8 @@ bool ht_buffer_reopen(void)
 {
 	struct ht_buffer *buffer = ht_self.buffer;
 	ht_lock(&ht_process.buffers_lock);
-	/* If it is busy, we are in a signal handler, and the interrupted event needs the old ring.
+	/*
+	 * If it is busy, we are in a signal handler, and the interrupted event needs the old ring.
 	 */
 	bool is_open = !buffer->busy && open_ring(buffer);
 	ht_unlock(&ht_process.buffers_lock);
@@ -296,7 +297,8 @@ void ht_buffers_retire(void)
 
 void ht_buffers_reset_in_child(bool may_be_interrupted)
 {
-	/* A busy buffer of ours belongs to an event that resumes when the signal handler returns.
+	/*
+	 * A busy buffer of ours belongs to an event that resumes when the signal handler returns.
 	 */
 	for (struct ht_buffer *buffer = ht_self.buffer;
 	     may_be_interrupted && buffer && buffer->busy; buffer = buffer->nested) {
@@ -308,8 +310,10 @@ void ht_buffers_reset_in_child(bool may_be_interrupted)
 	all_buffers = idle_buffers = sweep_position = NULL;
 	for (struct ht_buffer *next; buffer; buffer = next) {
 		next = buffer->next;
-		/* Interrupted code may be about to enter ours. It must find it mapped, but with no
-		 * room. */
+		/*
+		 * Interrupted code may be about to enter ours. It must find it mapped, but with no
+		 * room.
+		 */
 		if (buffer == ht_self.buffer && !buffer->busy)
 			buffer->producer.cursor = buffer->producer.limit = NULL;
 		else if (buffer->owner_tid != IN_USE_AFTER_FORK)

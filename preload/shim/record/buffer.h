@@ -45,7 +45,8 @@ struct ht_buffer *ht_buffer_enter_any(void);
 /* Waits for the writer to leave room. Returns false if the session has ended. */
 bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words);
 
-/* Writes an event: the header, these bytes padded to whole words, and the stack unless it is NULL.
+/*
+ * Writes an event: the header, these bytes padded to whole words, and the stack unless it is NULL.
  */
 void ht_buffer_write_note(struct ht_buffer *buffer, enum ht_note_kind kind, const void *payload,
 			  size_t size, const ht_caller *caller);

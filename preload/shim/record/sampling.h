@@ -68,7 +68,8 @@ bool ht_sampling_take(uintptr_t block, size_t size);
 bool ht_sampling_remember(uintptr_t block);
 /* Returns whether the block was in the set. */
 bool ht_sampling_forget(uintptr_t block);
-/* For the start of a session. The first restarts the calling thread's count; the second does all.
+/*
+ * For the start of a session. The first restarts the calling thread's count; the second does all.
  */
 void ht_sampling_reset_thread(void);
 void ht_sampling_reset(void);

@@ -15,8 +15,10 @@ static HT_THREAD_LOCAL uint8_t own_origin; /* An ht_stack_origin. */
 
 bool ht_thread_stack_is_supplied(const pthread_attr_t *attributes)
 {
-	/* glibc stores the stack's top, which is null if only a size was set, and subtracts the
-	 * size. */
+	/*
+	 * glibc stores the stack's top, which is null if only a size was set, and subtracts the
+	 * size.
+	 */
 	void *low;
 	size_t size;
 	return attributes && pthread_attr_getstack(attributes, &low, &size) == 0 &&

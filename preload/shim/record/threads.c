@@ -78,7 +78,8 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 	pthread_attr_t attributes;
 	void *low = NULL;
 	size_t size = 0;
-	/* The call reaches realloc, and a built-in ThreadSanitizer does not know this thread yet.
+	/*
+	 * The call reaches realloc, and a built-in ThreadSanitizer does not know this thread yet.
 	 */
 	bool may_ask = !__tsan_init || ht_session.sees_loader;
 	if (may_ask && pthread_getattr_np(pthread_self(), &attributes) == 0) {

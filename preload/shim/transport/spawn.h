@@ -11,6 +11,7 @@
  * reported or died, or the error number that kept it from starting.
  */
 int ht_spawn_writer(const char *path, char *const *environment, int fds[static HT_FD_COUNT]);
-/* After unshare(CLONE_NEWPID), the intermediate would be PID 1 there, and its end would be fatal.
+/*
+ * After unshare(CLONE_NEWPID), the intermediate would be PID 1 there, and its end would be fatal.
  */
 bool ht_children_get_other_namespace(void);

@@ -71,7 +71,8 @@ static bool replace_table(unsigned bits)
 static bool make_room(void)
 {
 	unsigned bits = ht_packed_rule_table & HT_RULE_BITS_MASK;
-	/* A small table is kept under an eighth full, to avoid collisions; a large one under half.
+	/*
+	 * A small table is kept under an eighth full, to avoid collisions; a large one under half.
 	 */
 	size_t most = (size_t)1 << (bits - (bits < SPARSE_UP_TO_BITS ? 3 : 1));
 	return rule_count < most || replace_table(bits + 1);

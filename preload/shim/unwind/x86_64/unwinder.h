@@ -46,7 +46,8 @@ struct ht_unwinder {
 	bool (*init)(const struct ht_code *(*find_code)(uintptr_t address),
 		     bool (*is_readable)(uintptr_t address));
 	union ht_rule (*learn)(uintptr_t return_address);
-	/* Stores the stack, from the frame with first_ip and first_sp outwards. Returns its depth.
+	/*
+	 * Stores the stack, from the frame with first_ip and first_sp outwards. Returns its depth.
 	 */
 	size_t (*walk)(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip,
 		       uintptr_t first_sp, uintptr_t *addresses, size_t capacity);
