@@ -19,7 +19,10 @@ enum ht_allocator_verdict {
 };
 
 struct ht_allocator_backend {
-	/* Called within the shim's scope, while no other thread can be loading a module. */
+	/*
+	 * Called within the shim's scope, under a lock of the loader's that keeps the module
+	 * loaded.
+	 */
 	enum ht_allocator_verdict (*examine)(const struct ht_allocator_candidate *candidate);
 	/* Undoes at a detach what would slow the program. May be NULL. */
 	void (*stop)(void);

@@ -20,7 +20,7 @@ static inline bool ht_module_is_loader(const struct dl_phdr_info *module)
 
 /* Call the rest within the shim's scope. */
 
-/* dlsym in the program's own scope: itself, and the libraries that it started with. */
+/* dlsym in the program's own scope: itself, its first libraries and any RTLD_GLOBAL ones. */
 void *ht_program_symbol(const char *name);
 /* The function that the loader binds this name to in that scope, or NULL. */
 void *ht_first_definition(const char *name);

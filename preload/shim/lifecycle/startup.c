@@ -96,6 +96,8 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 	if (is_in_constructor && !ht_is_injected)
 		prepare_c_library(program, environment);
 	ht_syscall(SYS_madvise, &ht_process, sizeof(ht_process), MADV_WIPEONFORK);
+	/* From inside a hook this is set later, so that other threads wait at start_lock. */
+	ht_process.is_initialized = is_in_constructor;
 	if (ht_is_injected) /* The launcher will ask for a session; see attach.c. */
 		ht_session_give_up(NULL);
 	else
@@ -139,7 +141,6 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 	struct ht_shim_scope scope = ht_enter_shim();
 	if (!has_started) {
 		start_program(HT_AT_LOAD | HT_AT_CONSTRUCTOR, program, environment);
-		ht_process.is_initialized = true;
 	} else if (ht_session_is_connected()) {
 		prepare_c_library(program, environment);
 		const char *error =

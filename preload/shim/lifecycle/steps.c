@@ -35,7 +35,7 @@ static const char *load_unwinder(const struct ht_session_start *start)
 	return error;
 }
 
-/* Being the first to register, we run last at exit and first in a forked child. */
+/* A preloaded shim is the first to register, so it runs last at exit and first in a child. */
 static void register_handlers(void)
 {
 	static bool is_registered;
@@ -70,6 +70,13 @@ static const char *start_pausing(const struct ht_session_start *start)
 	ht_pausing_start(start->causes == HT_AT_FORK ? ht_session.is_paused
 						     : ht_settings.starts_paused);
 	return NULL;
+}
+
+/* What a preloaded session has found is kept, since an attach could not make a trial call. */
+static void stop_allocators(void)
+{
+	if (ht_session.is_attached)
+		ht_allocators_stop();
 }
 
 static void begin_recording(void)
@@ -129,7 +136,7 @@ static const struct lifecycle_step steps[] = {
 	{ CONSTRUCTOR | ATTACH | FORK, .try_start = start_pages },
 	{ FORK, .start = ht_thread_stack_repeat },
 	{ LOAD | ATTACH | FORK, .try_start = start_pausing },
-	{ LOAD | ATTACH | FORK, .start = ht_allocators_start, .stop = ht_allocators_stop },
+	{ LOAD | ATTACH | FORK, .start = ht_allocators_start, .stop = stop_allocators },
 	{ CONSTRUCTOR, .start = ht_catch_direct_calls },
 
 	/* From here on it is RUNNING, and every thread records. */

@@ -15,5 +15,8 @@ const char *ht_steps_start(const struct ht_session_start *start);
  */
 void ht_steps_fork(bool just_forked);
 
-/* Ends the session, if any, and leaves the process ready for an attach. It waits for no thread. */
+/*
+ * Ends the session, if any, and leaves the process ready for an attach. Events in progress are not
+ * awaited.
+ */
 void ht_steps_stop(void);

@@ -32,8 +32,8 @@ void ht_buffer_begin_thread(uint32_t id, struct ht_stack_bounds stack);
 /* The buffer stays usable, and is reused only once the kernel has forgotten the thread. */
 void ht_buffer_end_thread(void);
 /*
- * Gives the calling thread's buffer a ring of the current session, and announces it again. Call
- * with signals blocked. Returns false if that cannot be done now.
+ * Gives the calling thread's buffer a ring of the current session, and announces it again. The
+ * thread must have a buffer, and its signals blocked. Returns false if that cannot be done now.
  */
 bool ht_buffer_reopen(void);
 
@@ -63,7 +63,8 @@ void ht_buffers_reset_in_child(bool may_be_interrupted);
 
 static inline struct ht_stack_bounds ht_own_stack_bounds(void)
 {
-	return ht_self.buffer ? ht_self.buffer->stack.bounds : (struct ht_stack_bounds){ 0 };
+	const struct ht_buffer *buffer = ht_self.buffer;
+	return buffer ? buffer->stack.bounds : (struct ht_stack_bounds){ 0 };
 }
 
 /* Only the thread's own signal handlers look at `busy`, so compiler fences are enough. */

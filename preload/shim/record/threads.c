@@ -145,18 +145,25 @@ HT_COLD struct ht_buffer *ht_threads_enter_buffer_slow(void)
 	return ht_buffer_enter_any();
 }
 
+static bool rejoin(void)
+{
+	if (!ht_buffer_reopen()) {
+		if (ht_session_is_connected())
+			ht_count_lost_event();
+		return false;
+	}
+	ht_sampling_reset_thread();
+	ht_thread_stack_repeat();
+	return true;
+}
+
 HT_COLD bool ht_threads_rejoin_slow(void)
 {
 	ht_signal_mask signals = ht_block_signals();
-	bool is_open = ht_buffer_reopen();
-	if (is_open) {
-		ht_sampling_reset_thread();
-		ht_thread_stack_repeat();
-	} else if (ht_session_is_connected()) {
-		ht_count_lost_event();
-	}
+	/* Look again: if a signal handler has just forked, the child has another buffer or none. */
+	bool can_record = !ht_buffer_is_stale(ht_self.buffer) || rejoin();
 	ht_restore_signals(signals);
-	return is_open;
+	return can_record;
 }
 
 void ht_threads_reset_in_child(bool may_be_interrupted)

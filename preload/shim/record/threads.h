@@ -31,14 +31,16 @@ static HT_INLINE struct ht_buffer *ht_threads_enter_buffer(void)
 	return ht_buffer_try_enter(buffer) ? buffer : ht_threads_enter_buffer_slow();
 }
 
+static inline bool ht_buffer_is_stale(const struct ht_buffer *buffer)
+{
+	return buffer && (buffer->session != ht_session.number || !buffer->producer.ring);
+}
+
 /*
  * Announces the calling thread again if its ring is that of an earlier session. Returns false, and
  * counts a lost event, if it cannot record.
  */
 static inline bool ht_threads_rejoin(void)
 {
-	const struct ht_buffer *buffer = ht_self.buffer;
-	return ht_likely(!buffer ||
-			 (buffer->session == ht_session.number && buffer->producer.ring)) ||
-	       ht_threads_rejoin_slow();
+	return ht_likely(!ht_buffer_is_stale(ht_self.buffer)) || ht_threads_rejoin_slow();
 }
