@@ -62,7 +62,8 @@ def test_durations(text, ms):
 @pytest.mark.parametrize("text", ["1e3", "1e3ms", "+5s", " 5s", "0x10"])
 def test_numbers_that_name_marks_in_the_analyzer(text):
     assert is_a_duration_to_the_launcher(text)
-    assert "mark" in support.run(support.ANALYZER, RecordingBuilder().save(), "--at", text, status=1).stderr
+    path = RecordingBuilder().save()
+    assert "mark" in support.run(support.ANALYZER, path, "--at", text, status=1).stderr
 
 
 @pytest.mark.parametrize("text", ["inf", "3days", "1m30s", "s"])
