@@ -36,6 +36,8 @@ def is_a_duration_to_the_launcher(text):
 def test_sizes(text, binary, decimal):
     support.run(support.LAUNCHER, "--sample", text, "true")
     assert finished().records["#sample"] == [f"{binary:x}"]
+    support.trace("true", env={"HEAPTRACE_SAMPLE": text, "HEAPTRACE_OUTPUT": "bare.zst"})
+    assert finished("bare.zst").records["#sample"] == [f"{binary:x}"]
     assert fail_if(f"peak=={text}", size=decimal).returncode == 3
 
 
