@@ -98,8 +98,7 @@ static inline void ht_buffer_copy_frames(struct ht_buffer *buffer, size_t offset
 		*to++ = frames[level].ip;
 }
 
-/* Stamps and publishes the event at the cursor, whose other words have been written. */
 static HT_INLINE void ht_buffer_publish(struct ht_buffer *buffer, uint64_t header, size_t words)
 {
-	ht_ring_publish(&buffer->producer, header, ht_take_stamp(), words);
+	ht_ring_publish(&buffer->producer, ht_control, header, words);
 }

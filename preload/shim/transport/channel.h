@@ -1,10 +1,7 @@
 /* The shim's end of the memory that it shares with the writer: the control block and the rings. */
 #pragma once
 
-#include <sys/single_threaded.h>
-
 #include "preload/protocol/protocol.h"
-#include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
 
 /* Valid while the session is connected. A forked child inherits none of the shared memory. */
@@ -30,14 +27,6 @@ bool ht_check_writer(void);
 void ht_wake_writer(void);
 /* Waits for the answer. Returns false if the writer died first. */
 bool ht_ask_writer(struct ht_request *request);
-
-static HT_INLINE uint64_t ht_take_stamp(void)
-{
-	if (__libc_single_threaded)
-		return ht_increment_alone(&ht_control->next_stamp);
-	/* Release, matched by the writer's acquire: it then sees all that was published before. */
-	return atomic_fetch_add_explicit(&ht_control->next_stamp, 1, memory_order_acq_rel);
-}
 
 static inline void ht_count_lost_event(void)
 {

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/single_threaded.h>
+
 #include "preload/protocol/protocol.h"
 #include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
@@ -31,16 +33,24 @@ static HT_INLINE bool ht_ring_has_room(const struct ht_ring_producer *producer, 
 	return (uintptr_t)producer->cursor + words * sizeof(uint64_t) <= (uintptr_t)producer->limit;
 }
 
-/* Publishes the event at the cursor. Its words after the header must have been written. */
-static HT_INLINE void ht_ring_publish(struct ht_ring_producer *producer, uint64_t header,
-				      uint64_t stamp, size_t words)
+static HT_INLINE uint64_t ht_take_stamp(struct ht_control *control)
+{
+	if (__libc_single_threaded)
+		return ht_increment_alone(&control->next_stamp);
+	/* Release, matched by the writer's acquire: it then sees all that was published before. */
+	return atomic_fetch_add_explicit(&control->next_stamp, 1, memory_order_acq_rel);
+}
+
+/* Stamps and publishes the event at the cursor, whose other words have been written. */
+static HT_INLINE void ht_ring_publish(struct ht_ring_producer *producer, struct ht_control *control,
+				      uint64_t header, size_t words)
 {
 	enum {
 		PREFETCH_WORDS = 32
 	};
 	uint64_t *event = producer->cursor;
 	struct ht_ring *ring = producer->ring;
-	event[0] = header | stamp << HT_STAMP_SHIFT;
+	event[0] = header | ht_take_stamp(control) << HT_STAMP_SHIFT;
 	producer->cursor = event + words;
 	/* Release, matched by the writer's acquire of the head: it then sees the whole event. */
 	atomic_store_explicit(&ring->head, (uint32_t)(event + words - ring->words),

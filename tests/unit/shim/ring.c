@@ -11,11 +11,13 @@ enum {
 };
 
 static _Alignas(HT_CACHE_LINE) char memory[HT_SMALL_RING_BYTES];
+static struct ht_control control;
 static struct ht_ring *const ring = (struct ht_ring *)(void *)memory;
 
 static struct ht_ring_producer producer_at(uint32_t head, uint32_t tail)
 {
 	memset(memory, 0, sizeof(memory));
+	control.next_stamp = 0;
 	ring->head = head;
 	ring->tail = tail;
 	struct ht_ring_producer producer = { .ring = ring, .index = SMALL_RING };
@@ -37,7 +39,9 @@ START_TEST(an_event_is_invisible_until_it_is_published)
 	producer.cursor[1] = 0xb10c;
 	ck_assert_uint_eq(ring->head, 10);
 
-	ht_ring_publish(&producer, ht_header(HT_EVENT_RELEASE, 0, 0), 77, 2);
+	control.next_stamp = 77;
+	ht_ring_publish(&producer, &control, ht_header(HT_EVENT_RELEASE, 0, 0), 2);
+	ck_assert_uint_eq(control.next_stamp, 78);
 	ck_assert_uint_eq(ring->head, 12);
 	ck_assert_uint_eq(position(producer.cursor), 12);
 	ck_assert_int_eq(ht_header_kind(ring->words[10]), HT_EVENT_RELEASE);
@@ -59,7 +63,7 @@ START_TEST(an_event_wraps_if_it_would_take_the_last_word)
 	ck_assert_uint_eq(ring->words[size - 4], HT_EVENT_WRAP);
 	/* The writer learns of the wrap only together with the event that follows it. */
 	ck_assert_uint_eq(ring->head, size - 4);
-	ht_ring_publish(&producer, HT_EVENT_NOTE, 0, 4);
+	ht_ring_publish(&producer, &control, HT_EVENT_NOTE, 4);
 	ck_assert_uint_eq(ring->head, 4);
 }
 END_TEST
@@ -91,7 +95,7 @@ START_TEST(the_writer_is_woken_long_before_the_ring_is_full)
 	while (ht_ring_has_room(&producer, 2) ||
 	       !ht_ring_make_room(&producer, 2).should_wake_writer) {
 		ck_assert_uint_lt(written, size / 3);
-		ht_ring_publish(&producer, HT_EVENT_RELEASE, written, 2);
+		ht_ring_publish(&producer, &control, HT_EVENT_RELEASE, 2);
 		written += 2;
 	}
 	ck_assert_uint_ge(written, size / 8 - 2);
@@ -108,7 +112,7 @@ START_TEST(rewinding_drops_an_event_that_was_abandoned_after_a_wrap)
 	ht_ring_rewind(&producer);
 	ck_assert(!ht_ring_has_room(&producer, 1));
 	ck_assert(ht_ring_make_room(&producer, 2).fits);
-	ht_ring_publish(&producer, HT_EVENT_RELEASE, 0, 2);
+	ht_ring_publish(&producer, &control, HT_EVENT_RELEASE, 2);
 	ck_assert_int_eq(ht_header_kind(ring->words[head]), HT_EVENT_RELEASE);
 	ck_assert_uint_eq(ring->head, head + 2);
 }
@@ -120,8 +124,8 @@ START_TEST(a_stamp_that_overflows_its_bits_spoils_nothing)
 	const uint64_t fields = ht_header(HT_EVENT_ALLOC, HT_MAX_FRAMES + 1, HT_MAX_FRAMES + 1);
 	struct ht_ring_producer producer = producer_at(0, 0);
 	ck_assert(ht_ring_make_room(&producer, 4).fits);
-	for (uint64_t stamp = wrap - 2; stamp < wrap + 2; stamp++)
-		ht_ring_publish(&producer, fields, stamp, 1);
+	for (control.next_stamp = wrap - 2; control.next_stamp < wrap + 2;)
+		ht_ring_publish(&producer, &control, fields, 1);
 	for (int i = 0; i < 4; i++) {
 		ck_assert_int_eq(ht_header_distance(ring->words[i], wrap - 2), i);
 		ck_assert_int_eq(ht_header_distance(ring->words[i], wrap + 1), i - 3);
@@ -163,8 +167,9 @@ START_TEST(random_traffic_arrives_whole_and_in_order)
 		}
 		for (size_t i = 1; i < words; i++)
 			producer.cursor[i] = produced;
-		ht_ring_publish(&producer, ht_header(HT_EVENT_ALLOC, 0, words - 1), produced++,
+		ht_ring_publish(&producer, &control, ht_header(HT_EVENT_ALLOC, 0, words - 1),
 				words);
+		produced++;
 	}
 	while (consumed < produced)
 		consume(consumed++);
