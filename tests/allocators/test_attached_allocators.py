@@ -1,10 +1,13 @@
 """Allocators and heaptrace.h in a process that was running before the recording began."""
+import os
+import signal
+
 import pytest
 
 from allocators.builds import built, linked, prefixed_jemalloc, static_jemalloc, system_file
 from lib import support
 from lib.attaching import attached, running, tell
-from lib.harness import finished
+from lib.harness import PRELOAD, QUIET, eventually, finished, is_at_rest, started, writer_of
 
 
 def worker(prefix, *flags):
@@ -40,3 +43,16 @@ def test_static_tcmalloc_is_warned_of():
     with running(program) as process, attached(process):
         tell(process, "x")
     assert any("built-in tcmalloc" in text for text in finished().records["#warning"])
+
+
+def test_a_wrapper_that_was_recognised_at_the_start_is_not_warned_of_later():
+    program = worker("", support.TESTS / "allocators/programs/own_malloc.c", "-DFORWARD",
+                     "-fno-builtin")
+    with started(program, env=PRELOAD | QUIET | {"HEAPTRACE_OUTPUT": "first.zst"}) as process:
+        assert process.stdout.read(1) == "r"
+        os.kill(writer_of("first.zst"), signal.SIGKILL)
+        eventually(lambda: is_at_rest("first.zst"))
+        with attached(process):
+            tell(process, "x")
+    recording = finished()
+    assert recording.calls("plugin_work") == 100 and not recording.records["#warning"]

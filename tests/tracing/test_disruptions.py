@@ -24,6 +24,13 @@ def test_every_call_is_recorded(scenario, follow):
     assert result.stderr == "" and all(CUT not in stack for stack in recording.callers())
 
 
+@pytest.mark.parametrize("sample", [0, 1])
+def test_a_child_that_is_forked_inside_a_hook_finishes_the_call(sample):
+    result = support.trace(program("tracing/programs/fork_from_timer.c"),
+                           env=QUIET | {"HEAPTRACE_SAMPLE": sample})
+    assert (result.stdout, result.stderr) == ("ok\n", "") and finished().ending == "exit"
+
+
 def test_a_child_is_not_followed_into_the_programs_sandbox():
     result = support.trace(program("tracing/programs/self_confinement.c"), "fork_in_sandbox",
                            env=QUIET | {"HEAPTRACE_FOLLOW": 1})
