@@ -65,7 +65,7 @@ struct ht_existing_file ht_inspect_file(const char *path)
 	if (!found.exists || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
 		return found;
 
-	char text[HEADER_BYTES];
+	char text[HEADER_BYTES] = { 0 };
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd >= 0 && parse_header(text, read_beginning(fd, text), &found.pid))
 		found.fd = fd;
