@@ -29,6 +29,14 @@ static struct ht_heap_totals totals(void)
 	return ht_heap_current_totals(&stages.heap);
 }
 
+static void expect_totals(struct ht_heap_totals expected)
+{
+	ck_assert_uint_eq(totals().allocations, expected.allocations);
+	ck_assert_uint_eq(totals().temporary, expected.temporary);
+	ck_assert_uint_eq(totals().live_bytes, expected.live_bytes);
+	ck_assert_uint_eq(totals().peak_bytes, expected.peak_bytes);
+}
+
 /* It leaves an empty block live, to use up `a` record 0, which is special. */
 static void start(struct ht_start settings)
 {
@@ -66,8 +74,8 @@ START_TEST(a_release_names_its_age_and_its_owner)
 		 offsetof(struct ht_mark_note, name) + 1);
 	send_word(0, HT_EVENT_RELEASE, 0x200);
 	expect_text("c 0\n+ 2\n- 1 1 2 1\nc 0\n#mark m\n- 2 1 1\n");
-	struct ht_heap_totals expected = { .allocations = 4, .temporary = 1, .peak_bytes = 0x30 };
-	ck_assert_mem_eq(&stages.heap.totals, &expected, sizeof(expected));
+	expect_totals(
+		(struct ht_heap_totals){ .allocations = 4, .temporary = 1, .peak_bytes = 0x30 });
 }
 END_TEST
 
@@ -164,8 +172,7 @@ START_TEST(samples_are_weighted)
 	send_block(0, HT_EVENT_ALLOC, 0x200, 1000);
 	send_word(0, HT_EVENT_RELEASE_TEMPORARY, 0x200);
 	expect_text("a 62e 0 3e8\n+ 1\n+ 1\n- 1 0 1 1 1\n");
-	struct ht_heap_totals expected = { 3, 1, 1582, 3164 }, estimated = totals();
-	ck_assert_mem_eq(&estimated, &expected, sizeof(expected));
+	expect_totals((struct ht_heap_totals){ 3, 1, 1582, 3164 });
 }
 END_TEST
 
