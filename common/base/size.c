@@ -64,7 +64,8 @@ bool ht_parse_size(const char *text, enum ht_kilo kilo, struct ht_size *ret)
 	const char *at = skip_blanks(fraction_end);
 	unsigned power = take_prefix(&at);
 	bool is_binary = take_letter(&at, 'i');
-	struct ht_size size = { .has_byte_unit = take_letter(&at, 'b') };
+	struct ht_size size = { .has_point = fraction != whole_end,
+				.has_byte_unit = take_letter(&at, 'b') };
 	if (*skip_blanks(at) || (is_binary && !power && !size.has_byte_unit))
 		return false;
 

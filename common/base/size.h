@@ -20,8 +20,8 @@ enum ht_kilo {
 struct ht_size {
 	/* UINT64_MAX if it is that or more. With a prefix it is rounded to the nearest integer. */
 	uint64_t value;
-	bool has_fraction;  /* There was no prefix, and the number lies between value and value + 1.
-			     */
+	bool has_point;	    /* It was written with a decimal point. */
+	bool has_fraction;  /* It has no prefix, and lies between value and value + 1. */
 	bool has_byte_unit; /* It ended in "B", so it cannot be a count of something else. */
 };
 

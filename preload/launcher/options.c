@@ -9,10 +9,9 @@
 #include <string.h>
 
 #include "common/base/duration.h"
-#include "common/base/size.h"
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
-#include "preload/protocol/protocol.h"
+#include "preload/protocol/sample_size.h"
 #include "preload/protocol/toggle_signal.h"
 
 /* An option's key is its letter, or one of these if it has none. */
@@ -101,13 +100,12 @@ static bool is_set(const char *variable)
 
 static void set_sample(const char *text)
 {
-	struct ht_size size;
-	if (!ht_parse_size(text, HT_KILO_BINARY, &size) || size.has_fraction || size.value == 0 ||
-	    size.value > HT_MAX_SAMPLE_BYTES)
+	uint64_t size;
+	if (!ht_parse_sample_size(text, &size) || size == 0)
 		USAGE_ERROR("--sample needs a size from 1 to 1024G, such as 512K, and not '%s'",
 			    text);
 	char bytes[24];
-	snprintf(bytes, sizeof(bytes), "%" PRIu64, size.value);
+	snprintf(bytes, sizeof(bytes), "%" PRIu64, size);
 	set("HEAPTRACE_SAMPLE", bytes);
 }
 

@@ -24,8 +24,6 @@
 /* Keeps a process untraced, such as the writer when /etc/ld.so.preload names the shim. */
 #define HT_RUN_MARKER_OFF HT_RUN_MARKER_NAME "=0:0:"
 
-#define HT_MAX_SAMPLE_BYTES ((uint64_t)1 << 40)
-
 enum {
 	HT_MAX_FRAMES = 1024,
 	HT_CUT_FRAME = 1, /* The return address of the extra, outermost frame of a cut stack. */

@@ -167,7 +167,7 @@ def test_heaptracks_options():
     ("--debug true", "gdb"),
     ("--asan true", "without -fsanitize"),
     *((f"--sample={size} true", "such as 512K")
-      for size in ("", "0", "-1", "1.5", "7X", "9" * 30)),
+      for size in ("", "0", "-1", "1.5M", "7X", "9" * 30)),
 ])
 def test_usage_error(words, hint):
     result = launch(*words.split(), status=2)

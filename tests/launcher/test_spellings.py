@@ -10,8 +10,7 @@ SIZES = [
     ("4096", 4096, 4096),
     ("4096iB", 4096, 4096),
     ("512kb", 512 << 10, 512_000),
-    ("1.5M", 3 << 19, 1_500_000),
-    ("1.5Ki", 1536, 1536),
+    ("3Ki", 3072, 3072),
     ("2 MIB", 2 << 20, 2 << 20),
     ("1T", 1 << 40, 10**12),
 ]
@@ -39,6 +38,13 @@ def test_sizes(text, binary, decimal):
     support.trace("true", env={"HEAPTRACE_SAMPLE": text, "HEAPTRACE_OUTPUT": "bare.zst"})
     assert finished("bare.zst").records["#sample"] == [f"{binary:x}"]
     assert fail_if(f"peak=={text}", size=decimal).returncode == 3
+
+
+@pytest.mark.parametrize("text, size", [("1.5M", 1_500_000), ("1.5Ki", 1536)])
+def test_only_limits_may_have_fractions(text, size):
+    assert fail_if(f"peak=={text}", size=size).returncode == 3
+    support.run(support.LAUNCHER, "--sample", text, "true", status=2)
+    assert "HEAPTRACE_SAMPLE must" in support.trace("true", env={"HEAPTRACE_SAMPLE": text}).stderr
 
 
 @pytest.mark.parametrize("text", ["7X", "1e3", "1KK", "M"])

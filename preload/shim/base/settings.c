@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/size.h"
 #include "preload/protocol/protocol.h"
+#include "preload/protocol/sample_size.h"
 #include "preload/protocol/toggle_signal.h"
 #include "preload/shim/base/arch.h"
 
@@ -56,11 +56,8 @@ static bool parse_allocators(const char *text)
 
 static bool parse_sample(const char *text)
 {
-	struct ht_size size = { 0 };
-	bool is_valid = !text || (ht_parse_size(text, HT_KILO_BINARY, &size) &&
-				  !size.has_fraction && size.value <= HT_MAX_SAMPLE_BYTES);
-	ht_settings.sample_bytes = size.value;
-	return is_valid;
+	ht_settings.sample_bytes = 0;
+	return !text || ht_parse_sample_size(text, &ht_settings.sample_bytes);
 }
 
 static bool pattern_uses(const char *pattern, const char *variable)

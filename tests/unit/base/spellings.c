@@ -1,4 +1,6 @@
 /* The spellings of sizes and durations, and what each one means. */
+#include <string.h>
+
 #include "common/base/compiler.h"
 #include "common/base/duration.h"
 #include "common/base/size.h"
@@ -42,6 +44,7 @@ START_TEST(sizes)
 		ck_assert_uint_eq(binary.value, cases[i].binary);
 		ck_assert_int_eq(binary.has_byte_unit, cases[i].has_byte_unit);
 		ck_assert_int_eq(binary.has_fraction, cases[i].has_fraction);
+		ck_assert_int_eq(binary.has_point, strchr(cases[i].text, '.') != NULL);
 	}
 }
 END_TEST
