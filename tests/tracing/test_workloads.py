@@ -55,6 +55,7 @@ def test_three_readers_agree_and_every_stack_is_libunwinds(name):
     assert differing == 0 and compared >= 0.99 * totals["allocations"] > 100_000
 
 
+@pytest.mark.without_sanitizers(reason="Valgrind is slow, and the test above traces sqlite too")
 def test_sqlite_makes_as_many_calls_as_valgrind_counts():
     trace("sqlite")
     summary = support.run("valgrind", "--undef-value-errors=no", "--keep-stacktraces=none",
