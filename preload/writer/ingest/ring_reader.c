@@ -140,9 +140,10 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 		enum ht_event_kind kind = ht_header_kind(header);
 		/* An event always leaves a word free before the ring's end, for HT_EVENT_WRAP. */
 		if (ht_unlikely(kind == HT_EVENT_WRAP || words + SHORT_EVENT_WORDS >= ring_end)) {
-			if (kind != HT_EVENT_WRAP || words == reader->ring->words)
+			/* A wrap is only possible while the head is behind us, and so only once. */
+			if (kind != HT_EVENT_WRAP || reader->next <= head)
 				ht_fail_for_damage();
-			words = reader->ring->words;
+			reader->next = words = reader->ring->words;
 			continue;
 		}
 		int64_t position = ht_header_distance(header, first_stamp);

@@ -80,6 +80,19 @@ START_TEST(a_wrap_at_the_rings_start_is_refused)
 }
 END_TEST
 
+START_TEST(a_wrap_that_leads_in_a_circle_is_refused)
+{
+	start();
+	/* The head is inside the event, so the reader steps over it, wraps, and comes round again.
+	 */
+	uint64_t *words = rings[RING]->words;
+	ck_assert_uint_eq(rings[RING]->head, 0);
+	put_unwrapped(HT_EVENT_RELEASE, 8, 1);
+	words[2] = HT_EVENT_WRAP;
+	ck_assert(is_refused());
+}
+END_TEST
+
 START_TEST(a_head_outside_the_ring_is_refused)
 {
 	start();
@@ -204,6 +217,7 @@ int main(void)
 {
 	const TTest *tests[] = { an_unknown_kind_is_refused,
 				 a_wrap_at_the_rings_start_is_refused,
+				 a_wrap_that_leads_in_a_circle_is_refused,
 				 a_head_outside_the_ring_is_refused,
 				 a_head_within_an_event_is_refused,
 				 keeping_more_frames_than_the_last_stack_had_is_refused,
