@@ -39,7 +39,12 @@ def assert_heaptrack_print_agrees(totals):
         assert line in result.stdout
 
 
-@pytest.mark.parametrize("name", catalog.STANDARD)
+too_long = pytest.mark.without_sanitizers(reason="it cannot be shortened, and takes as long as "
+                                          "the other workloads together")
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[too_long] * (name == "clang"))
+                                  for name in catalog.STANDARD])
 def test_three_readers_agree_and_every_stack_is_libunwinds(name):
     job = workload(name)
     assert trace(name, HEAPTRACE_UNWIND="verify").stdout == \
@@ -55,7 +60,6 @@ def test_three_readers_agree_and_every_stack_is_libunwinds(name):
     assert differing == 0 and compared >= 0.99 * totals["allocations"] > 100_000
 
 
-@pytest.mark.without_sanitizers(reason="Valgrind is slow, and the test above traces sqlite too")
 def test_sqlite_makes_as_many_calls_as_valgrind_counts():
     trace("sqlite")
     summary = support.run("valgrind", "--undef-value-errors=no", "--keep-stacktraces=none",
