@@ -7,12 +7,10 @@
 #include "preload/writer/base/tables.h"
 
 enum {
-	LINE_SLOTS = 4,
 	FEW_SLOTS = 1 << 14,
 	GROWN_SLOTS = 1 << 20,
 	REVIEW_EVENTS = 1 << 13,
 	CROWDED_SHARE = 8,
-	MOST_CREDIT = 1 << 18,
 	CROWDED_REVIEWS = 32
 };
 
@@ -27,69 +25,15 @@ void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few)
 	};
 }
 
-/* The slots of the cache line that holds `slot`. Index 0 is `slot` itself. */
-static struct ht_recent_block *in_line(struct ht_recent_block *slot, size_t index)
+void ht_live_blocks_retire(struct ht_live_blocks *live, struct ht_recent_block *slot)
 {
-	return (struct ht_recent_block *)((uintptr_t)slot ^ index * sizeof(*slot));
-}
-
-static void move_to_old(struct ht_live_blocks *live, struct ht_recent_block *recent)
-{
-	uint64_t address = recent->address;
+	uint64_t address = slot->address;
 	live->retired++;
-	ht_check_memory(ht_old_blocks_add(&live->old, address, ht_recent_take(live, recent)));
+	ht_check_memory(ht_old_blocks_add(&live->old, address, ht_recent_take(live, slot)));
 }
 
-/*
- * Call before a block leaves its home slot. An older block with the same address is retired first,
- * since the order of two such blocks would be lost if both were elsewhere in the line.
- */
-static inline void retire_duplicate(struct ht_live_blocks *live, struct ht_recent_block *slot)
+struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address)
 {
-#pragma GCC unroll 4
-	for (size_t i = 1; i < LINE_SLOTS; i++)
-		if (ht_unlikely(in_line(slot, i)->address == slot->address) &&
-		    ht_recent_slot(live, slot->address) == slot)
-			move_to_old(live, in_line(slot, i));
-}
-
-static inline void retire(struct ht_live_blocks *live, struct ht_recent_block *slot)
-{
-	if (!slot->address)
-		return;
-	retire_duplicate(live, slot);
-	move_to_old(live, slot);
-}
-
-/* Higher for newer blocks, and 0 for a free slot. */
-static uint32_t recency(const struct ht_recent_block *slot)
-{
-	return slot->address ? slot->birth + 1 : 0;
-}
-
-void ht_live_blocks_displace(struct ht_live_blocks *live, struct ht_recent_block *slot)
-{
-	struct ht_recent_block *oldest = slot;
-	if (live->credit) {
-		retire_duplicate(live, slot);
-		for (size_t i = 1; i < LINE_SLOTS; i++)
-			oldest = recency(in_line(slot, i)) < recency(oldest) ? in_line(slot, i)
-									     : oldest;
-		/* A block moves once only: back in its home slot, it would pass for the newest. */
-		oldest = ht_recent_slot(live, slot->address) == slot ? oldest : slot;
-	}
-	retire(live, oldest);
-	*oldest = *slot;
-}
-
-struct ht_live_block ht_live_blocks_take_displaced(struct ht_live_blocks *live, uint64_t address)
-{
-	struct ht_recent_block *slot = ht_recent_slot(live, address);
-	live->taken_displaced++;
-#pragma GCC unroll 4
-	for (size_t i = 1; i < LINE_SLOTS; i++)
-		if (in_line(slot, i)->address == address)
-			return ht_recent_take(live, in_line(slot, i));
 	live->taken_old++;
 	return ht_old_blocks_take(&live->old, address);
 }
@@ -97,7 +41,8 @@ struct ht_live_block ht_live_blocks_take_displaced(struct ht_live_blocks *live, 
 static void retire_all(struct ht_live_blocks *live)
 {
 	for (size_t i = 0; i <= live->recent_mask; i++)
-		retire(live, &live->recent[i]);
+		if (live->recent[i].address)
+			ht_live_blocks_retire(live, &live->recent[i]);
 }
 
 /*
@@ -112,9 +57,7 @@ void ht_live_blocks_review(struct ht_live_blocks *live, size_t events)
 	uint32_t crowd = live->events / CROWDED_SHARE;
 	bool is_crowded = live->retired > crowd && live->taken_old > crowd;
 	live->crowded_reviews = is_crowded ? live->crowded_reviews + 1 : 0;
-	uint32_t credit = MIN(live->credit + live->taken_displaced * CROWDED_SHARE, MOST_CREDIT);
-	live->credit = credit - MIN(credit, live->retired);
-	live->events = live->retired = live->taken_displaced = live->taken_old = 0;
+	live->events = live->retired = live->taken_old = 0;
 	if (live->crowded_reviews < CROWDED_REVIEWS || live->recent_mask + 1 == GROWN_SLOTS)
 		return;
 

@@ -3,13 +3,12 @@
  *
  * Most blocks are released soon, so a new one goes among the *recent blocks*: a direct-mapped table
  * in which a lookup is one load. Each address has one *home slot* there. If a new block finds its
- * home slot taken, the occupant moves to another slot of the same cache line, and if the line is
- * full its oldest block is *retired* to the *old blocks*, which are slower but take far less room.
+ * home slot taken, the occupant is *retired* to the *old blocks*, which are slower but take far
+ * less room.
  *
  * Two live blocks can have the same address, as when a pool reports the first block of an arena
- * that it got from malloc. The newer must be released first. A lookup tries the home slot, the rest
- * of the line and the old blocks in turn, and blocks with one address always lie in that order by
- * age.
+ * that it got from malloc. The newer must be released first. That holds because a lookup tries the
+ * home slot first, and the old blocks keep their order.
  */
 #pragma once
 
@@ -24,7 +23,7 @@ enum {
 struct ht_recent_block {
 	uint64_t address; /* 0 marks a free slot. */
 	uint32_t info;
-	uint32_t birth; /* An index into the births. Later births have higher ones. */
+	uint32_t birth; /* An index into the births. */
 };
 
 /* When and by which thread a block was allocated. Numbering these keeps a slot to 16 bytes. */
@@ -39,17 +38,11 @@ struct ht_live_blocks {
 	struct ht_birth *births;
 	uint32_t birth_count;
 	struct ht_old_blocks old;
-	/*
-	 * Occupants move within their line only while this is not 0; otherwise they are retired at
-	 * once. Each review adds 8 for every release that missed its home slot, and takes off 1 for
-	 * every retirement. So it runs out in a heap that only grows, where moving is wasted work.
-	 */
-	uint32_t credit;
+
 	/* Since the last review. */
 	uint32_t events;
 	uint32_t retired;
-	uint32_t taken_displaced; /* Releases that missed their home slot. */
-	uint32_t taken_old;	  /* Those that missed the whole line. */
+	uint32_t taken_old; /* Releases that missed the recent blocks. */
 
 	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
 };
@@ -62,8 +55,8 @@ uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birt
 void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
 
 /* The slow paths of the inline functions below. */
-void ht_live_blocks_displace(struct ht_live_blocks *live, struct ht_recent_block *slot);
-struct ht_live_block ht_live_blocks_take_displaced(struct ht_live_blocks *live, uint64_t address);
+void ht_live_blocks_retire(struct ht_live_blocks *live, struct ht_recent_block *slot);
+struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address);
 
 /* The address's home slot. */
 static inline struct ht_recent_block *ht_recent_slot(const struct ht_live_blocks *live,
@@ -81,7 +74,7 @@ static inline void ht_live_blocks_add(struct ht_live_blocks *live, struct ht_rec
 {
 	struct ht_recent_block *slot = ht_recent_slot(live, block.address);
 	if (ht_unlikely(slot->address))
-		ht_live_blocks_displace(live, slot);
+		ht_live_blocks_retire(live, slot);
 	*slot = block;
 }
 
@@ -99,5 +92,5 @@ static inline struct ht_live_block ht_live_blocks_take(struct ht_live_blocks *li
 {
 	struct ht_recent_block *slot = ht_recent_slot(live, address);
 	return ht_likely(slot->address == address) ? ht_recent_take(live, slot)
-						   : ht_live_blocks_take_displaced(live, address);
+						   : ht_live_blocks_take_old(live, address);
 }

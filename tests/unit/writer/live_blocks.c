@@ -53,7 +53,6 @@ START_TEST(live_blocks_give_back_the_newest_at_an_address)
 	ht_live_blocks_init(&live, false);
 	pick_crowded_addresses(&live, addresses);
 	uint64_t random = 1;
-	size_t steps_with_credit = 0;
 	for (uint32_t step = 1; step < 300000; step++) {
 		size_t index = next_random(&random) % LIVE_ADDRESSES, *count = &counts[index];
 		if (*count == MOST_DUPLICATES || next_random(&random) % 3) {
@@ -69,9 +68,7 @@ START_TEST(live_blocks_give_back_the_newest_at_an_address)
 				&live, (struct ht_recent_block){ addresses[index], step, number });
 		}
 		ht_live_blocks_review(&live, 1);
-		steps_with_credit += live.credit != 0;
 	}
-	ck_assert_uint_gt(steps_with_credit, 100000);
 }
 END_TEST
 
