@@ -6,7 +6,6 @@
 
 enum {
 	REST_PER_COST = 50,
-	REST_PER_COST_AT_HIGH = 10,
 	SAMPLED_REST_FACTOR = 4,
 	SHORTEST_REST_NS = 40 * HT_NS_PER_MS,
 	/* However cheap readings are, they thin out as the run gets longer, to one a second. */
@@ -74,10 +73,7 @@ struct ht_reading_plan ht_schedule_plan(struct ht_reading_schedule *schedule, ui
 		return (struct ht_reading_plan){ HT_PLAN_READ, schedule->live_at_growth, 0 };
 	}
 
-	bool is_at_high = mappings.can_read_residency && schedule->is_calm &&
-			  resident > most + most / NOTABLE_SHARE;
-	uint64_t due_ns = is_at_high ? schedule->due_at_high_ns : schedule->due_ns;
-	if (now_ns >= due_ns &&
+	if (now_ns >= schedule->due_ns &&
 	    (mappings.has_changed || differs(schedule->resident_at_start, resident, SLIGHT_SHARE)))
 		return (struct ht_reading_plan){ HT_PLAN_READ, schedule->live, 0 };
 
@@ -100,7 +96,6 @@ void ht_schedule_note_end(struct ht_reading_schedule *schedule, uint64_t now_ns,
 	if (schedule->is_sampling)
 		rest_ns *= SAMPLED_REST_FACTOR;
 	schedule->due_ns = now_ns + MAX(rest_ns, least_ns);
-	schedule->due_at_high_ns = now_ns + MAX(cost_ns * REST_PER_COST_AT_HIGH, SHORTEST_REST_NS);
 }
 
 void ht_schedule_note_totals(struct ht_reading_schedule *schedule, uint64_t reserved,

@@ -5,7 +5,6 @@
  * lock for much of that time. So the rules are:
  *
  * - Read only after a change, and then rest for a multiple of what the reading cost.
- * - Rest less if the program has paused with more resident than at any reading so far.
  * - Read a new peak at once: when the growth pauses, or just before the program gives memory back.
  *   A peak is new if it is at least 12.5% and 8 MiB above the last, so the readings of all peaks
  *   together cost at most nine times as much as that of the highest.
@@ -31,7 +30,6 @@ struct ht_reading_schedule {
 	uint64_t resident_at_start;
 	uint64_t most_resident_read; /* At any reading. */
 	uint64_t due_ns;
-	uint64_t due_at_high_ns;
 
 	/* From the last totals that were written. */
 	uint64_t written_reserved;

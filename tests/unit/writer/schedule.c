@@ -35,14 +35,6 @@ START_TEST(a_reading_needs_a_change_and_a_rest)
 }
 END_TEST
 
-START_TEST(the_rest_is_shorter_after_a_pause_at_a_high)
-{
-	start();
-	ck_assert_int_eq(tick(100, 105 * MIB, 50 * MIB).action, HT_PLAN_WAIT);
-	ck_assert_int_eq(tick(110, 105 * MIB, 50 * MIB).action, HT_PLAN_READ);
-}
-END_TEST
-
 START_TEST(a_new_peak_is_read_when_growth_pauses_or_before_a_release)
 {
 	start();
@@ -69,7 +61,7 @@ END_TEST
 int main(void)
 {
 	const TTest *tests[] = { a_reading_needs_a_change_and_a_rest,
-				 the_rest_is_shorter_after_a_pause_at_a_high,
+
 				 a_new_peak_is_read_when_growth_pauses_or_before_a_release,
 				 a_lasting_change_of_the_live_bytes_repeats_the_totals_once, NULL };
 	return run_unit_tests("schedule", tests);
