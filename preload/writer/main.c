@@ -1,4 +1,5 @@
 /* heaptrace-writer: started by the shim, with every signal blocked, in a session of its own. */
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
@@ -16,23 +17,39 @@ enum {
 	EXIT_USAGE = 2
 };
 
-/* Moves our descriptors to the lowest numbers and closes the rest: they are the program's. */
-static void keep_only(int fds[static HT_FD_COUNT])
+/* Tells whoever started us how that went. If it has died meanwhile, the loop will see that. */
+static void report_start(int ready_fd, int errnum)
+{
+	ssize_t sent __attribute__((unused)) = write(ready_fd, &errnum, sizeof(errnum));
+	close(ready_fd);
+}
+
+/*
+ * Moves our descriptors to the lowest numbers and closes the rest: they are the program's. Returns
+ * false if the limit leaves no room. We can do without /proc, but without the lifeline we would
+ * never end.
+ */
+static bool keep_only(int fds[static HT_FD_COUNT])
 {
 	const int end = FIRST_OWN_FD + HT_FD_COUNT;
-	for (int i = 0; i < HT_FD_COUNT; i++)
-		fds[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD, end);
+	int copies[HT_FD_COUNT];
+	for (int i = 0; i < HT_FD_COUNT; i++) {
+		copies[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD, end);
+		if (copies[i] < 0 && fds[i] >= 0 && i != HT_FD_PROC)
+			return false;
+	}
 	for (int fd = 0; fd < end; fd++)
 		close(fd);
 	for (int fd = 0; fd < FIRST_OWN_FD; fd++)
 		if (open("/dev/null", O_RDWR) < 0)
 			open("/", O_RDONLY);
 	for (int i = 0; i < HT_FD_COUNT; i++)
-		fds[i] = dup2(fds[i], FIRST_OWN_FD + i);
+		fds[i] = dup2(copies[i], FIRST_OWN_FD + i);
 
 	if (close_range(end, ~0u, 0) != 0)
 		for (long fd = end; fd < sysconf(_SC_OPEN_MAX); fd++)
 			close((int)fd);
+	return true;
 }
 
 /* The limits that we inherit were meant for the program. */
@@ -117,7 +134,10 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	lift_soft_limits();
-	keep_only(fds);
+	if (!keep_only(fds)) {
+		report_start(fds[HT_FD_READY], EMFILE);
+		return EXIT_FAILURE;
+	}
 	/* An arena for each thread would reserve 64 MiB under the program's ulimit -v. */
 	mallopt(M_ARENA_MAX, 1);
 
@@ -133,10 +153,7 @@ int main(int argc, char **argv)
 	ht_memory_start(&stages.memory, control->start.attached);
 	ht_attached_drop_privileges(fds[HT_FD_PROC]);
 
-	/* If the program has died meanwhile, the loop will see that. */
-	const int no_error = 0;
-	ssize_t sent __attribute__((unused)) = write(fds[HT_FD_READY], &no_error, sizeof(no_error));
-	close(fds[HT_FD_READY]);
+	report_start(fds[HT_FD_READY], 0);
 	ht_run_writer(&stages, control, &process, &destination);
 	_exit(EXIT_SUCCESS);
 }

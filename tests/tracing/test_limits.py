@@ -62,7 +62,7 @@ def test_data_size(limit, outcome):
 
 
 # Needs 12.
-@limits(either=[4, 5, 6, 8, 12], whole=[20, 64])
+@limits(either=[4, 5, 6, 8, 9, 10, 11, 12], whole=[20, 64])
 def test_descriptors(limit, outcome):
     recording = check(f"--nofile={limit}", outcome, "Too many open files|writer")
     assert not recording or recording.calls() == MARKED
