@@ -2,17 +2,32 @@
 
 const char ht_empty_string[] = "";
 
+/* Runs whose hashes collide take the keys that follow. If it returns 0, *key is the free one. */
+static uint32_t probe(const struct ht_interner *interner, struct ht_slice run, uint64_t *key)
+{
+	*key = ht_hash_bytes(run.bytes, run.length);
+	for (uint32_t number; (number = ht_index_map_get(&interner->by_hash, *key)); ++*key) {
+		struct ht_slice known = ht_interned(interner, number);
+		if (known.length == run.length && !memcmp(known.bytes, run.bytes, run.length))
+			return number;
+	}
+	return 0;
+}
+
+uint32_t ht_interner_find(const struct ht_interner *interner, struct ht_slice run)
+{
+	uint64_t key;
+	return run.length ? probe(interner, run, &key) : 0;
+}
+
 uint32_t ht_intern(struct ht_interner *interner, const void *bytes, size_t length)
 {
 	if (!length)
 		return 0;
-	/* Runs whose hashes collide take the keys that follow. */
-	uint64_t key = ht_hash_bytes(bytes, length);
-	for (uint32_t number; (number = ht_index_map_get(&interner->by_hash, key)); key++) {
-		struct ht_slice known = ht_interned(interner, number);
-		if (known.length == length && !memcmp(known.bytes, bytes, length))
-			return number;
-	}
+	uint64_t key;
+	uint32_t number = probe(interner, (struct ht_slice){ bytes, length }, &key);
+	if (number)
+		return number;
 	char *copy = memcpy(ht_new(char, length + 1), bytes, length);
 	ht_push(&interner->entries, (struct ht_slice){ copy, length });
 	ht_map_put(&interner->by_hash, key, interner->entries.count);

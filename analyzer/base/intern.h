@@ -15,6 +15,8 @@ extern const char ht_empty_string[];
 uint32_t ht_intern(struct ht_interner *interner, const void *bytes, size_t length);
 /* The same for text from outside, which is made valid UTF-8 with no control character. */
 uint32_t ht_intern_printable(struct ht_interner *interner, struct ht_slice text);
+/* The number of a run that has been interned, or else 0. */
+uint32_t ht_interner_find(const struct ht_interner *interner, struct ht_slice run);
 void ht_interner_deinit(struct ht_interner *interner);
 
 static inline uint32_t ht_intern_string(struct ht_interner *interner, const char *string)
