@@ -272,7 +272,8 @@ static struct ht_error *read_lines(struct recording_reader *reader)
 	struct ht_error *error = NULL;
 	while (!error && !reader->needs_coming_tick && (at = read_events(reader, at, end)) < end) {
 		reader->summary->lines++;
-		/* Until the first `a`, a line may be part of the header, which read_line() knows.
+		/*
+		 * Until the first `a`, a line may be part of the header, which read_line() knows.
 		 */
 		bool is_past_header = has_allocation_info(reader);
 		struct ht_trace_record trace;

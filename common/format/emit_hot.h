@@ -101,7 +101,8 @@ struct ht_hot_release {
 /* A field is written if it differs from its default, or if a later field is written. */
 HT_HOT_EMITTER char *ht_emit_release(char *at, struct ht_hot_release release)
 {
-	/* With ||, GCC tests both flags in one load from the stack, which stalls on their stores.
+	/*
+	 * With ||, GCC tests both flags in one load from the stack, which stalls on their stores.
 	 */
 	bool needs_owner = release.is_other_owner | release.is_temporary;
 	bool needs_thread = needs_owner | release.is_other_thread;

@@ -46,7 +46,8 @@ static struct ht_maps_entry *add_mapping(struct ht_maps *maps, char *line, size_
 		line[--length] = '\0';
 	struct ht_maps_entry entry = { .name = maps->names.length };
 	const char *name = parse_mapping(line, &entry);
-	/* A mapping that grows while we read is listed twice. [vsyscall] is the kernel's own page.
+	/*
+	 * A mapping that grows while we read is listed twice. [vsyscall] is the kernel's own page.
 	 */
 	size_t count = maps->entries.count;
 	if (!name || (count && entry.start < maps->entries.items[count - 1].end) ||

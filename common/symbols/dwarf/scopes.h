@@ -27,7 +27,8 @@ struct ht_scopes {
 	HT_ARRAY(struct ht_scope) scopes;
 	HT_ARRAY(struct ht_function) functions;
 	struct ht_intervals function_ranges;
-	/* From an inline function's entry to its out-of-line copy in `functions`, counting from 1.
+	/*
+	 * From an inline function's entry to its out-of-line copy in `functions`, counting from 1.
 	 */
 	struct ht_index_map copies;
 	bool has_copies;

@@ -26,8 +26,10 @@ bool ht_intervals_add(struct ht_intervals *intervals, uint64_t start, uint64_t e
 void ht_intervals_sort(struct ht_intervals *intervals);
 void ht_intervals_deinit(struct ht_intervals *intervals);
 
-/* The innermost interval that holds address, or NULL. Of equal intervals, that with the highest
- * value. */
+/*
+ * The innermost interval that holds address, or NULL. Of equal intervals, that with the highest
+ * value.
+ */
 const struct ht_interval *ht_intervals_find(const struct ht_intervals *intervals, uint64_t address);
 /* The last interval that starts at or before address, whether or not it reaches it, or NULL. */
 const struct ht_interval *ht_intervals_preceding(const struct ht_intervals *intervals,

@@ -55,7 +55,8 @@ static struct ht_remote_elf find_loader(const struct ht_address_space *space,
 		if (entry.a_type == AT_PHDR)
 			headers = entry.a_un.a_val;
 	}
-	/* If the loader was run as the program, AT_BASE is 0 and the program headers are its own.
+	/*
+	 * If the loader was run as the program, AT_BASE is 0 and the program headers are its own.
 	 */
 	const struct ht_maps_entry *first = ht_maps_find(&space->maps, base ? base : headers);
 	return first ? ht_remote_elf_at(space->memory, first->start) : (struct ht_remote_elf){ 0 };

@@ -29,9 +29,10 @@ void ht_pages_on_load(ht_caller caller)
 }
 
 /*
- * Large calls take turns, so that their notes are in the kernel's order and the peak is the true
- * one. A call can block for good (userfaultfd, FUSE) or be interrupted by another, so a turn that
- * lasts is taken over; the notes' own times keep the ranges right even then.
+ * Large calls are made one at a time, so that their notes are in the kernel's order and the peak is
+ * the true one. This is not a real lock: a call can block indefinitely (userfaultfd, FUSE), or a
+ * signal handler can make another. So a waiter takes over a turn that has lasted too long. The
+ * notes' `began` and `ended` keep the ranges right even then.
  */
 static void take_turn(uint32_t turn)
 {
