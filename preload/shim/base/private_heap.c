@@ -45,18 +45,18 @@ void *ht_private_alloc(size_t size)
 	return header ? memset(header + 1, 0, size) : NULL;
 }
 
-size_t ht_private_size(const void *block)
+static size_t usable_size(const void *block)
 {
 	return class_capacity(((const struct private_header *)block - 1)->size_class);
 }
 
 void *ht_private_realloc(void *block, size_t size)
 {
-	if (block && size <= ht_private_size(block))
+	if (block && size <= usable_size(block))
 		return block;
 	void *grown = ht_private_alloc(size);
 	if (grown && block) {
-		memcpy(grown, block, ht_private_size(block));
+		memcpy(grown, block, usable_size(block));
 		ht_private_free(block);
 	}
 	return grown;

@@ -27,4 +27,3 @@ static inline bool ht_is_private(const void *block)
 void *ht_private_alloc(size_t size);
 void *ht_private_realloc(void *block, size_t size);
 void ht_private_free(void *block); /* NULL is allowed. */
-size_t ht_private_size(const void *block);
