@@ -1,5 +1,5 @@
 /*
- * The one parser of /proc/PID/maps and smaps, the kernel's lists of a process's mappings.
+ * Parses /proc/PID/maps and smaps, the kernel's lists of a process's mappings.
  *
  * The caller opens the file with ht_proc_open(), and may keep it to read it again and again. An
  * open file stays readable if the process becomes undumpable, and reads as empty after exit or

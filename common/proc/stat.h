@@ -1,4 +1,4 @@
-/* The one parser of /proc/PID/stat and statm. Neither function allocates. */
+/* Parses /proc/PID/stat and statm. Neither function allocates. */
 #pragma once
 
 #include <stdint.h>

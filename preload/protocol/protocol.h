@@ -338,7 +338,7 @@ _Static_assert(sizeof(struct ht_control) <= HT_CONTROL_BYTES, "the control block
  * seal it against writes while that mapping exists, so the writer learns of the program's end, be
  * it by exit, a signal or exec, when sealing succeeds.
  *
- * An int comes down the `ready` pipe once the writer has started or failed: 0, or exec's errno.
+ * An int comes down the `ready` pipe once the writer has started or failed: 0, or an error number.
  */
 #define HT_WRITER_ATTACHED_FLAG "attached" /* Follows them if the launcher starts the writer. */
 enum {

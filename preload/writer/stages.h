@@ -1,6 +1,7 @@
 /*
  * The writer's parts, each with its own state. Only stages.c, which connects them, and the main
- * loop see them all. Everything here belongs to the main thread.
+ * loop see them all. All of it belongs to the main thread, except for a residency reading while it
+ * is being taken.
  *
  *   rings -> ingest -> dispatcher -+-> heap ---+-> output -> file
  *                                  +-> memory -+

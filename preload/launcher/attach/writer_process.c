@@ -71,9 +71,9 @@ struct ht_error *ht_writer_process_start(struct ht_writer_process *writer,
 	int errnum = spawn(path, fds, &writer->pid);
 	for (int i = 0; i < HT_FD_COUNT; i++)
 		ht_close_at(&fds[i]);
-	int ignored;
-	if (!errnum && read(ready[0], &ignored, sizeof(ignored)) <= 0)
-		ht_writer_process_wait(writer); /* The shim reports the cause. */
+	/* If the writer ends without a word, the shim reports the cause. */
+	if (!errnum && (read(ready[0], &errnum, sizeof(errnum)) <= 0 || errnum))
+		ht_writer_process_wait(writer);
 	close(ready[0]);
 	return errnum ? ht_error_from_errno(errnum, "cannot start %s", path) : NULL;
 }

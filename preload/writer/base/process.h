@@ -22,7 +22,7 @@ bool ht_traced_process_is_gone(const struct ht_traced_process *process);
 /* All 0 if unknown. */
 struct ht_proc_statm ht_traced_process_pages(const struct ht_traced_process *process);
 
-/* As ht_maps_read(), but returns whether it succeeded, and ends the writer if memory runs out. */
+/* As ht_maps_read(), but returns whether it succeeded, and ends the writer on ENOMEM. */
 bool ht_read_traced_maps(struct ht_maps *maps, FILE *file);
 
 /* Whether the thread is running, or waiting for a core. */

@@ -3,8 +3,8 @@
  * releases in the order of their stamps, and returns what is to be printed for each
  * (output/accounted.h). It knows nothing of rings, and prints no event itself.
  *
- * totals.live_bytes is always the sum of the sizes of the live blocks and of the blocks that are
- * being resized.
+ * totals.live_bytes is the sum of the sizes of the live blocks and of the blocks that are being
+ * resized. A block whose thread died during a resize stays in that sum.
  */
 #pragma once
 

@@ -24,7 +24,7 @@ static size_t read_beginning(int fd, char text[static HEADER_BYTES])
 	return out.pos;
 }
 
-/* Whether the line is a record of this type, with nothing after its fields. */
+/* Whether the line is a record of this type. A later version may add fields to it. */
 static bool decode_line(struct ht_decoder *decoder, const char *line, enum ht_record_type type,
 			struct ht_record *ret)
 {
@@ -33,7 +33,7 @@ static bool decode_line(struct ht_decoder *decoder, const char *line, enum ht_re
 	if (!tag.length || ht_record_type_of(decoder, tag) != type)
 		return false;
 	struct ht_error *error = ht_record_decode(decoder, type, &cursor, ret);
-	bool is_sound = !error && ht_cursor_at_end(&cursor);
+	bool is_sound = !error;
 	ht_error_destroy(error);
 	return is_sound;
 }
