@@ -81,7 +81,7 @@ def check_includes(paths: list[str], order: list[str]) -> Iterator[str]:
 
 
 def check_folders(sources: list[str], order: list[str]) -> Iterator[str]:
-    sizes = Counter(map(dirname, sources))
+    sizes = Counter(dirname(path) for path in sources)
     for folder, size in sorted(sizes.items()):
         if size > MAX_SOURCE_FILES:
             yield f"{folder}/: {size} source files are more than {MAX_SOURCE_FILES}; split it"
