@@ -384,6 +384,8 @@ def test_memory_and_output_are_bounded():
             sum(int(line.rsplit(" ", 1)[1]) for line in lines)
             == json.loads(Path("a.json").read_text())["totals"]["peak_bytes"]
         )
-    assert peak_memory("tenfold") < peak_memory("once") * 1.02
+    # Single runs vary by 3%, so the least of several is compared.
+    least = {name: min(peak_memory(name) for _ in range(7)) for name in ("once", "tenfold")}
+    assert least["tenfold"] < least["once"] * 1.02
     for name in ("once", "tenfold", "a.folded"):
         os.remove(name)
