@@ -12,6 +12,7 @@ struct ht_named_frame {
 	const char *function; /* Possibly mangled. NULL if unknown. */
 	const char *file;     /* NULL if unknown. */
 	uint32_t line;
+	bool is_inferred; /* The file is a guess from the code, not from debug information. */
 	char *built_name; /* If function points into no file, this is the same text, to free. */
 };
 
