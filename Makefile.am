@@ -25,6 +25,7 @@ include common/format/Makemodule.am
 include common/symbols/Makemodule.am
 include common/symbols/elf/Makemodule.am
 include common/symbols/dwarf/Makemodule.am
+include common/symbols/code/Makemodule.am
 include preload/protocol/Makemodule.am
 include preload/shim/Makemodule.am
 include preload/writer/Makemodule.am

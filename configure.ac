@@ -33,6 +33,11 @@ PKG_CHECK_MODULES([ZLIB], [zlib])
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 	[AC_MSG_ERROR([libiberty is missing: install libiberty-dev (Debian) or binutils-devel])])
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
+# Only x86-64 code is decoded, so other machines can do without Zydis. Version 3 lacks this function.
+AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeInstruction],
+	[AC_SUBST([ZYDIS_LIBS], [-lZydis]) AC_DEFINE([HAVE_ZYDIS], [1], [Define if Zydis 4 is there.])],
+	[AS_IF([test "$host_cpu" = x86_64],
+		[AC_MSG_ERROR([Zydis 4 is missing: install libzydis-dev (Debian) or zydis-devel])])])
 
 # Only the tests need these, so their absence fails `make check` and not configure.
 PKG_CHECK_MODULES([CHECK], [check], [], [CHECK_LIBS=-lcheck])

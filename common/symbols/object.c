@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/symbols/code/rust_files.h"
 #include "common/symbols/dwarf_frames.h"
 #include "common/symbols/elf/eh_frame.h"
 #include "common/symbols/elf/locate.h"
@@ -20,6 +21,8 @@ struct name_sources {
 	struct ht_symtab symbols;
 	struct ht_symtab embedded_symbols; /* MiniDebugInfo leaves out the exported ones. */
 	struct ht_eh_frame eh_frame;
+	struct ht_rust_files *rust_files;
+	bool has_sought_rust_files;
 };
 
 struct ht_object {
@@ -50,6 +53,7 @@ struct ht_object *ht_object_create(const struct ht_symbol_search *search,
 
 static void close_sources(struct name_sources *sources)
 {
+	ht_rust_files_close(sources->rust_files);
 	ht_units_close(sources->units);
 	ht_symtab_deinit(&sources->symbols);
 	ht_symtab_deinit(&sources->embedded_symbols);
@@ -165,6 +169,16 @@ static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 	return false;
 }
 
+static void infer_file(struct name_sources *sources, uint64_t address, struct ht_named_frame *frame)
+{
+	if (!sources->has_sought_rust_files)
+		sources->rust_files = ht_rust_files_open(&sources->eh_frame);
+	sources->has_sought_rust_files = true;
+	if (sources->rust_files)
+		frame->file = ht_rust_files_infer(sources->rust_files, address);
+	frame->is_inferred = frame->file != NULL;
+}
+
 void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_named_frames *out)
 {
 	struct name_sources *sources = &object->sources;
@@ -191,4 +205,6 @@ void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_name
 		out->detail = HT_DETAIL_OFFSET;
 	else
 		out->detail = out->list.items[0].file ? HT_DETAIL_LINE : HT_DETAIL_FUNCTION;
+	if (out->list.count == 1 && !outermost->file && !object->search->offsets_only)
+		infer_file(sources, address, outermost);
 }

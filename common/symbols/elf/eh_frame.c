@@ -72,15 +72,36 @@ static uint64_t function_size(const struct ht_elf_file *file, uint64_t descripti
 	return 0;
 }
 
+static size_t count_started(const struct ht_eh_frame *index, uint64_t address)
+{
+	return ht_partition_point(index->count, i,
+				  index->base + (uint64_t)entry_at(index, i).function <= address);
+}
+
+uint64_t ht_eh_frame_start(const struct ht_eh_frame *index, uint64_t address)
+{
+	size_t started = count_started(index, address);
+	return started ? index->base + (uint64_t)entry_at(index, started - 1).function : 0;
+}
+
+bool ht_eh_frame_bounds(const struct ht_eh_frame *index, uint64_t address,
+			struct ht_function_bounds *ret)
+{
+	size_t started = count_started(index, address);
+	*ret = (struct ht_function_bounds){ 0 };
+	if (!started)
+		return false;
+	struct eh_table_entry entry = entry_at(index, started - 1);
+	uint64_t description = index->base + (uint64_t)entry.description;
+	ret->start = index->base + (uint64_t)entry.function;
+	ret->end = ret->start + function_size(index->file, description, ret->start);
+	return address >= ret->start && address < ret->end;
+}
+
 bool ht_eh_frame_find(const struct ht_eh_frame *index, uint64_t address, uint64_t *start)
 {
-	size_t earlier = ht_partition_point(
-		index->count, i, index->base + (uint64_t)entry_at(index, i).function <= address);
-	*start = 0;
-	if (!earlier)
-		return false;
-	struct eh_table_entry entry = entry_at(index, earlier - 1);
-	*start = index->base + (uint64_t)entry.function;
-	uint64_t description = index->base + (uint64_t)entry.description;
-	return address - *start < function_size(index->file, description, *start);
+	struct ht_function_bounds bounds;
+	bool is_found = ht_eh_frame_bounds(index, address, &bounds);
+	*start = bounds.start;
+	return is_found;
 }

@@ -10,6 +10,11 @@ struct ht_eh_frame {
 	size_t count;
 };
 
+struct ht_function_bounds {
+	uint64_t start;
+	uint64_t end;
+};
+
 /* Borrows file. The index finds nothing if the file has no .eh_frame_hdr, or if it is zeroed. */
 void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file);
 /*
@@ -17,3 +22,8 @@ void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file)
  * begins at or before address, or 0.
  */
 bool ht_eh_frame_find(const struct ht_eh_frame *index, uint64_t address, uint64_t *start);
+/* That start alone, which is cheaper, since it does not read the function's description. */
+uint64_t ht_eh_frame_start(const struct ht_eh_frame *index, uint64_t address);
+/* Like ht_eh_frame_find(), with the function's end. */
+bool ht_eh_frame_bounds(const struct ht_eh_frame *index, uint64_t address,
+			struct ht_function_bounds *ret);

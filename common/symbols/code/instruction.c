@@ -1,0 +1,66 @@
+#include "common/symbols/code/instruction.h"
+
+#ifdef HAVE_ZYDIS
+
+#include <Zydis/Zydis.h>
+
+#define RIP_RELATIVE_RM 5
+
+/* The minimal mode is faster, but gives no operands, so they are read from the raw fields. */
+static const ZydisDecoder *minimal_decoder(void)
+{
+	static _Thread_local ZydisDecoder decoder;
+	static _Thread_local bool is_ready;
+	if (!is_ready) {
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+		ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+		is_ready = true;
+	}
+	return &decoder;
+}
+
+static enum ht_flow_kind flow_of(const ZydisDecodedInstruction *decoded)
+{
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		return HT_FLOW_CALL;
+	case ZYDIS_MNEMONIC_JMP:
+		return HT_FLOW_JUMP;
+	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_HLT:
+		return HT_FLOW_STOP;
+	default:
+		return decoded->raw.imm[0].is_relative ? HT_FLOW_BRANCH : HT_FLOW_NEXT;
+	}
+}
+
+bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
+			   struct ht_instruction *ret)
+{
+	struct ht_bytes code = ht_binary_at(binary, address);
+	ZydisDecodedInstruction decoded;
+	if (!code.size || ZYAN_FAILED(ZydisDecoderDecodeInstruction(
+				  minimal_decoder(), NULL, code.data, code.size, &decoded)))
+		return false;
+	uint64_t next = address + decoded.length;
+	*ret = (struct ht_instruction){ .length = decoded.length, .flow = flow_of(&decoded) };
+	if (decoded.raw.imm[0].is_relative)
+		ret->target = next + decoded.raw.imm[0].value.u;
+	if (decoded.raw.modrm.mod == 0 && decoded.raw.modrm.rm == RIP_RELATIVE_RM &&
+	    decoded.raw.disp.size)
+		ret->data = next + (uint64_t)decoded.raw.disp.value;
+	return true;
+}
+
+#else
+
+bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
+			   struct ht_instruction *ret)
+{
+	(void)binary, (void)address, (void)ret;
+	return false;
+}
+
+#endif

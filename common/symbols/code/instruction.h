@@ -1,0 +1,24 @@
+/* Decodes x86-64 instructions, for what they refer to. No type of Zydis leaves instruction.c. */
+#pragma once
+
+#include "common/symbols/code/binary.h"
+
+/* Where execution goes after an instruction. */
+enum ht_flow_kind {
+	HT_FLOW_NEXT,
+	HT_FLOW_CALL,
+	HT_FLOW_BRANCH, /* To the target or to the next instruction. */
+	HT_FLOW_JUMP,
+	HT_FLOW_STOP, /* A return or a trap. */
+};
+
+struct ht_instruction {
+	uint8_t length;
+	enum ht_flow_kind flow;
+	uint64_t target; /* Of a call, branch or jump. It is 0 if that is indirect. */
+	uint64_t data;	 /* The address in an operand relative to %rip, or 0. */
+};
+
+/* Returns false if there is no valid instruction at address, or if this build has no Zydis. */
+bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
+			   struct ht_instruction *ret);
