@@ -6,7 +6,8 @@
 struct ht_frame {
 	uint32_t function; /* This and file are numbers in `strings`. */
 	uint32_t file;
-	uint32_t line;
+	uint32_t line : 31;
+	uint32_t is_inferred : 1; /* The file is a guess from the code. */
 };
 
 /* An address. It has at least one frame, which may be all zero; the innermost is first. */
@@ -22,11 +23,16 @@ struct ht_trace {
 	uint32_t parent; /* The caller, whose index is always lower. */
 };
 
+#define HT_SEVERAL_BUILDS UINT32_MAX
+
 struct ht_stack_table {
 	struct ht_interner strings; /* All printable. */
 	HT_ARRAY(struct ht_frame) frames;
 	HT_ARRAY(struct ht_ip) ips;
 	HT_ARRAY(struct ht_trace) traces;
+	/* From a module's base name to a hash of its build. In a merge, it may be
+	 * HT_SEVERAL_BUILDS. */
+	struct ht_index_map builds;
 };
 
 static inline void ht_stack_table_init(struct ht_stack_table *table)
@@ -40,6 +46,7 @@ static inline void ht_stack_table_init(struct ht_stack_table *table)
 static inline void ht_stack_table_deinit(struct ht_stack_table *table)
 {
 	ht_interner_deinit(&table->strings);
+	ht_index_map_deinit(&table->builds);
 	free(table->frames.items);
 	free(table->ips.items);
 	free(table->traces.items);

@@ -7,7 +7,9 @@
 
 enum {
 	MAX_LABEL_CRATES = 8,
-	MAX_CRATE_BYTES = 100
+	MAX_CRATE_BYTES = 100,
+	/* Bounds each search past frames without evidence, as in a deep recursion. */
+	MAX_PASSED_FRAMES = 64
 };
 
 static uint32_t label_span(struct ht_folding *folding, struct ht_text *label)
@@ -109,6 +111,8 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 		uint32_t shown = ht_folding_collapse(folding, span, is_called_by_rayon);
 		ht_push(&folding->step_spans, shown);
 		step.count++;
+		if (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE)
+			continue;
 		is_called_by_rayon = ht_crate_passes_rayon_on(ht_span_at(folding, span)->crate,
 							      is_called_by_rayon);
 	}
@@ -125,7 +129,49 @@ static void show_thread_entry(struct ht_spans *spans)
 {
 	ht_for_each (span, spans)
 		if (ht_ends_with(span->name, "::thread_start"))
-			span->flags &= (uint8_t)~HT_SPAN_IS_STARTUP;
+			span->flags &= (uint16_t)~HT_SPAN_IS_STARTUP;
+}
+
+/* Stripped code has one frame at each address. Returns 0 for a trace that has more, or none. */
+static uint32_t only_span(const struct ht_folding *folding, uint32_t trace)
+{
+	const struct ht_step *step = ht_folding_step(folding, trace);
+	return trace && step->count == 1 ? folding->step_spans.items[step->first] : 0;
+}
+
+/* The nearest caller that collapses to the same span, if only unknown frames and std lie between.
+ */
+static uint32_t find_same_run(const struct ht_folding *folding, uint32_t parent, uint32_t run)
+{
+	bool has_passed_unknown = false;
+	for (uint32_t trace = parent, passed = 0; passed < MAX_PASSED_FRAMES; passed++) {
+		uint32_t span = only_span(folding, trace);
+		if (span == run)
+			return has_passed_unknown ? trace : parent;
+		uint16_t flags = ht_span_at(folding, span)->flags;
+		bool is_unknown = flags & HT_SPAN_LACKS_EVIDENCE;
+		if (!is_unknown &&
+		    !(ht_is_collapsed(folding, span) && (flags & HT_SPAN_IS_RUNTIME)))
+			break;
+		has_passed_unknown |= is_unknown;
+		trace = folding->callers[trace];
+	}
+	return parent;
+}
+
+static void bridge_collapsed_runs(struct ht_folding *folding)
+{
+	if (!(folding->span_flags & HT_SPAN_LACKS_EVIDENCE) || !folding->labels.count)
+		return;
+	const struct ht_stack_table *table = &folding->profile->table;
+	folding->callers = ht_new(uint32_t, table->traces.count);
+	for (uint32_t trace = 1; trace < table->traces.count; trace++) {
+		uint32_t parent = table->traces.items[trace].parent;
+		uint32_t span = only_span(folding, trace);
+		folding->callers[trace] = ht_is_collapsed(folding, span)
+						  ? find_same_run(folding, parent, span)
+						  : parent;
+	}
 }
 
 void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profile,
@@ -139,6 +185,8 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 					.steps = ht_new(struct ht_step,
 							table->ips.count * HT_CONTEXT_COUNT) };
 	folding->frame_spans = ht_spans_from_table(table, strings, &rules->naming, &folding->spans);
+	ht_for_each (span, &folding->spans)
+		folding->span_flags |= span->flags;
 	if (profile->counts_pages)
 		show_thread_entry(&folding->spans);
 
@@ -152,6 +200,7 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 			*step = make_step(folding, &table->ips.items[trace->ip], context);
 		folding->contexts[i] = step->next_context;
 	}
+	bridge_collapsed_runs(folding);
 }
 
 void ht_folding_deinit(struct ht_folding *folding)
@@ -160,6 +209,7 @@ void ht_folding_deinit(struct ht_folding *folding)
 	free(folding->frame_spans);
 	free(folding->contexts);
 	free(folding->steps);
+	free(folding->callers);
 	free(folding->step_spans.items);
 	ht_index_map_deinit(&folding->collapsed);
 	ht_index_map_deinit(&folding->labels);
@@ -201,6 +251,30 @@ uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascen
 	return ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
 }
 
+uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	uint32_t nearest = ht_ascend_to_own_code(folding, ascent);
+	struct ht_ascent above = *ascent;
+	uint32_t span = nearest;
+	for (int passed = 0; passed < MAX_PASSED_FRAMES &&
+			     (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE);
+	     passed++)
+		span = ht_ascend_to_own_code(folding, &above);
+	if (!(ht_span_at(folding, span)->flags & HT_SPAN_IS_INFERRED))
+		return nearest;
+	*ascent = above;
+	return span;
+}
+
+uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	uint32_t span;
+	do
+		span = ht_ascend(folding, ascent);
+	while (span && !(ht_span_at(folding, span)->flags & HT_SPAN_IS_SCRIPT));
+	return span;
+}
+
 /* Whether the span is only a part of its caller, which is then the better site. */
 static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
 			      struct ht_ascent ascent)
@@ -208,7 +282,7 @@ static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
 	const struct ht_span *own = ht_span_at(folding, span);
 	if (own->flags & HT_SPAN_IS_UNNAMED) {
 		/* A stripped library's static back end for a wrapper such as sqlite3Malloc. */
-		uint8_t flags = ht_span_at(folding, ht_ascend(folding, &ascent))->flags;
+		uint16_t flags = ht_span_at(folding, ht_ascend(folding, &ascent))->flags;
 		return (flags & (HT_SPAN_IS_ALLOCATOR | HT_SPAN_IS_RUNTIME)) ==
 		       HT_SPAN_IS_ALLOCATOR;
 	}
@@ -221,9 +295,9 @@ static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
 uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
 {
 	*ret = (struct ht_ascent){ trace, 0 };
-	uint32_t site = ht_ascend_to_own_code(folding, ret);
+	uint32_t site = ht_ascend_to_known_code(folding, ret);
 	while (site && is_part_of_caller(folding, site, *ret))
-		site = ht_ascend_to_own_code(folding, ret);
+		site = ht_ascend_to_known_code(folding, ret);
 	/* With none of the user's code, try collapsed crates, then the runtime, then any frame. */
 	static const unsigned unwanted[] = { HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR,
 					     HT_SPAN_IS_ALLOCATOR, 0 };

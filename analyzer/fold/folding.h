@@ -38,10 +38,12 @@ struct ht_folding {
 	struct ht_string_pool *strings;
 	const struct ht_folding_rules *rules;
 	struct ht_spans spans; /* Joining collapsed spans adds to it. */
+	uint16_t span_flags;   /* Those that any frame has. */
 	uint32_t *frame_spans; /* For each of the table's frames, before any folding. */
 
 	uint8_t *contexts;     /* For each trace. */
 	struct ht_step *steps; /* For each ip and context. */
+	uint32_t *callers;     /* For each trace, or NULL: see ht_folding_caller(). */
 	HT_ARRAY(uint32_t) step_spans;
 	struct ht_index_map collapsed; /* By crate and context: its span, plus 1. */
 	struct ht_index_map labels;    /* Collapsed spans, by name. */
@@ -71,6 +73,16 @@ static inline const struct ht_step *ht_folding_step(const struct ht_folding *fol
 			       folding->contexts[node->parent]];
 }
 
+/*
+ * The trace whose spans come before this one's. That is its parent, except that frames without
+ * evidence are left out between two frames of one collapsed crate.
+ */
+static inline uint32_t ht_folding_caller(const struct ht_folding *folding, uint32_t trace)
+{
+	return folding->callers ? folding->callers[trace]
+				: folding->profile->table.traces.items[trace].parent;
+}
+
 /* The span itself, or the one that its crate collapses to. */
 uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_called_by_rayon);
 /* The collapsed span that is labelled with the crates of both. */
@@ -93,15 +105,18 @@ static inline uint32_t ht_ascend(const struct ht_folding *folding, struct ht_asc
 		if (ascent->taken < step->count)
 			return folding->step_spans
 				.items[step->first + step->count - ++ascent->taken];
-		*ascent = (struct ht_ascent){
-			folding->profile->table.traces.items[ascent->trace].parent, 0
-		};
+		*ascent = (struct ht_ascent){ ht_folding_caller(folding, ascent->trace), 0 };
 	}
 	return 0;
 }
 
 /* The next span outside the runtime, allocation wrappers and collapsed crates, or 0. */
 uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent);
+
+/* As ht_ascend_to_own_code(), but passes over frames without evidence if a caller has some. */
+uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent);
+/* The next span of the user's scripts, or 0. */
+uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent *ascent);
 
 /* The span that a stack is charged to. *ret is left at its caller. */
 uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);

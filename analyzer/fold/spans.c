@@ -24,6 +24,8 @@ struct string_facts {
 	uint8_t name_flags;
 	uint8_t module_flags;
 	bool is_read_as_path;
+	bool has_inferred_frames; /* This and the next are of a module. */
+	bool has_several_builds;
 };
 
 struct span_builder {
@@ -160,7 +162,8 @@ static void read_path(struct span_builder *builder, uint32_t string)
 		ht_map_put(&builder->library_crates, facts->path_crate, 1);
 }
 
-static void read_module(struct span_builder *builder, uint32_t string)
+static void read_module(struct span_builder *builder, const struct ht_stack_table *table,
+			uint32_t string)
 {
 	static const char *const c_runtime[] = { "libc.so",  "libc-2.",	 "libc.musl", "ld-linux",
 						 "ld-2.",    "ld-musl",	 "ld64.so",   "libpthread",
@@ -173,6 +176,8 @@ static void read_module(struct span_builder *builder, uint32_t string)
 		return;
 	const char *name = ht_base_name(text_of(builder, string));
 	facts->module_name = ht_pool_add(builder->strings, ht_slice_of(name));
+	facts->has_several_builds =
+		ht_index_map_get(&table->builds, facts->module_name) == HT_SEVERAL_BUILDS;
 	bool is_std = has_any_prefix(name, std_runtime);
 	if (is_std || strstr(name, ".so"))
 		facts->module_crate = intern_crate(
@@ -195,7 +200,8 @@ static void learn_file(struct span_builder *builder, const struct ht_frame *fram
 {
 	const struct string_facts *function = &builder->facts[frame->function];
 	uint32_t *known = &builder->facts[frame->file].neighbours_crate;
-	if (function->name_crate && *text_of(builder, function->name) != '<' &&
+	if (function->name_crate && !frame->is_inferred &&
+	    *text_of(builder, function->name) != '<' &&
 	    ht_ends_with(text_of(builder, frame->file), ".rs"))
 		*known = !*known || *known == function->name_crate ? function->name_crate : SEVERAL;
 }
@@ -205,6 +211,13 @@ static uint32_t crate_of_frame(struct span_builder *builder, const struct ht_fra
 {
 	const struct string_facts *file = &builder->facts[frame->file];
 	const struct string_facts *function = &builder->facts[frame->function];
+	if (frame->is_inferred && function->name_crate)
+		return function->name_crate;
+	if (frame->is_inferred)
+		return intern_crate(
+			builder,
+			ht_inferred_crate(text_of(builder, frame->file),
+					  text_of(builder, builder->facts[module].module_name)));
 	if (file->path_crate)
 		return file->path_crate;
 	uint32_t neighbours = file->neighbours_crate == SEVERAL ? 0 : file->neighbours_crate;
@@ -254,12 +267,26 @@ static uint32_t name_by_address(struct span_builder *builder, const struct ht_ip
 	return take_scratch(builder);
 }
 
-static uint8_t flags_of_frame(struct span_builder *builder, const struct ht_frame *frame,
-			      uint32_t module, uint32_t crate)
+/* Of generated code, all but the user's is the runtime's: its stubs, and node's own scripts. */
+static uint16_t flags_of_generated_code(const char *name, const char *file)
+{
+	bool is_java_method = strchr(name, '.') && ht_ends_with(name, ")") &&
+			      !strstr(name, " java.") && !strstr(name, " jdk.") &&
+			      !strstr(name, " sun.");
+	bool is_script = *file && *file != '<' && !ht_starts_with(file, "node:");
+	return is_script || is_java_method ? HT_SPAN_IS_SCRIPT : HT_SPAN_IS_RUNTIME;
+}
+
+static uint16_t flags_of_frame(struct span_builder *builder, const struct ht_frame *frame,
+			       uint32_t module, uint32_t crate)
 {
 	const struct string_facts *function = &builder->facts[frame->function];
-	uint8_t flags = frame->function ? function->name_flags : HT_SPAN_IS_UNNAMED;
+	uint16_t flags = frame->function ? function->name_flags : HT_SPAN_IS_UNNAMED;
 	flags |= builder->facts[module].module_flags;
+	if (frame->is_inferred)
+		flags |= HT_SPAN_IS_INFERRED;
+	else if ((flags & HT_SPAN_IS_UNNAMED) && builder->facts[module].has_inferred_frames)
+		flags |= HT_SPAN_LACKS_EVIDENCE;
 	struct ht_slice crate_name = ht_pool_slice(builder->strings, crate);
 	if (ht_crate_is_std(crate_name))
 		flags |= HT_SPAN_IS_RUNTIME | HT_SPAN_IS_STARTUP;
@@ -275,6 +302,32 @@ static uint8_t flags_of_frame(struct span_builder *builder, const struct ht_fram
 	return flags & HT_SPAN_IS_STARTUP ? flags | HT_SPAN_IS_RUNTIME : flags;
 }
 
+/* A function that is not std's got a std file only by inlining, which tells the reader nothing. */
+static struct ht_frame without_misleading_file(struct span_builder *builder, struct ht_frame frame)
+{
+	struct ht_slice own =
+		ht_pool_slice(builder->strings, builder->facts[frame.function].name_crate);
+	struct ht_slice files =
+		ht_pool_slice(builder->strings, builder->facts[frame.file].path_crate);
+	bool is_named =
+		frame.function && !(builder->facts[frame.function].name_flags & HT_SPAN_IS_UNNAMED);
+	if (frame.is_inferred && is_named && !ht_crate_is_std(own) && ht_crate_is_std(files))
+		return (struct ht_frame){ .function = frame.function };
+	return frame;
+}
+
+/* Offsets differ from one build to the next, so only the file can tell which frames match. */
+static void pool_across_builds(struct span_builder *builder, struct span_key *key,
+			       struct ht_span *span)
+{
+	ht_text_printf(&builder->scratch, "%s+0x...", text_of(builder, key->module_name));
+	key->name = take_scratch(builder);
+	span->name = span->full_name = text_of(builder, key->name);
+	ht_inferred_portable_path(text_of(builder, key->file), span->crate, &builder->scratch);
+	key->file = take_scratch(builder);
+	span->flags |= HT_SPAN_IS_POOLED;
+}
+
 static uint32_t span_of_frame(struct span_builder *builder, const struct ht_ip *ip,
 			      const struct ht_frame *frame)
 {
@@ -282,16 +335,25 @@ static uint32_t span_of_frame(struct span_builder *builder, const struct ht_ip *
 	struct span_key key = { .name = frame->function ? function->name
 							: name_by_address(builder, ip),
 				.module_name = builder->facts[ip->module].module_name,
-				.crate = crate_of_frame(builder, frame, ip->module) };
+				.crate = crate_of_frame(builder, frame, ip->module),
+				.file = frame->is_inferred ? frame->file : 0 };
 	struct ht_span span = { .kind = HT_SPAN_FRAME,
 				.name = text_of(builder, key.name),
 				.full_name = text_of(builder, frame->function ? function->full_name
 									      : key.name),
-				.file = text_of(builder, 0),
 				.module = text_of(builder, ip->module),
 				.crate = text_of(builder, key.crate),
 				.flags = flags_of_frame(builder, frame, ip->module, key.crate) };
+	if (!ip->module && frame->function && *span.name != '[') /* Not a marker. */
+		span.flags |= flags_of_generated_code(span.name, text_of(builder, frame->file));
+	if (builder->facts[ip->module].has_several_builds && (span.flags & HT_SPAN_IS_UNNAMED) &&
+	    builder->facts[ip->module].has_inferred_frames)
+		pool_across_builds(builder, &key, &span);
+	/* An inferred file has no lines, and belongs to the function as a whole. */
+	span.file = text_of(builder, key.file);
 	span.function = intern_span(builder, key, span);
+	if (frame->is_inferred)
+		return span.function;
 	key.file = frame->file;
 	key.line = span.line = frame->line;
 	span.file = text_of(builder, frame->file);
@@ -360,10 +422,16 @@ uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_stri
 		learn_file(&builder, frame);
 	}
 	uint32_t *frame_spans = ht_new(uint32_t, table->frames.count);
+	ht_for_each (ip, &table->ips)
+		builder.facts[ip->module].has_inferred_frames |=
+			ht_ip_frames(table, ip)->is_inferred;
 	ht_for_each (ip, &table->ips) {
-		read_module(&builder, ip->module);
-		for (uint32_t i = ip->first_frame; i < ip->first_frame + ip->frame_count; i++)
-			frame_spans[i] = span_of_frame(&builder, ip, &table->frames.items[i]);
+		read_module(&builder, table, ip->module);
+		for (uint32_t i = ip->first_frame; i < ip->first_frame + ip->frame_count; i++) {
+			struct ht_frame frame =
+				without_misleading_file(&builder, table->frames.items[i]);
+			frame_spans[i] = span_of_frame(&builder, ip, &frame);
+		}
 	}
 	mark_callers_of_entry(table, frame_spans, spans);
 	free(builder.facts);

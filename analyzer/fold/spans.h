@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyzer/fold/inferred.h"
 #include "analyzer/fold/strings.h"
 #include "analyzer/profile/patterns.h"
 
@@ -23,6 +24,12 @@ enum {
 	HT_SPAN_IS_STARTUP = 1 << 2,   /* Hidden if all of its callers are too. */
 	HT_SPAN_IS_UNNAMED = 1 << 3,   /* It has no symbol. */
 	HT_SPAN_IS_CLOSURE = 1 << 4,
+	HT_SPAN_IS_INFERRED = 1 << 5, /* Its file is, and so is its crate if it is unnamed. */
+	/* It is unnamed and has no file, in a module where other frames have an inferred one. */
+	HT_SPAN_LACKS_EVIDENCE = 1 << 6,
+	HT_SPAN_IS_SCRIPT = 1 << 7, /* Code that was generated from the user's script or class. */
+	HT_SPAN_IS_POOLED =
+		1 << 8, /* It stands for a file's unnamed functions in several builds. */
 };
 
 /* The strings are printable, never NULL, and equal exactly if their pointers are. */
@@ -35,8 +42,14 @@ struct ht_span {
 	uint32_t line;
 	uint32_t function; /* The span that stands for every line of this one's function. */
 	uint8_t kind;
-	uint8_t flags;
+	uint16_t flags;
 };
+
+/* What to print after the span's file. */
+static inline const char *ht_span_mark(const struct ht_span *span)
+{
+	return span->flags & HT_SPAN_IS_INFERRED ? HT_INFERRED_MARK : "";
+}
 
 struct ht_naming_rules {
 	struct ht_patterns alloc_functions; /* Globs. */

@@ -22,6 +22,7 @@ struct recording_reader {
 	bool needs_coming_tick;
 	bool in_command; /* The coming lines may be more of heaptrack's `X` record. */
 	bool has_rss;
+	bool is_next_ip_inferred;
 	uint64_t closing_line; /* The last line that a complete recording could end with. */
 	size_t event_count;
 	struct ht_heap_event events[BATCH_EVENTS]; /* Not yet passed to the sink. */
@@ -79,12 +80,35 @@ static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_
 	}
 	if (!record->frames.count)
 		ht_push(&table->frames, (struct ht_frame){ 0 });
+	struct ht_frame *innermost = &table->frames.items[first];
+	innermost->is_inferred = reader->is_next_ip_inferred && innermost->file;
+	reader->is_next_ip_inferred = false;
 	ht_push(&table->ips,
 		(struct ht_ip){ .address = record->address,
 				.module = strings[record->module],
 				.first_frame = (uint32_t)first,
 				.frame_count = (uint32_t)(table->frames.count - first) });
 	return ht_check_record_count(table->frames.count);
+}
+
+static void add_late_name(struct ht_stack_table *table, const struct ht_late_name_record *record)
+{
+	struct ht_frame *frame = &table->frames.items[table->ips.items[record->ip].first_frame];
+	if (record->ip && !frame->function)
+		frame->function = ht_intern_printable(&table->strings, record->function);
+}
+
+static void add_build(struct ht_stack_table *table, const struct ht_module_record *module)
+{
+	const struct ht_module_identity *identity = &module->identity;
+	uint64_t sizes[] = { module->end - module->start, identity->load_size };
+	uint64_t hash = identity->build_id_size ? ht_hash_bytes((const char *)identity->build_id,
+								identity->build_id_size)
+						: ht_hash_bytes((const char *)sizes, sizeof(sizes));
+	uint32_t path = ht_intern_printable(&table->strings, module->path);
+	HT_AUTO_FREE char *name = ht_copy_string(ht_base_name(ht_string(&table->strings, path)));
+	ht_map_put(&table->builds, ht_intern_string(&table->strings, name),
+		   1 + hash % (HT_SEVERAL_BUILDS - 1));
 }
 
 static void add_tick(struct recording_reader *reader, int64_t ms)
@@ -122,8 +146,17 @@ static struct ht_error *add_record(struct recording_reader *reader, const struct
 		ht_push(&reader->strings,
 			ht_intern_printable(&reader->table->strings, record->string));
 		return NULL;
+	case HT_RECORD_MODULE:
+		add_build(reader->table, &record->module);
+		return NULL;
+	case HT_RECORD_INFERRED:
+		reader->is_next_ip_inferred = true;
+		return NULL;
 	case HT_RECORD_IP:
 		return add_ip(reader, &record->ip);
+	case HT_RECORD_LATE_NAME:
+		add_late_name(reader->table, &record->late_name);
+		return NULL;
 	case HT_RECORD_TIME:
 		add_tick(reader, (int64_t)record->time_ms);
 		return NULL;
@@ -178,6 +211,7 @@ static bool ends_batch(enum ht_record_type type)
 	case HT_RECORD_ALLOCATION_INFO:
 	case HT_RECORD_TRACE:
 	case HT_RECORD_STRING:
+	case HT_RECORD_INFERRED:
 	case HT_RECORD_IP:
 	case HT_RECORD_EXTENSIONS:
 		return false;
@@ -199,8 +233,7 @@ static struct ht_error *read_record(struct recording_reader *reader, enum ht_rec
 
 	switch (type) {
 	case HT_RECORD_UNKNOWN: /* A comment, or an extension of a later version. */
-	case HT_RECORD_MODULE:	/* These three matter only for naming, which is done by now. */
-	case HT_RECORD_UNLOAD:
+	case HT_RECORD_UNLOAD:	/* These two matter only for naming, which is done by now. */
 	case HT_RECORD_UNNAMED:
 		return NULL;
 	case HT_RECORD_SAMPLE:

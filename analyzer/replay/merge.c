@@ -29,7 +29,7 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 		ht_push(&table->frames,
 			(struct ht_frame){ copy_string(merger, part, frames[i].function),
 					   copy_string(merger, part, frames[i].file),
-					   frames[i].line });
+					   frames[i].line, frames[i].is_inferred });
 	/* The key is the frames and the module, so the module is pushed as a temporary frame. */
 	uint32_t module = copy_string(merger, part, ip->module);
 	ht_push(&table->frames, (struct ht_frame){ .file = module });
@@ -64,6 +64,20 @@ static uint32_t *copy_traces(struct profile_merger *merger, const struct ht_prof
 		ht_push(&table->traces, trace);
 	}
 	return traces;
+}
+
+static void add_builds(struct profile_merger *merger, const struct ht_profile *part)
+{
+	struct ht_index_map *builds = &merger->sum->table.builds;
+	for (size_t i = 0; i < part->table.builds.capacity; i++) {
+		const struct ht_index_slot *slot = &part->table.builds.slots[i];
+		if (!slot->index)
+			continue;
+		uint32_t module = copy_string(merger, part, (uint32_t)slot->key);
+		uint32_t known = ht_index_map_get(builds, module);
+		ht_map_put(builds, module,
+			   !known || known == slot->index ? slot->index : HT_SEVERAL_BUILDS);
+	}
 }
 
 static uint32_t stack_of_trace(struct profile_merger *merger, uint32_t trace)
@@ -192,6 +206,7 @@ static struct ht_error *add_profile(struct profile_merger *merger, struct ht_pro
 		ht_costs_add(&sum->stacks.items[index].costs, &stack->costs, sign);
 	}
 	add_totals(&sum->totals, &part->totals, sign);
+	add_builds(merger, part);
 	add_sizes(merger, part, sign);
 	add_suppressions(merger, part, sign);
 	add_threads(merger, part, traces, sign);

@@ -25,6 +25,8 @@ void ht_json_span(struct ht_json *json, const struct ht_report *report, uint32_t
 	ht_json_integer(json, "line", span->line);
 	ht_json_string_or_null(json, "module", span->module);
 	ht_json_string_or_null(json, "crate", span->crate);
+	if (span->flags & HT_SPAN_IS_INFERRED)
+		ht_json_bool(json, "inferred", true);
 }
 
 void ht_json_messages(struct ht_json *json, const char *key, const struct ht_messages *messages)

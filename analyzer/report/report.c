@@ -1,8 +1,8 @@
 #include "analyzer/report/report.h"
 
+#include "analyzer/report/naming_notes.h"
+
 enum {
-	/* An unnamed frame matters from this share of a total. */
-	UNNAMED_PERCENT = 5,
 	HEAPTRACK_DEPTH = 62,
 	MAX_EXPORT_BYTES = 256 << 20,
 	STACK_COST_BYTES = 12
@@ -19,6 +19,7 @@ void ht_report_init(struct ht_report *report, struct ht_folding *folding,
 					      ht_pool_add_printable(folding->strings, source)) };
 	ht_for_each (note, &folding->profile->notes)
 		ht_push(&report->notes, ht_copy_string(*note));
+	ht_add_naming_notes(folding, &report->notes);
 }
 
 void ht_report_deinit(struct ht_report *report)
@@ -126,18 +127,15 @@ void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning, 
 void ht_report_check_name(struct ht_report *report, uint32_t span, const struct ht_costs *costs)
 {
 	const struct ht_span *shown = ht_span_at(report->folding, span);
-	if (report->has_symbol_note ||
-	    (shown->flags & (HT_SPAN_IS_UNNAMED | HT_SPAN_IS_RUNTIME)) != HT_SPAN_IS_UNNAMED)
+	/* Generated code and stripped Rust have notes of their own. */
+	unsigned others = HT_SPAN_IS_RUNTIME | HT_SPAN_IS_INFERRED | HT_SPAN_LACKS_EVIDENCE;
+	if (report->has_symbol_note || !*shown->module ||
+	    (shown->flags & (HT_SPAN_IS_UNNAMED | others)) != HT_SPAN_IS_UNNAMED ||
+	    !ht_deserves_note(report->profile, costs))
 		return;
-	const struct ht_costs *totals = &report->profile->totals.costs;
-	for (int cost = 0; cost < HT_COST_COUNT; cost++)
-		report->has_symbol_note |=
-			costs->of[cost] &&
-			llabs(costs->of[cost]) >= llabs(totals->of[cost]) / (100 / UNNAMED_PERCENT);
-	if (!report->has_symbol_note)
-		return;
-	const char *module = *shown->module ? ht_base_name(shown->module) : "generated code";
-	ht_messages_add(&report->notes, "some frames in %s have no symbols; %s", module,
+	report->has_symbol_note = true;
+	ht_messages_add(&report->notes, "some frames in %s have no symbols; %s",
+			ht_base_name(shown->module),
 			report->profile->has_threads
 				? "to name them, get its debug file or an unstripped copy and add "
 				  "--debug-paths=DIR, or try --debuginfod"

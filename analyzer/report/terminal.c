@@ -129,9 +129,12 @@ static void describe_place(const struct ht_report *report, const struct ht_span 
 	if (directories && ht_starts_with(last_directories(span->file, 1), "src/") &&
 	    ht_path_crate(span->file).length)
 		directories++;
+	/* An offset does not tell the crate, so the path has to. */
+	const char *file = span->flags & HT_SPAN_IS_INFERRED && span->flags & HT_SPAN_IS_UNNAMED
+				   ? ht_inferred_short_path(span->file)
+				   : last_directories(span->file, directories);
 	if (*span->file)
-		ht_text_printf(place, "%s",
-			       is_whole ? span->file : last_directories(span->file, directories));
+		ht_text_printf(place, "%s%s", is_whole ? span->file : file, ht_span_mark(span));
 	else if (*span->module && !(span->flags & HT_SPAN_IS_UNNAMED) && directories)
 		ht_text_printf(place, "in %s",
 			       is_whole ? span->module : ht_base_name(span->module));
@@ -179,8 +182,9 @@ void ht_print_span(const struct ht_report *report, enum ht_ink ink, size_t colum
 	if (columns_of(shown->name) + 2 + columns_of(ht_text_string(&place)) > room)
 		describe_place(report, shown, 0, &place);
 	size_t place_room = place.length ? columns_of(ht_text_string(&place)) + 2 : 0;
-	if (room - MIN(room, columns_of(shown->name)) < place_room)
-		place_room = MIN(place_room, room / 2);
+	size_t beside_name = room - MIN(room, columns_of(shown->name));
+	if (beside_name < place_room)
+		place_room = MIN(place_room, MAX(beside_name, room / 2));
 	print_name(report, shown->kind == HT_SPAN_FRAME ? ink : HT_INK_FAINT, shown->name,
 		   room - place_room);
 	if (place_room) {

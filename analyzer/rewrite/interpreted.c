@@ -7,6 +7,7 @@ struct interpreted_rewriter {
 	struct ht_text strings; /* The recording's own, each ended by a NUL. */
 	HT_ARRAY(size_t) string_starts;
 	struct ht_named_frames recorded;
+	bool is_next_ip_inferred;
 	struct ht_text path;
 };
 
@@ -34,7 +35,7 @@ static enum ht_frame_detail detail_of(const struct ht_named_frames *frames)
 	const char *function = frames->list.count ? ht_last(&frames->list)->function : NULL;
 	if (function && is_offset_name(function))
 		return HT_DETAIL_OFFSET;
-	if (frames->list.count && frames->list.items[0].file)
+	if (frames->list.count && frames->list.items[0].file && !frames->list.items[0].is_inferred)
 		return HT_DETAIL_LINE;
 	return function ? HT_DETAIL_FUNCTION : HT_DETAIL_NONE;
 }
@@ -48,18 +49,25 @@ static void set_recorded(struct interpreted_rewriter *rewriter, const struct ht_
 			.function = string_at(rewriter, list->items[i].function),
 			.file = string_at(rewriter, list->items[i].file),
 			.line = (uint32_t)list->items[i].line,
+			.is_inferred = !i && rewriter->is_next_ip_inferred,
 		};
 		ht_must(ht_named_frames_push(frames, frame));
 	}
 	frames->detail = detail_of(frames);
+	rewriter->is_next_ip_inferred = false;
 }
 
 static size_t count_names(const struct ht_named_frames *frames)
 {
 	size_t count = 0;
 	ht_for_each (frame, &frames->list)
-		count += (frame->function != NULL) + (frame->file != NULL);
+		count += (frame->function != NULL) + (frame->file && !frame->is_inferred);
 	return count;
+}
+
+static bool is_inferred(const struct ht_named_frames *frames)
+{
+	return frames->list.count && frames->list.items[0].is_inferred;
 }
 
 static bool is_better(const struct ht_named_frames *found, const struct ht_named_frames *recorded)
@@ -67,7 +75,9 @@ static bool is_better(const struct ht_named_frames *found, const struct ht_named
 	if (found->detail != recorded->detail)
 		return found->detail > recorded->detail &&
 		       count_names(found) >= count_names(recorded);
-	return count_names(found) > count_names(recorded);
+	if (count_names(found) != count_names(recorded))
+		return count_names(found) > count_names(recorded);
+	return is_inferred(found) && !is_inferred(recorded);
 }
 
 static bool is_module(struct interpreted_rewriter *rewriter, const char *path, const char *recorded)
@@ -145,6 +155,9 @@ static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_cursor line)
 		error = ht_rewriter_decode(base, type, line, &record);
 		if (!error)
 			remember_string(rewriter, record.string);
+		break;
+	case HT_RECORD_INFERRED:
+		rewriter->is_next_ip_inferred = true;
 		break;
 	case HT_RECORD_IP:
 		error = decode_ip(base, line, &record);

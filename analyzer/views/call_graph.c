@@ -75,12 +75,12 @@ static void pass_stack(struct call_graph_walk *walk, const struct ht_stack *stac
 struct ht_calls ht_calls_find(struct ht_folding *folding)
 {
 	const struct ht_stacks *stacks = &folding->profile->stacks;
-	const struct ht_trace *traces = folding->profile->table.traces.items;
 	size_t count = folding->profile->table.traces.count;
 	HT_AUTO_FREE struct trace_links *links = ht_new(struct trace_links, count);
 	for (uint32_t trace = 1; trace < count; trace++) {
-		links[trace].next_sibling = links[traces[trace].parent].first_child;
-		links[traces[trace].parent].first_child = trace;
+		struct trace_links *caller = &links[ht_folding_caller(folding, trace)];
+		links[trace].next_sibling = caller->first_child;
+		caller->first_child = trace;
 	}
 	for (uint32_t i = 0; i < stacks->count; i++)
 		links[stacks->items[i].trace].stack = i + 1;
@@ -92,7 +92,7 @@ struct ht_calls ht_calls_find(struct ht_folding *folding)
 		if (links[trace].stack)
 			pass_stack(&walk, &stacks->items[links[trace].stack - 1]);
 		uint32_t next = links[trace].first_child;
-		for (; !next && trace; trace = traces[trace].parent) {
+		for (; !next && trace; trace = ht_folding_caller(folding, trace)) {
 			pass_trace(&walk, trace, false);
 			next = links[trace].next_sibling;
 		}

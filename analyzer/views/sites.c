@@ -55,8 +55,13 @@ static struct caller_path path_of_stack(struct ht_folding *folding, uint32_t tra
 	struct caller_path path = { 0 };
 	struct ht_ascent ascent;
 	uint32_t callee = ht_folding_site(folding, trace, &ascent);
+	/* If a script led here, its functions tell more than those of the engine that ran it. */
+	struct ht_ascent trial = ascent;
+	bool has_script =
+		(folding->span_flags & HT_SPAN_IS_SCRIPT) && ht_ascend_to_script(folding, &trial);
 	for (size_t found = 0; found < HT_SITE_CALLERS && callee;) {
-		uint32_t caller = ht_ascend_to_own_code(folding, &ascent);
+		uint32_t caller = has_script ? ht_ascend_to_script(folding, &ascent)
+					     : ht_ascend_to_known_code(folding, &ascent);
 		if (caller != callee)
 			path.callers[found++] = caller;
 		callee = caller;
@@ -130,6 +135,7 @@ static void add_to_group(struct ht_groups *groups, struct ht_index_map *known,
 	uint32_t index = ht_index_map_get(known, key);
 	if (index) {
 		ht_costs_add(&groups->items[index - 1].costs, &group.costs, 1);
+		groups->items[index - 1].is_inferred |= group.is_inferred;
 	} else if (!ht_costs_are_zero(&group.costs)) {
 		ht_push(groups, group);
 		ht_map_put(known, key, groups->count);
@@ -147,6 +153,9 @@ static struct ht_group group_of_site(const struct ht_folding *folding, const str
 		group.name = by == HT_BY_CRATE	? span->crate
 			     : by == HT_BY_FILE ? span->file
 						: span->module;
+	group.is_inferred =
+		(span->flags & HT_SPAN_IS_INFERRED) &&
+		(by == HT_BY_FILE || (by == HT_BY_CRATE && (span->flags & HT_SPAN_IS_UNNAMED)));
 	if (!*group.name)
 		group.name = by == HT_BY_CRATE	? "[no crate]"
 			     : by == HT_BY_FILE ? "[no file]"

@@ -62,7 +62,8 @@ extern const char *const ht_grouping_names[HT_GROUPING_COUNT];
 struct ht_group {
 	struct ht_costs costs;
 	const char *name;
-	uint32_t span; /* By function or site; else 0. */
+	uint32_t span;	  /* By function or site; else 0. */
+	bool is_inferred; /* By crate or file: whether some of its sites are in it by inference. */
 };
 
 struct ht_groups {

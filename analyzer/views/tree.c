@@ -74,7 +74,7 @@ static void grow_top_down(struct ht_tree *tree, const struct ht_stacks *stacks,
 	HT_AUTO_FREE uint32_t *trace_nodes = ht_new(uint32_t, table->traces.count);
 	for (uint32_t trace = 1; trace < table->traces.count; trace++) {
 		const struct ht_step *step = ht_folding_step(folding, trace);
-		uint32_t node = trace_nodes[table->traces.items[trace].parent];
+		uint32_t node = trace_nodes[ht_folding_caller(folding, trace)];
 		for (uint32_t i = 0; i < step->count; i++)
 			node = descend(tree, node, folding->step_spans.items[step->first + i]);
 		trace_nodes[trace] = node;

@@ -31,7 +31,9 @@ enum ht_record_type {
 	HT_RECORD_MODULE,
 	HT_RECORD_UNLOAD,
 	HT_RECORD_UNNAMED,
+	HT_RECORD_INFERRED,
 	HT_RECORD_IP,
+	HT_RECORD_LATE_NAME,
 	HT_RECORD_TRACE,
 
 	HT_RECORD_ALLOCATION_INFO,
@@ -133,6 +135,11 @@ struct ht_ip_record {
 	uint64_t address;
 	uint64_t module;
 	struct ht_frame_list frames;
+};
+
+struct ht_late_name_record {
+	uint64_t ip;
+	struct ht_slice function;
 };
 
 struct ht_trace_record {
@@ -265,7 +272,7 @@ struct ht_raw_allocation_record {
 
 /*
  * HT_RECORD_X uses the member x, or the one that has x at the start of its name. A record of one
- * field has no struct of its own, and HT_RECORD_ATTACHED and HT_RECORD_UNNAMED have no field.
+ * field has no struct of its own, and a few, such as HT_RECORD_ATTACHED, have no field.
  *
  *	(struct ht_record){ HT_RECORD_STACK, .stack = { thread, size } }
  *	(struct ht_record){ HT_RECORD_WARNING, .warning = ht_slice_of(message) }
@@ -286,6 +293,7 @@ struct ht_record {
 		struct ht_module_record module;
 		uint64_t unload_start;
 		struct ht_ip_record ip;
+		struct ht_late_name_record late_name;
 		struct ht_trace_record trace;
 
 		struct ht_allocation_info_record allocation_info;

@@ -89,10 +89,14 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		TEXT(module.path)) },
 	[HT_RECORD_UNLOAD] = { "#unload", FIELDS(ADDRESS(unload_start)) },
 	[HT_RECORD_UNNAMED] = { "#unnamed", NO_FIELDS },
+	[HT_RECORD_INFERRED] = { "#inferred", NO_FIELDS },
 	[HT_RECORD_IP] = { "i", FIELDS(
 		ADDRESS(ip.address),
 		INDEX(ip.module, "a string index", STRINGS),
 		FIELD(FRAMES, ip.frames, "a string index")), HT_SERIES_IPS },
+	[HT_RECORD_LATE_NAME] = { "#late-name", FIELDS(
+		INDEX(late_name.ip, "an address index", IPS),
+		TEXT(late_name.function)) },
 	[HT_RECORD_TRACE] = { "t", FIELDS(
 		INDEX(trace.ip, "an address index", IPS),
 		TRACE(trace.parent)), HT_SERIES_TRACES },

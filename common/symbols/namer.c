@@ -10,6 +10,11 @@
 #include "common/symbols/elf/elf_file.h"
 #include "common/symbols/modules.h"
 
+struct nameless_address {
+	uint64_t address;
+	uint64_t ip; /* The number of its `i` record. */
+};
+
 /*
  * Strings are remembered by a 64-bit hash alone, since Rust's names run to kilobytes. Among a
  * million strings, the chance that any two are confused is one in 37 million.
@@ -19,6 +24,9 @@ struct ht_namer {
 	struct ht_index_map strings;
 	struct ht_index_map symbols; /* From a symbol's hash to the string of its demangled name. */
 	uint32_t string_count;
+	uint64_t ip_count;
+	struct ht_perf_map *perf_map;		    /* May be NULL. */
+	HT_ARRAY(struct nameless_address) nameless; /* Of generated code. */
 	bool has_said_unnamed;
 	struct ht_named_frames frames;
 	struct ht_text demangled;
@@ -46,6 +54,8 @@ void ht_namer_destroy(struct ht_namer *namer)
 	ht_index_map_deinit(&namer->symbols);
 	ht_text_deinit(&namer->demangled);
 	ht_text_deinit(&namer->printable);
+	ht_perf_map_destroy(namer->perf_map);
+	free(namer->nameless.items);
 	free(namer->frame_fields.items);
 	free(namer);
 }
@@ -148,6 +158,14 @@ static uint32_t add_function(struct ht_namer *namer, const char *name, struct ht
 	return number;
 }
 
+static void look_up_generated_code(struct ht_namer *namer, uint64_t address)
+{
+	struct ht_named_frame frame;
+	ht_perf_map_refresh(namer->perf_map);
+	if (ht_perf_map_find(namer->perf_map, address, &frame))
+		ht_named_frames_push(&namer->frames, frame);
+}
+
 const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t address,
 					       const char **module_path)
 {
@@ -159,6 +177,8 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 	else if (!address)
 		ht_named_frames_push(&namer->frames,
 				     (struct ht_named_frame){ .function = HT_CUT_FRAME_NAME });
+	else if (namer->perf_map)
+		look_up_generated_code(namer, address);
 	return &namer->frames;
 }
 
@@ -175,6 +195,9 @@ struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, u
 		namer->frame_fields.items[i] =
 			(struct ht_frame_fields){ function, file, file ? frame->line : 0 };
 	}
+	if (count && frames->list.items[0].is_inferred)
+		ht_record_emit(out, &(struct ht_record){ .type = HT_RECORD_INFERRED });
+	namer->ip_count++;
 	struct ht_ip_record ip = { address, module, { namer->frame_fields.items, count } };
 	ht_record_emit(out, &(struct ht_record){ HT_RECORD_IP, .ip = ip });
 	return out->failed ? &ht_no_memory : NULL;
@@ -184,5 +207,36 @@ struct ht_error *ht_namer_add_address(struct ht_namer *namer, uint64_t address, 
 {
 	const char *path;
 	const struct ht_named_frames *frames = ht_namer_look_up(namer, address, &path);
+	struct nameless_address nameless = { address, namer->ip_count + 1 };
+	if (namer->perf_map && !path && !frames->list.count &&
+	    !ht_array_push(&namer->nameless, nameless))
+		return &ht_no_memory;
 	return ht_namer_add_frames(namer, address, add_c_string(namer, path, out), frames, out);
+}
+
+struct ht_error *ht_namer_use_perf_map(struct ht_namer *namer,
+				       const struct ht_perf_map_source *source)
+{
+	ht_perf_map_destroy(namer->perf_map);
+	namer->perf_map = ht_perf_map_create(source);
+	return namer->perf_map ? NULL : &ht_no_memory;
+}
+
+void ht_namer_add_late_names(struct ht_namer *namer, struct ht_text *out)
+{
+	if (!namer->nameless.count || !namer->perf_map)
+		return;
+	ht_perf_map_refresh(namer->perf_map);
+	size_t left = 0;
+	for (size_t i = 0; i < namer->nameless.count; i++) {
+		const struct nameless_address *nameless = &namer->nameless.items[i];
+		struct ht_named_frame frame;
+		if (!ht_perf_map_find(namer->perf_map, nameless->address, &frame)) {
+			namer->nameless.items[left++] = *nameless;
+			continue;
+		}
+		struct ht_late_name_record name = { nameless->ip, ht_slice_of(frame.function) };
+		ht_record_emit(out, &(struct ht_record){ HT_RECORD_LATE_NAME, .late_name = name });
+	}
+	namer->nameless.count = left;
 }

@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/symbols/elf/search.h"
 #include "common/symbols/frames.h"
+#include "common/symbols/perf_map.h"
 
 struct ht_namer;
 
@@ -34,6 +35,12 @@ void ht_namer_remove_module(struct ht_namer *namer, uint64_t start, struct ht_te
  */
 struct ht_error *ht_namer_add_address(struct ht_namer *namer, uint64_t address,
 				      struct ht_text *out);
+
+/* From now on, names the addresses that lie in no module from that file. */
+struct ht_error *ht_namer_use_perf_map(struct ht_namer *namer,
+				       const struct ht_perf_map_source *source);
+/* Appends `#late-name` lines for such addresses, since the JVM writes its map only as it exits. */
+void ht_namer_add_late_names(struct ht_namer *namer, struct ht_text *out);
 
 /* The steps of ht_namer_add_address(), for a caller that has `s` and `i` lines of its own. */
 

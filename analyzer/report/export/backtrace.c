@@ -47,7 +47,7 @@ void ht_backtrace_read(struct ht_backtrace *backtrace, uint32_t trace, size_t mo
 	const struct ht_stack_table *table = &backtrace->folding->profile->table;
 	backtrace->frames.count = 0;
 	for (; trace && backtrace->frames.count <= most;
-	     trace = table->traces.items[trace].parent) {
+	     trace = ht_folding_caller(backtrace->folding, trace)) {
 		const struct ht_ip *ip = &table->ips.items[table->traces.items[trace].ip];
 		const char *function =
 			ht_string(&table->strings, ht_ip_frames(table, ip)->function);

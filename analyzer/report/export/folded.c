@@ -17,7 +17,8 @@ static void append_frame(struct folded_printer *printer, const struct ht_span *s
 	size_t start = line->length;
 	ht_text_append(line, span->name, strlen(span->name));
 	if (*span->file)
-		ht_text_printf(line, " (%s:%" PRIu32 ")", ht_base_name(span->file), span->line);
+		ht_text_printf(line, " (%s%s:%" PRIu32 ")", ht_base_name(span->file),
+			       ht_span_mark(span), span->line);
 	ht_must(!line->failed);
 	/* Rust has a semicolon in `[u8; 4]`. */
 	for (char *at = line->bytes + start; (at = strchr(at, ';'));)

@@ -68,6 +68,11 @@ static size_t end_of_address(const struct ht_backtrace *backtrace, size_t first)
 	return end;
 }
 
+static const char *mark_of(const struct ht_frame *frame)
+{
+	return frame->is_inferred ? HT_INFERRED_MARK : "";
+}
+
 /* Returns the index of the next address's first frame. */
 static size_t print_address(struct heaptrack_printer *printer, size_t first, int indent)
 {
@@ -80,8 +85,9 @@ static size_t print_address(struct heaptrack_printer *printer, size_t first, int
 		print_name(printer, &frames[at], false);
 		fputc('\n', printer->out);
 		if (frame && (frame->file || at > first))
-			fprintf(printer->out, "%*s  at %s:%" PRIu32 "\n", indent, "",
-				ht_profile_string(profile, frame->file), frame->line);
+			fprintf(printer->out, "%*s  at %s%s:%" PRIu32 "\n", indent, "",
+				ht_profile_string(profile, frame->file), mark_of(frame),
+				(uint32_t)frame->line);
 		if (frame && at == first)
 			fprintf(printer->out, "%*s  in %s\n", indent, "",
 				frames[at].ip->module
@@ -313,9 +319,10 @@ static struct ht_error *write_backtraces(struct ht_report *report)
 			const struct ht_backtrace_frame *frame = &printer.backtrace.frames.items[i];
 			print_name(&printer, frame, true);
 			if (frame->frame && frame->frame->file)
-				fprintf(report->out, " (%s)",
+				fprintf(report->out, " (%s%s)",
 					ht_base_name(ht_profile_string(report->profile,
-								       frame->frame->file)));
+								       frame->frame->file)),
+					mark_of(frame->frame));
 			fputc_unlocked(';', report->out);
 		}
 		fprintf(report->out, " %" PRId64 "\n",

@@ -47,7 +47,7 @@ static void print_row(void *context, const struct ht_row *row)
 		fputs(*span->file ? " (" : " (in ", out);
 		print_without_hashes(out, *span->file ? ht_base_name(span->file) : span->module);
 		if (*span->file)
-			fprintf(out, ":%" PRIu32, span->line);
+			fprintf(out, "%s:%" PRIu32, ht_span_mark(span), span->line);
 		fputc(')', out);
 	}
 	fputc('\n', out);

@@ -133,7 +133,12 @@ static uint32_t mapping_id(struct pprof_writer *writer, const char *module)
 static uint32_t function_id(struct pprof_writer *writer, const struct ht_span *span)
 {
 	uint32_t name = string_index(writer, span->name);
-	uint32_t file = string_index(writer, span->file);
+	struct ht_string_pool *strings = writer->report->folding->strings;
+	struct ht_text marked = { 0 };
+	ht_text_printf(&marked, "%s%s", span->file, ht_span_mark(span));
+	uint32_t pooled = ht_pool_add(strings, ht_slice_of(ht_text_string(&marked)));
+	ht_text_deinit(&marked);
+	uint32_t file = string_index(writer, ht_pool_string(strings, pooled));
 	if (!ht_index_map_get(&writer->functions, ht_pair(name, file))) {
 		ht_map_put(&writer->functions, ht_pair(name, file), writer->functions.count + 1);
 		put_number(&writer->message, ANY_ID, writer->functions.count);

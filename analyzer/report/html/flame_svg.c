@@ -223,8 +223,11 @@ static void write_tooltip(const struct flame_graph *flame, const struct flame_bo
 	if (*span->file) {
 		fputc('\n', report->out);
 		write_fitted(report->out, span->file, MAX_TOOLTIP_CHARACTERS);
-		fprintf(report->out, ":%" PRIu32 "%s", span->line,
-			box->has_several_lines ? " and other lines" : "");
+		if (span->flags & HT_SPAN_IS_INFERRED)
+			fputs(HT_INFERRED_MARK " (inferred)", report->out);
+		else
+			fprintf(report->out, ":%" PRIu32 "%s", span->line,
+				box->has_several_lines ? " and other lines" : "");
 	}
 	fprintf(report->out, "\n%s",
 		ht_format_cost(report->profile, report->options->cost, box->amount).text);

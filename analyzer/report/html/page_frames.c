@@ -57,6 +57,10 @@ static void write_frame(struct ht_page *page, const struct ht_span *span)
 	ht_json_integer(json, "crate", ht_palette_find(&page->palette, span));
 	ht_json_integer(json, "shade", (int64_t)(100 * ht_palette_shade(span)));
 	ht_json_bool(json, "isPlumbing", span->flags & (HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR));
+	if (span->flags & HT_SPAN_IS_INFERRED)
+		ht_json_bool(json, "inferred", true);
+	if (span->flags & HT_SPAN_LACKS_EVIDENCE)
+		ht_json_bool(json, "lacksEvidence", true);
 	ht_json_close(json, '}');
 }
 

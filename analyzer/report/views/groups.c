@@ -1,6 +1,17 @@
 /* The view of --by: the costs of each crate, module, file, function, site or thread. */
 #include "analyzer/report/views/view.h"
 
+static void print_name(struct ht_report *report, size_t column, const struct ht_group *group)
+{
+	struct ht_text name = { 0 };
+	bool is_shortened = group->is_inferred && !report->folding->rules->naming.full_names;
+	ht_text_printf(&name, "%s%s",
+		       is_shortened ? ht_inferred_short_path(group->name) : group->name,
+		       group->is_inferred ? HT_INFERRED_MARK : "");
+	ht_print_fitted(report, HT_INK_PLAIN, column, ht_text_string(&name));
+	ht_text_deinit(&name);
+}
+
 static void print_groups(struct ht_report *report)
 {
 	const struct ht_report_options *options = report->options;
@@ -23,7 +34,7 @@ static void print_groups(struct ht_report *report)
 		if (group->span)
 			ht_print_span(report, HT_INK_PLAIN, columns.total_width, group->span);
 		else
-			ht_print_fitted(report, HT_INK_PLAIN, columns.total_width, group->name);
+			print_name(report, columns.total_width, group);
 		ht_report_check_name(report, group->span, &group->costs);
 	}
 	if (shown < groups.count) {
@@ -48,6 +59,8 @@ static void write_groups(struct ht_json *json, struct ht_report *report)
 			ht_json_span(json, report, group->span);
 		else
 			ht_json_string(json, "name", group->name);
+		if (group->is_inferred)
+			ht_json_bool(json, "inferred", true);
 		ht_json_costs(json, &group->costs);
 		ht_json_close(json, '}');
 	}

@@ -6,7 +6,8 @@
  * @typedef {Record<Cost, number>} Costs
  * @typedef {Costs & {suppressed_bytes: number, temporary_per_thread: number,
  *   peak_rss_bytes: number, runtime_ms: number}} Totals
- * @typedef {{name: string, file: string | null, line: number, module: string | null}} Place
+ * @typedef {{name: string, file: string | null, line: number, module: string | null,
+ *   inferred?: boolean}} Place
  * @typedef {Place & Costs & {callers: Place[]}} Site
  * @typedef {{max_size: number, allocations: number, allocated_bytes: number}} Bucket
  * @typedef {{name: string, ms: number, live_bytes: number}} Mark
@@ -54,6 +55,8 @@
  * @property {number} crate
  * @property {number} shade From 0 to 100.
  * @property {boolean} isPlumbing Part of the runtime, or an allocation wrapper.
+ * @property {boolean} [inferred] Its file is a guess from stripped code.
+ * @property {boolean} [lacksEvidence] It is stripped code for which no file could be inferred.
  */
 
 /**

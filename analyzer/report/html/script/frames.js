@@ -48,10 +48,9 @@ const framesByPlace = new Map(data.frames.map((frame) => [keyOfPlace(frame), fra
  * @returns {Frame}
  */
 export function frameOfPlace(place) {
-  const { name, file, line } = place;
-  return (
-    framesByPlace.get(keyOfPlace(place)) ?? { ...labelFrame("frame", name), file: file ?? "", line }
-  );
+  const { name, file, line, inferred } = place;
+  const known = framesByPlace.get(keyOfPlace(place));
+  return known ?? { ...labelFrame("frame", name), file: file ?? "", line, inferred };
 }
 
 /**
@@ -81,7 +80,7 @@ export function matchesSearch({ name, fullName, file, kind }) {
  * @param {string} file
  */
 function withLine(frame, file) {
-  return frame.line ? `${file}:${frame.line}` : file;
+  return frame.inferred ? `${file}?` : frame.line ? `${file}:${frame.line}` : file;
 }
 
 /**

@@ -167,6 +167,26 @@ export class Tree {
     return repeatsAgain ? last : this.childOf(node, frame);
   }
 
+  /**
+   * The packed node that a collapsed one hangs from. Frames without evidence are left out between
+   * two frames of one crate.
+   * @param {number} parent
+   * @param {string[]} names
+   * @param {string[][]} namesOfNodes
+   */
+  findSameRun(parent, names, namesOfNodes) {
+    const { frames, parentDistances } = this.packed;
+    let hasPassedUnknown = false;
+    for (let at = parent; at > 0; at -= parentDistances[at]) {
+      if (namesOfNodes[at].some((name) => names.includes(name))) {
+        return hasPassedUnknown ? at : parent;
+      }
+      if (data.frames[frames[at]].lacksEvidence) hasPassedUnknown = true;
+      else if (namesOfNodes[at].join() !== "std") break;
+    }
+    return parent;
+  }
+
   fold() {
     const { root, packed } = this;
     const places = [root];
@@ -174,10 +194,14 @@ export class Tree {
     const lostSites = [];
     const hidesRayon = [...this.rules.collapsed].some((crate) => crateAt(crate).name === "rayon");
     const isCalledByRayon = hidesRayon ? findCalledByRayon(packed, this.rules.isBottomUp) : [];
+    /** @type {string[][]} */
+    const namesOfNodes = [[]];
     for (let i = 1; i < packed.frames.length; i++) {
-      const parent = i - packed.parentDistances[i];
+      let parent = i - packed.parentDistances[i];
       const frame = data.frames[packed.frames[i]];
       const names = this.collapsedNames(frame, parent, isCalledByRayon[i] ?? false);
+      namesOfNodes.push(names);
+      if (names.length) parent = this.findSameRun(parent, names, namesOfNodes);
       if (this.rules.isBottomUp && places[parent] === root) {
         const isNoSite = names.length > 0 || frame.isPlumbing || frame.kind === "recursion";
         if (parent === 0 ? names.length > 0 : isNoSite) {
