@@ -33,6 +33,7 @@ struct ht_reading {
 struct ht_memory {
 	bool has_mappings;
 	bool misses_libc;    /* The C library's own mapping calls were not intercepted. */
+	bool is_overwritten; /* Another library patched the functions that make them. */
 	bool has_older_heap; /* Blocks from before an attach or fork are counted as free. */
 	bool has_reading;
 	bool is_at_time; /* The reading was chosen by --at or --to, and not as the peak. */

@@ -131,6 +131,12 @@ static void describe_query(struct ht_profile *profile, const struct ht_query *qu
 				"glibc's own calls could not be intercepted, so malloc's arenas, "
 				"large blocks and program break were found late and have no "
 				"stacks, and short-lived ones are missing");
+	if (profile->memory.is_overwritten && (profile->counts_pages || query->explains_memory))
+		ht_messages_add(&profile->warnings,
+				"another library patched glibc's mmap or its relatives, so later "
+				"mappings may be missing, lack stacks or seem to last too long; "
+				"turn its memory hooks off for exact figures (for UCX, set "
+				"UCX_MEM_EVENTS=no)");
 	if (query->from.text)
 		ht_messages_add(
 			&profile->scope,

@@ -158,7 +158,8 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		break;
 	case HT_RECORD_PAGES:
 		profile->memory.has_mappings = true;
-		profile->memory.misses_libc = record->pages != HT_COVERAGE_ALL;
+		profile->memory.misses_libc = record->pages == HT_COVERAGE_INTERPOSED;
+		profile->memory.is_overwritten = record->pages == HT_COVERAGE_OVERWRITTEN;
 		break;
 	case HT_RECORD_AREA:
 		ht_residency_add_area(&replay->residency, &record->area);

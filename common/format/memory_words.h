@@ -29,7 +29,8 @@ enum {
 /* Which calls the `#pages` record says were seen. */
 enum ht_map_coverage {
 	HT_COVERAGE_ALL,
-	HT_COVERAGE_INTERPOSED /* glibc's internal calls were not. */
+	HT_COVERAGE_INTERPOSED, /* glibc's internal calls were not. */
+	HT_COVERAGE_OVERWRITTEN /* All were, until another library patched glibc's functions. */
 };
 
 /* The word that stands for the value in a recording. */

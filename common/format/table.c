@@ -20,6 +20,7 @@ static const char *const bounds[] = {
 static const char *const coverages[] = {
 	[HT_COVERAGE_ALL] = "all",
 	[HT_COVERAGE_INTERPOSED] = "interposed",
+	[HT_COVERAGE_OVERWRITTEN] = "overwritten",
 	NULL,
 };
 

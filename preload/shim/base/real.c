@@ -1,9 +1,25 @@
 #include "preload/shim/base/real.h"
 
+#include "preload/shim/base/versions.h"
+
 struct ht_real ht_real;
+
+#ifdef HT_SPAWN_VERSION
+/* If the next definition has no version, it would take the old callers too. */
+static void *find_old_spawn(const char *name, void *next)
+{
+	bool has_versions = dlvsym(RTLD_NEXT, name, HT_SPAWN_VERSION) == next;
+	void *old = has_versions ? dlvsym(RTLD_NEXT, name, HT_FIRST_VERSION) : NULL;
+	return old ? old : next;
+}
+#endif
 
 void ht_real_resolve(void *(*find)(const char *name))
 {
 #define RESOLVE(name) ht_real.name = find(#name);
 	HT_REAL_FUNCTIONS(RESOLVE)
+#ifdef HT_SPAWN_VERSION
+	ht_real.old_posix_spawn = find_old_spawn("posix_spawn", ht_real.posix_spawn);
+	ht_real.old_posix_spawnp = find_old_spawn("posix_spawnp", ht_real.posix_spawnp);
+#endif
 }

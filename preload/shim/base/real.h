@@ -58,6 +58,8 @@ struct ht_real {
 #define HT_DECLARE_REAL(name) __typeof__(name) *(name);
 	HT_REAL_FUNCTIONS(HT_DECLARE_REAL)
 #undef HT_DECLARE_REAL
+	/* For callers that are bound to the first version; see versions.h. */
+	__typeof__(posix_spawn) *old_posix_spawn, *old_posix_spawnp;
 };
 
 /* Valid once ht_ensure_initialized() has returned. */

@@ -37,6 +37,7 @@ struct ht_image ht_image_of(const struct dl_phdr_info *info)
 	image.soname = image.strings + dynamic_value(image.dynamic, DT_SONAME);
 	image.symbols = dynamic_table(&image, DT_SYMTAB);
 	if (image.symbols) {
+		image.versions = dynamic_table(&image, DT_VERSYM);
 		image.gnu_hash = dynamic_table(&image, DT_GNU_HASH);
 		image.sysv_hash = dynamic_table(&image, DT_HASH);
 	}
@@ -126,11 +127,21 @@ static const char *name_of(const struct ht_image *image, size_t index)
 	return image->strings + image->symbols[index].st_name;
 }
 
+/* As for dlsym, a version other than the default does not match. */
+static bool matches(const struct ht_image *image, size_t index, const char *name)
+{
+	enum {
+		NOT_DEFAULT = 0x8000
+	};
+	return strcmp(name_of(image, index), name) == 0 &&
+	       !(image->versions && image->versions[index] & NOT_DEFAULT);
+}
+
 /* Searches the first `count` symbols one by one. Returns the symbol's index, or 0. */
 static size_t scan(const struct ht_image *image, size_t count, const char *name)
 {
 	for (size_t index = 1; index < count; index++)
-		if (strcmp(name_of(image, index), name) == 0)
+		if (matches(image, index, name))
 			return index;
 	return 0;
 }
@@ -147,7 +158,7 @@ static size_t look_up(const struct ht_image *image, const char *name)
 	size_t index = table.bucket_count ? table.buckets[hash % table.bucket_count] : 0;
 	for (; index; index++) {
 		uint32_t word = table.hashes[index - table.first_hashed];
-		if ((word | 1) == (hash | 1) && strcmp(name_of(image, index), name) == 0)
+		if ((word | 1) == (hash | 1) && matches(image, index, name))
 			return index;
 		if (word & 1)
 			break;

@@ -8,6 +8,7 @@ struct ht_image {
 	const ElfW(Dyn) * dynamic; /* NULL if it has no dynamic section. */
 	ElfW(Sym) * symbols;	   /* NULL if it has no dynamic symbols. */
 	const char *strings;
+	const ElfW(Versym) * versions; /* Of each symbol; NULL if none has one. */
 	const uint32_t *gnu_hash;
 	const Elf_Symndx *sysv_hash;
 	const char *soname; /* "" if it has none. */
@@ -31,7 +32,7 @@ static inline bool ht_image_holds(const struct ht_image *image, const void *addr
 /* Whether address points at exactly this text, inside the image. */
 bool ht_image_has_text_at(const struct ht_image *image, const void *address, const char *text);
 
-/* The function that it exports under that name, or NULL. */
+/* The function that it exports under that name, in its default version, or NULL. */
 void *ht_image_export(const struct ht_image *image, const char *name);
 bool ht_image_imports(const struct ht_image *image, const char *name);
 

@@ -15,9 +15,12 @@ static struct ht_redirection hooks[MAX_HOOKS];
 static size_t hook_count; /* 0 unless the process is hooked. */
 static bool reaches_loader;
 
-static void add_hook(struct ht_dynamic_function export, void *unused)
+static void add_hook(struct ht_dynamic_function export, void *shim)
 {
-	(void)unused;
+	/* Of several versions only the default is hooked. The others' callers keep what they have. */
+	void *default_version = ht_image_export(shim, export.name);
+	if (default_version && default_version != export.address)
+		return;
 	void *original = export.address ? ht_first_definition(export.name) : NULL;
 	/* The program's own definitions would come before a preloaded shim's too. */
 	if (original && !ht_is_defined_by_program(original) && hook_count < MAX_HOOKS)
@@ -30,7 +33,7 @@ static void choose_hooks(void)
 	struct ht_image shim;
 	hook_count = 0;
 	if (ht_image_at(hooks, &shim))
-		ht_image_visit_functions(&shim, add_hook, NULL);
+		ht_image_visit_functions(&shim, add_hook, &shim);
 }
 
 static int redirect_definitions(struct dl_phdr_info *module, size_t size, void *done)

@@ -4,6 +4,7 @@
 
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
+#include "preload/shim/base/versions.h"
 #include "preload/shim/lifecycle/exit.h"
 #include "preload/shim/transport/channel.h"
 
@@ -73,25 +74,31 @@ HT_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
 	return pid;
 }
 
-HT_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-			  const posix_spawnattr_t *attributes, char *const argv[],
-			  char *const environment[])
-{
-	ht_ensure_initialized();
-	int error = ht_real.posix_spawn(pid, path, actions, attributes, argv, environment);
-	count_children(!error);
-	return error;
-}
+#define SPAWN_HOOK(hook, real)                                                                     \
+	HT_EXPORT __typeof__(posix_spawn) hook;                                                    \
+	int hook(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,          \
+		 const posix_spawnattr_t *attributes, char *const argv[],                          \
+		 char *const environment[])                                                        \
+	{                                                                                          \
+		ht_ensure_initialized();                                                           \
+		int error = ht_real.real(pid, file, actions, attributes, argv, environment);       \
+		count_children(!error);                                                            \
+		return error;                                                                      \
+	}
 
-HT_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
-			   const posix_spawnattr_t *attributes, char *const argv[],
-			   char *const environment[])
-{
-	ht_ensure_initialized();
-	int error = ht_real.posix_spawnp(pid, file, actions, attributes, argv, environment);
-	count_children(!error);
-	return error;
-}
+#ifdef HT_SPAWN_VERSION
+SPAWN_HOOK(ht_posix_spawn, posix_spawn)
+SPAWN_HOOK(ht_posix_spawnp, posix_spawnp)
+SPAWN_HOOK(ht_old_posix_spawn, old_posix_spawn)
+SPAWN_HOOK(ht_old_posix_spawnp, old_posix_spawnp)
+HT_EXPORT_VERSION(ht_posix_spawn, "posix_spawn@@" HT_SPAWN_VERSION);
+HT_EXPORT_VERSION(ht_posix_spawnp, "posix_spawnp@@" HT_SPAWN_VERSION);
+HT_EXPORT_VERSION(ht_old_posix_spawn, "posix_spawn@" HT_FIRST_VERSION);
+HT_EXPORT_VERSION(ht_old_posix_spawnp, "posix_spawnp@" HT_FIRST_VERSION);
+#else
+SPAWN_HOOK(posix_spawn, posix_spawn)
+SPAWN_HOOK(posix_spawnp, posix_spawnp)
+#endif
 
 HT_EXPORT int system(const char *command)
 {

@@ -8,6 +8,8 @@
 #include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
 
+#define HT_PAGE_FUNCTIONS(X) X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(brk)
+
 struct ht_page_origin {
 	ht_caller caller;
 	bool is_libc; /* The call comes from glibc's own code. */

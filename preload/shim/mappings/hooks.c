@@ -5,6 +5,7 @@
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/base/versions.h"
 #include "preload/shim/mappings/calls.h"
 #include "preload/shim/mappings/own_queue.h"
 #include "preload/shim/transport/channel.h"
@@ -14,7 +15,26 @@
 #endif
 
 static bool is_redirected;
-static bool has_other_interposer;
+
+/*
+ * Libraries such as UCX and Open MPI ask dlsym for mmap and its relatives, and overwrite what they
+ * get. That must be glibc's function and not our hook, or they would miss glibc's internal calls.
+ */
+HT_EXPORT __typeof__(mmap) ht_hook_mmap;
+HT_EXPORT __typeof__(munmap) ht_hook_munmap;
+HT_EXPORT __typeof__(mremap) ht_hook_mremap;
+HT_EXPORT __typeof__(mprotect) ht_hook_mprotect;
+HT_EXPORT __typeof__(madvise) ht_hook_madvise;
+HT_EXPORT __typeof__(brk) ht_hook_brk;
+HT_EXPORT_FOR_CALLS(ht_hook_mmap, mmap64);
+#ifdef __LP64__
+HT_EXPORT_FOR_CALLS(ht_hook_mmap, mmap);
+#endif
+HT_EXPORT_FOR_CALLS(ht_hook_munmap, munmap);
+HT_EXPORT_FOR_CALLS(ht_hook_mremap, mremap);
+HT_EXPORT_FOR_CALLS(ht_hook_mprotect, mprotect);
+HT_EXPORT_FOR_CALLS(ht_hook_madvise, madvise);
+HT_EXPORT_FOR_CALLS(ht_hook_brk, brk);
 
 void ht_pages_start(bool may_patch)
 {
@@ -22,8 +42,9 @@ void ht_pages_start(bool may_patch)
 		return;
 #ifdef __x86_64__
 	/* malloc maps under an arena's lock, and plain libunwind would then take the loader's. */
+#define HOOK(name) ht_hook_##name,
 	if (may_patch && !is_redirected && ht_settings.unwind == HT_UNWIND_FAST)
-		is_redirected = ht_redirect_libc(&has_other_interposer);
+		is_redirected = ht_redirect_libc((void *[]){ HT_PAGE_FUNCTIONS(HOOK) });
 #else
 	(void)may_patch;
 #endif
@@ -33,41 +54,43 @@ void ht_pages_start(bool may_patch)
 	ht_ask_writer(&ht_control->pages.reading);
 }
 
-/* Another library's mmap may end in glibc's or, like tcmalloc's, in a bare system call. */
-static bool begin_forwarding(void)
+/* Given the next definition, returns what to call. */
+static void *begin_forwarding(void *real)
 {
-	if (!ht_real.mmap)
-		ht_ensure_initialized();
-	bool was_forwarding = ht_is_forwarding_pages;
-	ht_is_forwarding_pages = has_other_interposer;
-	return was_forwarding;
+#ifdef __x86_64__
+	void *bare = is_redirected ? ht_redirect_shortcut(real) : NULL;
+	if (bare)
+		return bare;
+#endif
+	/* Another library's mmap may end in glibc's or, like tcmalloc's, in a system call. */
+	ht_is_forwarding_pages = true;
+	return real;
 }
 
 /* Restoring the flag also prevents a tail call, which would give up the caller's frame. */
 #define FORWARD(name, ...)                                                                         \
 	({                                                                                         \
-		bool was_forwarding = begin_forwarding();                                          \
+		if (!ht_real.name) \
+			ht_ensure_initialized(); \
+		bool was_forwarding = ht_is_forwarding_pages;                                      \
+		void *next = begin_forwarding(ht_real.name);                       \
 		__auto_type result = ht_traced_##name(                                             \
-			ht_real.name, (struct ht_page_origin){ HT_CALLER(), false }, __VA_ARGS__); \
+			next, (struct ht_page_origin){ HT_CALLER(), false }, __VA_ARGS__);         \
 		ht_is_forwarding_pages = was_forwarding;                                           \
 		result;                                                                            \
 	})
 
-HT_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+void *ht_hook_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	return FORWARD(mmap, address, size, protection, flags, fd, offset);
 }
 
-#ifdef __LP64__
-HT_EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
-#endif
-
-HT_EXPORT int munmap(void *address, size_t size)
+int ht_hook_munmap(void *address, size_t size)
 {
 	return FORWARD(munmap, address, size);
 }
 
-HT_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+void *ht_hook_mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
 	va_list rest;
 	va_start(rest, flags);
@@ -76,17 +99,17 @@ HT_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	return FORWARD(mremap, old, old_size, size, flags, wanted);
 }
 
-HT_EXPORT int mprotect(void *address, size_t size, int protection)
+int ht_hook_mprotect(void *address, size_t size, int protection)
 {
 	return FORWARD(mprotect, address, size, protection);
 }
 
-HT_EXPORT int madvise(void *address, size_t size, int advice)
+int ht_hook_madvise(void *address, size_t size, int advice)
 {
 	return FORWARD(madvise, address, size, advice);
 }
 
-HT_EXPORT int brk(void *end)
+int ht_hook_brk(void *end)
 {
 	return FORWARD(brk, end);
 }

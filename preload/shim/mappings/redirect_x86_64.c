@@ -5,19 +5,37 @@
 #include <string.h>
 #include <sys/single_threaded.h>
 
-#include "preload/shim/base/real.h"
 #include "preload/shim/elf/image.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/mappings/calls.h"
+#include "preload/shim/mappings/notes.h"
 #include "preload/shim/patch/patch.h"
+#include "preload/shim/transport/channel.h"
 
 enum {
-	SEARCHED_BYTES = 192
+	SEARCHED_BYTES = 192,
+	ENTRY_BYTES = 16, /* The longest patch that other libraries write. */
+	BREAKPOINT = 0xcc,
+	NO_OPERATION = 0x90,
+};
+
+#define INDEX(name) INDEX_OF_##name,
+enum {
+	HT_PAGE_FUNCTIONS(INDEX) FUNCTION_COUNT
+};
+
+/* The start of a function, and what it held once we had made our changes. */
+struct watched_entry {
+	void *function;
+	uint8_t code[ENTRY_BYTES];
 };
 
 extern void *__curbrk;
 
 static struct ht_code libc_code;
+static struct watched_entry libc_entries[FUNCTION_COUNT], hook_entries[FUNCTION_COUNT];
+static bool is_watching;
+static HT_THREAD_LOCAL bool is_passing_to_hook;
 
 static long checked(long result)
 {
@@ -62,21 +80,60 @@ static int bare_brk(void *end)
 	return (uintptr_t)__curbrk < (uintptr_t)end ? (int)checked(-ENOMEM) : 0;
 }
 
+static bool is_overwritten(const struct watched_entry *entry)
+{
+	const uint8_t *code = entry->function;
+	if (memcmp(code, entry->code, ENTRY_BYTES) == 0)
+		return false;
+	for (size_t i = 0; i < ENTRY_BYTES; i++)
+		if (code[i] != entry->code[i] && code[i] != BREAKPOINT &&
+		    entry->code[i] != BREAKPOINT)
+			return true;
+	return false;
+}
+
+/* This runs at every call that we do see, such as the mprotect after a patch, and at the exit. */
+__attribute__((destructor)) static void check_entries(void)
+{
+	if (!is_watching || !ht_pages_are_recorded() || ht_control->pages.is_overwritten)
+		return;
+	for (size_t i = 0; i < FUNCTION_COUNT; i++)
+		if (is_overwritten(&libc_entries[i]) || is_overwritten(&hook_entries[i]))
+			ht_control->pages.is_overwritten = true;
+}
+
 static struct ht_page_origin origin_of(ht_caller caller)
 {
 	return (struct ht_page_origin){ caller, ht_code_holds(&libc_code, ht_caller_ip(caller)) };
 }
 
+/*
+ * A library that takes the address of munmap gets our exported hook. If it has overwritten that, it
+ * meant to overwrite glibc's function, and expects the calls that arrive here.
+ */
+static bool belongs_to_patcher(size_t index)
+{
+	check_entries();
+	return !is_passing_to_hook && is_overwritten(&hook_entries[index]);
+}
+
 /* The empty statement prevents a tail call, which would give up the caller's frame. */
-#define REPLACE(name, ...)                                                              \
-	({                                                                              \
-		__auto_type result =                                                    \
-			ht_is_forwarding_pages                                          \
-				? bare_##name(__VA_ARGS__)                              \
-				: ht_traced_##name(bare_##name, origin_of(HT_CALLER()), \
-						   __VA_ARGS__);                        \
-		__asm__ volatile("");                                                   \
-		result;                                                                 \
+#define REPLACE(name, ...)                                                                     \
+	({                                                                                     \
+		__typeof__(bare_##name(__VA_ARGS__)) result;                                   \
+		if (ht_is_forwarding_pages) {                                                  \
+			result = bare_##name(__VA_ARGS__);                                     \
+		} else if (belongs_to_patcher(INDEX_OF_##name)) {                              \
+			__typeof__(bare_##name) *hook = hook_entries[INDEX_OF_##name].function; \
+			is_passing_to_hook = true;                                             \
+			result = hook(__VA_ARGS__);                                            \
+			is_passing_to_hook = false;                                            \
+		} else {                                                                       \
+			result = ht_traced_##name(bare_##name, origin_of(HT_CALLER()),         \
+						  __VA_ARGS__);                                \
+		}                                                                              \
+		__asm__ volatile("");                                                          \
+		result;                                                                        \
 	})
 
 static void *new_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
@@ -110,71 +167,103 @@ static int new_brk(void *end)
 	return REPLACE(brk, end);
 }
 
-#define ENTRY(name)                                                       \
-	{                                                                 \
-#name, SYS_##name, new_##name, bare_##name, &ht_real.name \
-	}
+#define DESCRIPTION(name) { #name, SYS_##name, bare_##name },
 static const struct redirected_function {
 	const char *name;
 	uint8_t system_call;
-	void *replacement;
 	void *bare;
-	void *next; /* Where the exported hook finds the next definition. */
-} entries[] = { ENTRY(mmap),	 ENTRY(munmap),	 ENTRY(mremap),
-		ENTRY(mprotect), ENTRY(madvise), ENTRY(brk) };
+} functions[] = { HT_PAGE_FUNCTIONS(DESCRIPTION) };
+
+#define REPLACEMENT(name) new_##name,
+static HT_THREAD_LOCAL void *volatile replacements[] = { HT_PAGE_FUNCTIONS(REPLACEMENT) };
 
 /*
- * Where the jump may go: after the endbr64, if there is one. Returns NULL unless the function loads
- * that system call's number, and if it begins with another tool's jump or a debugger's breakpoint.
+ * jmp *%fs:offset, through a thread-local variable. It is one instruction, so the unwind table stays
+ * right. Unlike a jump relative to rip, it also works in the copy that a later patcher may make of
+ * a function's first instructions in order to call the original.
  */
-static uint8_t *find_place(uint8_t *function, uint8_t system_call)
+struct __attribute__((packed)) movable_jump {
+	uint8_t through_fs[4];
+	int32_t offset;
+	uint8_t padding[ENTRY_BYTES - 8]; /* So that such a patcher can decode what follows. */
+};
+
+static struct movable_jump jump_through(void *volatile const *variable)
+{
+	uintptr_t thread_pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
+	struct movable_jump jump = { .through_fs = { 0x64, 0xff, 0x24, 0x25 },
+				     .offset = (int32_t)((uintptr_t)variable - thread_pointer) };
+	memset(jump.padding, NO_OPERATION, sizeof(jump.padding));
+	return jump;
+}
+
+/*
+ * Where the jump may go. An endbr64 stays, and so does a first instruction that loads the system
+ * call's number, which is just the room that a patcher needs for a near jump. The address is NULL
+ * unless the function loads that number, and if it begins with another tool's jump or a debugger's
+ * breakpoint.
+ */
+static struct ht_code_patch place_jump(uint8_t *function, uint8_t system_call,
+				       const struct movable_jump *jump)
 {
 	static const uint8_t landing_pad[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 	const uint8_t load_number[] = { 0xb8, system_call, 0, 0, 0 };
-	if (!function || !memmem(function, SEARCHED_BYTES, load_number, sizeof(load_number)))
-		return NULL;
+	const uint8_t *load =
+		function ? memmem(function, SEARCHED_BYTES, load_number, sizeof(load_number))
+			 : NULL;
+	if (!load)
+		return (struct ht_code_patch){ 0 };
 	uint8_t *place = function;
 	if (memcmp(place, landing_pad, sizeof(landing_pad)) == 0)
 		place += sizeof(landing_pad);
 	bool is_jump = place[0] == 0xe9 || place[0] == 0xff ||
-		       ((place[0] & 0xfe) == 0x48 && (place[1] & 0xf8) == 0xb8);
-	return is_jump || place[0] == 0xcc || function[0] == 0xcc ? NULL : place;
+		       ((place[0] & 0xfe) == 0x48 && (place[1] & 0xf8) == 0xb8) ||
+		       memcmp(place, jump->through_fs, sizeof(jump->through_fs)) == 0;
+	if (is_jump || place[0] == BREAKPOINT || function[0] == BREAKPOINT)
+		return (struct ht_code_patch){ 0 };
+	size_t kept = load == place ? sizeof(load_number) : 0;
+	return (struct ht_code_patch){ place + kept, jump, sizeof(*jump) - kept };
 }
 
-/* jmp *0(%rip), and then its target. It is one instruction, so the unwind table stays right. */
-struct __attribute__((packed)) absolute_jump {
-	uint8_t through_next_word[6];
-	void *target;
-};
+static void watch(struct watched_entry *entry, void *function)
+{
+	entry->function = function;
+	memcpy(entry->code, function, ENTRY_BYTES);
+}
 
-bool ht_redirect_libc(bool *has_other_interposer)
+bool ht_redirect_libc(void *const hooks[])
 {
 	void *libc = __libc_single_threaded ? ht_open_c_library() : NULL;
-	uint8_t *functions[HT_COUNT(entries)];
-	struct absolute_jump jumps[HT_COUNT(entries)];
-	struct ht_code_patch patches[HT_COUNT(entries)];
-	for (size_t i = 0; i < HT_COUNT(entries); i++) {
-		functions[i] = libc ? dlsym(libc, entries[i].name) : NULL;
-		jumps[i] = (struct absolute_jump){ { 0xff, 0x25 }, entries[i].replacement };
-		patches[i] =
-			(struct ht_code_patch){ find_place(functions[i], entries[i].system_call),
-						&jumps[i], sizeof(jumps[i]) };
+	uint8_t *originals[FUNCTION_COUNT];
+	struct movable_jump jumps[FUNCTION_COUNT];
+	struct ht_code_patch patches[FUNCTION_COUNT];
+	for (size_t i = 0; i < FUNCTION_COUNT; i++) {
+		originals[i] = libc ? dlsym(libc, functions[i].name) : NULL;
+		jumps[i] = jump_through(&replacements[i]);
+		patches[i] = place_jump(originals[i], functions[i].system_call, &jumps[i]);
 		if (!patches[i].address)
 			return false;
 	}
 	struct ht_image image;
-	if (!ht_image_at(functions[0], &image))
+	if (!ht_image_at(originals[0], &image))
 		return false;
 	libc_code = ht_code_of(&image.info);
-	if (!ht_patch_code(patches, HT_COUNT(patches)))
+	if (!ht_patch_code(patches, FUNCTION_COUNT))
 		return false;
-
-	/* An exported hook that forwarded to glibc now makes the system call itself. */
-	for (size_t i = 0; i < HT_COUNT(entries); i++) {
-		if (memcmp(entries[i].next, &functions[i], sizeof(void *)) == 0)
-			memcpy(entries[i].next, &entries[i].bare, sizeof(void *));
-		else
-			*has_other_interposer = true;
+	for (size_t i = 0; i < FUNCTION_COUNT; i++) {
+		watch(&libc_entries[i], originals[i]);
+		watch(&hook_entries[i], hooks[i]);
 	}
+	is_watching = true;
 	return true;
+}
+
+void *ht_redirect_shortcut(const void *function)
+{
+	check_entries();
+	for (size_t i = 0; i < FUNCTION_COUNT; i++)
+		if (libc_entries[i].function == function)
+			return is_overwritten(&libc_entries[i]) ? NULL : functions[i].bare;
+	return NULL;
 }

@@ -151,6 +151,12 @@ void ht_memory_after_drain(struct ht_memory_tracker *memory)
 	struct ht_request *request = &memory->pages->reading;
 	if (memory->mappings.is_followed)
 		take_own_mappings(memory, false);
+	if (memory->mappings.is_followed && !memory->knows_of_patcher &&
+	    memory->pages->is_overwritten) {
+		memory->knows_of_patcher = true;
+		ht_print_record(memory->mappings.output, HT_RECORD_PAGES,
+				.pages = HT_COVERAGE_OVERWRITTEN);
+	}
 	ht_residency_after_drain(&memory->residency);
 	if (memory->reading_asked == request->answered)
 		return;
