@@ -57,4 +57,5 @@ include tests/html/Makemodule.am
 include tests/analyzer/Makemodule.am
 include tests/allocators/Makemodule.am
 include tests/memory/Makemodule.am
+include tests/neighbours/Makemodule.am
 include tests/sanitizers/Makemodule.am

@@ -266,7 +266,7 @@ struct ht_pages_control {
 	_Atomic uint64_t calls_ended; /* Counts a call once its note is published. */
 	_Atomic uint32_t coverage;
 	_Atomic bool is_overwritten; /* Another library has patched a function that we hook. */
-	bool allows_mincore; /* Under the seccomp filter that the program started with. */
+	bool allows_mincore;	     /* Under the seccomp filter that the program started with. */
 	/*
 	 * A residency reading is asked for at the start, and to measure an ending thread's stack.
 	 */

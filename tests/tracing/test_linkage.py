@@ -12,7 +12,7 @@ def test_it_needs_only_the_c_library():
 
 def test_it_exports_the_hooks_and_none_of_its_internals():
     listing = support.run("nm", "-D", "--defined-only", support.SHIM).stdout
-    names = {line.split()[-1] for line in listing.splitlines()}
+    names = {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
     assert names >= set("""malloc calloc realloc reallocarray free free_sized free_aligned_sized
                            posix_memalign aligned_alloc memalign valloc pvalloc mmap munmap mremap
                            pthread_create""".split())

@@ -3,6 +3,7 @@
 #include "preload/shim/base/versions.h"
 
 struct ht_real ht_real;
+bool ht_has_thread_sanitizer;
 
 #ifdef HT_SPAWN_VERSION
 /* If the next definition has no version, it would take the old callers too. */

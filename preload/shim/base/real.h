@@ -68,6 +68,6 @@ extern struct ht_real ht_real HT_HIDDEN;
 /* find returns the definition of a function that the program would get without the shim. */
 void ht_real_resolve(void *(*find)(const char *name));
 
-/* Null unless the program has that sanitizer. ASan includes LeakSanitizer. */
-void __tsan_init(void) __attribute__((weak));
+extern bool ht_has_thread_sanitizer HT_HIDDEN;
+/* Null unless the program has LeakSanitizer, which ASan includes. */
 void __lsan_ignore_object(const void *block) __attribute__((weak));

@@ -11,6 +11,14 @@
 #define SYMBOL_INDEX ELF32_R_SYM
 #endif
 
+/* Not strcmp, because ht_bypass_interposers() runs before any import may be called. */
+static bool is_same_name(const char *one, const char *other)
+{
+	while (*one && *one == *other)
+		one++, other++;
+	return *one == *other;
+}
+
 /* An entry of the dynamic section, or 0 if there is none. */
 static uintptr_t dynamic_value(const ElfW(Dyn) * entry, ElfW(Sxword) tag)
 {
@@ -61,6 +69,11 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *argument)
 
 bool ht_image_at(const void *address, struct ht_image *ret)
 {
+	struct dl_phdr_info info;
+	if (ht_module_at(address, &info) && ht_segment_holding(&info, address, 1, 0).type) {
+		*ret = ht_image_of(&info);
+		return true;
+	}
 	return dl_iterate_phdr(match_address, &(struct image_search){ address, ret });
 }
 
@@ -73,7 +86,7 @@ const char *ht_image_name(const struct ht_image *image)
 
 bool ht_image_is_c_library(const struct ht_image *image)
 {
-	return strcmp(image->soname, LIBC_SO) == 0;
+	return is_same_name(image->soname, LIBC_SO);
 }
 
 bool ht_image_is_shim(const struct ht_image *image)
@@ -133,7 +146,7 @@ static bool matches(const struct ht_image *image, size_t index, const char *name
 	enum {
 		NOT_DEFAULT = 0x8000
 	};
-	return strcmp(name_of(image, index), name) == 0 &&
+	return is_same_name(name_of(image, index), name) &&
 	       !(image->versions && image->versions[index] & NOT_DEFAULT);
 }
 
@@ -185,6 +198,15 @@ void *ht_image_export(const struct ht_image *image, const char *name)
 		       : NULL;
 }
 
+void *ht_image_resolve(const struct ht_image *image, const char *name)
+{
+	size_t index = look_up(image, name);
+	if (!index || ELF64_ST_TYPE(image->symbols[index].st_info) != STT_GNU_IFUNC)
+		return ht_image_export(image, name);
+	void *(*resolver)(unsigned long, void *) = definition_of(image, &image->symbols[index]);
+	return resolver ? resolver(__getauxval(AT_HWCAP), NULL) : NULL;
+}
+
 bool ht_image_imports(const struct ht_image *image, const char *name)
 {
 	if (image->gnu_hash && scan(image, gnu_hash_table(image->gnu_hash).first_hashed, name))
@@ -231,7 +253,9 @@ void ht_image_visit_slots(const struct ht_image *image,
 			if (index && (type == STT_FUNC || type == STT_NOTYPE) &&
 			    word % sizeof(word) == 0)
 				visit((struct ht_bound_slot){ name_of(image, index),
-							      (uintptr_t *)word },
+							      (uintptr_t *)word,
+							      image->symbols[index].st_shndx ==
+								      SHN_UNDEF },
 				      argument);
 		}
 	}
@@ -243,4 +267,11 @@ ht_initializer **ht_initializers_of(const struct link_map *library, size_t *coun
 	uintptr_t offset = dynamic_value(library->l_ld, DT_INIT_ARRAY);
 	*count = offset ? dynamic_value(library->l_ld, DT_INIT_ARRAYSZ) / sizeof(void *) : 0;
 	return (ht_initializer **)(library->l_addr + offset);
+}
+
+ht_initializer *ht_first_preinitializer(const struct link_map *program)
+{
+	uintptr_t offset = dynamic_value(program->l_ld, DT_PREINIT_ARRAY);
+	bool has_any = offset && dynamic_value(program->l_ld, DT_PREINIT_ARRAYSZ);
+	return has_any ? *(ht_initializer **)(program->l_addr + offset) : NULL;
 }

@@ -15,7 +15,7 @@ struct ht_image {
 };
 
 struct ht_image ht_image_of(const struct dl_phdr_info *info);
-/* Finds the module that holds address. Takes the loader's lock. */
+/* Finds the module that holds address. May take the loader's lock. */
 bool ht_image_at(const void *address, struct ht_image *ret);
 /* The file's name without its directory. */
 const char *ht_image_name(const struct ht_image *image);
@@ -34,6 +34,8 @@ bool ht_image_has_text_at(const struct ht_image *image, const void *address, con
 
 /* The function that it exports under that name, in its default version, or NULL. */
 void *ht_image_export(const struct ht_image *image, const char *name);
+/* The same, but for an indirect function (IFUNC) it asks which version suits this processor. */
+void *ht_image_resolve(const struct ht_image *image, const char *name);
 bool ht_image_imports(const struct ht_image *image, const char *name);
 
 /* A function among the dynamic symbols. */
@@ -51,6 +53,7 @@ void ht_image_visit_functions(const struct ht_image *image,
 struct ht_bound_slot {
 	const char *name;
 	uintptr_t *word;
+	bool is_import; /* The module has no definition of its own. */
 };
 
 void ht_image_visit_slots(const struct ht_image *image,
@@ -60,3 +63,5 @@ typedef void ht_initializer(int argc, char **argv, char **environment);
 
 /* A library's DT_INIT_ARRAY. This calls nothing in the C library, which may not be ready. */
 ht_initializer **ht_initializers_of(const struct link_map *library, size_t *count);
+/* The first function in the program's DT_PREINIT_ARRAY, or NULL. */
+ht_initializer *ht_first_preinitializer(const struct link_map *program);

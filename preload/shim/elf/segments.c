@@ -1,7 +1,7 @@
 #include "preload/shim/elf/segments.h"
 
+#include <dlfcn.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "preload/shim/base/system.h"
@@ -31,7 +31,7 @@ int ht_protection_at(const struct dl_phdr_info *module, uintptr_t address)
 {
 	/* The loader rounds both ends of the RELRO segment down to a page. */
 	struct ht_segment relro = ht_find_segment(module, PT_GNU_RELRO);
-	uintptr_t page_mask = -getauxval(AT_PAGESZ);
+	uintptr_t page_mask = -__getauxval(AT_PAGESZ);
 	if (address >= (relro.start & page_mask) &&
 	    address < ((relro.start + relro.size) & page_mask))
 		return PROT_READ;
@@ -60,18 +60,46 @@ struct ht_code ht_code_of(const struct dl_phdr_info *module)
 	return code;
 }
 
-bool ht_module_from_header(const void *start, const struct link_map *map, struct dl_phdr_info *ret)
+static bool has_elf_magic(const ElfW(Ehdr) * header)
+{
+	const unsigned char *start = header->e_ident;
+	return start[0] == ELFMAG0 && start[1] == ELFMAG1 && start[2] == ELFMAG2 &&
+	       start[3] == ELFMAG3;
+}
+
+static bool read_headers(const void *start, const struct link_map *map, struct dl_phdr_info *ret)
 {
 	const ElfW(Ehdr) *header = start;
-	if (!ht_is_readable((uintptr_t)header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+	if ((uintptr_t)start % __getauxval(AT_PAGESZ) || !ht_is_readable((uintptr_t)start) ||
+	    !has_elf_magic(header))
 		return false;
-	*ret = (struct dl_phdr_info){
-		.dlpi_addr = map->l_addr,
-		.dlpi_name = map->l_name,
-		.dlpi_phdr = (const void *)((const char *)start + header->e_phoff),
-		.dlpi_phnum = header->e_phnum,
-	};
-	return true;
+	const ElfW(Phdr) *first = (const void *)((const char *)start + header->e_phoff);
+	if (!ht_is_readable((uintptr_t)first) ||
+	    !ht_is_readable((uintptr_t)(first + header->e_phnum) - sizeof(uint64_t)))
+		return false;
+	*ret = (struct dl_phdr_info){ .dlpi_addr = map->l_addr,
+				      .dlpi_name = map->l_name,
+				      .dlpi_phdr = first,
+				      .dlpi_phnum = header->e_phnum };
+	return ht_find_segment(ret, PT_DYNAMIC).start == (uintptr_t)map->l_ld;
+}
+
+bool ht_module_from_map(const struct link_map *map, struct dl_phdr_info *ret)
+{
+	/* Nearly every library is linked at address 0. */
+	return read_headers((const void *)map->l_addr, map, ret);
+}
+
+bool ht_module_at(const void *address, struct dl_phdr_info *ret)
+{
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+	struct dl_find_object found;
+	return _dl_find_object((void *)address, &found) == 0 &&
+	       read_headers(found.dlfo_map_start, found.dlfo_link_map, ret);
+#else
+	(void)address, (void)ret;
+	return false;
+#endif
 }
 
 static const void *next_note_in(struct ht_segment segment, size_t *offset, const char *name,

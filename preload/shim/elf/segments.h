@@ -9,6 +9,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* getauxval, by a name that no other library replaces. */
+unsigned long __getauxval(unsigned long type);
+
 /* A program header, with its address as it is in this process. */
 struct ht_segment {
 	uint32_t type;	/* PT_NULL, with all else 0, stands for no segment. */
@@ -57,8 +60,13 @@ static inline bool ht_code_holds(const struct ht_code *code, uintptr_t address)
 	return address - code->start < code->end - code->start;
 }
 
-/* Describes the module whose ELF header is at `start`. Returns false if there is no such header. */
-bool ht_module_from_header(const void *start, const struct link_map *map, struct dl_phdr_info *ret);
+/*
+ * These two describe a module as dl_iterate_phdr would, but take no lock and no time that grows
+ * with the number of modules. They fail for the rare module whose headers are not at its start.
+ */
+bool ht_module_from_map(const struct link_map *map, struct dl_phdr_info *ret);
+/* This also fails while the module is being loaded, and before glibc 2.35. */
+bool ht_module_at(const void *address, struct dl_phdr_info *ret);
 
 /* A position among a module's notes. Zero-initialise it. */
 struct ht_elf_note_cursor {

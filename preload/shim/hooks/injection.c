@@ -17,7 +17,8 @@ static bool reaches_loader;
 
 static void add_hook(struct ht_dynamic_function export, void *shim)
 {
-	/* Of several versions only the default is hooked. The others' callers keep what they have. */
+	/* Of several versions only the default is hooked. The others' callers keep what they have.
+	 */
 	void *default_version = ht_image_export(shim, export.name);
 	if (default_version && default_version != export.address)
 		return;

@@ -74,16 +74,16 @@ HT_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
 	return pid;
 }
 
-#define SPAWN_HOOK(hook, real)                                                                     \
-	HT_EXPORT __typeof__(posix_spawn) hook;                                                    \
-	int hook(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,          \
-		 const posix_spawnattr_t *attributes, char *const argv[],                          \
-		 char *const environment[])                                                        \
-	{                                                                                          \
-		ht_ensure_initialized();                                                           \
-		int error = ht_real.real(pid, file, actions, attributes, argv, environment);       \
-		count_children(!error);                                                            \
-		return error;                                                                      \
+#define SPAWN_HOOK(hook, real)                                                               \
+	HT_EXPORT __typeof__(posix_spawn) hook;                                              \
+	int hook(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,    \
+		 const posix_spawnattr_t *attributes, char *const argv[],                    \
+		 char *const environment[])                                                  \
+	{                                                                                    \
+		ht_ensure_initialized();                                                     \
+		int error = ht_real.real(pid, file, actions, attributes, argv, environment); \
+		count_children(!error);                                                      \
+		return error;                                                                \
 	}
 
 #ifdef HT_SPAWN_VERSION

@@ -19,6 +19,7 @@
 #include "preload/shim/lifecycle/connection.h"
 #include "preload/shim/lifecycle/run_marker.h"
 #include "preload/shim/lifecycle/steps.h"
+#include "preload/shim/lifecycle/thread_sanitizer.h"
 #include "preload/shim/patch/own_imports.h"
 #include "preload/shim/record/pausing.h"
 #include "preload/shim/unwind/modules.h"
@@ -37,9 +38,6 @@ static void initialize_c_library(struct ht_program_arguments program, char **env
 {
 	if (environ)
 		return;
-	/*
-	 * ThreadSanitizer's strcmp and dlopen crash until it is initialized, so these avoid both.
-	 */
 	Dl_info info;
 	void *map = NULL;
 	if (dladdr1(dlsym(RTLD_DEFAULT, "__libc_early_init"), &info, &map, RTLD_DL_LINKMAP)) {
@@ -48,16 +46,9 @@ static void initialize_c_library(struct ht_program_arguments program, char **env
 		for (size_t i = 0; i < count; i++)
 			initializers[i](program.argc, program.argv, environment);
 	}
-	if (__tsan_init)
-		__tsan_init();
+	ht_start_thread_sanitizer();
 	if (environ)
 		ht_open_c_library();
-}
-
-static void prepare_c_library(struct ht_program_arguments program, char **environment)
-{
-	initialize_c_library(program, environment);
-	ht_bypass_interposers();
 }
 
 static void *find_real(const char *name)
@@ -90,11 +81,12 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 {
 	bool is_in_constructor = causes & HT_AT_CONSTRUCTOR;
 	has_started = true;
+	ht_bypass_interposers();
 	/* Only a preloaded or linked library is in the program's own scope. */
 	ht_is_injected = is_in_constructor && !ht_program_symbol(HT_ATTACH_SYMBOL);
 	ht_real_resolve(find_real);
 	if (is_in_constructor && !ht_is_injected)
-		prepare_c_library(program, environment);
+		initialize_c_library(program, environment);
 	ht_syscall(SYS_madvise, &ht_process, sizeof(ht_process), MADV_WIPEONFORK);
 	/* From inside a hook this is set later, so that other threads wait at start_lock. */
 	ht_process.is_initialized = is_in_constructor;
@@ -142,7 +134,7 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 	if (!has_started) {
 		start_program(HT_AT_LOAD | HT_AT_CONSTRUCTOR, program, environment);
 	} else if (ht_session_is_connected()) {
-		prepare_c_library(program, environment);
+		initialize_c_library(program, environment);
 		const char *error =
 			ht_steps_start(&(struct ht_session_start){ .causes = HT_AT_CONSTRUCTOR });
 		if (error)

@@ -41,7 +41,8 @@ void ht_pages_start(bool may_patch)
 	if (!ht_settings.pages)
 		return;
 #ifdef __x86_64__
-	/* malloc maps under an arena's lock, and plain libunwind would then take the loader's. */
+		/* malloc maps under an arena's lock, and plain libunwind would then take the
+		 * loader's. */
 #define HOOK(name) ht_hook_##name,
 	if (may_patch && !is_redirected && ht_settings.unwind == HT_UNWIND_FAST)
 		is_redirected = ht_redirect_libc((void *[]){ HT_PAGE_FUNCTIONS(HOOK) });
@@ -68,16 +69,16 @@ static void *begin_forwarding(void *real)
 }
 
 /* Restoring the flag also prevents a tail call, which would give up the caller's frame. */
-#define FORWARD(name, ...)                                                                         \
-	({                                                                                         \
-		if (!ht_real.name) \
-			ht_ensure_initialized(); \
-		bool was_forwarding = ht_is_forwarding_pages;                                      \
-		void *next = begin_forwarding(ht_real.name);                       \
-		__auto_type result = ht_traced_##name(                                             \
-			next, (struct ht_page_origin){ HT_CALLER(), false }, __VA_ARGS__);         \
-		ht_is_forwarding_pages = was_forwarding;                                           \
-		result;                                                                            \
+#define FORWARD(name, ...)                                                                 \
+	({                                                                                 \
+		if (!ht_real.name)                                                         \
+			ht_ensure_initialized();                                           \
+		bool was_forwarding = ht_is_forwarding_pages;                              \
+		void *next = begin_forwarding(ht_real.name);                               \
+		__auto_type result = ht_traced_##name(                                     \
+			next, (struct ht_page_origin){ HT_CALLER(), false }, __VA_ARGS__); \
+		ht_is_forwarding_pages = was_forwarding;                                   \
+		result;                                                                    \
 	})
 
 void *ht_hook_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)

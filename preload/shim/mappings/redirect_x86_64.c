@@ -118,22 +118,22 @@ static bool belongs_to_patcher(size_t index)
 }
 
 /* The empty statement prevents a tail call, which would give up the caller's frame. */
-#define REPLACE(name, ...)                                                                     \
-	({                                                                                     \
-		__typeof__(bare_##name(__VA_ARGS__)) result;                                   \
-		if (ht_is_forwarding_pages) {                                                  \
-			result = bare_##name(__VA_ARGS__);                                     \
-		} else if (belongs_to_patcher(INDEX_OF_##name)) {                              \
+#define REPLACE(name, ...)                                                                      \
+	({                                                                                      \
+		__typeof__(bare_##name(__VA_ARGS__)) result;                                    \
+		if (ht_is_forwarding_pages) {                                                   \
+			result = bare_##name(__VA_ARGS__);                                      \
+		} else if (belongs_to_patcher(INDEX_OF_##name)) {                               \
 			__typeof__(bare_##name) *hook = hook_entries[INDEX_OF_##name].function; \
-			is_passing_to_hook = true;                                             \
-			result = hook(__VA_ARGS__);                                            \
-			is_passing_to_hook = false;                                            \
-		} else {                                                                       \
-			result = ht_traced_##name(bare_##name, origin_of(HT_CALLER()),         \
-						  __VA_ARGS__);                                \
-		}                                                                              \
-		__asm__ volatile("");                                                          \
-		result;                                                                        \
+			is_passing_to_hook = true;                                              \
+			result = hook(__VA_ARGS__);                                             \
+			is_passing_to_hook = false;                                             \
+		} else {                                                                        \
+			result = ht_traced_##name(bare_##name, origin_of(HT_CALLER()),          \
+						  __VA_ARGS__);                                 \
+		}                                                                               \
+		__asm__ volatile("");                                                           \
+		result;                                                                         \
 	})
 
 static void *new_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
@@ -178,9 +178,9 @@ static const struct redirected_function {
 static HT_THREAD_LOCAL void *volatile replacements[] = { HT_PAGE_FUNCTIONS(REPLACEMENT) };
 
 /*
- * jmp *%fs:offset, through a thread-local variable. It is one instruction, so the unwind table stays
- * right. Unlike a jump relative to rip, it also works in the copy that a later patcher may make of
- * a function's first instructions in order to call the original.
+ * jmp *%fs:offset, through a thread-local variable. It is one instruction, so the unwind table
+ * stays right. Unlike a jump relative to rip, it also works in the copy that a later patcher may
+ * make of a function's first instructions in order to call the original.
  */
 struct __attribute__((packed)) movable_jump {
 	uint8_t through_fs[4];

@@ -1,28 +1,50 @@
 #include "preload/shim/patch/own_imports.h"
 
-#include "preload/shim/base/real.h"
-#include "preload/shim/elf/loader.h"
-#include "preload/shim/patch/got.h"
+#include "preload/shim/base/system.h"
+#include "preload/shim/elf/image.h"
+#include "preload/shim/patch/patch.h"
+
+extern const char __ehdr_start[] HT_HIDDEN;
 
 struct import_binding {
 	struct ht_image shim;
-	void *c_library;
+	struct ht_image c_library;
 };
 
-static void bind_to_c_library(struct ht_dynamic_function function, void *argument)
+static bool read_image(const struct link_map *module, struct ht_image *ret)
+{
+	struct dl_phdr_info info;
+	if (!ht_module_from_map(module, &info))
+		return false;
+	*ret = ht_image_of(&info);
+	return true;
+}
+
+static bool find_c_library(struct ht_image *ret)
+{
+	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+		if (read_image(module, ret) && ht_image_is_c_library(ret))
+			return true;
+	return false;
+}
+
+static void bind_to_c_library(struct ht_bound_slot slot, void *argument)
 {
 	const struct import_binding *binding = argument;
-	if (function.address)
+	uintptr_t bound = *slot.word;
+	if (!slot.is_import || ht_image_holds(&binding->c_library, (void *)bound, 1, PF_X))
 		return;
-	struct ht_redirection item = { function.name, NULL,
-				       dlsym(binding->c_library, function.name) };
-	if (item.to && item.to != dlsym(RTLD_DEFAULT, function.name))
-		ht_got_redirect(&binding->shim, (struct ht_redirections){ &item, 1 });
+	void *function = ht_image_resolve(&binding->c_library, slot.name);
+	if (function)
+		ht_patch_word(slot.word,
+			      ht_protection_at(&binding->shim.info, (uintptr_t)slot.word), bound,
+			      (uintptr_t)function);
 }
 
 void ht_bypass_interposers(void)
 {
-	struct import_binding binding = { .c_library = ht_open_c_library() };
-	if (binding.c_library && ht_image_at(&ht_real, &binding.shim))
-		ht_image_visit_functions(&binding.shim, bind_to_c_library, &binding);
+	struct link_map shim = { .l_addr = (uintptr_t)__ehdr_start, .l_ld = _DYNAMIC };
+	struct import_binding binding;
+	if (read_image(&shim, &binding.shim) && find_c_library(&binding.c_library))
+		ht_image_visit_slots(&binding.shim, bind_to_c_library, &binding);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 /*
- * Binds the shim's own imports straight to the C library. Call within the shim's scope, once the C
- * library is initialized.
+ * Binds the shim's own imports straight to the C library. Call it before anything else. It reads
+ * the symbol tables itself, since even dlsym and strcmp may be another library's.
  */
 void ht_bypass_interposers(void);

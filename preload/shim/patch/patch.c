@@ -6,10 +6,11 @@
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/system.h"
+#include "preload/shim/elf/segments.h"
 
 static bool protect(uintptr_t start, uintptr_t end, int protection)
 {
-	start &= -getauxval(AT_PAGESZ);
+	start &= -__getauxval(AT_PAGESZ);
 	return ht_syscall(SYS_mprotect, start, end - start, protection) == 0;
 }
 

@@ -81,7 +81,7 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 	/*
 	 * The call reaches realloc, and a built-in ThreadSanitizer does not know this thread yet.
 	 */
-	bool may_ask = !__tsan_init || ht_session.sees_loader;
+	bool may_ask = !ht_has_thread_sanitizer || ht_session.sees_loader;
 	if (may_ask && pthread_getattr_np(pthread_self(), &attributes) == 0) {
 		pthread_attr_getstack(&attributes, &low, &size);
 		pthread_attr_destroy(&attributes);

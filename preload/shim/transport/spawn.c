@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,8 +11,10 @@
 #include <sys/wait.h>
 
 #include "preload/shim/base/message.h"
-#include "preload/shim/base/real.h"
 #include "preload/shim/base/system.h"
+
+/* The C library's own clone. The next definition of `clone` may be a sanitizer's. */
+__typeof__(clone) __clone;
 
 enum {
 	STACK_BYTES = 16 << 10
@@ -77,8 +80,8 @@ static int run_intermediate(void *argument)
 	long program = ht_syscall(SYS_getppid);
 	/* Out of reach of the terminal's signals and of those sent to the program's group. */
 	ht_syscall(SYS_setsid);
-	int writer = ht_real.clone(exec_writer, writer_stack + STACK_BYTES,
-				   CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
+	int writer = __clone(exec_writer, writer_stack + STACK_BYTES,
+			     CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
 	if (writer < 0)
 		return report(launch, errno);
 	if (launch->keep_parent)
@@ -112,9 +115,9 @@ static int start_intermediate(struct writer_launch *launch)
 	 */
 	int flags = launch->keep_parent ? 0 : CLONE_VM | CLONE_VFORK;
 	char *stack = intermediate_stack + STACK_BYTES;
-	int pid = ht_real.clone(run_intermediate, stack, flags, launch);
+	int pid = __clone(run_intermediate, stack, flags, launch);
 	if (pid < 0 && errno == EINVAL) /* Emulators know no other exit signal. */
-		pid = ht_real.clone(run_intermediate, stack, SIGCHLD, launch);
+		pid = __clone(run_intermediate, stack, SIGCHLD, launch);
 	if (pid < 0)
 		return errno;
 	if (!launch->keep_parent)

@@ -166,12 +166,8 @@ static bool is_still_loaded(const struct loaded_module *module)
 
 static struct loaded_module *discover(uintptr_t address)
 {
-	struct dl_find_object found;
 	struct dl_phdr_info info;
-	if (_dl_find_object((void *)address, &found) != 0 ||
-	    !ht_module_from_header(found.dlfo_map_start, found.dlfo_link_map, &info))
-		return NULL;
-	return add(&info);
+	return ht_module_at((void *)address, &info) ? add(&info) : NULL;
 }
 #else
 static bool is_still_loaded(const struct loaded_module *module)
