@@ -19,6 +19,9 @@ void ht_real_resolve(void *(*find)(const char *name))
 {
 #define RESOLVE(name) ht_real.name = find(#name);
 	HT_REAL_FUNCTIONS(RESOLVE)
+#ifndef __LP64__
+	ht_real.mmap = find("mmap64"); /* Our off_t has 64 bits. */
+#endif
 #ifdef HT_SPAWN_VERSION
 	ht_real.old_posix_spawn = find_old_spawn("posix_spawn", ht_real.posix_spawn);
 	ht_real.old_posix_spawnp = find_old_spawn("posix_spawnp", ht_real.posix_spawnp);
