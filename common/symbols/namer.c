@@ -6,6 +6,7 @@
 #include "common/base/index_map.h"
 #include "common/format/emit.h"
 #include "common/format/format.h"
+#include "common/format/markers.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/elf/elf_file.h"
 #include "common/symbols/modules.h"
@@ -170,13 +171,14 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 					       const char **module_path)
 {
 	ht_named_frames_clear(&namer->frames);
-	const struct ht_module *module = address ? ht_modules_find(&namer->modules, address) : NULL;
+	const struct ht_module *module =
+		address >= HT_MARKER_COUNT ? ht_modules_find(&namer->modules, address) : NULL;
 	*module_path = module ? ht_object_path(module->object) : NULL;
 	if (module)
 		ht_object_frames(module->object, address - module->bias, &namer->frames);
-	else if (!address)
-		ht_named_frames_push(&namer->frames,
-				     (struct ht_named_frame){ .function = HT_CUT_FRAME_NAME });
+	else if (address < HT_MARKER_COUNT)
+		ht_named_frames_push(&namer->frames, (struct ht_named_frame){
+							     .function = ht_marker_name(address) });
 	else if (namer->perf_map)
 		look_up_generated_code(namer, address);
 	return &namer->frames;

@@ -17,6 +17,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/format/markers.h"
+
 #define HT_PROTOCOL_VERSION 1
 
 /* Tells a program that exec starts which run it belongs to. The shim's run_marker.h has more. */
@@ -26,11 +28,16 @@
 
 enum {
 	HT_MAX_FRAMES = 1024,
-	HT_CUT_FRAME = 1, /* The return address of the extra, outermost frame of a cut stack. */
 	HT_MAX_BUILD_ID = 64,
 	HT_MAX_NOTE = PATH_MAX + 256,
 	HT_CACHE_LINE = 128, /* Processors fetch lines in pairs. */
 };
+
+/* A marker is sent in place of a return address, from which the writer subtracts 1. */
+static inline uintptr_t ht_marker_frame(enum ht_marker marker)
+{
+	return (uintptr_t)marker + 1;
+}
 
 /*
  * An event is made of 64-bit words: a header, the words named below, and then `added` return

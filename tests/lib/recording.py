@@ -9,6 +9,7 @@ import subprocess
 
 NUMBERS = re.compile(r"[0-9a-f]+( [0-9a-f]+)*")
 CUT = "[stack cut]"
+GAP = "[frames omitted]"
 
 
 def numbers(text):

@@ -71,9 +71,3 @@ def test_equal_frames_under_different_callers():
 def test_deep_stacks_are_whole(depth):
     for stack in stacks_at("deep", depth):
         assert stack.count("descend") == depth and "main" in stack and CUT not in stack
-
-
-@pytest.mark.parametrize("depth", [1030, 20_000])
-def test_deeper_stacks_are_marked_as_cut(depth):
-    for stack in stacks_at("deep", depth):
-        assert stack.count("descend") >= 1023 and stack[-1] == CUT and "main" not in stack

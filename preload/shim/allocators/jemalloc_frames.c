@@ -77,9 +77,7 @@ static HT_COLD ht_caller caller_by_libunwind(ht_caller caller, const uintptr_t *
 #if HT_HAS_FAST_WALK
 static HT_INLINE bool step_out(ht_caller *caller)
 {
-	union ht_rule rule = ht_rule_find(ht_rule_table(), ht_caller_ip(*caller));
-	if (ht_unlikely(rule.kind == HT_RULE_UNKNOWN))
-		rule = ht_rule_learn(ht_caller_ip(*caller));
+	union ht_rule rule = ht_rule_for(ht_caller_ip(*caller));
 	if (ht_unlikely(rule.kind > HT_RULE_BP))
 		return false;
 	uintptr_t cfa = (rule.kind == HT_RULE_SP ? ht_caller_sp(*caller) : ht_caller_bp(*caller)) +

@@ -41,32 +41,36 @@ static bool equals_plain_stack(struct ht_stack_cache *stack, ht_caller caller)
 {
 	size_t count = ht_plain_unwind(stack, caller);
 	const struct ht_cached_frame *frames = ht_stack_frames(stack);
-	bool is_cut = frames[1].ip == HT_CUT_FRAME;
-	size_t depth = stack->depth - is_cut;
-	if (is_cut ? count < depth : count != depth)
-		return false;
-	for (size_t i = 0; i < depth; i++) {
+	for (size_t i = 0; i < stack->depth; i++) {
+		uintptr_t ip = frames[stack->depth - i].ip;
+		if (ip == ht_marker_frame(HT_GAP_TOO_DEEP) ||
+		    ip == ht_marker_frame(HT_CUT_TOO_DEEP))
+			return count > HT_MAX_FRAMES;
+		if (ip <= HT_MARKER_COUNT)
+			return true;
 		/* Our walk adds 1 to an address at which a signal arrived. */
-		if (frames[stack->depth - i].ip - stack->addresses[i] > 1)
+		if (i == count || ip - stack->addresses[i] > 1)
 			return false;
 	}
-	return true;
+	return count == stack->depth;
 }
 
-static uint32_t capture_by_rules(struct ht_stack_cache *stack, ht_caller caller,
-				 uintptr_t fast_size)
+/* Out of line, so that a call which goes straight to the general walk saves no registers. */
+static __attribute__((noinline)) uint32_t capture_by_rules(struct ht_stack_cache *stack,
+							   ht_caller caller, uintptr_t fast_size)
 {
 	struct ht_walk walk;
 	if (!ht_walk_to_known_frame(stack, caller, fast_size, &walk))
-		return ht_stack_replace(stack, ht_walk_any_stack(stack, caller));
+		return ht_general_walk(stack, caller);
 	ht_push_steps(stack, walk, NULL);
 	return walk.kept;
 }
 
-static uint32_t capture_and_verify(struct ht_stack_cache *stack, ht_caller caller)
+static __attribute__((noinline)) uint32_t capture_and_verify(struct ht_stack_cache *stack,
+							     ht_caller caller)
 {
 	/* fast_size stays 0 in this mode, to keep every call off the inline path. */
-	bool may_reuse = !ht_plain_unwind_saw_unload(stack);
+	bool may_reuse = !ht_plain_unwind_saw_unload(stack) && !stack->general.stays_for;
 	uint32_t kept = capture_by_rules(stack, caller, may_reuse ? stack->bounds.size : 0);
 	atomic_fetch_add(&ht_control->stacks_compared, 1);
 	if (!equals_plain_stack(stack, caller))
@@ -79,13 +83,15 @@ uint32_t ht_capture_stack(struct ht_stack_cache *stack, ht_caller caller)
 {
 	if (!is_ready) {
 		stack->addresses[0] = ht_caller_ip(caller);
-		stack->addresses[1] = HT_CUT_FRAME;
+		stack->addresses[1] = ht_marker_frame(HT_CUT_TOO_EARLY);
 		return ht_stack_replace(stack, 2);
 	}
 #if HT_HAS_FAST_WALK
 	if (ht_settings.unwind == HT_UNWIND_VERIFY)
 		return capture_and_verify(stack, caller);
 	if (ht_settings.unwind == HT_UNWIND_FAST) {
+		if (stack->general.stays_for)
+			return ht_general_walk(stack, caller);
 		uintptr_t size = atomic_load_explicit(&stack->fast_size, memory_order_relaxed);
 		/* This walk is a full one, and the next may reuse it. */
 		if (!size)

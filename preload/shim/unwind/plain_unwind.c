@@ -122,7 +122,7 @@ size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller)
 		return count;
 	}
 	stack->addresses[0] = ht_caller_ip(caller);
-	stack->addresses[1] = HT_CUT_FRAME;
+	stack->addresses[1] = ht_marker_frame(HT_CUT_UNREADABLE);
 	return 2;
 }
 

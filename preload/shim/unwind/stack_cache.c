@@ -1,5 +1,7 @@
 #include "preload/shim/unwind/stack_cache.h"
 
+#include "preload/shim/unwind/deep_stacks.h"
+
 enum {
 	PROBED_PAGE_SHIFT = 12
 };
@@ -9,6 +11,9 @@ static _Atomic uintptr_t pages_epoch;
 void ht_stack_reset(struct ht_stack_cache *stack)
 {
 	stack->depth = stack->bp_use_count = 0;
+#if HT_HAS_FAST_WALK
+	stack->general.depth = stack->general.sent = stack->general.stays_for = 0;
+#endif
 	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
 		stack->padded_frames[i] =
 			(struct ht_cached_frame){ &stack->padded_frames[i].ip, 0 };
@@ -48,9 +53,10 @@ bool ht_stack_can_read(struct ht_stack_cache *stack, uintptr_t address)
 
 uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count)
 {
-	if (count > HT_MAX_FRAMES) {
-		count = HT_MAX_FRAMES + 1;
-		stack->addresses[HT_MAX_FRAMES] = HT_CUT_FRAME;
+	bool is_cut = stack->addresses[count - 1] <= HT_MARKER_COUNT;
+	if (count - is_cut > HT_MAX_FRAMES) {
+		count = ht_deep_stack_inner_frames(stack->addresses, 1);
+		stack->addresses[count++] = ht_marker_frame(HT_CUT_TOO_DEEP);
 	}
 	struct ht_cached_frame *frames = ht_stack_frames(stack);
 	uint32_t kept = 0;

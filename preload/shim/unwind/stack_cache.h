@@ -7,20 +7,15 @@
 #include "preload/protocol/protocol.h"
 #include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
+#include "preload/shim/unwind/general_cache.h"
 
 enum {
-	HT_CHECK_GROUP = 4, /* Cached frames are checked this many at a time. */
 	HT_KNOWN_PAGES = 64
 };
 
 struct ht_stack_bounds {
 	uintptr_t low;
 	size_t size; /* 0 if unknown. */
-};
-
-struct ht_cached_frame {
-	const uintptr_t *slot; /* Where the return address is. NULL forbids reusing the frame. */
-	uintptr_t ip;	       /* The return address. */
 };
 
 /*
@@ -60,8 +55,12 @@ struct ht_stack_cache {
 	/* The walk in progress, innermost first. */
 	union {
 		struct ht_walk_step steps[HT_MAX_FRAMES + 1];
+		struct ht_general_step first_general_steps[HT_FIRST_FRAME_CAPACITY];
 		uintptr_t addresses[4 * HT_MAX_FRAMES];
 	};
+#if HT_HAS_FAST_WALK
+	struct ht_general_cache general;
+#endif
 };
 
 /* Indexed by level. */
@@ -74,7 +73,10 @@ static HT_INLINE struct ht_cached_frame *ht_stack_frames(struct ht_stack_cache *
 void ht_stack_reset(struct ht_stack_cache *stack);
 /* Resets it too. */
 void ht_stack_set_bounds(struct ht_stack_cache *stack, struct ht_stack_bounds bounds);
-/* Caches the first `count` of stack->addresses. Returns how many outermost frames are unchanged. */
+/*
+ * Caches the first `count` of stack->addresses, or only the inner end of a stack that is too deep.
+ * Returns how many outermost frames are unchanged.
+ */
 uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count);
 
 bool ht_stack_can_read(struct ht_stack_cache *stack, uintptr_t address);

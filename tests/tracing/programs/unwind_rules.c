@@ -11,6 +11,7 @@
 #include "tests/lib/check.h"
 
 static const struct ht_unwinder *unwinder;
+static struct ht_frame_layout layout;
 
 static const struct ht_code *find_code(uintptr_t address)
 {
@@ -29,13 +30,14 @@ static bool is_readable(uintptr_t address)
 
 static NOINLINE enum ht_rule_kind callers_kind(void)
 {
-	return unwinder->learn((uintptr_t)__builtin_return_address(0)).kind;
+	return unwinder->learn((uintptr_t)__builtin_return_address(0), &layout).kind;
 }
 
 static void handler(int number)
 {
 	(void)number;
-	CHECK(unwinder->learn((uintptr_t)__builtin_return_address(0)).kind == HT_RULE_SIGNAL);
+	CHECK(unwinder->learn((uintptr_t)__builtin_return_address(0), &layout).kind ==
+	      HT_RULE_SIGNAL);
 }
 
 static NOINLINE void growing_frame(size_t extra)
@@ -49,7 +51,7 @@ static NOINLINE void realigned_frame(size_t extra)
 	_Alignas(256) char aligned[256];
 	KEEP(aligned);
 	KEEP(alloca(extra));
-	CHECK(callers_kind() == HT_RULE_REALIGNED);
+	CHECK(callers_kind() == HT_RULE_UNUSUAL && layout.load_count == 1);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 #include "preload/shim/unwind/x86_64/rules.h"
 
 #include <dlfcn.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "preload/protocol/protocol.h"
@@ -13,13 +14,13 @@
 enum {
 	FIRST_BITS = 11,
 	PADDING_SLOTS = 256,
-	SPARSE_UP_TO_BITS = 14
+	SPARSE_UP_TO_BITS = 14,
+	MAX_LAYOUTS = 1024
 };
 
-/* In registers.S. */
-void ht_capture_registers(uintptr_t registers[HT_REGISTERS]);
-
 _Atomic uintptr_t ht_packed_rule_table;
+_Atomic uint32_t ht_rules_epoch;
+struct ht_frame_layout ht_layouts[MAX_LAYOUTS];
 
 static const struct ht_unwinder *unwinder;
 static size_t rule_count;
@@ -100,10 +101,28 @@ const char *ht_rules_init(void)
 	return NULL;
 }
 
+/* Returns 0 if the table is full. Compilers make only a few dozen different layouts. */
+static uint16_t number_layout(const struct ht_frame_layout *layout)
+{
+	static uint16_t count = 1;
+	for (uint16_t i = 1; i < count; i++)
+		if (ht_layouts[i].saved == layout->saved &&
+		    !memcmp(&ht_layouts[i], layout, sizeof(*layout)))
+			return i;
+	if (count == MAX_LAYOUTS)
+		return 0;
+	ht_layouts[count] = *layout;
+	return count++;
+}
+
 static void learn_on_side_stack(void *argument)
 {
 	uint64_t *ip_then_rule = argument;
-	*ip_then_rule = unwinder->learn(*ip_then_rule).bits;
+	struct ht_frame_layout layout;
+	union ht_rule rule = unwinder->learn(*ip_then_rule, &layout);
+	if (rule.kind != HT_RULE_OUTERMOST && rule.kind != HT_RULE_OTHER)
+		rule.layout = number_layout(&layout);
+	*ip_then_rule = rule.bits;
 }
 
 HT_COLD union ht_rule ht_rule_learn(uintptr_t ip)
@@ -125,6 +144,7 @@ HT_COLD union ht_rule ht_rule_learn(uintptr_t ip)
 
 void ht_rules_forget(uintptr_t start, uintptr_t end)
 {
+	ht_rules_epoch++;
 	if (!rule_count)
 		return;
 	struct ht_rule_table table = ht_rule_table();

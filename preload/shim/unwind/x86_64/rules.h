@@ -23,6 +23,14 @@ struct ht_rule_table {
 	uintptr_t mask;
 };
 
+/* Entries are only added, each before the first rule that refers to it. */
+extern struct ht_frame_layout ht_layouts[] HT_HIDDEN;
+/* Raised whenever rules are forgotten. */
+extern _Atomic uint32_t ht_rules_epoch HT_HIDDEN;
+
+/* Stores the preserved registers of its caller. In registers.S. */
+void ht_capture_registers(uintptr_t registers[HT_REGISTERS]);
+
 /* Call within the shim's scope. Returns NULL, or what went wrong. */
 const char *ht_rules_init(void);
 
@@ -65,4 +73,10 @@ static HT_INLINE union ht_rule ht_rule_find(struct ht_rule_table table, uintptr_
 			return (union ht_rule){ .bits = 0 };
 	/* Acquire, matched in remember(): a rule is seen only after the writer knows its module. */
 	return (union ht_rule){ .bits = atomic_load_explicit(&slot->rule, memory_order_acquire) };
+}
+
+static HT_INLINE union ht_rule ht_rule_for(uintptr_t ip)
+{
+	union ht_rule rule = ht_rule_find(ht_rule_table(), ip);
+	return ht_likely(rule.kind != HT_RULE_UNKNOWN) ? rule : ht_rule_learn(ip);
 }

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <libunwind.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ucontext.h>
@@ -65,7 +66,7 @@ HT_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 #define PLACEHOLDER_BASE 0x80000001u
 enum {
 	MAX_LOADS = 64,
-	FARTHEST_BP_SLOT = -128,
+	FARTHEST_SAVE = 1 << 27,
 	SMALLEST_PAGE = 4096
 };
 
@@ -214,38 +215,106 @@ static bool init(const struct ht_code *(*code_finder)(uintptr_t), bool (*prober)
 	return address_space && unw_set_caching_policy(address_space, UNW_CACHE_NONE) == 0;
 }
 
-static uintptr_t saved_register_slot(int index)
+/* Expresses value as a register plus an offset, followed by loads. */
+static bool describe_cfa(const struct unwind_context *context, uintptr_t value, int32_t *offset,
+			 struct ht_frame_layout *layout)
 {
-	return placeholder(UNW_X86_64_RSP) + offsetof(ucontext_t, uc_mcontext.gregs) +
-	       (size_t)index * sizeof(greg_t);
+	size_t number = value >> 32 & 0xffff;
+	int32_t added;
+	if (!is_offset_from(value, placeholder(number), &added) ||
+	    number >= HT_REGISTERS + context->load_count || number == HT_RIP)
+		return false;
+	if (number < HT_REGISTERS) {
+		layout->base = (uint16_t)number;
+		*offset = added;
+		return true;
+	}
+	if (!describe_cfa(context, context->loads[number - HT_REGISTERS], offset, layout) ||
+	    layout->load_count == HT_MAX_CFA_LOADS)
+		return false;
+	layout->after_load[layout->load_count++] = added;
+	return true;
 }
 
-static union ht_rule classify(const struct unwind_context *context, uintptr_t cfa, uintptr_t ip,
-			      uintptr_t bp)
+static struct ht_register_save describe_save(const struct unwind_context *context, uintptr_t value,
+					     uintptr_t cfa, size_t base)
 {
-	const uintptr_t old_sp = placeholder(UNW_X86_64_RSP), old_bp = placeholder(UNW_X86_64_RBP);
+	const uintptr_t origins[] = { [HT_SAVED_AT_CFA] = cfa,
+				      [HT_SAVED_AT_BASE] = placeholder(base),
+				      [HT_SAVED_AT_SP] = placeholder(HT_RSP) };
+	uintptr_t slot = source_of(context, value);
+	int32_t offset;
+	for (uint32_t kind = 0; kind < sizeof(origins) / sizeof(*origins); kind++)
+		if (is_offset_from(slot, origins[kind], &offset) && abs(offset) < FARTHEST_SAVE)
+			return (struct ht_register_save){ kind, offset };
+	for (int32_t number = 0; number < HT_RIP; number++)
+		if (value == placeholder((size_t)number) && number != HT_RSP)
+			return (struct ht_register_save){ HT_SAVED_IN_REGISTER, number };
+	return (struct ht_register_save){ HT_SAVED_ELSEWHERE, 0 };
+}
+
+static bool is_saved_at_cfa(const struct ht_frame_layout *layout, int number, int lowest)
+{
+	struct ht_register_save save = layout->saves[number];
+	return save.kind == HT_SAVED_AT_CFA && save.offset < 0 && save.offset >= lowest;
+}
+
+static bool is_signal_frame(const struct ht_frame_layout *layout)
+{
+	struct ht_register_save ip = layout->saves[HT_RIP];
+	return layout->base == HT_RSP && ip.kind == HT_SAVED_AT_BASE &&
+	       ip.offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+}
+
+/* Whether the inline walk can do without the layout. */
+static bool is_usual(const struct ht_frame_layout *layout, int32_t cfa_offset)
+{
+	bool saves_bp = layout->saved >> HT_RBP & 1;
+	if (layout->load_count || !is_saved_at_cfa(layout, HT_RIP, -(int)sizeof(uintptr_t)) ||
+	    (saves_bp && !is_saved_at_cfa(layout, HT_RBP, INT8_MIN)))
+		return false;
+	/* That walk assumes that the CFA rises, and that a function which sets rbp has saved it. */
+	return layout->base == HT_RSP ? cfa_offset > 0 : layout->base == HT_RBP && saves_bp;
+}
+
+/* The cursor has made its one step. */
+static union ht_rule classify(const struct unwind_context *context, unw_cursor_t *cursor,
+			      struct ht_frame_layout *layout)
+{
 	const union ht_rule other = { .kind = HT_RULE_OTHER };
-	uintptr_t cfa_slot = source_of(context, cfa), bp_slot = source_of(context, bp);
-	int32_t cfa_offset, bp_offset = 0;
+	union ht_rule rule = { .kind = HT_RULE_UNUSUAL };
+	unw_word_t cfa, value;
+	if (unw_get_reg(cursor, HT_RSP, &cfa) != 0 ||
+	    !describe_cfa(context, cfa, &rule.cfa_offset, layout))
+		return other;
+	for (int number = 0; number < HT_REGISTERS; number++) {
+		if (unw_get_reg(cursor, number, &value) != 0)
+			value = 0;
+		if (number == HT_RSP || value == placeholder((size_t)number))
+			continue;
+		layout->saved |= 1u << number;
+		layout->saves[number] = describe_save(context, value, cfa, layout->base);
+	}
 
-	if (cfa_slot == saved_register_slot(REG_RSP) && bp_slot == saved_register_slot(REG_RBP) &&
-	    source_of(context, ip) == saved_register_slot(REG_RIP))
-		return (union ht_rule){ .kind = HT_RULE_SIGNAL };
-	if (source_of(context, ip) != cfa - sizeof(ip))
+	if (layout->saves[HT_RIP].kind == HT_SAVED_ELSEWHERE)
 		return other;
-	if (bp_slot == old_bp && is_offset_from(cfa_slot, old_bp, &cfa_offset))
-		return (union ht_rule){ .kind = HT_RULE_REALIGNED, .cfa_offset = cfa_offset };
-	if (bp != old_bp && (!is_offset_from(bp_slot, cfa, &bp_offset) || bp_offset >= 0 ||
-			     bp_offset < FARTHEST_BP_SLOT))
-		return other;
+	if (is_signal_frame(layout)) {
+		rule.kind = HT_RULE_SIGNAL;
+	} else if (is_usual(layout, rule.cfa_offset)) {
+		rule.kind = layout->base == HT_RSP ? HT_RULE_SP : HT_RULE_BP;
+		rule.bp_offset = (int8_t)layout->saves[HT_RBP].offset;
+	}
+	return rule;
+}
 
-	bool from_sp = is_offset_from(cfa, old_sp, &cfa_offset);
-	/* The walk assumes that the CFA rises, and that a function which sets rbp has saved it. */
-	if (from_sp ? cfa_offset <= 0 : !is_offset_from(cfa, old_bp, &cfa_offset) || !bp_offset)
-		return other;
-	return (union ht_rule){ .kind = from_sp ? HT_RULE_SP : HT_RULE_BP,
-				.bp_offset = (int16_t)bp_offset,
-				.cfa_offset = cfa_offset };
+static union ht_rule guess_frame_pointer(struct ht_frame_layout *layout)
+{
+	*layout = (struct ht_frame_layout){
+		.base = HT_RBP,
+		.saved = 1u << HT_RBP | 1u << HT_RIP,
+		.saves = { [HT_RBP] = { HT_SAVED_AT_CFA, -16 }, [HT_RIP] = { HT_SAVED_AT_CFA, -8 } }
+	};
+	return (union ht_rule){ .kind = HT_RULE_GUESS, .bp_offset = -16, .cfa_offset = 16 };
 }
 
 /* makecontext and its kin end a stack with a function's entry in place of a return address. */
@@ -256,8 +325,9 @@ static bool is_function_entry(struct unwind_context *context, uintptr_t address)
 	       info.start_ip == address;
 }
 
-static union ht_rule learn(uintptr_t return_address)
+static union ht_rule learn(uintptr_t return_address, struct ht_frame_layout *layout)
 {
+	*layout = (struct ht_frame_layout){ 0 };
 	uintptr_t registers[HT_REGISTERS];
 	for (size_t i = 0; i < HT_REGISTERS; i++)
 		registers[i] = placeholder(i);
@@ -270,16 +340,12 @@ static union ht_rule learn(uintptr_t return_address)
 		result = unw_step(&cursor);
 	bool has_table = context.found_table;
 	if (!has_table && !is_function_entry(&context, return_address))
-		return (union ht_rule){ .kind = HT_RULE_GUESS, .bp_offset = -16, .cfa_offset = 16 };
+		return guess_frame_pointer(layout);
 	if (!has_table || result == 0)
 		return (union ht_rule){ .kind = HT_RULE_OUTERMOST };
-
-	unw_word_t cfa, ip, bp;
-	if (result < 0 || unw_get_reg(&cursor, UNW_X86_64_RSP, &cfa) != 0 ||
-	    unw_get_reg(&cursor, UNW_X86_64_RIP, &ip) != 0 ||
-	    unw_get_reg(&cursor, UNW_X86_64_RBP, &bp) != 0)
+	if (result < 0)
 		return (union ht_rule){ .kind = HT_RULE_OTHER };
-	return classify(&context, cfa, ip, bp);
+	return classify(&context, &cursor, layout);
 }
 
 static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, uintptr_t first_sp,
@@ -307,7 +373,8 @@ static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, 
 	if (!count)
 		addresses[count++] = first_ip;
 	if (!is_whole)
-		addresses[count++] = HT_CUT_FRAME;
+		addresses[count++] = ht_marker_frame(context.found_table ? HT_CUT_UNREADABLE
+									 : HT_CUT_NO_UNWIND_TABLE);
 	return count;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Walks a stack by cached rules. The common case, which reuses the previous stack, is inline.
+ * The inline walk, for usual frames on the thread's own stack. general_walk.h takes all others.
  *
  * One step. The rule for `ip` describes the frame of the function that `ip` returns into:
  *
@@ -29,18 +29,13 @@
 #pragma once
 
 #include "preload/shim/unwind/stack_cache.h"
+#include "preload/shim/unwind/x86_64/general_walk.h"
 #include "preload/shim/unwind/x86_64/rules.h"
 
 /* Without an unwind table, rbp is taken for a frame pointer only if it is this close to rsp. */
 enum {
 	HT_LARGEST_GUESSED_FRAME = 16 << 10
 };
-
-/* Some recorded stack has passed through a signal handler. */
-extern _Atomic bool ht_has_met_signal_frame HT_HIDDEN;
-
-/* Handles every kind of frame and stack. Fills stack->addresses and returns their number. */
-size_t ht_walk_any_stack(struct ht_stack_cache *stack, ht_caller caller);
 
 /* The new stack is the `kept` outermost frames of the old, and then `added` of stack->steps. */
 struct ht_walk {

@@ -1,0 +1,153 @@
+/*
+ * Allocates below the frames of odd_frames_x86_64.S.
+ * usage: odd_frames cost ABOVE BELOW KIND...   prints the instructions of an allocation with those
+ *                                              frames between so many ordinary ones
+ *        odd_frames mix THREADS CALLS KIND...  allocates on random stacks of those frames. A
+ * block's size is the sum of each kind's length times its depth
+ */
+#include <alloca.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/lib/check.h"
+#include "tests/unwinding/instructions_x86_64.h"
+
+typedef void frame_function(void (*function)(void *), void *argument);
+frame_function through_rsp, through_rbx, through_r12, through_r13, through_r14, through_r15,
+	through_load, through_two_loads, through_moved_register, through_sum;
+
+static NOINLINE void through_alloca(void (*function)(void *), void *argument)
+{
+	KEEP(alloca(16 + (size_t)rand() % 3 * 16));
+	function(argument);
+	KEEP(argument);
+}
+
+static NOINLINE void through_realigned(void (*function)(void *), void *argument)
+{
+	_Alignas(128) char aligned[128];
+	KEEP(aligned);
+	KEEP(alloca(16 + (size_t)rand() % 3 * 16));
+	function(argument);
+	KEEP(aligned);
+}
+
+static NOINLINE void through_saving_all(void (*function)(void *), void *argument)
+{
+	__asm__ volatile("xor %%ebx, %%ebx; xor %%r12d, %%r12d; xor %%r13d, %%r13d;"
+			 "xor %%r14d, %%r14d; xor %%r15d, %%r15d" ::
+				 : "rbx", "r12", "r13", "r14", "r15");
+	function(argument);
+	KEEP(argument);
+}
+
+#define KIND(name)                    \
+	{                             \
+#name, through_##name \
+	}
+static const struct {
+	const char *name;
+	frame_function *call;
+} kinds[] = {
+	KIND(rsp),	 KIND(rbx),	   KIND(r12),	    KIND(r13),	  KIND(r14),
+	KIND(r15),	 KIND(load),	   KIND(two_loads), KIND(alloca), KIND(moved_register),
+	KIND(realigned), KIND(saving_all), KIND(sum)
+};
+enum {
+	KIND_COUNT = sizeof(kinds) / sizeof(*kinds)
+};
+
+static NOINLINE void marked_site(size_t size)
+{
+	void *volatile block = malloc(size);
+	free(block);
+}
+
+static void allocate(void)
+{
+	marked_site(32);
+}
+
+static void descend(void *argument)
+{
+	if (argument)
+		through_rsp(descend, (char *)argument - 1);
+	else
+		printf("%ld\n", count_instructions(allocate));
+}
+
+static long above, below;
+
+static size_t find_kind(const char *name)
+{
+	size_t kind = 0;
+	while (strcmp(kinds[kind].name, name) != 0)
+		CHECK(++kind < KIND_COUNT);
+	return kind;
+}
+
+static void enter_named(void *argument)
+{
+	char **names = argument;
+	if (above-- > 0)
+		through_rsp(enter_named, names);
+	else if (*names)
+		kinds[find_kind(*names)].call(enter_named, names + 1);
+	else
+		descend((void *)below);
+}
+
+static char **mixed_names;
+static int mixed_count;
+
+struct wandering {
+	long calls_left;
+	size_t depth;
+	size_t size;
+};
+
+static void wander(void *argument)
+{
+	struct wandering *state = argument;
+	state->depth++;
+	while (state->calls_left > 0 && (size_t)rand() % 40 >= state->depth) {
+		if (rand() % 2) {
+			state->calls_left--;
+			marked_site(state->size);
+			continue;
+		}
+		const char *name = mixed_names[rand() % mixed_count];
+		state->size += strlen(name) * state->depth;
+		kinds[find_kind(name)].call(wander, state);
+		state->size -= strlen(name) * state->depth;
+	}
+	state->depth--;
+}
+
+static void *mix(void *calls)
+{
+	struct wandering state = { (long)calls, 0, 0 };
+	while (state.calls_left > 0)
+		wander(&state);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	CHECK(argc >= 4);
+	if (!strcmp(argv[1], "cost")) {
+		above = atol(argv[2]);
+		below = atol(argv[3]);
+		enter_named(argv + 4);
+		return 0;
+	}
+	mixed_names = argv + 4;
+	mixed_count = argc - 4;
+	pthread_t threads[16];
+	for (int i = 0; i < atoi(argv[2]); i++)
+		CHECK(pthread_create(&threads[i], NULL, mix, (void *)atol(argv[3])) == 0);
+	for (int i = 0; i < atoi(argv[2]); i++)
+		pthread_join(threads[i], NULL);
+}
