@@ -30,6 +30,7 @@ enum {
 	HT_MAX_FRAMES = 1024,
 	HT_MAX_BUILD_ID = 64,
 	HT_MAX_NOTE = PATH_MAX + 256,
+	HT_SUPPRESSIONS_BYTES = 32 << 10,
 	HT_CACHE_LINE = 128, /* Processors fetch lines in pairs. */
 };
 
@@ -224,7 +225,7 @@ struct ht_start {
 	char program[NAME_MAX + 1];
 	uint32_t command_size;
 	char command[32 << 10]; /* The arguments, each ending in NUL. */
-	char suppressions[32 << 10];
+	char suppressions[HT_SUPPRESSIONS_BYTES];
 };
 
 struct ht_module_change {
@@ -299,6 +300,14 @@ enum ht_ending {
 	HT_ENDING_DETACH
 };
 
+/* Of suppressions that are not known at the start. The shim puts them in ht_start later. */
+enum ht_late_suppressions {
+	HT_SUPPRESSIONS_NONE,
+	HT_SUPPRESSIONS_UNREAD,
+	HT_SUPPRESSIONS_READ,
+	HT_SUPPRESSIONS_CUT,
+};
+
 struct ht_control {
 	uint32_t version;
 	_Alignas(HT_CACHE_LINE) _Atomic uint64_t next_stamp;
@@ -311,6 +320,7 @@ struct ht_control {
 	_Atomic uint64_t children;
 	_Atomic uint64_t stacks_compared;
 	_Atomic uint64_t stacks_differing;
+	_Atomic uint32_t late_suppressions;
 
 	/* The writer holds this robust mutex for life, so the kernel marks its death. */
 	pthread_mutex_t writer_alive;

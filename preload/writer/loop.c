@@ -9,6 +9,7 @@
 #include "preload/writer/base/journal.h"
 #include "preload/writer/base/requests.h"
 #include "preload/writer/memory/unseen.h"
+#include "preload/writer/output/suppressions.h"
 #include "preload/writer/patching.h"
 
 enum {
@@ -147,6 +148,7 @@ static void end_file(struct main_loop *loop)
 	ht_file_state_set(loop->destination->fd, HT_FILE_FINISHING);
 	tick(loop, ht_now_ns(), true);
 	ht_infos_finish(&heap->infos);
+	ht_print_late_suppressions(output, control);
 	if (control->start.verifying)
 		write_verification(output, control);
 	ht_print_record(output, HT_RECORD_END,

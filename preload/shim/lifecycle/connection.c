@@ -13,6 +13,7 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/injection.h"
+#include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/record/buffer.h"
 #include "preload/shim/transport/spawn.h"
 
@@ -21,9 +22,6 @@
 /* The linker's names for the bounds of our own code. */
 extern const char __ehdr_start[] HT_HIDDEN;
 extern const char _etext[] HT_HIDDEN;
-
-/* LeakSanitizer's convention for suppressions that a program carries. */
-extern const char *__lsan_default_suppressions(void) __attribute__((weak));
 
 /* A forked child uses these three as its parent has left them. */
 static struct ht_start description;
@@ -49,8 +47,7 @@ static void describe_program(struct ht_program_arguments program)
 		size += (uint32_t)strlen(end) + 1;
 	}
 	description.command_size = size;
-	const char *rules = __lsan_default_suppressions ? __lsan_default_suppressions() : NULL;
-	ht_join(description.suppressions, sizeof(description.suppressions), rules ? rules : "");
+	ht_suppressions_find(&description);
 	description.following = ht_settings.follow;
 	description.verifying = ht_settings.unwind == HT_UNWIND_VERIFY;
 	description.sample_bytes = ht_settings.sample_bytes;

@@ -4,15 +4,16 @@
 
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
+#include "preload/shim/leaks/runtime_blocks.h"
+#include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/transport/channel.h"
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 int __cxa_at_quick_exit(void (*function)(void *), void *library);
 
 /* Waits until the file is whole. Recording goes on afterwards, for whatever else the exit runs. */
-static void finish(void *unused)
+static void finish(void *is_orderly)
 {
-	(void)unused;
 	if (!ht_is_traced_process())
 		return;
 	/* The user can still end the wait, but a timer that would never have fired cannot. */
@@ -25,6 +26,8 @@ static void finish(void *unused)
 	ht_session_publish_modes();
 
 	ht_control->ending = HT_ENDING_EXIT;
+	ht_suppressions_finish(is_orderly);
+	ht_release_runtime_blocks();
 	if (!ht_ask_writer(&ht_control->finish))
 		ht_check_writer();
 
@@ -39,7 +42,7 @@ static void finish(void *unused)
 void ht_exit_register(void)
 {
 	/* With no library named, these outlast our own destructors and everyone else's. */
-	__cxa_atexit(finish, NULL, NULL);
+	__cxa_atexit(finish, (void *)true, NULL);
 	__cxa_at_quick_exit(finish, NULL);
 }
 

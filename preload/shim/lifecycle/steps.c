@@ -5,6 +5,7 @@
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/direct_calls.h"
 #include "preload/shim/hooks/injection.h"
+#include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/lifecycle/children.h"
 #include "preload/shim/lifecycle/connection.h"
 #include "preload/shim/lifecycle/exit.h"
@@ -138,6 +139,7 @@ static const struct lifecycle_step steps[] = {
 	{ LOAD | ATTACH | FORK, .try_start = start_pausing },
 	{ LOAD | ATTACH | FORK, .start = ht_allocators_start, .stop = stop_allocators },
 	{ CONSTRUCTOR, .start = ht_catch_direct_calls },
+	{ CONSTRUCTOR | ATTACH | FORK, .start = ht_suppressions_start },
 
 	/* From here on it is RUNNING, and every thread records. */
 	{ LOAD | ATTACH | FORK, .start = begin_recording, .stop = end_recording },

@@ -5,6 +5,7 @@
 
 #include "common/format/emit.h"
 #include "common/format/format.h"
+#include "preload/writer/output/suppressions.h"
 
 #define APPEND(text, ...) ht_record_emit(text, &(struct ht_record){ __VA_ARGS__ })
 
@@ -20,16 +21,6 @@ static void append_command(struct ht_text *text, const struct ht_start *start)
 	ht_text_deinit(&command);
 }
 
-static void append_suppressions(struct ht_text *text, const char *rules)
-{
-	while (*(rules += strspn(rules, " \t\r\n"))) {
-		size_t length = strcspn(rules, "\r\n");
-		if (*rules != '#')
-			APPEND(text, HT_RECORD_SUPPRESSION, .suppression = { rules, length });
-		rules += length;
-	}
-}
-
 void ht_append_header(struct ht_text *text, const struct ht_start *start)
 {
 	struct utsname system = { 0 };
@@ -42,7 +33,7 @@ void ht_append_header(struct ht_text *text, const struct ht_start *start)
 	APPEND(text, HT_RECORD_SYSTEM,
 	       .system = { (unsigned long)sysconf(_SC_PAGESIZE),
 			   (unsigned long)sysconf(_SC_PHYS_PAGES) });
-	append_suppressions(text, start->suppressions);
+	ht_append_suppressions(text, start->suppressions);
 	if (start->attached)
 		APPEND(text, .type = HT_RECORD_ATTACHED);
 	if (start->sample_bytes)
