@@ -50,6 +50,7 @@ include tests/unit/symbols/Makemodule.am
 include tests/unit/writer/Makemodule.am
 include tests/symbols/Makemodule.am
 include tests/launcher/Makemodule.am
+include tests/leaks/Makemodule.am
 include tests/attach/Makemodule.am
 include tests/cross/Makemodule.am
 include tests/tracing/Makemodule.am

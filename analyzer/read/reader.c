@@ -213,6 +213,7 @@ static bool ends_batch(enum ht_record_type type)
 	case HT_RECORD_STRING:
 	case HT_RECORD_INFERRED:
 	case HT_RECORD_IP:
+	case HT_RECORD_ALIAS:
 	case HT_RECORD_EXTENSIONS:
 		return false;
 	default:

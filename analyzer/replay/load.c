@@ -27,6 +27,7 @@ struct recording_input {
 	enum ht_file_state state;
 	struct ht_file_status status;
 	struct ht_error *naming_warning;
+	bool has_late_rules;
 };
 
 static struct ht_error *read_with_progress(struct ht_source *source, char *buffer, size_t capacity,
@@ -123,6 +124,7 @@ static struct ht_error *replay_input(struct recording_input *input, const struct
 		error = explain_emptiness(input, error);
 	if (!error) {
 		ht_replay_finish(&replay);
+		input->has_late_rules = replay.ledger.suppressor.has_late_rules;
 		profile->file_count = 1;
 		ht_add_caveats(&replay);
 		error = judge_ending(input, &replay);
@@ -188,6 +190,48 @@ static struct ht_error *replay_threads(struct recording_input *input, struct ht_
 	return error;
 }
 
+static struct ht_error *replay_query(struct recording_input *input, struct ht_profile *profile)
+{
+	return input->query->thread ? replay_threads(input, profile) :
+				      replay_input(input, input->query, NULL, profile);
+}
+
+/*
+ * Each thread's suppressed bytes are counted as its blocks come, but a program that computes its
+ * suppressions has them at the end of the file. So the file is read again, with them known.
+ */
+static struct ht_error *replay_with_late_rules(struct recording_input *input, off_t start,
+					       struct ht_profile *profile)
+{
+	struct ht_query query = *input->query;
+	if (profile->threads.count == 1) {
+		profile->threads.items[0].costs.of[HT_COST_LEAKED] =
+			query.skips_thread_costs ? 0 : profile->totals.costs.of[HT_COST_LEAKED];
+		return NULL;
+	}
+	if (query.skips_thread_costs || query.copy)
+		return NULL;
+	if (!input->is_regular) {
+		ht_messages_add(&profile->warnings,
+				"each thread's `leaked` includes what the program's own "
+				"suppressions match, since a pipe is read once; name a file");
+		return NULL;
+	}
+	query.suppressions = (struct ht_patterns){ 0 };
+	ht_for_each (rule, &profile->suppressions)
+		ht_push(&query.suppressions,
+			ht_copy_string(ht_profile_string(profile, rule->pattern)));
+	ht_profile_deinit(profile);
+	ht_profile_init(profile);
+	lseek(input->fd, start, SEEK_SET);
+	const struct ht_query *asked = input->query;
+	input->query = &query;
+	struct ht_error *error = replay_query(input, profile);
+	input->query = asked;
+	ht_patterns_deinit(&query.suppressions);
+	return error;
+}
+
 struct ht_error *ht_profile_load(const char *path, const struct ht_query *query,
 				 struct ht_profile *ret)
 {
@@ -214,5 +258,7 @@ struct ht_error *ht_profile_load(const char *path, const struct ht_query *query,
 		input.size = (uint64_t)info.st_size;
 		input.state = ht_file_state_wait(fd, WRITER_PATIENCE_MS);
 	}
-	return query->thread ? replay_threads(&input, ret) : replay_input(&input, query, NULL, ret);
+	off_t start = lseek(fd, 0, SEEK_CUR);
+	struct ht_error *error = replay_query(&input, ret);
+	return !error && input.has_late_rules ? replay_with_late_rules(&input, start, ret) : error;
 }

@@ -119,6 +119,9 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		if (!replay->query->no_embedded_suppressions)
 			ht_suppressor_add_embedded(&replay->ledger.suppressor, record->suppression);
 		break;
+	case HT_RECORD_ALIAS:
+		ht_suppressor_add_alias(&replay->ledger.suppressor, record->alias);
+		break;
 	case HT_RECORD_ATTACHED:
 		profile->is_attached = true;
 		break;

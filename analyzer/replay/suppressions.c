@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "analyzer/profile/names.h"
 #include "analyzer/read/lines.h"
+#include "analyzer/replay/templates.h"
+#include "common/base/figure.h"
+#include "common/symbols/allocation_functions.h"
 
 #define PREFIX "leak:"
+#define UNKNOWN_MODULE "<unknown module>"
 #define NOT_TRIED UINT32_MAX
 
 enum {
@@ -19,6 +24,8 @@ static const char *const builtin_patterns[] = {
 	"__new_exitfn",	  "__nss_module_allocate", "__gconv_read_conf", "tzset_internal",
 	"dl_open_worker", "g_main_context_new",	   "g_thread_self",
 };
+
+static const char *const callees[] = { HT_C_ALLOCATION_FUNCTIONS };
 
 /* Gives an empty pattern for a blank line or a comment. */
 static bool parse_line(struct ht_cursor *line, struct ht_slice *ret)
@@ -77,25 +84,30 @@ struct ht_error *ht_suppressions_read(const char *path, struct ht_query *query)
 	return error;
 }
 
-bool ht_suppression_matches(const char *pattern, const char *text)
+/* GCC's LeakSanitizer shows its own functions with a prefix. */
+static bool matches_callee(const char *template, const char *function)
 {
-	bool is_anchored = *pattern == '^';
-	const char *end = text + strlen(text);
-	for (pattern += is_anchored; *pattern; is_anchored = false) {
-		size_t length = strcspn(pattern, "*");
-		if (!pattern[length] && pattern[length - 1] == '$') {
-			size_t left = (size_t)(end - text);
-			length--;
-			return (is_anchored ? left == length : left >= length) &&
-			       !memcmp(end - length, pattern, length);
-		}
-		const char *found = memmem(text, (size_t)(end - text), pattern, length);
-		if (!found || (is_anchored && found != text))
-			return false;
-		text = found + length;
-		pattern += length + (pattern[length] == '*');
-	}
-	return true;
+	char prefixed[64];
+	snprintf(prefixed, sizeof(prefixed), "__interceptor_%s", function);
+	return ht_template_matches(template, function) || ht_template_matches(template, prefixed);
+}
+
+static void try_on_callees(struct ht_suppressor *suppressor, const char *template, uint16_t rule)
+{
+	size_t matches = 0;
+	for (size_t i = 0; i < HT_COUNT(callees); i++)
+		matches += matches_callee(template, callees[i]);
+	if (matches && !suppressor->rule_for_some_callee)
+		suppressor->rule_for_some_callee = rule;
+	if (matches_callee(template, "malloc") && matches_callee(template, "calloc") &&
+	    matches_callee(template, "realloc") && !suppressor->rule_for_all_callees)
+		suppressor->rule_for_all_callees = rule;
+}
+
+static void forget_matches(struct ht_suppressor *suppressor)
+{
+	suppressor->string_rules.count = suppressor->ip_matches.count = 0;
+	suppressor->trace_rules.count = suppressor->aliases_tried = 0;
 }
 
 static void add_rule(struct ht_suppressor *suppressor, struct ht_slice pattern)
@@ -108,15 +120,20 @@ static void add_rule(struct ht_suppressor *suppressor, struct ht_slice pattern)
 		if (rule->pattern == string)
 			return;
 	ht_push(&profile->suppressions, (struct ht_suppression_use){ .pattern = string });
-	suppressor->string_rules.count = suppressor->ip_rules.count = 0;
-	suppressor->trace_rules.count = 0;
+	const char *template = ht_profile_string(profile, string);
+	ht_push(&suppressor->respelled, ht_template_as_recorded(template));
+	if (suppressor->is_for_heap)
+		try_on_callees(suppressor, template, (uint16_t)profile->suppressions.count);
+	suppressor->has_late_rules |= profile->stacks.count && profile->sizes.count;
+	forget_matches(suppressor);
 }
 
 void ht_suppressor_init(struct ht_suppressor *suppressor, struct ht_profile *profile,
 			const struct ht_query *query)
 {
 	*suppressor = (struct ht_suppressor){ .profile = profile,
-					      .has_own_rules = query->suppressions.count != 0 };
+					      .has_own_rules = query->suppressions.count != 0,
+					      .is_for_heap = !query->ignores_heap };
 	ht_for_each (pattern, &query->suppressions)
 		add_rule(suppressor, ht_slice_of(*pattern));
 	for (size_t i = 0; i < HT_COUNT(builtin_patterns) && !query->no_builtin_suppressions; i++)
@@ -126,7 +143,9 @@ void ht_suppressor_init(struct ht_suppressor *suppressor, struct ht_profile *pro
 void ht_suppressor_deinit(struct ht_suppressor *suppressor)
 {
 	free(suppressor->string_rules.items);
-	free(suppressor->ip_rules.items);
+	free(suppressor->ip_matches.items);
+	free(suppressor->aliases.items);
+	ht_patterns_deinit(&suppressor->respelled);
 	free(suppressor->trace_rules.items);
 }
 
@@ -144,13 +163,30 @@ void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slic
 	add_rule(suppressor, pattern);
 }
 
-static uint16_t first_match(const struct ht_profile *profile, const char *text)
+void ht_suppressor_add_alias(struct ht_suppressor *suppressor, struct ht_slice name)
 {
-	for (size_t i = 0; i < profile->suppressions.count; i++)
-		if (ht_suppression_matches(
-			    ht_profile_string(profile, profile->suppressions.items[i].pattern),
-			    text))
-			return (uint16_t)(i + 1);
+	struct ht_stack_table *table = &suppressor->profile->table;
+	uint32_t ip = (uint32_t)table->ips.count - 1;
+	if (ip && ip >= suppressor->ip_matches.count)
+		ht_push(&suppressor->aliases,
+			(struct ht_ip_alias){ ip, ht_intern_printable(&table->strings, name) });
+}
+
+static const char *template_of(const struct ht_suppressor *suppressor, size_t rule)
+{
+	const struct ht_profile *profile = suppressor->profile;
+	return ht_profile_string(profile, profile->suppressions.items[rule - 1].pattern);
+}
+
+/* A text of NULL matches nothing. */
+static uint16_t first_match(const struct ht_suppressor *suppressor, const char *text)
+{
+	for (size_t rule = 1; text && rule <= suppressor->respelled.count; rule++) {
+		const char *respelled = suppressor->respelled.items[rule - 1];
+		if (ht_template_matches(template_of(suppressor, rule), text) ||
+		    (respelled && ht_template_matches(respelled, text)))
+			return (uint16_t)rule;
+	}
 	return 0;
 }
 
@@ -162,55 +198,135 @@ static uint16_t string_rule(struct ht_suppressor *suppressor, uint32_t string)
 	if (*rule != NOT_TRIED)
 		return (uint16_t)*rule;
 	const char *text = ht_profile_string(suppressor->profile, string);
-	*rule = first_match(suppressor->profile, text);
+	*rule = first_match(suppressor, text);
 	if (!*rule && suppressor->has_own_rules) {
 		/* People write rules with the names that reports show. */
 		HT_AUTO_FREE char *demangled = ht_name_demangle(text);
-		*rule = demangled ? first_match(suppressor->profile, demangled) : 0;
+		HT_AUTO_FREE char *in_llvm = ht_name_as_in_llvm(demangled ? demangled : text);
+		*rule = first_match(suppressor, demangled);
+		*rule = *rule ? *rule : first_match(suppressor, in_llvm);
 	}
 	return (uint16_t)*rule;
 }
 
-static uint16_t ip_rule(struct ht_suppressor *suppressor, const struct ht_ip *ip)
+static bool is_new_operator(const char *function)
 {
-	uint16_t rule = string_rule(suppressor, ip->module);
-	const struct ht_frame *frames = ht_ip_frames(&suppressor->profile->table, ip);
-	for (uint32_t i = ip->frame_count; !rule && i-- > 0;) {
-		rule = string_rule(suppressor, frames[i].function);
-		rule = rule ? rule : string_rule(suppressor, frames[i].file);
+	return ht_starts_with(function, "operator new(") ||
+	       ht_starts_with(function, "operator new[](");
+}
+
+static void try_alias(struct ht_suppressor *suppressor, uint32_t alias, struct ht_ip_match *match)
+{
+	const char *name = ht_profile_string(suppressor->profile, alias);
+	match->has_callee |= is_new_operator(name);
+	match->rule = match->rule ? match->rule : string_rule(suppressor, alias);
+	for (size_t i = 0; i < HT_COUNT(callees); i++) {
+		if (strcmp(name, callees[i]) != 0)
+			continue;
+		match->has_callee = true;
+		for (size_t rule = suppressor->rule_for_some_callee;
+		     rule && !match->rule && rule <= suppressor->respelled.count; rule++)
+			if (matches_callee(template_of(suppressor, rule), name))
+				match->rule = (uint16_t)rule;
 	}
-	return rule;
+}
+
+/* Must be called for each address in turn. */
+static struct ht_ip_match match_ip(struct ht_suppressor *suppressor, size_t index)
+{
+	const struct ht_profile *profile = suppressor->profile;
+	const struct ht_ip *ip = &profile->table.ips.items[index];
+	const struct ht_frame *frames = ht_ip_frames(&profile->table, ip);
+	uint32_t function = frames[ip->frame_count - 1].function;
+	const char *library = ht_base_name(ht_profile_string(profile, ip->module));
+	struct ht_ip_match match = {
+		.is_in_new = is_new_operator(ht_profile_string(profile, function)) &&
+			     (ht_starts_with(library, "libstdc++") ||
+			      ht_starts_with(library, "libc++")),
+	};
+	if (match.is_in_new)
+		match.rule = string_rule(suppressor, function);
+	else if (ip->module)
+		match.rule = string_rule(suppressor, ip->module);
+	else if (ip->address)
+		match.rule = first_match(suppressor, UNKNOWN_MODULE);
+	for (uint32_t i = ip->frame_count; !match.rule && !match.is_in_new && i-- > 0;) {
+		match.rule = string_rule(suppressor, frames[i].function);
+		match.rule = match.rule ? match.rule : string_rule(suppressor, frames[i].file);
+	}
+	for (size_t *at = &suppressor->aliases_tried;
+	     *at < suppressor->aliases.count && suppressor->aliases.items[*at].ip == index; ++*at)
+		if (!match.is_in_new && suppressor->has_own_rules)
+			try_alias(suppressor, suppressor->aliases.items[*at].name, &match);
+	return match;
+}
+
+static struct ht_ip_match match_of(const struct ht_suppressor *suppressor, uint32_t trace)
+{
+	return suppressor->ip_matches.items[suppressor->profile->table.traces.items[trace].ip];
+}
+
+/* One form of operator new may jump to another, so its caller knows best which it was. */
+static uint16_t own_rule(const struct ht_suppressor *suppressor, uint32_t trace)
+{
+	const struct ht_trace *traces = suppressor->profile->table.traces.items;
+	struct ht_ip_match match = match_of(suppressor, trace);
+	if (!match.is_in_new || !match.rule)
+		return match.rule;
+	while (match_of(suppressor, trace).is_in_new)
+		trace = traces[trace].parent;
+	return match_of(suppressor, trace).has_callee ? 0 : match.rule;
+}
+
+static bool lacks_callee(const struct ht_suppressor *suppressor, uint32_t trace)
+{
+	struct ht_ip_match match = match_of(suppressor, trace);
+	return !match.has_callee && !match.is_in_new;
 }
 
 uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 {
 	const struct ht_stack_table *table = &suppressor->profile->table;
-	while (suppressor->ip_rules.count < table->ips.count) {
-		uint16_t rule = ip_rule(suppressor, &table->ips.items[suppressor->ip_rules.count]);
-		ht_push(&suppressor->ip_rules, rule);
+	while (suppressor->ip_matches.count < table->ips.count) {
+		struct ht_ip_match match = match_ip(suppressor, suppressor->ip_matches.count);
+		ht_push(&suppressor->ip_matches, match);
 	}
 	while (suppressor->trace_rules.count <= trace) {
-		/* If several frames match, the rule of the outermost one counts. */
-		const struct ht_trace *next = &table->traces.items[suppressor->trace_rules.count];
-		uint16_t rule = next->parent ? suppressor->trace_rules.items[next->parent] : 0;
-		ht_push(&suppressor->trace_rules,
-			rule ? rule : suppressor->ip_rules.items[next->ip]);
+		uint32_t next = (uint32_t)suppressor->trace_rules.count;
+		uint32_t parent = table->traces.items[next].parent;
+		uint16_t rule = parent ? suppressor->trace_rules.items[parent] : 0;
+		ht_push(&suppressor->trace_rules, rule ? rule : own_rule(suppressor, next));
 	}
-	return suppressor->trace_rules.items[trace];
+	uint16_t rule = suppressor->trace_rules.items[trace];
+	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace) ?
+		       suppressor->rule_for_all_callees :
+		       rule;
 }
 
 void ht_suppressor_apply(struct ht_suppressor *suppressor)
 {
 	struct ht_profile *profile = suppressor->profile;
+	int64_t bytes_in_doubt = 0;
+	if (suppressor->has_own_rules)
+		forget_matches(suppressor); /* Generated code may have been named since. */
 	ht_for_each (stack, &profile->stacks) {
 		uint16_t rule = ht_suppressor_rule(suppressor, stack->trace);
-		if (!rule)
-			continue;
 		int64_t bytes = stack->costs.of[HT_COST_LEAKED];
+		if (!rule) {
+			bytes_in_doubt += lacks_callee(suppressor, stack->trace) ? bytes : 0;
+			continue;
+		}
 		profile->suppressions.items[rule - 1].stacks++;
 		profile->suppressions.items[rule - 1].bytes += bytes;
 		profile->totals.suppressed_bytes += bytes;
 
 		stack->costs.of[HT_COST_LEAKED] = 0;
 	}
+	if (bytes_in_doubt && suppressor->rule_for_some_callee)
+		ht_messages_add(&profile->warnings,
+				"`" PREFIX "%s` was not applied to %s of leaks, since the recording "
+				"does not tell which allocation function made them; name their "
+				"caller instead",
+				template_of(suppressor, suppressor->rule_for_some_callee),
+				ht_format_bytes(bytes_in_doubt).text);
 }

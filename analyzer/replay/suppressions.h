@@ -1,27 +1,52 @@
-/* Leak suppressions, in LeakSanitizer's syntax and with heaptrack_print's meaning. */
+/*
+ * Leak suppressions, with LeakSanitizer's syntax and meaning. As in heaptrack_print, the outermost
+ * frame that matches gets the credit.
+ */
 #pragma once
 
 #include "analyzer/replay/query.h"
 #include "common/format/cursor.h"
 
+/* A name that the address has only in LeakSanitizer's reports. */
+struct ht_ip_alias {
+	uint32_t ip;
+	uint32_t name;
+};
+
+struct ht_ip_match {
+	uint16_t rule;
+	/* The address is in the C++ library's operator new, which LeakSanitizer replaces. */
+	bool is_in_new;
+	bool has_callee; /* An alias tells which allocation function it calls. */
+};
+
 /* Finds the rule for each trace as the table grows. Rules count from 1, with 0 for none. */
 struct ht_suppressor {
 	struct ht_profile *profile; /* Its `suppressions` are the rules. */
 	bool has_own_rules;
+	bool has_late_rules; /* Some came after the first allocation. */
+	bool is_for_heap;
+	struct ht_patterns respelled; /* For each rule: as the recording spells it, or NULL. */
+	/* The first rules that match every allocation function, and any. */
+	uint16_t rule_for_all_callees;
+	uint16_t rule_for_some_callee;
+	HT_ARRAY(struct ht_ip_alias) aliases; /* In the order of their addresses. */
+	size_t aliases_tried;
 	HT_ARRAY(uint32_t) string_rules;
-	HT_ARRAY(uint16_t) ip_rules;
+	HT_ARRAY(struct ht_ip_match) ip_matches;
 	HT_ARRAY(uint16_t) trace_rules;
 };
 
 /* Adds the patterns of a file to the query. */
 struct ht_error *ht_suppressions_read(const char *path, struct ht_query *query);
-bool ht_suppression_matches(const char *pattern, const char *text);
 
 void ht_suppressor_init(struct ht_suppressor *suppressor, struct ht_profile *profile,
 			const struct ht_query *query);
 void ht_suppressor_deinit(struct ht_suppressor *suppressor);
 /* `text` is one line of a suppression file, and a newline must follow it in memory. */
 void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slice text);
+/* Gives the table's last address another name. */
+void ht_suppressor_add_alias(struct ht_suppressor *suppressor, struct ht_slice name);
 uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace);
 /* Moves the matching stacks' leaks to the suppressed total. */
 void ht_suppressor_apply(struct ht_suppressor *suppressor);

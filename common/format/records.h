@@ -33,6 +33,7 @@ enum ht_record_type {
 	HT_RECORD_UNNAMED,
 	HT_RECORD_INFERRED,
 	HT_RECORD_IP,
+	HT_RECORD_ALIAS,
 	HT_RECORD_LATE_NAME,
 	HT_RECORD_TRACE,
 
@@ -286,6 +287,7 @@ struct ht_record {
 		struct ht_system_record system;
 		struct ht_process_record process;
 		struct ht_slice suppression;
+		struct ht_slice alias;
 		uint64_t sample_bytes;
 		struct ht_slice allocator;
 

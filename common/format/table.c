@@ -95,6 +95,7 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		ADDRESS(ip.address),
 		INDEX(ip.module, "a string index", STRINGS),
 		FIELD(FRAMES, ip.frames, "a string index")), HT_SERIES_IPS },
+	[HT_RECORD_ALIAS] = { "#alias", FIELDS(TEXT(alias)) },
 	[HT_RECORD_LATE_NAME] = { "#late-name", FIELDS(
 		INDEX(late_name.ip, "an address index", IPS),
 		TEXT(late_name.function)) },

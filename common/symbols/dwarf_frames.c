@@ -214,6 +214,8 @@ void ht_dwarf_frames(struct ht_units *units, const struct ht_symtab *symbols, ui
 		if (is_inlined)
 			qualify_by_caller(die + 1, &frame);
 		ht_named_frames_push(out, frame);
+		const char *linked = linkage_name(die);
+		ht_named_frames_add_alias(out, linked ? linked : string_attribute(die, DW_AT_name));
 		if (is_inlined)
 			frame = call_site(lookup.unit, die);
 	}

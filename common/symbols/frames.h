@@ -26,12 +26,15 @@ enum ht_frame_detail {
 
 struct ht_named_frames {
 	HT_ARRAY(struct ht_named_frame) list;
+	HT_ARRAY(const char *) aliases; /* Borrowed, and possibly mangled; see aliases.h. */
 	enum ht_frame_detail detail;
 	bool lacks_file; /* No file of the module's build was found. */
 };
 
 /* Takes over frame.built_name, even if memory runs out. */
 bool ht_named_frames_push(struct ht_named_frames *frames, struct ht_named_frame frame);
+/* Ignores NULL, and a lack of memory. */
+void ht_named_frames_add_alias(struct ht_named_frames *frames, const char *name);
 void ht_named_frames_clear(struct ht_named_frames *frames);
 void ht_named_frames_deinit(struct ht_named_frames *frames);
 

@@ -184,6 +184,25 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 	return &namer->frames;
 }
 
+/* Leaves out those that demangle to the name of a frame, as a constructor's two symbols do. */
+static void add_aliases(struct ht_namer *namer, const struct ht_named_frames *frames,
+			struct ht_text *out)
+{
+	for (size_t i = 0; i < frames->aliases.count; i++) {
+		const char *symbol = frames->aliases.items[i];
+		struct ht_slice name = { symbol, strcspn(symbol, "@") };
+		if (ht_demangle(name.bytes, name.length, &namer->demangled))
+			name = (struct ht_slice){ namer->demangled.bytes, namer->demangled.length };
+		uint32_t string =
+			ht_index_map_get(&namer->strings, ht_hash_bytes(name.bytes, name.length));
+		bool is_new = name.length != 0;
+		for (size_t frame = 0; string && frame < frames->list.count; frame++)
+			is_new &= namer->frame_fields.items[frame].function != string;
+		if (is_new)
+			ht_record_emit(out, &(struct ht_record){ HT_RECORD_ALIAS, .alias = name });
+	}
+}
+
 struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, uint32_t module,
 				     const struct ht_named_frames *frames, struct ht_text *out)
 {
@@ -202,6 +221,7 @@ struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, u
 	namer->ip_count++;
 	struct ht_ip_record ip = { address, module, { namer->frame_fields.items, count } };
 	ht_record_emit(out, &(struct ht_record){ HT_RECORD_IP, .ip = ip });
+	add_aliases(namer, frames, out);
 	return out->failed ? &ht_no_memory : NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/symbols/aliases.h"
 #include "common/symbols/code/rust_files.h"
 #include "common/symbols/dwarf_frames.h"
 #include "common/symbols/elf/eh_frame.h"
@@ -21,6 +22,7 @@ struct name_sources {
 	struct ht_symtab symbols;
 	struct ht_symtab embedded_symbols; /* MiniDebugInfo leaves out the exported ones. */
 	struct ht_eh_frame eh_frame;
+	struct ht_allocation_slots allocation_slots;
 	struct ht_rust_files *rust_files;
 	bool has_sought_rust_files;
 };
@@ -55,6 +57,7 @@ static void close_sources(struct name_sources *sources)
 {
 	ht_rust_files_close(sources->rust_files);
 	ht_units_close(sources->units);
+	ht_index_map_deinit(&sources->allocation_slots.functions);
 	ht_symtab_deinit(&sources->symbols);
 	ht_symtab_deinit(&sources->embedded_symbols);
 	ht_elf_file_close(sources->embedded);
@@ -201,6 +204,10 @@ void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_name
 		return;
 	struct ht_named_frame *outermost = &out->list.items[out->list.count - 1];
 	bool is_named = outermost->function || name_without_dwarf(object, address, outermost);
+	ht_add_symbol_aliases(&sources->symbols, address, out);
+	if (!object->search->offsets_only)
+		ht_add_callee_alias(&sources->allocation_slots, sources->binary, &sources->symbols,
+				    address, out);
 	if (!is_named)
 		out->detail = HT_DETAIL_OFFSET;
 	else

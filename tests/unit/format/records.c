@@ -49,6 +49,7 @@ static const struct {
 	{ "i 1 2", { HT_RECORD_IP, .ip = { 1, 2, { NULL, 0 } } } },
 	{ "i 1 2 3", { HT_RECORD_IP, .ip = { 1, 2, { lone_frame, 1 } } } },
 	{ "i 1 2 3 4 2a 5 0 0", { HT_RECORD_IP, .ip = { 1, 2, { inlined_frames, 2 } } } },
+	{ "#alias __strdup", { HT_RECORD_ALIAS, .alias = TEXT("__strdup") } },
 	{ "#late-name 1 void A.b()",
 	  { HT_RECORD_LATE_NAME, .late_name = { 1, TEXT("void A.b()") } } },
 	{ "t 1 2", { HT_RECORD_TRACE, .trace = { 1, 2 } } },

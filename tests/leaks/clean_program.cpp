@@ -1,0 +1,49 @@
+// Frees all that it allocates, but has the runtime allocate for itself. An argument adds to that.
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <fcntl.h>
+#include <iostream>
+#include <locale>
+#include <pwd.h>
+#include <sstream>
+#include <stdexcept>
+#include <thread>
+#include <unistd.h>
+
+static std::atomic<int> thrown;
+
+static void throw_for_ever()
+{
+	for (;; thrown++)
+		try {
+			throw 1;
+		} catch (int) {
+		}
+}
+
+static ssize_t append_to_log(void *, const char *bytes, size_t size)
+{
+	return write(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600), bytes, size);
+}
+
+int main(int argc, char **argv)
+{
+	setlocale(LC_ALL, "C.UTF-8");
+	setenv("GREETING", "hello", true);
+	getpwuid(0);
+	std::ostringstream text;
+	text.imbue(std::locale("C.UTF-8"));
+	std::thread([&] { text << getenv("GREETING"); }).join();
+	std::cout << text.str() << '\n';
+	if (argc > 1 && !strcmp(argv[1], "threads")) {
+		int ends[2];
+		FILE *silent = pipe(ends) ? nullptr : fdopen(ends[0], "r");
+		std::thread(throw_for_ever).detach();
+		std::thread([=] { fgetc(silent); }).detach();
+		while (thrown < 100)
+			usleep(1000);
+	} else if (argc > 1) {
+		fputs("once", fopencookie(nullptr, "w", { nullptr, append_to_log, nullptr, nullptr }));
+	}
+}
