@@ -172,13 +172,14 @@ static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 	return false;
 }
 
-static void infer_file(struct name_sources *sources, uint64_t address, struct ht_named_frame *frame)
+static void infer_file(struct name_sources *sources, uint64_t address, const char *symbol,
+		       struct ht_named_frame *frame)
 {
 	if (!sources->has_sought_rust_files)
 		sources->rust_files = ht_rust_files_open(&sources->eh_frame);
 	sources->has_sought_rust_files = true;
 	if (sources->rust_files)
-		frame->file = ht_rust_files_infer(sources->rust_files, address);
+		frame->file = ht_rust_files_infer(sources->rust_files, address, symbol);
 	frame->is_inferred = frame->file != NULL;
 }
 
@@ -213,5 +214,5 @@ void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_name
 	else
 		out->detail = out->list.items[0].file ? HT_DETAIL_LINE : HT_DETAIL_FUNCTION;
 	if (out->list.count == 1 && !outermost->file && !object->search->offsets_only)
-		infer_file(sources, address, outermost);
+		infer_file(sources, address, is_named ? outermost->function : NULL, outermost);
 }

@@ -8,7 +8,7 @@
 #include "common/symbols/code/binary.h"
 
 struct ht_address_load {
-	uint64_t end; /* The address of the instruction's last byte. */
+	uint64_t last; /* The address of the instruction's last byte. */
 	uint64_t target;
 };
 

@@ -18,16 +18,15 @@ static void enqueue(struct block_queue *queue, uint64_t address)
 		queue->starts[queue->count++] = address;
 }
 
-bool ht_control_flow_search(const struct ht_binary *binary, uint64_t start, uint64_t end,
-			    uint64_t address, size_t *budget, ht_flow_goal *is_goal, void *context)
+bool ht_control_flow_search(const struct ht_binary *binary, struct ht_function_bounds function,
+			    uint64_t address, unsigned limit, ht_flow_goal *is_goal, void *context)
 {
 	struct block_queue queue = { { address }, 1 };
 	for (size_t i = 0; i < queue.count; i++) {
 		struct ht_instruction instruction;
-		for (uint64_t at = queue.starts[i]; at >= start && at < end;) {
-			if (!*budget || !ht_instruction_decode(binary, at, &instruction))
+		for (uint64_t at = queue.starts[i]; at >= function.start && at < function.end;) {
+			if (!limit-- || !ht_instruction_decode(binary, at, &instruction))
 				return false;
-			--*budget;
 			at += instruction.length;
 			if (is_goal(context, at - 1))
 				return true;
@@ -39,6 +38,17 @@ bool ht_control_flow_search(const struct ht_binary *binary, uint64_t start, uint
 				enqueue(&queue, at);
 			break;
 		}
+	}
+	return false;
+}
+
+bool ht_control_flow_runs_into_call(const struct ht_binary *binary, uint64_t address, uint64_t last)
+{
+	struct ht_instruction instruction;
+	while (address <= last && ht_instruction_decode(binary, address, &instruction)) {
+		address += instruction.length;
+		if (instruction.flow != HT_FLOW_NEXT)
+			return instruction.flow == HT_FLOW_CALL && address - 1 == last;
 	}
 	return false;
 }

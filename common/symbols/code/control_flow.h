@@ -1,14 +1,19 @@
-/* Follows the control flow of a function from one instruction, to the nearest of some others. */
+/* Follows a function's control flow for a short way, decoding only the instructions that it meets.
+ */
 #pragma once
 
 #include "common/symbols/code/binary.h"
+#include "common/symbols/elf/eh_frame.h"
 
-/* Whether the instruction whose last byte is at end is the one that is sought. */
-typedef bool ht_flow_goal(void *context, uint64_t end);
+/* Whether the instruction whose last byte is at `last` is the one that is sought. */
+typedef bool ht_flow_goal(void *context, uint64_t last);
 
 /*
- * Tries the instructions that can run from address on, nearest first, until one is the goal. It
- * stays between start and end, and decodes at most *budget instructions, which it subtracts.
+ * Tries the instructions of the function that can run from address on, those behind the fewest
+ * branches first. Returns whether one of the first `limit` is the goal.
  */
-bool ht_control_flow_search(const struct ht_binary *binary, uint64_t start, uint64_t end,
-			    uint64_t address, size_t *budget, ht_flow_goal *is_goal, void *context);
+bool ht_control_flow_search(const struct ht_binary *binary, struct ht_function_bounds function,
+			    uint64_t address, unsigned limit, ht_flow_goal *is_goal, void *context);
+/* Whether the first call or branch from address on is a call whose last byte is at `last`. */
+bool ht_control_flow_runs_into_call(const struct ht_binary *binary, uint64_t address,
+				    uint64_t last);

@@ -27,10 +27,11 @@ static enum ht_flow_kind flow_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_JMP:
 		return HT_FLOW_JUMP;
 	case ZYDIS_MNEMONIC_RET:
+		return HT_FLOW_RETURN;
 	case ZYDIS_MNEMONIC_UD2:
 	case ZYDIS_MNEMONIC_INT3:
 	case ZYDIS_MNEMONIC_HLT:
-		return HT_FLOW_STOP;
+		return HT_FLOW_TRAP;
 	default:
 		return decoded->raw.imm[0].is_relative ? HT_FLOW_BRANCH : HT_FLOW_NEXT;
 	}

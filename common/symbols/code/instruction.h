@@ -9,7 +9,8 @@ enum ht_flow_kind {
 	HT_FLOW_CALL,
 	HT_FLOW_BRANCH, /* To the target or to the next instruction. */
 	HT_FLOW_JUMP,
-	HT_FLOW_STOP, /* A return or a trap. */
+	HT_FLOW_RETURN,
+	HT_FLOW_TRAP,
 };
 
 struct ht_instruction {
@@ -18,6 +19,14 @@ struct ht_instruction {
 	uint64_t target; /* Of a call, branch or jump. It is 0 if that is indirect. */
 	uint64_t data;	 /* The address in an operand relative to %rip, or 0. */
 };
+
+/* What a call or jump goes to, directly or through the global offset table. It is 0 if unknown. */
+static inline uint64_t ht_instruction_destination(const struct ht_binary *binary,
+						  const struct ht_instruction *instruction)
+{
+	return instruction->data ? ht_binary_pointer(binary, instruction->data)
+				 : instruction->target;
+}
 
 /* Returns false if there is no valid instruction at address, or if this build has no Zydis. */
 bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,

@@ -14,6 +14,6 @@ void ht_rust_files_close(struct ht_rust_files *files); /* NULL is allowed. */
 
 /*
  * The file for the call whose last byte is at address, or NULL if there is no evidence. It lasts
- * until files is closed, and is untrusted text.
+ * until files is closed, and is untrusted text. symbol is the function's mangled name, or NULL.
  */
-const char *ht_rust_files_infer(struct ht_rust_files *files, uint64_t address);
+const char *ht_rust_files_infer(struct ht_rust_files *files, uint64_t address, const char *symbol);

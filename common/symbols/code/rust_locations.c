@@ -44,6 +44,9 @@ static bool read_path(const struct ht_binary *binary, uint64_t address, struct h
 		path.size--;
 	if (!is_path_length(path.size) || memcmp(path.data + path.size - 3, ".rs", 3) != 0)
 		return false;
+	for (size_t i = 0; i < path.size; i++)
+		if (path.data[i] < ' ')
+			return false;
 	*ret = path;
 	return true;
 }

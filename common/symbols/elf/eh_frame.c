@@ -72,16 +72,20 @@ static uint64_t function_size(const struct ht_elf_file *file, uint64_t descripti
 	return 0;
 }
 
+uint64_t ht_eh_frame_start_at(const struct ht_eh_frame *index, size_t position)
+{
+	return index->base + (uint64_t)entry_at(index, position).function;
+}
+
 static size_t count_started(const struct ht_eh_frame *index, uint64_t address)
 {
-	return ht_partition_point(index->count, i,
-				  index->base + (uint64_t)entry_at(index, i).function <= address);
+	return ht_partition_point(index->count, i, ht_eh_frame_start_at(index, i) <= address);
 }
 
 uint64_t ht_eh_frame_start(const struct ht_eh_frame *index, uint64_t address)
 {
 	size_t started = count_started(index, address);
-	return started ? index->base + (uint64_t)entry_at(index, started - 1).function : 0;
+	return started ? ht_eh_frame_start_at(index, started - 1) : 0;
 }
 
 bool ht_eh_frame_bounds(const struct ht_eh_frame *index, uint64_t address,

@@ -24,6 +24,8 @@ void ht_eh_frame_init(struct ht_eh_frame *index, const struct ht_elf_file *file)
 bool ht_eh_frame_find(const struct ht_eh_frame *index, uint64_t address, uint64_t *start);
 /* That start alone, which is cheaper, since it does not read the function's description. */
 uint64_t ht_eh_frame_start(const struct ht_eh_frame *index, uint64_t address);
+/* The start of each function in turn, for a position below index->count. */
+uint64_t ht_eh_frame_start_at(const struct ht_eh_frame *index, size_t position);
 /* Like ht_eh_frame_find(), with the function's end. */
 bool ht_eh_frame_bounds(const struct ht_eh_frame *index, uint64_t address,
 			struct ht_function_bounds *ret);
