@@ -28,11 +28,16 @@ static uintptr_t dynamic_value(const ElfW(Dyn) * entry, ElfW(Sxword) tag)
 	return 0;
 }
 
-/* The loader adds the bias to these entries in place, unless the section is read-only. */
+/*
+ * The loader adds the bias to these entries in place, unless the section is read-only. The bias can
+ * be negative: gVisor's vDSO is linked at the top of the address space.
+ */
 static void *dynamic_table(const struct ht_image *image, ElfW(Sxword) tag)
 {
-	uintptr_t value = dynamic_value(image->dynamic, tag), bias = image->info.dlpi_addr;
-	return (void *)(value && value < bias ? value + bias : value);
+	uintptr_t value = dynamic_value(image->dynamic, tag);
+	if (!value || ht_segment_holding(&image->info, (void *)value, 0, 0).type)
+		return (void *)value;
+	return (void *)(value + image->info.dlpi_addr);
 }
 
 struct ht_image ht_image_of(const struct dl_phdr_info *info)
