@@ -10,6 +10,7 @@
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/obstacle.h"
 #include "preload/launcher/base/recordings.h"
+#include "preload/launcher/base/sandbox.h"
 #include "preload/launcher/base/say.h"
 #include "preload/launcher/base/summary.h"
 #include "preload/launcher/child.h"
@@ -86,18 +87,40 @@ static struct ht_error *preload(const char *shim)
 	return set_variable("LD_PRELOAD", &list);
 }
 
-static int run(char **command)
+static _Noreturn void fail_to_run(char **command)
 {
-	int wait_status = ht_child_run(command);
-	if (wait_status >= 0)
-		return wait_status;
 	int cause = errno;
 	ht_say("cannot run %s: %s", command[0], strerror(cause));
 	exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+static int run(char **command)
+{
+	int wait_status = ht_child_run(command);
+	if (wait_status < 0)
+		fail_to_run(command);
+	return wait_status;
+}
+
+/* The program takes the launcher's place if a seccomp filter would kill that. */
+static void make_way_in_sandbox(char **command)
+{
+	enum ht_sandbox_scope scope = ht_examine_sandbox(command[0]);
+	if (scope == HT_SANDBOX_ALLOWS_ALL)
+		return;
+	if (scope == HT_SANDBOX_ALLOWS_TRACING) {
+		HT_AUTO_FREE char *shim = NULL;
+		exit_on(ht_find_shim(&shim));
+		exit_on(preload(shim));
+		unsetenv("HEAPTRACE_RUN");
+	}
+	execvp(command[0], command);
+	fail_to_run(command);
+}
+
 static int trace(const struct ht_launcher_options *options)
 {
+	make_way_in_sandbox(options->operands);
 	struct ht_error *obstacle = ht_find_obstacle(options->operands[0]);
 	if (obstacle) {
 		ht_say("%s", obstacle->message);

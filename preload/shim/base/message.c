@@ -1,12 +1,13 @@
 #include "preload/shim/base/message.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "preload/shim/base/system.h"
+#include "preload/shim/base/filters.h"
 
 enum {
 	MAX_PARTS = 10
@@ -19,11 +20,25 @@ struct file_identity {
 
 static struct file_identity original_stderr;
 
+static bool examine_stderr(struct stat *status)
+{
+	/* Which call fstat makes depends on the release of glibc, but the loader has made it too.
+	 */
+	if (!ht_filters_exist())
+		return fstat(STDERR_FILENO, status) == 0;
+#ifdef SYS_newfstatat
+	return ht_syscall(SYS_newfstatat, STDERR_FILENO, "", status, AT_EMPTY_PATH) == 0 ||
+	       ht_syscall(SYS_fstat, STDERR_FILENO, status) == 0;
+#else
+	return false;
+#endif
+}
+
 static struct file_identity identify_stderr(void)
 {
 	int saved = errno;
 	struct stat status;
-	bool is_open = fstat(STDERR_FILENO, &status) == 0;
+	bool is_open = examine_stderr(&status);
 	errno = saved;
 	return is_open ? (struct file_identity){ status.st_dev, status.st_ino }
 		       : (struct file_identity){ 0 };
@@ -44,6 +59,10 @@ static void write_without_signals(const struct iovec *pieces, size_t count)
 {
 	ht_signal_mask previous = ht_block_signals(), pending = ht_pending_signals();
 	long result = ht_syscall(SYS_writev, STDERR_FILENO, pieces, count);
+	/* A seccomp filter may allow only write. */
+	for (size_t i = result == -EPERM ? 0 : count; i < count; i++)
+		result =
+			ht_syscall(SYS_write, STDERR_FILENO, pieces[i].iov_base, pieces[i].iov_len);
 	if (result == -EPIPE || result == -EFBIG) {
 		ht_signal_mask ours = { ht_signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ) &
 					~pending.bits };

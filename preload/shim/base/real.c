@@ -14,6 +14,8 @@ static void *find_old_spawn(const char *name, void *next)
 	return old ? old : next;
 }
 #endif
+_Static_assert(offsetof(struct ht_real, syscall) == 0,
+	       "the hook for syscall reads the first member");
 
 void ht_real_resolve(void *(*find)(const char *name))
 {

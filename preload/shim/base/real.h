@@ -26,7 +26,9 @@
 	X(valloc)                  \
 	X(pvalloc)
 
+/* syscall comes first, for its hook in assembly. */
 #define HT_REAL_FUNCTIONS(X)       \
+	X(syscall)                 \
 	HT_ALLOCATION_FUNCTIONS(X) \
 	X(mmap)                    \
 	X(munmap)                  \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/shim/base/arch.h"
+#include "preload/shim/base/fork_watch.h"
 #include "preload/shim/base/system.h"
 
 /* What a hook does with a call. session.c derives it from the session's state. */
@@ -26,6 +27,8 @@ struct ht_process {
 	_Atomic uint32_t release_mode;
 	_Atomic bool is_initialized;
 
+	_Alignas(64) _Atomic int32_t calls_in_progress; /* See ht_syscall6(). */
+
 	_Alignas(64) struct ht_lock attach_lock; /* Serving a request of the launcher's. */
 	struct ht_lock toggle_lock;		 /* Pausing or resuming by signal. */
 	struct ht_lock start_lock;		 /* Initializing from inside a hook. */
@@ -42,6 +45,9 @@ struct ht_thread_state {
 	bool in_shim;		  /* See ht_enter_shim(). */
 	bool exiting_process;
 	uint32_t id;
+	/* The thread is suspended in vfork, and its child has installed a seccomp filter. */
+	volatile uint32_t is_confined_vfork_child;
+	uint32_t last_hook_us; /* See fork_watch.h. */
 	int64_t bytes_until_sample;
 	uintptr_t last_sample; /* The block that the thread's previous call sampled, or 0. */
 	uint64_t random;       /* The sampler's generator; 0 until it is seeded. */
@@ -67,10 +73,18 @@ static inline enum ht_mode ht_mode(_Atomic uint32_t *mode)
  */
 void ht_initialize_process(bool just_forked);
 
+/* False in the child of a raw fork, until its first call of the next function. */
+static inline bool ht_is_initialized(void)
+{
+	if (ht_unlikely(ht_watches_for_forks))
+		ht_fork_watch_check();
+	return atomic_load_explicit(&ht_process.is_initialized, memory_order_acquire);
+}
+
 /* Afterwards ht_real is valid, and the session is this process's own and not its parent's. */
 static inline void ht_ensure_initialized(void)
 {
-	if (ht_unlikely(!atomic_load_explicit(&ht_process.is_initialized, memory_order_acquire)))
+	if (ht_unlikely(!ht_is_initialized()))
 		ht_initialize_process(false);
 }
 

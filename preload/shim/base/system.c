@@ -1,25 +1,85 @@
 #include "preload/shim/base/system.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/single_threaded.h>
 #include <time.h>
 
-#include "preload/shim/base/arch.h"
+#include "preload/shim/base/filters.h"
+#include "preload/shim/base/state.h"
 
-long ht_syscall6(long number, long a, long b, long c, long d, long e, long f)
+enum {
+	LONGEST_WAIT_FOR_CALLS_MS = 2000
+};
+
+/* In a previous mask, this says that the signals could not be blocked. The kernel never sets it. */
+#define NOT_BLOCKED ht_signal_bit(SIGKILL)
+
+static long unchecked_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 #ifdef HT_HAS_BARE_SYSCALL
 	return ht_bare_syscall(number, a, b, c, d, e, f);
 #else
+	/* The name alone would lead to our own hook. */
+	static long (*_Atomic next)(long, ...);
 	int saved = errno;
-	long result = syscall(number, a, b, c, d, e, f);
+	if (!next && !(next = dlsym(RTLD_NEXT, "syscall")))
+		next = dlsym(RTLD_DEFAULT, "syscall");
+	long result = next(number, a, b, c, d, e, f);
 	if (result == -1)
 		result = -errno;
 	errno = saved;
 	return result;
 #endif
+}
+
+long ht_unchecked_call(const struct ht_call *call)
+{
+	const long *arguments = call->arguments;
+	return unchecked_syscall(call->number, arguments[0], arguments[1], arguments[2],
+				 arguments[3], arguments[4], arguments[5]);
+}
+
+static long call_if_allowed(const struct ht_call *call, enum ht_filter_state state)
+{
+	return ht_filters_allow(call, state) ? ht_unchecked_call(call) : -EPERM;
+}
+
+/*
+ * A thread counts itself and then reads the filters, while an installer announces its filter and
+ * then reads the count. So either the thread sees the filter, or the installer waits for it.
+ */
+long ht_syscall6(long number, long a, long b, long c, long d, long e, long f)
+{
+	ht_process.calls_in_progress++;
+	long result = call_if_allowed(&(struct ht_call){ number, { a, b, c, d, e, f } },
+				      HT_FILTER_ANNOUNCED);
+	ht_process.calls_in_progress--;
+	return result;
+}
+
+void ht_wait_for_calls_in_progress(void)
+{
+	uint32_t never = 0;
+	struct timespec millisecond = { 0, 1000000 };
+	struct ht_call nap = { SYS_futex, { (long)&never, FUTEX_WAIT, 0, (long)&millisecond } };
+	for (int waited_ms = 0; !__libc_single_threaded && ht_process.calls_in_progress > 0 &&
+				waited_ms < LONGEST_WAIT_FOR_CALLS_MS;
+	     waited_ms++)
+		call_if_allowed(&nap, HT_FILTER_INSTALLED);
+}
+
+int32_t ht_own_pid(void)
+{
+	long pid = ht_syscall(SYS_getpid);
+	clockid_t clock;
+	if (pid <= 0 && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+		return ht_tid_of_clock(clock);
+	return (int32_t)pid;
 }
 
 bool ht_is_readable(uintptr_t address)
@@ -45,8 +105,14 @@ void ht_futex_wake(_Atomic uint32_t *word)
 
 ht_signal_mask ht_block_signals_except(uint64_t spared)
 {
-	ht_signal_mask blocked = { ~spared }, previous = { 0 };
-	ht_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(blocked));
+	ht_signal_mask blocked = { ~spared }, previous = { NOT_BLOCKED };
+	/* This lasts until the signals are restored, which a new filter must not prevent. */
+	ht_process.calls_in_progress++;
+	struct ht_call call = { SYS_rt_sigprocmask,
+				{ SIG_BLOCK, (long)&blocked, (long)&previous, sizeof(blocked) } };
+	call_if_allowed(&call, HT_FILTER_ANNOUNCED);
+	if (previous.bits & NOT_BLOCKED)
+		ht_process.calls_in_progress--;
 	return previous;
 }
 
@@ -57,7 +123,12 @@ ht_signal_mask ht_block_signals(void)
 
 void ht_restore_signals(ht_signal_mask previous)
 {
-	ht_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &previous, 0, sizeof(previous));
+	if (previous.bits & NOT_BLOCKED)
+		return;
+	struct ht_call call = { SYS_rt_sigprocmask,
+				{ SIG_SETMASK, (long)&previous, 0, sizeof(previous) } };
+	call_if_allowed(&call, HT_FILTER_INSTALLED);
+	ht_process.calls_in_progress--;
 }
 
 ht_signal_mask ht_pending_signals(void)

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "common/base/compiler.h"
+#include "preload/protocol/system_calls.h"
 
 #define HT_EXPORT __attribute__((visibility("default")))
 /* For the declaration of a variable, so that it is reached directly and not through the GOT. */
@@ -20,11 +21,29 @@
 #define HT_INLINE inline __attribute__((always_inline))
 #define HT_COLD __attribute__((cold, noinline))
 
-/* Returns the result, or minus the error number. */
+/*
+ * Returns the result, or minus the error number. A call that a seccomp filter forbids is not made,
+ * and gives -EPERM (see filters.h). Each call needs a row in protocol/system_calls.c.
+ */
 #define ht_syscall(...) ht_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define ht_syscall_padded(number, a, b, c, d, e, f, ...) \
 	ht_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 long ht_syscall6(long number, long a, long b, long c, long d, long e, long f);
+/* For a call that is made on the program's behalf, and must meet its filter as it would untraced.
+ */
+#define ht_program_syscall(...) ht_program_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define ht_program_syscall_padded(number, a, b, c, d, e, f, ...) \
+	ht_unchecked_call(&(struct ht_call){                     \
+		number, { (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f) } })
+long ht_unchecked_call(const struct ht_call *call);
+/*
+ * Waits, for two seconds at most, until no other thread is about to make a call that it checked
+ * before the latest filter was announced, or has signals to restore.
+ */
+void ht_wait_for_calls_in_progress(void);
+
+/* If getpid is forbidden, this gives the calling thread's id, which is the same for the first. */
+int32_t ht_own_pid(void);
 
 static inline bool ht_failed(long result)
 {

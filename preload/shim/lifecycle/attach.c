@@ -10,6 +10,7 @@
 #include "preload/shim/base/settings.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/lifecycle/loader_lock.h"
+#include "preload/shim/lifecycle/seccomp.h"
 #include "preload/shim/lifecycle/steps.h"
 #include "preload/shim/transport/channel.h"
 
@@ -78,6 +79,7 @@ HT_EXPORT void heaptrace_attach(struct ht_attach_request *request)
 {
 	const char *error = "another version of heaptrace is loaded in it; use that one";
 	ht_ensure_initialized();
+	ht_seccomp_trust_launcher();
 	struct ht_shim_scope scope = ht_enter_shim();
 	ht_lock(&ht_process.attach_lock);
 	ht_loader_lock_guard_begin();

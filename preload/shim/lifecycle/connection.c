@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
 
 #include "preload/protocol/attach_request.h"
 #include "preload/shim/base/helpers.h"
@@ -92,10 +91,6 @@ static const char *prepare_attach(const struct ht_session_start *start)
 
 static const char *prepare(const struct ht_session_start *start)
 {
-	if (start->role == HT_ROLE_CHILD && ht_may_be_sandboxed &&
-	    ht_syscall(SYS_prctl, PR_GET_SECCOMP))
-		return "cannot follow a child, since its seccomp filter may forbid starting a "
-		       "writer";
 	if (start->causes & HT_AT_LOAD)
 		return prepare_load(start);
 	return start->causes & HT_AT_ATTACH ? prepare_attach(start) : NULL;
@@ -163,6 +158,7 @@ const char *ht_connection_open(const struct ht_session_start *start)
 		ht_say("recording to ", ht_control->path);
 	if (ht_session.is_attached)
 		ht_control->heap_is_partial = true;
+	ht_fork_watch_start();
 	ht_session.state = HT_SESSION_STARTING;
 	return NULL;
 }
@@ -190,6 +186,18 @@ void ht_connection_close(void)
 	ht_channel_replace_with_scratch();
 	ht_unlock(&ht_process.buffers_lock);
 	ht_unlock(&ht_process.modules_lock);
+}
+
+void ht_connection_end(const char *reason)
+{
+	/* Of the threads that come here at once, only the first goes on. */
+	if (atomic_exchange(&ht_session.state, HT_SESSION_UNTRACED) == HT_SESSION_UNTRACED)
+		return;
+	ht_session_give_up(reason);
+	ht_control->ending = HT_ENDING_DETACH;
+	ht_ask_writer(&ht_control->finish);
+	must_close = true;
+	ht_connection_close();
 }
 
 const char *ht_connection_run(void)

@@ -1,34 +1,87 @@
 /*
- * The exec hooks. They only tell the writer why the program is about to vanish. glibc's exec
- * functions call one another directly, so each needs a hook.
+ * The exec hooks. They tell the writer why the program is about to vanish, and the next program
+ * what a seccomp filter forbids. glibc's exec functions call one another directly, so each needs a
+ * hook.
  */
 #include <alloca.h>
 #include <stdarg.h>
+#include <string.h>
 
+#include "preload/shim/base/filters.h"
 #include "preload/shim/base/real.h"
+#include "preload/shim/base/settings.h"
 #include "preload/shim/lifecycle/exit.h"
+#include "preload/shim/lifecycle/seccomp.h"
 
-static void before_exec(void)
+enum exec_way {
+	BY_PATH,
+	BY_SEARCH,
+	BY_DESCRIPTOR,
+	IN_DIRECTORY
+};
+
+struct exec_request {
+	enum exec_way way;
+	const char *path;
+	char *const *argv;
+	int fd;
+	int flags;
+};
+
+static int call_real(const struct exec_request *exec, char *const environment[])
 {
-	ht_expect_ending(HT_ENDING_KILLED, HT_ENDING_EXEC);
+	switch (exec->way) {
+	case BY_PATH:
+		return ht_real.execve(exec->path, exec->argv, environment);
+	case BY_SEARCH:
+		return ht_real.execvpe(exec->path, exec->argv, environment);
+	case BY_DESCRIPTOR:
+		return ht_real.fexecve(exec->fd, exec->argv, environment);
+	default:
+		return ht_real.execveat(exec->fd, exec->path, exec->argv, environment, exec->flags);
+	}
 }
 
-static int after_failed_exec(int result)
+/* It is not inlined, so that only a program with a filter needs the stack for it. */
+static __attribute__((noinline)) int call_under_filter(const struct exec_request *exec,
+						       char *const environment[])
 {
+	char verdict[HT_VERDICT_BYTES];
+	if (!ht_seccomp_before_exec(verdict) ||
+	    !(ht_find_variable(environment, "LD_PRELOAD") ||
+	      ht_find_variable(environment, HT_RUN_MARKER_NAME)))
+		return call_real(exec, environment);
+	size_t count = 0;
+	while (environment[count])
+		count++;
+	/* The child of vfork may not allocate. */
+	char **extended = alloca((count + 2) * sizeof(*extended)), **end = extended;
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(environment[i], verdict, sizeof(HT_FORBIDDEN_CALLS_NAME)) != 0)
+			*end++ = environment[i];
+	end[0] = verdict;
+	end[1] = NULL;
+	return call_real(exec, extended);
+}
+
+static int run_exec(struct exec_request exec, char *const environment[])
+{
+	ht_expect_ending(HT_ENDING_KILLED, HT_ENDING_EXEC);
+	int result = ht_filters_exist() ? call_under_filter(&exec, environment)
+					: call_real(&exec, environment);
 	ht_expect_ending(HT_ENDING_EXEC, HT_ENDING_KILLED);
 	return result;
 }
 
 static int exec_path(const char *path, char *const argv[], char *const environment[])
 {
-	before_exec();
-	return after_failed_exec(ht_real.execve(path, argv, environment));
+	return run_exec((struct exec_request){ BY_PATH, .path = path, .argv = argv }, environment);
 }
 
 static int exec_searching(const char *file, char *const argv[], char *const environment[])
 {
-	before_exec();
-	return after_failed_exec(ht_real.execvpe(file, argv, environment));
+	return run_exec((struct exec_request){ BY_SEARCH, .path = file, .argv = argv },
+			environment);
 }
 
 HT_EXPORT int execve(const char *path, char *const argv[], char *const environment[])
@@ -53,15 +106,15 @@ HT_EXPORT int execvp(const char *file, char *const argv[])
 
 HT_EXPORT int fexecve(int fd, char *const argv[], char *const environment[])
 {
-	before_exec();
-	return after_failed_exec(ht_real.fexecve(fd, argv, environment));
+	return run_exec((struct exec_request){ BY_DESCRIPTOR, .argv = argv, .fd = fd },
+			environment);
 }
 
 HT_EXPORT int execveat(int directory, const char *path, char *const argv[],
 		       char *const environment[], int flags)
 {
-	before_exec();
-	return after_failed_exec(ht_real.execveat(directory, path, argv, environment, flags));
+	return run_exec((struct exec_request){ IN_DIRECTORY, path, argv, directory, flags },
+			environment);
 }
 
 typedef int exec_function(const char *path, char *const argv[], char *const environment[]);

@@ -47,7 +47,7 @@ enum ht_role ht_run_marker_read(char *const *environment, const char **run)
 		return HT_ROLE_FIRST;
 
 	*run = at;
-	if (pid != (uint64_t)ht_syscall(SYS_getpid))
+	if (pid != (uint64_t)ht_own_pid())
 		return HT_ROLE_CHILD;
 	uint64_t own_start = start_time();
 	return !own_start || !marked_start || own_start == marked_start ? HT_ROLE_EXEC
@@ -109,8 +109,8 @@ void ht_run_marker_publish(const char *run, bool environ_is_initial)
 {
 	static char variable[sizeof(((struct ht_control *)NULL)->run) + 64];
 	ht_join(variable, sizeof(variable), HT_RUN_MARKER_NAME, "=",
-		ht_decimal((uint64_t)ht_syscall(SYS_getpid)).text, ":",
-		ht_decimal(start_time()).text, ":", run);
+		ht_decimal((uint64_t)ht_own_pid()).text, ":", ht_decimal(start_time()).text, ":",
+		run);
 
 	size_t count = 0;
 	bool is_present = false;

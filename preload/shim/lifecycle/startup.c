@@ -7,9 +7,9 @@
  * whatever needs the loader.
  */
 #include <string.h>
-#include <sys/mman.h>
 
 #include "preload/protocol/attach_request.h"
+#include "preload/shim/base/filters.h"
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
@@ -18,6 +18,7 @@
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/lifecycle/connection.h"
 #include "preload/shim/lifecycle/run_marker.h"
+#include "preload/shim/lifecycle/seccomp.h"
 #include "preload/shim/lifecycle/steps.h"
 #include "preload/shim/lifecycle/thread_sanitizer.h"
 #include "preload/shim/patch/own_imports.h"
@@ -63,18 +64,23 @@ static void start_session(struct ht_session_start start, char **environment)
 	ht_message_init();
 	start.role = ht_run_marker_read(environment, &start.run);
 	const char *error = ht_settings_read(environment);
-	/* Even if tracing fails, since the signal would otherwise end the program. */
-	if (start.role != HT_ROLE_CHILD)
-		ht_pausing_install_handler();
 	bool is_wanted = start.role == HT_ROLE_FIRST ||
 			 (*start.run && (start.role == HT_ROLE_EXEC || ht_settings.follow));
+	/* Even if tracing fails, since the signal would otherwise end the program. */
+	bool needs_handler = start.role != HT_ROLE_CHILD && ht_settings.toggle_signal;
+	const char *obstacle = is_wanted || needs_handler ? ht_seccomp_check_start(&start) : NULL;
+	if (needs_handler && ht_may_call(SYS_rt_sigaction))
+		ht_pausing_install_handler();
 	if (!is_wanted) {
 		ht_session_give_up(NULL);
 		return;
 	}
 	marks_run = start.role != HT_ROLE_CHILD;
-	if (error || (error = ht_steps_start(&start)))
+	/* Under a seccomp filter, they could not be blocked before now. */
+	ht_signal_mask signals = ht_block_signals();
+	if (error || (error = obstacle) || (error = ht_steps_start(&start)))
 		ht_session_give_up(error);
+	ht_restore_signals(signals);
 }
 
 static void start_program(unsigned causes, struct ht_program_arguments program, char **environment)
@@ -87,7 +93,10 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 	ht_real_resolve(find_real);
 	if (is_in_constructor && !ht_is_injected)
 		initialize_c_library(program, environment);
-	ht_syscall(SYS_madvise, &ht_process, sizeof(ht_process), MADV_WIPEONFORK);
+	ht_seccomp_read_settings();
+	if (ht_is_injected)
+		ht_seccomp_trust_launcher();
+	ht_wipe_on_fork();
 	/* From inside a hook this is set later, so that other threads wait at start_lock. */
 	ht_process.is_initialized = is_in_constructor;
 	if (ht_is_injected) /* The launcher will ask for a session; see attach.c. */
@@ -97,13 +106,17 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 			      environment);
 }
 
-static void start_before_constructor(void)
+/* The kernel's initial stack holds argc, then argv, then the environment. */
+static struct ht_program_arguments initial_arguments(void)
 {
-	/* The kernel's initial stack holds argc, then argv, then the environment. */
 	long *initial_stack = __libc_stack_end;
-	struct ht_program_arguments program = { (int)initial_stack[0],
-						(char **)(initial_stack + 1) };
-	start_program(HT_AT_LOAD, program, program.argv + program.argc + 1);
+	return (struct ht_program_arguments){ (int)initial_stack[0], (char **)(initial_stack + 1) };
+}
+
+static char **initial_environment(void)
+{
+	struct ht_program_arguments program = initial_arguments();
+	return program.argv + program.argc + 1;
 }
 
 HT_COLD void ht_initialize_process(bool just_forked)
@@ -113,6 +126,8 @@ HT_COLD void ht_initialize_process(bool just_forked)
 	/* Emulators ignore MADV_WIPEONFORK. */
 	if (just_forked && ht_process.is_initialized && ht_session.pid != ht_syscall(SYS_getpid))
 		memset(&ht_process, 0, sizeof(ht_process));
+	if (!has_started)
+		ht_seccomp_init(initial_environment());
 
 	struct ht_shim_scope scope = ht_enter_shim();
 	ht_lock(&ht_process.start_lock);
@@ -120,7 +135,7 @@ HT_COLD void ht_initialize_process(bool just_forked)
 		if (has_started)
 			ht_steps_fork(just_forked);
 		else
-			start_before_constructor();
+			start_program(HT_AT_LOAD, initial_arguments(), initial_environment());
 		ht_process.is_initialized = true;
 	}
 	ht_unlock(&ht_process.start_lock);
@@ -130,6 +145,8 @@ HT_COLD void ht_initialize_process(bool just_forked)
 __attribute__((constructor)) static void construct(int argc, char **argv, char **environment)
 {
 	struct ht_program_arguments program = { argc, argv };
+	if (!has_started)
+		ht_seccomp_init(environment);
 	struct ht_shim_scope scope = ht_enter_shim();
 	if (!has_started) {
 		start_program(HT_AT_LOAD | HT_AT_CONSTRUCTOR, program, environment);

@@ -9,6 +9,7 @@
 #include "preload/shim/lifecycle/children.h"
 #include "preload/shim/lifecycle/connection.h"
 #include "preload/shim/lifecycle/exit.h"
+#include "preload/shim/lifecycle/seccomp.h"
 #include "preload/shim/mappings/hooks.h"
 #include "preload/shim/record/capture.h"
 #include "preload/shim/record/pausing.h"
@@ -171,9 +172,9 @@ void ht_steps_fork(bool just_forked)
 			steps[i].fork(just_forked && was_connected);
 
 	const char *error = NULL;
-	if (was_connected && ht_settings.follow)
-		error = ht_steps_start(
-			&(struct ht_session_start){ .causes = HT_AT_FORK, .role = HT_ROLE_CHILD });
+	struct ht_session_start start = { .causes = HT_AT_FORK, .role = HT_ROLE_CHILD };
+	if (was_connected && ht_settings.follow && !(error = ht_seccomp_check_start(&start)))
+		error = ht_steps_start(&start);
 	if (!ht_session_is_connected())
 		ht_session_give_up(error);
 }

@@ -84,7 +84,7 @@ int ht_traced_brk(int (*next)(void *), struct ht_page_origin origin, void *end)
 {
 	if (!end)
 		return next(end);
-	uintptr_t old = __curbrk ? (uintptr_t)__curbrk : (uintptr_t)ht_syscall(SYS_brk, 0);
+	uintptr_t old = __curbrk ? (uintptr_t)__curbrk : (uintptr_t)ht_program_syscall(SYS_brk, 0);
 	/* The heap ends with the page that holds its last byte. */
 	uintptr_t mask = (uintptr_t)getpagesize() - 1;
 	uintptr_t before = (old + mask) & ~mask, after = ((uintptr_t)end + mask) & ~mask;

@@ -18,7 +18,7 @@ static _Atomic uint32_t turn_waiters;
 
 bool ht_pages_are_recorded(void)
 {
-	return ht_process.is_initialized && ht_session_is_connected() && ht_control->pages.coverage;
+	return ht_is_initialized() && ht_session_is_connected() && ht_control->pages.coverage;
 }
 
 void ht_pages_on_load(ht_caller caller)

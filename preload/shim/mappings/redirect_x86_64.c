@@ -47,12 +47,13 @@ static long checked(long result)
 
 static void *bare_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	return (void *)checked(ht_syscall(SYS_mmap, address, size, protection, flags, fd, offset));
+	return (void *)checked(
+		ht_program_syscall(SYS_mmap, address, size, protection, flags, fd, offset));
 }
 
 static int bare_munmap(void *address, size_t size)
 {
-	return (int)checked(ht_syscall(SYS_munmap, address, size));
+	return (int)checked(ht_program_syscall(SYS_munmap, address, size));
 }
 
 static void *bare_mremap(void *old, size_t old_size, size_t size, int flags, ...)
@@ -61,22 +62,22 @@ static void *bare_mremap(void *old, size_t old_size, size_t size, int flags, ...
 	va_start(rest, flags);
 	void *wanted = va_arg(rest, void *);
 	va_end(rest);
-	return (void *)checked(ht_syscall(SYS_mremap, old, old_size, size, flags, wanted));
+	return (void *)checked(ht_program_syscall(SYS_mremap, old, old_size, size, flags, wanted));
 }
 
 static int bare_mprotect(void *address, size_t size, int protection)
 {
-	return (int)checked(ht_syscall(SYS_mprotect, address, size, protection));
+	return (int)checked(ht_program_syscall(SYS_mprotect, address, size, protection));
 }
 
 static int bare_madvise(void *address, size_t size, int advice)
 {
-	return (int)checked(ht_syscall(SYS_madvise, address, size, advice));
+	return (int)checked(ht_program_syscall(SYS_madvise, address, size, advice));
 }
 
 static int bare_brk(void *end)
 {
-	__curbrk = (void *)ht_syscall(SYS_brk, end);
+	__curbrk = (void *)ht_program_syscall(SYS_brk, end);
 	return (uintptr_t)__curbrk < (uintptr_t)end ? (int)checked(-ENOMEM) : 0;
 }
 

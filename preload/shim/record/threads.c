@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "preload/shim/base/filters.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/record/sampling.h"
 #include "preload/shim/record/thread_stacks.h"
@@ -73,6 +74,8 @@ void ht_threads_begin_main(void)
 	ht_thread_stack_begin_main();
 }
 
+static struct ht_stack_bounds stack_from_descriptor(void);
+
 void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 {
 	pthread_attr_t attributes;
@@ -81,10 +84,15 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 	/*
 	 * The call reaches realloc, and a built-in ThreadSanitizer does not know this thread yet.
 	 */
-	bool may_ask = !ht_has_thread_sanitizer || ht_session.sees_loader;
+	bool may_ask = (!ht_has_thread_sanitizer || ht_session.sees_loader) &&
+		       ht_may_call(SYS_sched_getaffinity);
 	if (may_ask && pthread_getattr_np(pthread_self(), &attributes) == 0) {
 		pthread_attr_getstack(&attributes, &low, &size);
 		pthread_attr_destroy(&attributes);
+	} else if (!has_supplied_stack) {
+		struct ht_stack_bounds found = stack_from_descriptor();
+		low = (void *)found.low;
+		size = found.size;
 	}
 	if (ht_is_traced()) {
 		ht_buffer_begin_thread(id, (struct ht_stack_bounds){ (uintptr_t)low, size });

@@ -46,7 +46,8 @@ static int exec_writer(void *argument)
 		numbers[i] = ht_decimal((uint64_t)launch->fds[i]);
 		arguments[i + 1] = launch->fds[i] < 0 ? "-1" : numbers[i].text;
 	}
-	long error = ht_syscall(SYS_execve, launch->path, arguments, launch->environment);
+	/* ht_syscall() would count this call, which does not return, in the program's memory. */
+	long error = ht_program_syscall(SYS_execve, launch->path, arguments, launch->environment);
 	return report(launch, (int)-error);
 }
 
@@ -93,7 +94,7 @@ static bool adopts_orphans(void)
 {
 	int is_subreaper = 0;
 	ht_syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
-	return is_subreaper || ht_syscall(SYS_getpid) == 1;
+	return is_subreaper || ht_own_pid() == 1;
 }
 
 bool ht_children_get_other_namespace(void)
