@@ -16,7 +16,7 @@
 #define SYS_MAP SYS_mmap
 #endif
 
-#define MAKE(number, ...) make(&(struct ht_call){ number, { __VA_ARGS__ } })
+#define MAKE(number, ...) make(&(struct ht_kernel_call){ number, { __VA_ARGS__ } })
 
 bool ht_has_seccomp_filter(ht_call_maker *make)
 {
@@ -65,7 +65,7 @@ static void try_rows(struct call_trial *trial, long pid, ht_call_maker *make)
 		const struct ht_system_call *row = &ht_system_calls[trial->row];
 		if (trial->forbidden.has[trial->row] || (row->needs & HT_CALL_OF_LOADER))
 			continue;
-		struct ht_call call = ht_sample_call(row, pid);
+		struct ht_kernel_call call = ht_sample_call(row, pid);
 		if (is_refusal(make(&call)) && row->needs && !(row->needs & HT_CALL_MAY_FAIL))
 			break;
 	}

@@ -7,7 +7,7 @@
 #include "preload/protocol/system_calls.h"
 
 /* Makes the call with no check and no wrapper. Returns its result, or minus the error number. */
-typedef long ht_call_maker(const struct ht_call *call);
+typedef long ht_call_maker(const struct ht_kernel_call *call);
 
 /*
  * Whether the process has a seccomp filter. Where /proc is mounted, this makes only calls that the

@@ -145,16 +145,16 @@ const struct ht_system_call ht_system_calls[] = {
 const size_t ht_system_call_count = HT_COUNT(ht_system_calls);
 _Static_assert(HT_COUNT(ht_system_calls) <= HT_MAX_SYSTEM_CALLS, "a set has too few rows");
 
-struct ht_call ht_sample_call(const struct ht_system_call *row, long pid)
+struct ht_kernel_call ht_sample_call(const struct ht_system_call *row, long pid)
 {
-	struct ht_call call = row->sample;
+	struct ht_kernel_call call = row->sample;
 	for (size_t i = 0; i < HT_CALL_ARGUMENTS; i++)
 		if (call.arguments[i] == OWN_PID)
 			call.arguments[i] = pid;
 	return call;
 }
 
-bool ht_call_matches(const struct ht_system_call *row, const struct ht_call *call)
+bool ht_call_matches(const struct ht_system_call *row, const struct ht_kernel_call *call)
 {
 	return call->number == row->sample.number &&
 	       (!row->key || call->arguments[row->key - 1] == row->sample.arguments[row->key - 1]);

@@ -28,7 +28,7 @@ enum {
 	HT_MAX_SYSTEM_CALLS = 128
 };
 
-struct ht_call {
+struct ht_kernel_call {
 	long number;
 	long arguments[HT_CALL_ARGUMENTS];
 };
@@ -39,7 +39,7 @@ struct ht_system_call {
 	/* If not 0, the row is only for calls that agree with it in this argument, from 1. */
 	unsigned key;
 	/* It has the real call's flags, which filters look at, but it does nothing. */
-	struct ht_call sample;
+	struct ht_kernel_call sample;
 };
 
 extern const struct ht_system_call ht_system_calls[];
@@ -60,8 +60,8 @@ static inline int32_t ht_tid_of_clock(int clock)
 }
 
 /* The row's sample, as the process with this id would make it. */
-struct ht_call ht_sample_call(const struct ht_system_call *row, long pid);
-bool ht_call_matches(const struct ht_system_call *row, const struct ht_call *call);
+struct ht_kernel_call ht_sample_call(const struct ht_system_call *row, long pid);
+bool ht_call_matches(const struct ht_system_call *row, const struct ht_kernel_call *call);
 /* The first row in the set that has one of these needs, or NULL. */
 const struct ht_system_call *ht_first_needed(const struct ht_call_set *set, unsigned needs);
 

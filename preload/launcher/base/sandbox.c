@@ -9,7 +9,7 @@
 #include "preload/launcher/base/say.h"
 #include "preload/protocol/call_trial.h"
 
-static long make_call(const struct ht_call *call)
+static long make_call(const struct ht_kernel_call *call)
 {
 	const long *arguments = call->arguments;
 	long result = syscall(call->number, arguments[0], arguments[1], arguments[2], arguments[3],

@@ -24,7 +24,7 @@ static struct ht_filter unreadable;
 /* Entries are only ever added, so the list needs no lock. A forked child inherits it. */
 static struct ht_filter *_Atomic filters = &unreadable;
 
-enum ht_verdict ht_filter_judge(const struct ht_filter *filter, const struct ht_call *call)
+enum ht_verdict ht_filter_judge(const struct ht_filter *filter, const struct ht_kernel_call *call)
 {
 	struct seccomp_data input = { .nr = (int)call->number,
 				      .arch = OWN_ARCH,
@@ -34,7 +34,7 @@ enum ht_verdict ht_filter_judge(const struct ht_filter *filter, const struct ht_
 	return ht_bpf_judge(filter->code, filter->length, &input);
 }
 
-bool ht_filters_allow(const struct ht_call *call, enum ht_filter_state state)
+bool ht_filters_allow(const struct ht_kernel_call *call, enum ht_filter_state state)
 {
 	if (ht_self.is_confined_vfork_child)
 		return false;
@@ -50,7 +50,7 @@ bool ht_filters_allow(const struct ht_call *call, enum ht_filter_state state)
 
 bool ht_may_call(long number)
 {
-	return ht_filters_allow(&(struct ht_call){ .number = number }, HT_FILTER_ANNOUNCED);
+	return ht_filters_allow(&(struct ht_kernel_call){ .number = number }, HT_FILTER_ANNOUNCED);
 }
 
 bool ht_filters_exist(void)
@@ -65,7 +65,7 @@ void ht_filter_add_forbidden(const struct ht_filter *filter, long pid, struct ht
 {
 	for (size_t i = 0; i < ht_system_call_count; i++) {
 		const struct ht_system_call *row = &ht_system_calls[i];
-		struct ht_call call = ht_sample_call(row, pid);
+		struct ht_kernel_call call = ht_sample_call(row, pid);
 		enum ht_verdict worst_harmless =
 			row->needs & HT_CALL_MAY_FAIL ? HT_VERDICT_REFUSED : HT_VERDICT_ALLOWED;
 		set->has[i] |= ht_filter_judge(filter, &call) > worst_harmless;

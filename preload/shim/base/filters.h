@@ -28,9 +28,9 @@ struct ht_filter {
 extern bool ht_has_inherited_filter HT_HIDDEN;
 extern struct ht_call_set ht_inherited_forbidden HT_HIDDEN;
 
-enum ht_verdict ht_filter_judge(const struct ht_filter *filter, const struct ht_call *call);
+enum ht_verdict ht_filter_judge(const struct ht_filter *filter, const struct ht_kernel_call *call);
 /* Whether no filter that has come at least as far as `state` forbids the call. */
-bool ht_filters_allow(const struct ht_call *call, enum ht_filter_state state);
+bool ht_filters_allow(const struct ht_kernel_call *call, enum ht_filter_state state);
 /* For a call that the shim makes through the C library: asks about it with all arguments 0. */
 bool ht_may_call(long number);
 /* Whether the program has installed a filter. */

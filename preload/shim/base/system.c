@@ -37,14 +37,14 @@ static long unchecked_syscall(long number, long a, long b, long c, long d, long 
 #endif
 }
 
-long ht_unchecked_call(const struct ht_call *call)
+long ht_unchecked_call(const struct ht_kernel_call *call)
 {
 	const long *arguments = call->arguments;
 	return unchecked_syscall(call->number, arguments[0], arguments[1], arguments[2],
 				 arguments[3], arguments[4], arguments[5]);
 }
 
-static long call_if_allowed(const struct ht_call *call, enum ht_filter_state state)
+static long call_if_allowed(const struct ht_kernel_call *call, enum ht_filter_state state)
 {
 	return ht_filters_allow(call, state) ? ht_unchecked_call(call) : -EPERM;
 }
@@ -56,7 +56,7 @@ static long call_if_allowed(const struct ht_call *call, enum ht_filter_state sta
 long ht_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {
 	ht_process.calls_in_progress++;
-	long result = call_if_allowed(&(struct ht_call){ number, { a, b, c, d, e, f } },
+	long result = call_if_allowed(&(struct ht_kernel_call){ number, { a, b, c, d, e, f } },
 				      HT_FILTER_ANNOUNCED);
 	ht_process.calls_in_progress--;
 	return result;
@@ -66,7 +66,8 @@ void ht_wait_for_calls_in_progress(void)
 {
 	uint32_t never = 0;
 	struct timespec millisecond = { 0, 1000000 };
-	struct ht_call nap = { SYS_futex, { (long)&never, FUTEX_WAIT, 0, (long)&millisecond } };
+	struct ht_kernel_call nap = { SYS_futex,
+				      { (long)&never, FUTEX_WAIT, 0, (long)&millisecond } };
 	for (int waited_ms = 0; !__libc_single_threaded && ht_process.calls_in_progress > 0 &&
 				waited_ms < LONGEST_WAIT_FOR_CALLS_MS;
 	     waited_ms++)
@@ -108,8 +109,9 @@ ht_signal_mask ht_block_signals_except(uint64_t spared)
 	ht_signal_mask blocked = { ~spared }, previous = { NOT_BLOCKED };
 	/* This lasts until the signals are restored, which a new filter must not prevent. */
 	ht_process.calls_in_progress++;
-	struct ht_call call = { SYS_rt_sigprocmask,
-				{ SIG_BLOCK, (long)&blocked, (long)&previous, sizeof(blocked) } };
+	struct ht_kernel_call call = {
+		SYS_rt_sigprocmask, { SIG_BLOCK, (long)&blocked, (long)&previous, sizeof(blocked) }
+	};
 	call_if_allowed(&call, HT_FILTER_ANNOUNCED);
 	if (previous.bits & NOT_BLOCKED)
 		ht_process.calls_in_progress--;
@@ -125,8 +127,8 @@ void ht_restore_signals(ht_signal_mask previous)
 {
 	if (previous.bits & NOT_BLOCKED)
 		return;
-	struct ht_call call = { SYS_rt_sigprocmask,
-				{ SIG_SETMASK, (long)&previous, 0, sizeof(previous) } };
+	struct ht_kernel_call call = { SYS_rt_sigprocmask,
+				       { SIG_SETMASK, (long)&previous, 0, sizeof(previous) } };
 	call_if_allowed(&call, HT_FILTER_INSTALLED);
 	ht_process.calls_in_progress--;
 }

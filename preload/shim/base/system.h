@@ -33,9 +33,9 @@ long ht_syscall6(long number, long a, long b, long c, long d, long e, long f);
  */
 #define ht_program_syscall(...) ht_program_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define ht_program_syscall_padded(number, a, b, c, d, e, f, ...) \
-	ht_unchecked_call(&(struct ht_call){                     \
+	ht_unchecked_call(&(struct ht_kernel_call){              \
 		number, { (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f) } })
-long ht_unchecked_call(const struct ht_call *call);
+long ht_unchecked_call(const struct ht_kernel_call *call);
 /*
  * Waits, for two seconds at most, until no other thread is about to make a call that it checked
  * before the latest filter was announced, or has signals to restore.

@@ -121,7 +121,7 @@ bool ht_seccomp_before_exec(char variable[static HT_VERDICT_BYTES])
 }
 
 /* The mode that the call would set: SECCOMP_MODE_STRICT, SECCOMP_MODE_FILTER, or 0 for none. */
-static long mode_set_by(const struct ht_call *call)
+static long mode_set_by(const struct ht_kernel_call *call)
 {
 	int operation = (int)call->arguments[0];
 	long second = call->arguments[1];
@@ -145,7 +145,7 @@ static bool is_readable(const void *start, size_t size)
 }
 
 /* It has no code if it is the strict mode, or cannot be read. */
-static struct ht_filter read_filter(const struct ht_call *call)
+static struct ht_filter read_filter(const struct ht_kernel_call *call)
 {
 	const struct sock_fprog *program = (const void *)call->arguments[2];
 	if (mode_set_by(call) == SECCOMP_MODE_STRICT || !is_readable(program, sizeof(*program)) ||
@@ -155,13 +155,13 @@ static struct ht_filter read_filter(const struct ht_call *call)
 }
 
 /* A recording should not end for a filter that the kernel then rejects. This is a good guess. */
-static bool will_be_accepted(const struct ht_call *call, const struct ht_filter *filter)
+static bool will_be_accepted(const struct ht_kernel_call *call, const struct ht_filter *filter)
 {
 	if (mode_set_by(call) == SECCOMP_MODE_STRICT)
 		return !ht_has_inherited_filter && !ht_filters_exist();
 	if (!filter->length || filter->length > BPF_MAXINSNS ||
 	    BPF_CLASS(filter->code[filter->length - 1].code) != BPF_RET ||
-	    ht_filter_judge(filter, &(struct ht_call){ 0 }) == HT_VERDICT_INVALID)
+	    ht_filter_judge(filter, &(struct ht_kernel_call){ 0 }) == HT_VERDICT_INVALID)
 		return false;
 	/* The kernel checks the flags and the caller's rights before it reads the code. */
 	struct sock_fprog unreadable = { 1, (void *)sizeof(*filter->code) };
@@ -169,7 +169,7 @@ static bool will_be_accepted(const struct ht_call *call, const struct ht_filter 
 	return result == -EFAULT || result == -EPERM;
 }
 
-static bool was_accepted(const struct ht_call *call, long result)
+static bool was_accepted(const struct ht_kernel_call *call, long result)
 {
 	/* Otherwise a positive result is the id of a thread that could not be given the filter. */
 	bool gives_descriptor = call->number != SYS_prctl &&
@@ -198,8 +198,8 @@ static void end_session_if_ruled_out(const struct ht_filter *filter)
 }
 
 /* The child shares its parent's memory, so it may leave no lasting mark there. */
-static long install_in_vfork_child(const struct ht_call *call, const struct ht_filter *filter,
-				   ht_filter_installer *install)
+static long install_in_vfork_child(const struct ht_kernel_call *call,
+				   const struct ht_filter *filter, ht_filter_installer *install)
 {
 	if (!ht_self.is_confined_vfork_child)
 		forbidden_in_vfork_child = (struct ht_call_set){ 0 };
@@ -210,7 +210,7 @@ static long install_in_vfork_child(const struct ht_call *call, const struct ht_f
 	return install(call);
 }
 
-long ht_seccomp_forward(const struct ht_call *call, ht_filter_installer *install)
+long ht_seccomp_forward(const struct ht_kernel_call *call, ht_filter_installer *install)
 {
 	if (call->number == SYS_prctl && (int)call->arguments[0] == PR_SET_NO_NEW_PRIVS)
 		ht_may_be_sandboxed = true;

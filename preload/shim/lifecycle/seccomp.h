@@ -20,13 +20,13 @@ void ht_seccomp_trust_launcher(void);
  */
 const char *ht_seccomp_check_start(const struct ht_session_start *start);
 
-typedef long ht_filter_installer(const struct ht_call *call);
+typedef long ht_filter_installer(const struct ht_kernel_call *call);
 
 /*
  * Makes a call of prctl or seccomp for the program, with `install`, and returns its result. If it
  * installs a filter that rules tracing out, the recording is ended first.
  */
-long ht_seccomp_forward(const struct ht_call *call, ht_filter_installer *install);
+long ht_seccomp_forward(const struct ht_kernel_call *call, ht_filter_installer *install);
 
 enum {
 	HT_VERDICT_BYTES = 1024

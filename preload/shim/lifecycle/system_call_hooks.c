@@ -8,7 +8,7 @@
 #include "preload/shim/hooks/thread_names.h"
 #include "preload/shim/lifecycle/seccomp.h"
 
-static long call_prctl(const struct ht_call *call)
+static long call_prctl(const struct ht_kernel_call *call)
 {
 	const long *arguments = call->arguments;
 	return ht_real.prctl((int)arguments[0], arguments[1], arguments[2], arguments[3],
@@ -17,7 +17,7 @@ static long call_prctl(const struct ht_call *call)
 
 HT_EXPORT int prctl(int option, ...)
 {
-	struct ht_call call = { SYS_prctl, { option } };
+	struct ht_kernel_call call = { SYS_prctl, { option } };
 	va_list rest;
 	va_start(rest, option);
 	for (size_t i = 1; i < HT_CALL_ARGUMENTS - 1; i++)
@@ -32,7 +32,7 @@ HT_EXPORT int prctl(int option, ...)
 	return result;
 }
 
-static long call_syscall(const struct ht_call *call)
+static long call_syscall(const struct ht_kernel_call *call)
 {
 	const long *arguments = call->arguments;
 	if (ht_real.syscall)
@@ -50,7 +50,7 @@ static long call_syscall(const struct ht_call *call)
 __attribute__((noinline)) long ht_on_syscall(long number, long a, long b, long c, long d, long e,
 					     long f)
 {
-	struct ht_call call = { number, { a, b, c, d, e, f } };
+	struct ht_kernel_call call = { number, { a, b, c, d, e, f } };
 	return number == SYS_seccomp || number == SYS_prctl
 		       ? ht_seccomp_forward(&call, call_syscall)
 		       : call_syscall(&call);
