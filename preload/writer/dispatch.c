@@ -3,13 +3,6 @@
 #include "preload/writer/base/failure.h"
 #include "preload/writer/notes.h"
 
-HT_HOT_PATH void allocate(struct ht_heap *heap, struct ht_output *output, struct ht_ring_user *user,
-			  struct ht_ordered_event event)
-{
-	ht_print_allocation(output, &user->label,
-			    ht_heap_allocate(heap, &user->caller, event.word, event.index));
-}
-
 HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 			 const struct ht_ring_user *user, struct ht_live_block block,
 			 bool is_sampled_temporary)
@@ -17,6 +10,51 @@ HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 	if (ht_likely(block.info))
 		ht_print_release(output, &user->label,
 				 ht_heap_release(heap, block, is_sampled_temporary));
+}
+
+/* `older` was live at the address of this allocation. It is either covered or released. */
+static __attribute__((cold, noinline)) void resolve_duplicate(struct ht_dispatcher *dispatcher,
+				     const struct ht_ring_user *user, struct ht_ordered_event event,
+				     struct ht_live_block older)
+{
+	struct ht_heap *heap = dispatcher->heap;
+	struct ht_heap_audit *audit = &dispatcher->audit;
+	struct ht_live_block container = { 0 };
+	for (; older.info; older = ht_live_blocks_take_covered(&heap->live, event.word)) {
+		/* Below the first container, sizes must rise, so that the pile stays small. */
+		bool stays = container.info ? ht_info_size(&heap->infos, older.info) >
+						      ht_info_size(&heap->infos, container.info)
+					    : ht_audit_may_nest(audit, heap, event.word, older.info,
+								event.index);
+		if (!stays) {
+			ht_audit_count_missed(audit, heap, older.info);
+			release(heap, dispatcher->output, user, older, false);
+		} else if (!container.info) {
+			container = older;
+		} else {
+			ht_live_blocks_cover(&heap->live, event.word, older);
+			break;
+		}
+	}
+	if (container.info)
+		ht_live_blocks_cover(&heap->live, event.word, container);
+}
+
+HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
+			  struct ht_output *output, struct ht_ring_user *user,
+			  struct ht_ordered_event event)
+{
+	/* A refused info never gets a number, so it always comes this way. */
+	if (ht_unlikely(heap->infos.all.items[event.index].number >= HT_UNNUMBERED) &&
+	    ht_audit_refuses(&dispatcher->audit, heap, output, event.index))
+		return;
+	if (ht_unlikely(!ht_live_blocks_has_room(&heap->live, event.word))) {
+		struct ht_live_block older = ht_live_blocks_make_room(&heap->live, event.word);
+		if (ht_unlikely(older.info))
+			resolve_duplicate(dispatcher, user, event, older);
+	}
+	ht_print_allocation(output, &user->label,
+			    ht_heap_allocate(heap, &user->caller, event.word, event.index));
 }
 
 static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
@@ -28,6 +66,7 @@ static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user 
 		ht_heap_caller_bind(&user->caller, thread);
 		user->label = ht_thread_label_of(thread);
 	}
+	dispatcher->audit.allocators += note->kind == HT_NOTE_ALLOCATOR;
 	ht_handle_note(dispatcher->memory, dispatcher->output, note,
 		       (struct ht_call_origin){ event.index, user->label.thread });
 	/* A mark writes a tick. */
@@ -49,7 +88,7 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 		break;
 	case HT_EVENT_RESIZED:
 		release(heap, output, user, ht_heap_finish_resize(&user->caller), false);
-		allocate(heap, output, user, event);
+		allocate(dispatcher, heap, output, user, event);
 		break;
 	case HT_EVENT_RESIZE_OUTCOME:
 		if (event.word == HT_BLOCK_STAYS)
@@ -76,42 +115,11 @@ static void dispatch_events(struct ht_dispatcher *dispatcher, const struct ht_or
 	for (const struct ht_ordered_event *end = event + count; event != end; event++) {
 		struct ht_ring_user *user = &users[event->ring];
 		if (event->kind == HT_EVENT_ALLOC)
-			allocate(heap, output, user, *event);
+			allocate(dispatcher, heap, output, user, *event);
 		else if (ht_likely(event->kind == HT_EVENT_RELEASE))
 			release(heap, output, user, ht_heap_take(heap, event->word), false);
 		else
 			dispatch_other(dispatcher, user, *event);
-	}
-}
-
-/*
- * A program that we attached to may have saved a pointer to free() before its calls were
- * redirected. We see no release through that pointer, but a duplicate address shows that there was
- * one.
- */
-static void release_duplicate(struct ht_dispatcher *dispatcher, struct ht_ordered_event event)
-{
-	struct ht_live_block block = ht_heap_take(dispatcher->heap, event.word);
-	if (!block.info)
-		return;
-	if (!dispatcher->has_missed_releases)
-		ht_print_warning(
-			dispatcher->output,
-			"the program releases blocks through a pointer that it took "
-			"before heaptrace attached, so leaks and peaks are too high and temporary "
-			"allocations are off; trace it from its start for exact figures");
-	dispatcher->has_missed_releases = true;
-	release(dispatcher->heap, dispatcher->output, &dispatcher->users.items[event.ring], block,
-		false);
-}
-
-static void dispatch_attached_events(struct ht_dispatcher *dispatcher,
-				     const struct ht_ordered_event *event, size_t count)
-{
-	for (const struct ht_ordered_event *end = event + count; event != end; event++) {
-		if (event->kind == HT_EVENT_ALLOC || event->kind == HT_EVENT_RESIZED)
-			release_duplicate(dispatcher, *event);
-		dispatch_events(dispatcher, event, 1);
 	}
 }
 
@@ -122,10 +130,7 @@ static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 		ht_check_memory(ht_array_push(&dispatcher->users, (struct ht_ring_user){ 0 }));
 	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 	dispatcher->output->is_parallel = batch->is_parallel;
-	if (dispatcher->is_attached)
-		dispatch_attached_events(dispatcher, batch->events, batch->count);
-	else
-		dispatch_events(dispatcher, batch->events, batch->count);
+	dispatch_events(dispatcher, batch->events, batch->count);
 	ht_live_blocks_review(&dispatcher->heap->live, batch->count);
 }
 

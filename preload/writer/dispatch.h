@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "preload/writer/heap/heap.h"
+#include "preload/writer/heap/audit.h"
 #include "preload/writer/ingest/events.h"
 #include "preload/writer/memory/memory.h"
 #include "preload/writer/output/heap_records.h"
@@ -20,9 +20,8 @@ struct ht_dispatcher {
 	struct ht_heap *heap;
 	struct ht_output *output;
 	struct ht_memory_tracker *memory;
-	bool is_attached;
+	struct ht_heap_audit audit;
 
-	bool has_missed_releases;
 	HT_ARRAY(struct ht_ring_user) users; /* By the ring's index. */
 };
 

@@ -118,6 +118,7 @@ static void tick(struct main_loop *loop, uint64_t now_ns, bool is_last)
 		ht_print_tick(&loop->stages->output, now_ns, pages);
 	write_counters(loop);
 	warn_if_unreadable(loop, pages);
+	ht_audit_report(&loop->stages->dispatcher.audit, &loop->stages->output, now_ns, is_last);
 	ht_unseen_watch_check(&loop->unseen, counts.resident - counts.shared, is_last);
 	loop->resident_pages = pages;
 	loop->has_events = false;

@@ -9,7 +9,7 @@ void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *c
 	stages->dispatcher = (struct ht_dispatcher){ .heap = &stages->heap,
 						     .output = &stages->output,
 						     .memory = &stages->memory,
-						     .is_attached = control->start.attached };
+						     .audit.is_attached = control->start.attached };
 	ht_ingest_init(&stages->ingest, control, shared_fd, &stages->heap.infos, &stages->heap.live,
 		       ht_dispatcher_sink(&stages->dispatcher));
 }

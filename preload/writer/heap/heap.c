@@ -90,6 +90,9 @@ void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 	struct ht_pending_resize resize = pop_resize(caller);
 	if (!resize.block.info)
 		return;
+	struct ht_live_block other = ht_live_blocks_make_room(&heap->live, resize.address);
+	if (other.info)
+		ht_live_blocks_cover(&heap->live, resize.address, other);
 	uint32_t birth = number_birth(heap, resize.block.tick, resize.block.thread);
 	ht_live_blocks_add(&heap->live,
 			   (struct ht_recent_block){ resize.address, resize.block.info, birth });

@@ -70,6 +70,7 @@ HT_HOT_PATH void ht_heap_totals_add(struct ht_heap_totals *totals, uint64_t call
 		totals->peak_bytes = totals->live_bytes;
 }
 
+/* The live blocks must have room for address. */
 HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap,
 							    struct ht_heap_caller *caller,
 							    uint64_t address, uint32_t info)
@@ -93,7 +94,8 @@ HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap
  */
 HT_HOT_PATH struct ht_live_block ht_heap_take(struct ht_heap *heap, uint64_t address)
 {
-	return ht_live_blocks_take(&heap->live, address);
+	struct ht_live_block block = ht_live_blocks_take(&heap->live, address);
+	return ht_likely(block.info) ? block : ht_live_blocks_take_covered(&heap->live, address);
 }
 
 /* block.info is not 0. */

@@ -25,24 +25,59 @@ void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few)
 	};
 }
 
-void ht_live_blocks_retire(struct ht_live_blocks *live, struct ht_recent_block *slot)
+static inline void retire(struct ht_live_blocks *live, struct ht_recent_block *slot)
 {
 	uint64_t address = slot->address;
+	slot->address = 0;
 	live->retired++;
 	ht_check_memory(ht_old_blocks_add(&live->old, address, ht_recent_take(live, slot)));
+}
+
+static uint64_t *vacated_entry(struct ht_live_blocks *live, uint64_t address)
+{
+	return &live->vacated[address * 0x9e3779b97f4a7c15u >> (64 - HT_VACATED_BITS)];
+}
+
+struct ht_live_block ht_live_blocks_make_room(struct ht_live_blocks *live, uint64_t address)
+{
+	struct ht_recent_block *slot = ht_recent_slot(live, address);
+	if (slot->address == address)
+		return ht_recent_take(live, slot);
+	if (slot->info)
+		retire(live, slot);
+	/* A block must come this way before it can grow old, so no entry outlives its truth. */
+	uint64_t *vacated = vacated_entry(live, address);
+	if (*vacated == address) {
+		*vacated = 0;
+		return (struct ht_live_block){ 0 };
+	}
+	if (ht_old_blocks_rule_out(&live->old, address))
+		return (struct ht_live_block){ 0 };
+	return ht_old_blocks_take(&live->old, address);
 }
 
 struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address)
 {
 	live->taken_old++;
+	*vacated_entry(live, address) = address;
 	return ht_old_blocks_take(&live->old, address);
+}
+
+void ht_live_blocks_cover(struct ht_live_blocks *live, uint64_t address, struct ht_live_block block)
+{
+	ht_check_memory(ht_old_blocks_add(&live->covered, address, block));
+}
+
+struct ht_live_block ht_live_blocks_take_covered(struct ht_live_blocks *live, uint64_t address)
+{
+	return ht_old_blocks_take(&live->covered, address);
 }
 
 static void retire_all(struct ht_live_blocks *live)
 {
 	for (size_t i = 0; i <= live->recent_mask; i++)
-		if (live->recent[i].address)
-			ht_live_blocks_retire(live, &live->recent[i]);
+		if (live->recent[i].info)
+			retire(live, &live->recent[i]);
 }
 
 /*

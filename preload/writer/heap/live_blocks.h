@@ -6,9 +6,13 @@
  * home slot taken, the occupant is *retired* to the *old blocks*, which are slower but take far
  * less room.
  *
- * Two live blocks can have the same address, as when a pool reports the first block of an arena
- * that it got from malloc. The newer must be released first. That holds because a lookup tries the
- * home slot first, and the old blocks keep their order.
+ * The tables hold one block for each address, so every new address must be looked for in both. Two
+ * shortcuts spare most searches of the old blocks. A slot keeps its address after a release, and an
+ * address that has just left the old blocks is noted as *vacated*. Allocators reuse such addresses
+ * first, and neither can be among the old blocks.
+ *
+ * A block can be *covered* by another at its address, as when one pool carves up a block of
+ * another. It then waits in a third table, until a release finds nothing in the first two.
  */
 #pragma once
 
@@ -17,12 +21,13 @@
 
 enum {
 	HT_RECENT_BITS = 17,
+	HT_VACATED_BITS = 12,
 	HT_MAX_BIRTHS = 1 << 16
 };
 
 struct ht_recent_block {
-	uint64_t address; /* 0 marks a free slot. */
-	uint32_t info;
+	uint64_t address;
+	uint32_t info;	/* 0 marks a free slot. */
 	uint32_t birth; /* An index into the births. */
 };
 
@@ -37,7 +42,6 @@ struct ht_live_blocks {
 	size_t recent_mask; /* The number of slots, less 1. */
 	struct ht_birth *births;
 	uint32_t birth_count;
-	struct ht_old_blocks old;
 
 	/* Since the last review. */
 	uint32_t events;
@@ -45,6 +49,10 @@ struct ht_live_blocks {
 	uint32_t taken_old; /* Releases that missed the recent blocks. */
 
 	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
+
+	struct ht_old_blocks old;
+	struct ht_old_blocks covered;
+	uint64_t vacated[1 << HT_VACATED_BITS]; /* Direct-mapped. */
 };
 
 void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few);
@@ -54,8 +62,16 @@ uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birt
 /* Call after a batch of events. It may move the recent table. */
 void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
 
-/* The slow paths of the inline functions below. */
-void ht_live_blocks_retire(struct ht_live_blocks *live, struct ht_recent_block *slot);
+/* Makes room for a block at address. Returns the live block that had that address, if any. */
+struct ht_live_block ht_live_blocks_make_room(struct ht_live_blocks *live, uint64_t address);
+
+/* Keeps a block that has been taken, or that ht_live_blocks_make_room() has returned. */
+void ht_live_blocks_cover(struct ht_live_blocks *live, uint64_t address,
+			  struct ht_live_block block);
+/* Removes the last block that was covered at address. The result's info is 0 if there is none. */
+struct ht_live_block ht_live_blocks_take_covered(struct ht_live_blocks *live, uint64_t address);
+
+/* The slow path of ht_live_blocks_take(). */
 struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address);
 
 /* The address's home slot. */
@@ -70,23 +86,28 @@ static inline struct ht_recent_block *ht_recent_slot(const struct ht_live_blocks
 	return &live->recent[((address >> 4) + (region >> 40)) & live->recent_mask];
 }
 
+/* If not, ht_live_blocks_make_room() must come before ht_live_blocks_add(). */
+static inline bool ht_live_blocks_has_room(const struct ht_live_blocks *live, uint64_t address)
+{
+	const struct ht_recent_block *slot = ht_recent_slot(live, address);
+	return slot->address == address && !slot->info;
+}
+
 static inline void ht_live_blocks_add(struct ht_live_blocks *live, struct ht_recent_block block)
 {
-	struct ht_recent_block *slot = ht_recent_slot(live, block.address);
-	if (ht_unlikely(slot->address))
-		ht_live_blocks_retire(live, slot);
-	*slot = block;
+	*ht_recent_slot(live, block.address) = block;
 }
 
 static inline struct ht_live_block ht_recent_take(const struct ht_live_blocks *live,
 						  struct ht_recent_block *slot)
 {
-	slot->address = 0;
 	struct ht_birth birth = live->births[slot->birth];
-	return (struct ht_live_block){ birth.tick, birth.thread, slot->info };
+	uint32_t info = slot->info;
+	slot->info = 0;
+	return (struct ht_live_block){ birth.tick, birth.thread, info };
 }
 
-/* Removes the newest block at address. The result's info is 0 if there is none. */
+/* Removes the block at address, unless it is covered. The result's info is 0 if there is none. */
 static inline struct ht_live_block ht_live_blocks_take(struct ht_live_blocks *live,
 						       uint64_t address)
 {

@@ -6,7 +6,6 @@
 #include "common/base/compiler.h"
 
 enum {
-	PAGE_SHIFT = 13,
 	VECTOR_OFFSETS = 8
 };
 
@@ -14,7 +13,7 @@ typedef uint16_t offset_vector __attribute__((vector_size(VECTOR_OFFSETS * sizeo
 
 static uint16_t offset_of(uint64_t address)
 {
-	return address & ((1u << PAGE_SHIFT) - 1);
+	return address & ((1u << HT_OLD_PAGE_SHIFT) - 1);
 }
 
 static uint32_t *cohorts_of(const struct ht_old_page *page)
@@ -72,6 +71,7 @@ static uint32_t add_page(struct ht_old_blocks *blocks, uint64_t key)
 		blocks->pages.count = index + (size_t)1;
 	}
 	blocks->pages.items[index] = (struct ht_old_page){ 0 };
+	blocks->empty_page = 0;
 	return ht_index_map_put(&blocks->directory, key, index) ? index : 0;
 }
 
@@ -105,7 +105,7 @@ static bool grow(struct ht_old_page *page, uint32_t expected)
 
 bool ht_old_blocks_add(struct ht_old_blocks *blocks, uint64_t address, struct ht_live_block block)
 {
-	uint64_t key = address >> PAGE_SHIFT;
+	uint64_t key = address >> HT_OLD_PAGE_SHIFT;
 	uint32_t index = ht_index_map_get(&blocks->directory, key);
 	if (ht_unlikely(!index) && !(index = add_page(blocks, key)))
 		return false;
@@ -141,9 +141,13 @@ static ptrdiff_t find_offset(const struct ht_old_page *page, uint16_t offset)
 
 struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t address)
 {
-	uint32_t index = ht_index_map_get(&blocks->directory, address >> PAGE_SHIFT);
-	struct ht_old_page *page = index ? &blocks->pages.items[index] : NULL;
-	ptrdiff_t at = page ? find_offset(page, offset_of(address)) : -1;
+	uint32_t index = ht_index_map_get(&blocks->directory, address >> HT_OLD_PAGE_SHIFT);
+	if (!index) {
+		blocks->empty_page = (address >> HT_OLD_PAGE_SHIFT) + 1;
+		return (struct ht_live_block){ 0 };
+	}
+	struct ht_old_page *page = &blocks->pages.items[index];
+	ptrdiff_t at = find_offset(page, offset_of(address));
 	if (at < 0)
 		return (struct ht_live_block){ 0 };
 
@@ -159,7 +163,7 @@ struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t a
 		free(page->offsets);
 		*page = (struct ht_old_page){ .count = blocks->unused_page };
 		blocks->unused_page = index;
-		ht_index_map_remove(&blocks->directory, address >> PAGE_SHIFT);
+		ht_index_map_remove(&blocks->directory, address >> HT_OLD_PAGE_SHIFT);
 	}
 	return block;
 }

@@ -16,6 +16,7 @@ struct ht_live_block {
 };
 
 enum {
+	HT_OLD_PAGE_SHIFT = 13,
 	HT_RECENT_COHORTS = 1 << 13
 };
 
@@ -38,6 +39,7 @@ struct ht_old_blocks {
 	HT_ARRAY(struct ht_cohort) cohorts;
 	uint32_t unused_page; /* This and the next are the heads of free lists. */
 	uint32_t unused_cohort;
+	uint64_t empty_page; /* The number, plus 1, of the last page that a search found empty. */
 	/* A cache by hash. After a miss there are two equal cohorts, which only costs room. */
 	uint32_t recent_cohorts[HT_RECENT_COHORTS];
 };
@@ -47,3 +49,9 @@ bool ht_old_blocks_add(struct ht_old_blocks *blocks, uint64_t address, struct ht
 /* Removes the newest block at address. The result's info is 0 if there is none. */
 struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t address);
 void ht_old_blocks_deinit(struct ht_old_blocks *blocks);
+
+/* True only if there is no block at address. A growing heap asks about one page many times. */
+static inline bool ht_old_blocks_rule_out(const struct ht_old_blocks *blocks, uint64_t address)
+{
+	return (address >> HT_OLD_PAGE_SHIFT) + 1 == blocks->empty_page;
+}

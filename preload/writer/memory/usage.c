@@ -101,7 +101,7 @@ void ht_usage_find_heaps(struct ht_mappings *mappings, const struct ht_live_bloc
 	for (size_t i = 0; i <= live->recent_mask; i++) {
 		uint64_t address = live->recent[i].address;
 		const struct ht_range *range = NULL;
-		if (address && address - seen.start >= seen.end - seen.start)
+		if (live->recent[i].info && address - seen.start >= seen.end - seen.start)
 			range = ht_mappings_at(mappings, address);
 		if (!range)
 			continue;

@@ -140,27 +140,37 @@ START_TEST(a_rings_next_thread_inherits_nothing)
 }
 END_TEST
 
-START_TEST(a_duplicate_address_hides_the_older_block)
+START_TEST(a_duplicate_address_releases_the_older_block)
 {
 	start((struct ht_start){ 0 });
-	send_block(0, HT_EVENT_ALLOC, 0x100, 0x10);
 	send_block(0, HT_EVENT_ALLOC, 0x100, 0x20);
+	send_block(0, HT_EVENT_ALLOC, 0x100, 0x10);
+	expect_text("a 20 0\n+ 1\n- 1\na 10 0\n+ 2\n");
+	send_block(0, HT_EVENT_RESIZED, 0x100, 0x10);
 	send_word(0, HT_EVENT_RELEASE, 0x100);
 	send_word(0, HT_EVENT_RELEASE, 0x100);
-	expect_text("a 10 0\n+ 1\na 20 0\n+ 2\n- 2\n- 1\n");
+	expect_text("- 2\n+ 2\n- 2\n");
+	ck_assert_uint_eq(totals().peak_bytes, 0x20);
+	ck_assert_uint_eq(stages.dispatcher.audit.missed_bytes, 0x30);
 }
 END_TEST
 
-START_TEST(after_an_attach_a_duplicate_address_releases_the_older_block)
+START_TEST(layered_allocators_share_an_address_but_the_pile_stays_small)
 {
-	start((struct ht_start){ .attached = true });
-	send_block(0, HT_EVENT_ALLOC, 0x100, 0x10);
-	send_block(0, HT_EVENT_ALLOC, 0x100, 0x10);
+	start((struct ht_start){ 0 });
+	stages.dispatcher.audit.allocators = 2;
+	for (int round = 0; round < 100; round++) {
+		send_block(0, HT_EVENT_ALLOC, 0x10000, 0x4000);
+		send_block(0, HT_EVENT_ALLOC, 0x10000, 0x1000);
+		send_block(0, HT_EVENT_ALLOC, 0x10000, 0x10);
+		ck_assert(drain());
+		ck_assert_uint_eq(totals().live_bytes, 0x5010);
+		ck_assert_uint_eq(stages.dispatcher.audit.missed_blocks, round * 2);
+		send_word(0, HT_EVENT_RELEASE, 0x10000);
+	}
+	send_word(0, HT_EVENT_RELEASE, 0x10000);
 	ck_assert(drain());
-	ck_assert_ptr_nonnull(strstr(new_text(), "+ 1\n#warning the program releases blocks"));
-	send_block(0, HT_EVENT_RESIZED, 0x100, 0x10);
-	expect_text("- 1\n+ 1\n");
-	ck_assert_uint_eq(totals().peak_bytes, 0x10);
+	ck_assert_uint_eq(totals().live_bytes, 0x4000);
 }
 END_TEST
 
@@ -184,8 +194,8 @@ int main(void)
 				 a_failed_resize_keeps_the_blocks_age_and_owner,
 				 outcomes_match_intents_innermost_first,
 				 a_rings_next_thread_inherits_nothing,
-				 a_duplicate_address_hides_the_older_block,
-				 after_an_attach_a_duplicate_address_releases_the_older_block,
+				 a_duplicate_address_releases_the_older_block,
+				 layered_allocators_share_an_address_but_the_pile_stays_small,
 				 samples_are_weighted,
 				 NULL };
 	return run_unit_tests("accounting", tests);

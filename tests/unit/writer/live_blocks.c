@@ -31,8 +31,7 @@ START_TEST(old_blocks_agree_with_an_array)
 END_TEST
 
 enum {
-	LIVE_ADDRESSES = 6000,
-	MOST_DUPLICATES = 3
+	LIVE_ADDRESSES = 6000
 };
 
 /* Crowds a few lines of the recent table, with blocks that have their home slots all over them. */
@@ -44,28 +43,33 @@ static void pick_crowded_addresses(const struct ht_live_blocks *live, uint64_t *
 			addresses[count++] = address;
 }
 
-START_TEST(live_blocks_give_back_the_newest_at_an_address)
+START_TEST(a_duplicate_address_is_found_in_either_table)
 {
 	static struct ht_live_blocks live;
 	static uint64_t addresses[LIVE_ADDRESSES];
-	static struct ht_live_block expected[LIVE_ADDRESSES][MOST_DUPLICATES + 1];
-	static size_t counts[LIVE_ADDRESSES];
+	static struct ht_live_block expected[LIVE_ADDRESSES];
 	ht_live_blocks_init(&live, false);
 	pick_crowded_addresses(&live, addresses);
 	uint64_t random = 1;
 	for (uint32_t step = 1; step < 300000; step++) {
-		size_t index = next_random(&random) % LIVE_ADDRESSES, *count = &counts[index];
-		if (*count == MOST_DUPLICATES || next_random(&random) % 3) {
-			struct ht_live_block taken = ht_live_blocks_take(&live, addresses[index]);
-			ck_assert_mem_eq(&taken, &expected[index][*count], sizeof(taken));
-			*count -= *count > 0;
-		} else {
+		size_t index = next_random(&random) % LIVE_ADDRESSES;
+		uint64_t address = addresses[index];
+		bool is_release = next_random(&random) % 2;
+		struct ht_live_block found = { 0 };
+		if (is_release)
+			found = ht_live_blocks_take(&live, address);
+		else if (!ht_live_blocks_has_room(&live, address))
+			found = ht_live_blocks_make_room(&live, address);
+		ck_assert_uint_eq(found.info, expected[index].info);
+		if (found.info)
+			ck_assert_mem_eq(&found, &expected[index], sizeof(found));
+		expected[index].info = 0;
+		if (!is_release) {
 			struct ht_birth birth = { step / 100, step % 2 };
-			expected[index][++*count] =
-				(struct ht_live_block){ birth.tick, birth.thread, step };
+			expected[index] = (struct ht_live_block){ birth.tick, birth.thread, step };
 			uint32_t number = ht_live_blocks_number_birth(&live, birth);
-			ht_live_blocks_add(
-				&live, (struct ht_recent_block){ addresses[index], step, number });
+			ht_live_blocks_add(&live,
+					   (struct ht_recent_block){ address, step, number });
 		}
 		ht_live_blocks_review(&live, 1);
 	}
@@ -75,6 +79,6 @@ END_TEST
 int main(void)
 {
 	const TTest *tests[] = { old_blocks_agree_with_an_array,
-				 live_blocks_give_back_the_newest_at_an_address, NULL };
+				 a_duplicate_address_is_found_in_either_table, NULL };
 	return run_unit_tests("live_blocks", tests);
 }
