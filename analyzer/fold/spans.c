@@ -113,15 +113,18 @@ static uint8_t flags_of_name(struct span_builder *builder, const char *name, con
 	};
 	/* In a static program, the module does not tell that these are the C library's. */
 	static const char *const libc_internals[] = { "__libc_", "_IO_", "__GI_", "_dl_", NULL };
+	/* TBB's containers stand to the program as the standard library's do. */
+	bool is_tbb = ht_starts_with(ht_name_qualified(name).bytes, "tbb::");
 	if (ht_name_is_offset(name))
 		return HT_SPAN_IS_UNNAMED |
 		       (is_users_allocator(builder, name, name) ? HT_SPAN_IS_ALLOCATOR : 0);
 	if (is_startup_name(name))
 		return HT_SPAN_IS_STARTUP;
-	uint8_t flags = has_any_prefix(name, libc_internals) ? HT_SPAN_IS_RUNTIME : 0;
+	uint8_t flags = is_tbb || has_any_prefix(name, libc_internals) ? HT_SPAN_IS_RUNTIME : 0;
 	if (strstr(name, "{closure"))
 		flags |= HT_SPAN_IS_CLOSURE;
-	if (ht_name_is_wrapper(name) || strstr(name, "::GlobalAlloc>::") ||
+	if (ht_name_is_wrapper(name) || ht_name_is_allocators(name) ||
+	    strstr(name, "::GlobalAlloc>::") ||
 	    (has_any_prefix(name, rust_plumbing) && !strstr(name, "backtrace") &&
 	     !strstr(name, "__rust_try")) ||
 	    (builder->rules->alloc_functions.count && is_users_allocator(builder, name, full_name)))
@@ -169,8 +172,8 @@ static void read_module(struct span_builder *builder, const struct ht_stack_tabl
 						 "ld-2.",    "ld-musl",	 "ld64.so",   "libpthread",
 						 "libdl.so", "libgcc_s", NULL };
 	static const char *const std_runtime[] = { "libstdc++", "libc++", "libstd-", NULL };
-	static const char *const allocators[] = { "libjemalloc", "libtcmalloc", "libmimalloc",
-						  "libheaptrac", NULL };
+	static const char *const allocators[] = { "libjemalloc",  "libtcmalloc", "libmimalloc",
+						  "libtbbmalloc", "libheaptrac", NULL };
 	struct string_facts *facts = &builder->facts[string];
 	if (!string || facts->module_name)
 		return;

@@ -222,6 +222,37 @@ struct ht_slice ht_name_crate(const char *name)
 	return path_root(ht_name_qualified(name).bytes);
 }
 
+bool ht_name_is_allocators(const char *name)
+{
+	static const char *const namespaces[] = { "je_", "_rjem_", "tcmalloc::", "rml::" };
+	/* These prefixes are too short to be an allocator's alone. */
+	static const char *const prefixes[] = { "mi_", "_mi_", "tc_", "scalable_" };
+	name = ht_name_qualified(name).bytes;
+	for (size_t i = 0; i < HT_COUNT(namespaces); i++)
+		if (ht_starts_with(name, namespaces[i]))
+			return true;
+	for (size_t i = 0; i < HT_COUNT(prefixes); i++)
+		if (ht_starts_with(name, prefixes[i]))
+			return strstr(name, "alloc");
+	return false;
+}
+
+/* The length of a name such as zmalloc_usable, without the words that only tell its variant. */
+static size_t without_variant(const char *name, size_t length)
+{
+	static const char *const variants[] = { "_usable",    "_internal",   "_impl",
+						"_default",   "_with_usize", "_with_flags",
+						"_no_tcache", "_num",	     "_aligned",
+						"_cache" };
+	for (size_t i = 0; i < HT_COUNT(variants);) {
+		size_t size = strlen(variants[i]);
+		bool matches = length > size && !memcmp(name + length - size, variants[i], size);
+		length -= matches ? size : 0;
+		i = matches ? 0 : i + 1;
+	}
+	return length;
+}
+
 bool ht_name_is_wrapper(const char *name)
 {
 	static const char *const endings[] = { "malloc",	"calloc",	"realloc",
@@ -238,6 +269,7 @@ bool ht_name_is_wrapper(const char *name)
 	if (length > 2 && (!memcmp(qualified.bytes + length - 2, "_n", 2) ||
 			   !memcmp(qualified.bytes + length - 2, "<>", 2)))
 		length -= 2;
+	length = without_variant(qualified.bytes, length);
 	while (length && isdigit((unsigned char)qualified.bytes[length - 1]))
 		length--;
 	for (size_t i = 0; i < HT_COUNT(endings); i++) {

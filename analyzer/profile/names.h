@@ -19,6 +19,8 @@ struct ht_slice ht_name_qualified(const char *name);
 struct ht_slice ht_name_crate(const char *name);
 /* Whether the function passes an allocation on, like xmalloc, pool_zalloc or operator new. */
 bool ht_name_is_wrapper(const char *name);
+/* Whether it is one of the functions of jemalloc, tcmalloc, mimalloc or tbbmalloc. */
+bool ht_name_is_allocators(const char *name);
 /* Whether it is `module+0xOFFSET`, which stands in for a missing symbol. */
 bool ht_name_is_offset(const char *name);
 

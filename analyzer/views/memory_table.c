@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analyzer/profile/names.h"
 #include "common/base/figure.h"
 
 enum {
@@ -81,9 +82,42 @@ static bool is_mostly_reserved(struct ht_footprint part, struct ht_footprint tot
 	       part.resident < part.reserved / NOTABLE_SHARE;
 }
 
+/* How each allocator is made to give free memory back, by the start of its name in a recording. */
+static const struct {
+	const char *allocator;
+	const char *remedy;
+} trim_remedies[] = {
+	{ "jemalloc", "jemalloc's options background_thread:true and dirty_decay_ms:0" },
+	{ "tcmalloc", "MallocExtension_ReleaseFreeMemory(), a higher TCMALLOC_RELEASE_RATE" },
+	{ "mimalloc", "mi_collect(true), MIMALLOC_PURGE_DELAY=0" },
+	{ "tbbmalloc", "scalable_allocation_command(TBBMALLOC_CLEAN_ALL_BUFFERS, NULL)" },
+	{ "glibc", "malloc_trim()" },
+};
+
+/*
+ * Only glibc's malloc has mappings of the kinds ARENA and BLOCK, and a program that brings another
+ * allocator uses that one for most of its heap. So glibc's remedy is given beside another's only if
+ * those mappings are a notable part of the heap.
+ */
+static void list_trim_remedies(struct ht_text *list, const struct ht_profile *profile,
+			       const struct ht_reading *reading)
+{
+	int64_t glibcs = reading->of_kind[HT_MAPPING_ARENA].resident +
+			 reading->of_kind[HT_MAPPING_BLOCK].resident;
+	bool is_glibc_notable = glibcs >= ht_split_heap(reading).all.resident / NOTABLE_SHARE;
+	for (size_t i = 0; i < HT_COUNT(trim_remedies); i++) {
+		bool is_glibc = i == HT_COUNT(trim_remedies) - 1;
+		bool is_used = is_glibc && !profile->allocators.count;
+		ht_for_each (name, &profile->allocators)
+			is_used |= ht_starts_with(*name, trim_remedies[i].allocator);
+		if (is_used && (!is_glibc || !list->length || is_glibc_notable))
+			ht_text_printf(list, "%s, ", trim_remedies[i].remedy);
+	}
+}
+
 /* Returns false if too little of the heap is free to report. */
-static bool find_free_heap(struct ht_messages *findings, const struct ht_reading *reading,
-			   const char *when)
+static bool find_free_heap(struct ht_messages *findings, const struct ht_profile *profile,
+			   const struct ht_reading *reading, const char *when)
 {
 	struct ht_heap_split heap = ht_split_heap(reading);
 	if (heap.free.resident < NOTABLE_RESIDENT_BYTES ||
@@ -91,19 +125,22 @@ static bool find_free_heap(struct ht_messages *findings, const struct ht_reading
 		return false;
 	double percent = 100 * (double)heap.free.resident / (double)heap.all.resident;
 	const char *share = percent < 42 ? "much" : percent <= 58 ? "about half" : "most";
+	struct ht_text remedies = { 0 };
+	list_trim_remedies(&remedies, profile, reading);
 	ht_messages_add(
 		findings,
 		"%s%s of the resident heap is free or overhead (%.0f%%: %s of %s). It is "
 		"fragmented, or the allocator keeps what was freed, or the blocks are tiny; "
-		"malloc_trim(), allocating long-lived blocks together or another allocator may "
-		"help",
+		"%sallocating long-lived blocks together or another allocator may help",
 		when, share, percent, ht_format_bytes(heap.free.resident).text,
-		ht_format_bytes(heap.all.resident).text);
+		ht_format_bytes(heap.all.resident).text, ht_text_string(&remedies));
+	ht_text_deinit(&remedies);
 	return true;
 }
 
-static void find_in_heap(struct ht_messages *findings, const struct ht_memory *memory)
+static void find_in_heap(struct ht_messages *findings, const struct ht_profile *profile)
 {
+	const struct ht_memory *memory = &profile->memory;
 	const struct ht_reading *reading = &memory->reading;
 	struct ht_footprint arenas = reading->of_kind[HT_MAPPING_ARENA];
 	if (is_mostly_reserved(arenas, reading->kernel))
@@ -121,11 +158,12 @@ static void find_in_heap(struct ht_messages *findings, const struct ht_memory *m
 				"%s of live blocks lie in mappings that are not known to be the "
 				"allocator's, and so are in other rows",
 				ht_format_bytes(outside).text);
-	if (memory->has_older_heap || find_free_heap(findings, reading, "") || memory->is_at_time)
+	if (memory->has_older_heap || find_free_heap(findings, profile, reading, "") ||
+	    memory->is_at_time)
 		return;
 	char when[64];
 	snprintf(when, sizeof(when), "at another time (--at %" PRId64 "ms), ", memory->emptiest.ms);
-	find_free_heap(findings, &memory->emptiest, when);
+	find_free_heap(findings, profile, &memory->emptiest, when);
 }
 
 static void find_outside_heap(struct ht_messages *findings, const struct ht_profile *profile)
@@ -179,7 +217,7 @@ void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *fold
 	for (enum ht_mapping_kind kind = 0; kind < HT_MAPPING_KIND_COUNT; kind++)
 		ht_footprint_add(&remainder, of_kind[kind], -1);
 	add_row(table, "remainder", "remainder", remainder, false);
-	find_in_heap(&table->findings, memory);
+	find_in_heap(&table->findings, folding->profile);
 	find_outside_heap(&table->findings, folding->profile);
 }
 

@@ -3,6 +3,10 @@
 #include "preload/writer/base/failure.h"
 #include "preload/writer/notes.h"
 
+enum {
+	MAX_LAYERS = 8 /* Of blocks at one address. */
+};
+
 HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 			 const struct ht_ring_user *user, struct ht_live_block block,
 			 bool is_sampled_temporary)
@@ -12,32 +16,32 @@ HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 				 ht_heap_release(heap, block, is_sampled_temporary));
 }
 
-/* `older` was live at the address of this allocation. It is either covered or released. */
+/*
+ * `older` was live at the address of this allocation, and may cover more blocks. Each of them that
+ * could hold all those above it stays, covered. The others were released unseen.
+ */
 static __attribute__((cold, noinline)) void resolve_duplicate(struct ht_dispatcher *dispatcher,
-				     const struct ht_ring_user *user, struct ht_ordered_event event,
-				     struct ht_live_block older)
+							      const struct ht_ring_user *user,
+							      struct ht_ordered_event event,
+							      struct ht_live_block older)
 {
 	struct ht_heap *heap = dispatcher->heap;
-	struct ht_heap_audit *audit = &dispatcher->audit;
-	struct ht_live_block container = { 0 };
+	struct ht_live_block layers[MAX_LAYERS] = { { .info = event.index } };
+	size_t count = 1;
 	for (; older.info; older = ht_live_blocks_take_covered(&heap->live, event.word)) {
-		/* Below the first container, sizes must rise, so that the pile stays small. */
-		bool stays = container.info ? ht_info_size(&heap->infos, older.info) >
-						      ht_info_size(&heap->infos, container.info)
-					    : ht_audit_may_nest(audit, heap, event.word, older.info,
-								event.index);
-		if (!stays) {
-			ht_audit_count_missed(audit, heap, older.info);
-			release(heap, dispatcher->output, user, older, false);
-		} else if (!container.info) {
-			container = older;
-		} else {
-			ht_live_blocks_cover(&heap->live, event.word, older);
-			break;
+		bool stays = count < MAX_LAYERS;
+		for (size_t i = 0; stays && i < count; i++)
+			stays = ht_audit_may_nest(&dispatcher->audit, heap, event.word, older.info,
+						  layers[i].info);
+		if (stays) {
+			layers[count++] = older;
+			continue;
 		}
+		ht_audit_count_missed(&dispatcher->audit, heap, older.info);
+		release(heap, dispatcher->output, user, older, false);
 	}
-	if (container.info)
-		ht_live_blocks_cover(&heap->live, event.word, container);
+	while (--count)
+		ht_live_blocks_cover(&heap->live, event.word, layers[count]);
 }
 
 HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
@@ -67,6 +71,7 @@ static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user 
 		user->label = ht_thread_label_of(thread);
 	}
 	dispatcher->audit.allocators += note->kind == HT_NOTE_ALLOCATOR;
+	ht_unseen_watch_note(&dispatcher->unseen, note);
 	ht_handle_note(dispatcher->memory, dispatcher->output, note,
 		       (struct ht_call_origin){ event.index, user->label.thread });
 	/* A mark writes a tick. */

@@ -6,7 +6,7 @@
 
 #include "preload/writer/heap/audit.h"
 #include "preload/writer/ingest/events.h"
-#include "preload/writer/memory/memory.h"
+#include "preload/writer/memory/unseen.h"
 #include "preload/writer/output/heap_records.h"
 
 /* Each stage's state for the thread that is using a ring. */
@@ -22,6 +22,7 @@ struct ht_dispatcher {
 	struct ht_memory_tracker *memory;
 	struct ht_heap_audit audit;
 
+	struct ht_unseen_watch unseen;
 	HT_ARRAY(struct ht_ring_user) users; /* By the ring's index. */
 };
 

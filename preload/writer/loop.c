@@ -8,7 +8,6 @@
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/journal.h"
 #include "preload/writer/base/requests.h"
-#include "preload/writer/memory/unseen.h"
 #include "preload/writer/output/suppressions.h"
 #include "preload/writer/patching.h"
 
@@ -33,7 +32,6 @@ struct main_loop {
 	bool has_ended;		   /* An end record has been written. */
 	uint64_t quiet_ticks;	   /* In a row, with no event and the same resident set. */
 	uint64_t unreadable_ticks; /* With events, but no figure for the resident set. */
-	struct ht_unseen_watch unseen;
 
 	/* As of the last tick. */
 	uint64_t resident_pages;
@@ -119,7 +117,8 @@ static void tick(struct main_loop *loop, uint64_t now_ns, bool is_last)
 	write_counters(loop);
 	warn_if_unreadable(loop, pages);
 	ht_audit_report(&loop->stages->dispatcher.audit, &loop->stages->output, now_ns, is_last);
-	ht_unseen_watch_check(&loop->unseen, counts.resident - counts.shared, is_last);
+	ht_unseen_watch_check(&loop->stages->dispatcher.unseen, counts.resident - counts.shared,
+			      is_last);
 	loop->resident_pages = pages;
 	loop->has_events = false;
 	loop->next_tick_ns = now_ns + TICK_NS;
@@ -245,8 +244,9 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		.destination = destination,
 		.next_tick_ns = start_ns + TICK_NS,
 		.next_flush_ns = start_ns + TICK_NS,
-		.unseen = ht_unseen_watch_start(control, process, &stages->heap, &stages->output),
 	};
+	stages->dispatcher.unseen =
+		ht_unseen_watch_start(control, &stages->memory, &stages->heap, &stages->output);
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 

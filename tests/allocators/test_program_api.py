@@ -52,8 +52,9 @@ def test_pools_are_off_with_libc_alone():
 
 
 def test_pools_are_sampled():
-    support.trace(built(SCRIPTED_API), *["pool"] * 2000, env={"HEAPTRACE_SAMPLE": 100})
-    assert finished().live_bytes == pytest.approx(2000 * 10, rel=0.4)
+    # Each kept block takes the last pool's address, so that no pool's block is reported twice.
+    support.trace(built(SCRIPTED_API), *["pool", "keep=1"] * 2000, env={"HEAPTRACE_SAMPLE": 100})
+    assert finished().live_bytes - 2000 * 1000 == pytest.approx(2000 * 10, rel=0.4)
 
 
 def test_a_pause_leaves_out_allocations_but_not_releases():

@@ -1,4 +1,5 @@
 """A recording says what it could not see, and says nothing when it saw everything."""
+import json
 import signal
 import subprocess
 
@@ -38,9 +39,11 @@ def test_an_unknown_malloc_that_is_preloaded_first():
     library = built(OWN_MALLOC, *LIBRARY, "-fno-builtin", name="bump.so")
     check_warns(built(KNOWN_FIGURES), "put libheaptrace.so before it",
                 **preloading(library, support.SHIM))
-    support.trace(built(KNOWN_FIGURES), env=preloading(support.SHIM, library))
+    known = json.loads(support.trace(built(KNOWN_FIGURES),
+                                     env=preloading(support.SHIM, library)).stdout)
     recording = finished()
-    assert recording.records["#allocator"] == ["malloc in bump.so"] and recording.allocations > 6000
+    assert recording.records["#allocator"] == ["malloc in bump.so"]
+    assert finished(below="work").allocations == known["allocations"]
     assert not [text for text in recording.records["#warning"] if RESIDENT not in text]
 
 
@@ -77,9 +80,18 @@ def resident_warnings(script, **settings):
 @pytest.mark.parametrize("script, settings, warnings", [
     ("mmap_mb=100", {}, 1),
     ("malloc_mb=10 mmap_mb=100 mmap_mb=100", {}, 1),
-    ("mmap_mb=50", {}, 0),
+    ("mmap_mb=16", {}, 1),
+    ("mmap_mb=16 unmap", {}, 1),
+    ("malloc_mb=5 mmap_mb=12", {}, 1),
+    ("sbrk_mb=20", {}, 1),
+    ("mmap_mb=10", {}, 0),
+    ("mmap_mb=20 malloc_mb=40", {}, 0),
+    ("reserve_mb=500 malloc_mb=10", {}, 0),
+    ("tiny=700000", {}, 0),
+    ("mmap_mb=20", {"HEAPTRACE_SAMPLE": "512K"}, 1),
+    ("malloc_mb=30 fork mmap_mb=20", {"HEAPTRACE_FOLLOW": 1}, 1),
     ("malloc_mb=200", {}, 0),
-    ("malloc_mb=50 mmap_mb=100", {}, 0),
+    ("malloc_mb=50 mmap_mb=100", {}, 1),
     ("keep=150000", {"HEAPTRACE_SAMPLE": "512K"}, 0),
     ("keep=100000", {"HEAPTRACE_SAMPLE": "1G"}, 0),
     ("mmap_mb=100", {"HEAPTRACE_SAMPLE": "512K"}, 1),

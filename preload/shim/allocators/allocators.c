@@ -2,6 +2,7 @@
 
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/muting.h"
+#include "preload/shim/allocators/unknown_entries.h"
 #include "preload/shim/base/private_heap.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
@@ -38,6 +39,7 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *ca
 	ht_api_connect(image);
 	if (ht_settings.libc_only || ht_image_is_shim(image) || ht_image_is_c_library(image))
 		return HT_ALLOCATOR_NOT_FOUND;
+	ht_unknown_entries_check(image);
 	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
 	for (size_t i = 0; verdict == HT_ALLOCATOR_NOT_FOUND && i < HT_COUNT(backends); i++)
 		verdict = backends[i]->examine(candidate);
@@ -52,7 +54,8 @@ static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *
 	search->has_passed_shim |= ht_image_is_shim(&image);
 	struct ht_allocator_candidate candidate = { .image = image,
 						    .precedes_shim = !search->has_passed_shim,
-						    .may_patch = !ht_session.is_attached };
+						    .may_patch = !ht_session.is_attached,
+						    .has_run = ht_session.is_attached };
 	struct examined_module module = { image, examine(&candidate) };
 	if (!search->first.image.symbols && ht_image_export(&image, "malloc"))
 		search->first = module;
@@ -118,6 +121,15 @@ static void describe_malloc(const struct allocator_search *search)
 				: "build it with the system's malloc" HT_OR_REPORT_THEM);
 }
 
+/* Only if the library's calls to malloc surely lead to our hook, and will for good. */
+static bool needs_reentry_muted(const struct allocator_search *search)
+{
+	const struct examined_module *real = &search->real;
+	return real->image.symbols && real->verdict == HT_ALLOCATOR_NOT_FOUND &&
+	       !ht_image_is_c_library(&real->image) && ht_image_is_shim(&search->first.image) &&
+	       !ht_session.is_attached && !ht_settings.libc_only;
+}
+
 void ht_allocators_start(void)
 {
 	if (ht_settings.libc_only)
@@ -129,6 +141,8 @@ void ht_allocators_start(void)
 	struct allocator_search search = { 0 };
 	dl_iterate_phdr(examine_initial_module, &search);
 	describe_malloc(&search);
+	if (needs_reentry_muted(&search))
+		ht_mute_reentry(&search.real.image);
 }
 
 void ht_allocators_stop(void)

@@ -10,6 +10,7 @@ struct ht_allocator_candidate {
 	struct ht_image image;
 	bool precedes_shim; /* The loader prefers its malloc to ours. */
 	bool may_patch;	    /* The program started with it, and has no other thread yet. */
+	bool has_run;	    /* It was in use before we attached. */
 };
 
 enum ht_allocator_verdict {

@@ -17,7 +17,7 @@ struct ht_entry_point {
 };
 
 enum {
-	HT_MAX_ENTRY_POINTS = 192
+	HT_MAX_ENTRY_POINTS = 256
 };
 
 extern const struct ht_entry_point ht_entry_points[] HT_HIDDEN;

@@ -2,27 +2,16 @@
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/jemalloc_bypass.h"
 #include "preload/shim/allocators/jemalloc_frames.h"
+#include "preload/shim/allocators/jemalloc_kinds.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/shared_library.h"
 #include "preload/shim/allocators/xallocx.h"
+#include "preload/shim/base/session.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/record/record.h"
 
 enum {
 	MAX_INSTANCES = 32
-};
-
-/* jemalloc's numbers. Where there is a pvalloc, it takes MALLOCX's and the rest move up. */
-enum jemalloc_alloc_kind {
-	MALLOC,
-	POSIX_MEMALIGN,
-	ALIGNED_ALLOC,
-	CALLOC,
-	MEMALIGN,
-	VALLOC,
-	MALLOCX,
-	REALLOC,
-	RALLOCX
 };
 
 enum {
@@ -35,6 +24,8 @@ struct jemalloc_instance {
 	void *handle;
 	struct ht_inner_function inner_malloc;
 	struct ht_inner_function inner_realloc;
+	struct ht_jemalloc_calibration calibration;
+	_Atomic bool has_unknown_kind;
 };
 
 /* Changed only under the loader's lock. */
@@ -57,6 +48,14 @@ static HT_INLINE struct ht_inner_function *inner_realloc(struct jemalloc_instanc
 	return instance->jemalloc.has_inner_realloc ? &instance->inner_realloc : NULL;
 }
 
+static HT_COLD void warn_of_unknown_kind(struct jemalloc_instance *instance)
+{
+	if (ht_is_traced() && !atomic_exchange(&instance->has_unknown_kind, true))
+		ht_warn_of_allocator("jemalloc reports a kind of call that heaptrace does not know",
+				     HT_BLOCKS_ARE_MISSING,
+				     "use a newer heaptrace, or jemalloc 5.3");
+}
+
 static HT_INLINE void allocated(struct jemalloc_instance *instance, unsigned kind, void *block,
 				uintptr_t result, const uintptr_t *arguments, ht_caller caller)
 {
@@ -64,31 +63,37 @@ static HT_INLINE void allocated(struct jemalloc_instance *instance, unsigned kin
 		return;
 	size_t size = arguments[0];
 	struct ht_inner_function *inner = NULL;
-	switch (kind - (kind >= MALLOCX && instance->jemalloc.has_pvalloc)) {
-	case MALLOC:
+	if (kind == HT_JEMALLOC_IN_DOUBT)
+		kind = ht_jemalloc_resolve_kind(&instance->calibration, size, (uintptr_t)block);
+	switch (kind) {
+	case HT_JEMALLOC_MALLOC:
 		inner = &instance->inner_malloc;
 		break;
-	case POSIX_MEMALIGN:
+	case HT_JEMALLOC_POSIX_MEMALIGN:
 		if (result) /* The block is whatever the program's variable held. */
 			return;
 		size = arguments[2];
 		break;
-	case ALIGNED_ALLOC:
-	case MEMALIGN:
+	case HT_JEMALLOC_ALIGNED_ALLOC:
+	case HT_JEMALLOC_MEMALIGN:
 		size = arguments[1];
 		break;
-	case CALLOC:
+	case HT_JEMALLOC_CALLOC:
 		size *= arguments[1];
 		break;
-	case REALLOC:
-	case RALLOCX:
+	case HT_JEMALLOC_RESIZE:
+	case HT_JEMALLOC_LAST_RESIZE:
 		/* jemalloc reports the release afterwards, which would overstate the peak. */
 		ht_on_release((const void *)arguments[0]);
 		size = arguments[1];
 		inner = arguments[0] ? inner_realloc(instance) : NULL;
 		break;
-	default:
+	case HT_JEMALLOC_VALLOC:
+	case HT_JEMALLOC_SIZE_FIRST:
 		break;
+	default:
+		warn_of_unknown_kind(instance);
+		return;
 	}
 	record(block, size, caller, arguments, inner);
 }
@@ -185,9 +190,12 @@ static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc
 		jemalloc->install_hooks ? instance_for(jemalloc) : NULL;
 	if (!instance)
 		return false;
-	*instance =
-		(struct jemalloc_instance){ *jemalloc, NULL, ht_inner_function_in(image, jemalloc),
-					    ht_inner_function_in(image, jemalloc) };
+	*instance = (struct jemalloc_instance){
+		.jemalloc = *jemalloc,
+		.inner_malloc = ht_inner_function_in(image, jemalloc),
+		.inner_realloc = ht_inner_function_in(image, jemalloc),
+		.calibration = ht_jemalloc_uncalibrated(jemalloc->has_pvalloc),
+	};
 	ht_mute_hooks_below_malloc();
 
 	struct {

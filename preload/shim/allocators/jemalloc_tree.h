@@ -14,7 +14,7 @@ struct ht_jemalloc {
 	ht_jemalloc_control *install_hooks;
 	ht_jemalloc_control *remove_hooks;
 	char version[16];
-	bool has_pvalloc;	/* From 5.3.1, which renumbered the kinds of allocation for it. */
+	bool has_pvalloc;	/* If false, it may still have one; see jemalloc_kinds.h. */
 	bool has_inner_realloc; /* From 5.3.0, realloc leaves its work to another function. */
 };
 

@@ -1,7 +1,7 @@
 #include "preload/shim/allocators/muting.h"
 
 #include "preload/shim/base/real.h"
-#include "preload/shim/elf/image.h"
+#include "preload/shim/patch/got.h"
 
 #define FUNCTIONS_WITH_RESULT(X)                                                          \
 	X(void *, malloc, (size_t size), (size))                                          \
@@ -57,6 +57,29 @@ void ht_mute_hooks_below_malloc(void)
 #define INSTALL(type, name, parameters, arguments) ht_real.name = muted_##name;
 	FUNCTIONS_WITH_RESULT(INSTALL)
 	ht_real.free = muted_free;
+}
+
+/* Releases need none of this: the second release of a block finds nothing. */
+static struct ht_real hooks;
+
+#define DEFINE_REENTRY(type, name, parameters, arguments)                         \
+	static type reenter_##name parameters                                     \
+	{                                                                         \
+		return (ht_is_below_malloc ? unmuted.name : hooks.name)arguments; \
+	}
+FUNCTIONS_WITH_RESULT(DEFINE_REENTRY)
+
+void ht_mute_reentry(const struct ht_image *library)
+{
+	struct ht_image shim;
+	if (!ht_image_at(&hooks, &shim))
+		return;
+	ht_mute_hooks_below_malloc();
+#define FIND_HOOK(type, name, parameters, arguments) hooks.name = ht_image_export(&shim, #name);
+	FUNCTIONS_WITH_RESULT(FIND_HOOK)
+#define REDIRECTION(type, name, parameters, arguments) { #name, NULL, reenter_##name },
+	const struct ht_redirection items[] = { FUNCTIONS_WITH_RESULT(REDIRECTION) };
+	ht_got_redirect(library, (struct ht_redirections){ items, HT_COUNT(items) });
 }
 
 const void *ht_unmuted_malloc(void)

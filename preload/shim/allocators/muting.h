@@ -5,6 +5,7 @@
 #pragma once
 
 #include "preload/shim/base/state.h"
+#include "preload/shim/elf/image.h"
 
 /* Set while the calling thread is in a call that one of our standard hooks has forwarded. */
 extern HT_THREAD_LOCAL bool ht_is_below_malloc HT_HIDDEN;
@@ -22,7 +23,12 @@ static HT_INLINE bool ht_is_muted(void)
 	return true;
 }
 
-/* Keeps a block from counting twice if our malloc forwards to a jemalloc that we have hooked. */
+/* Keeps a block from counting twice if our malloc forwards to an allocator that we intercept. */
 void ht_mute_hooks_below_malloc(void);
+/*
+ * For the unknown library whose malloc ours forwards to. If its calloc or realloc calls malloc,
+ * that call comes back to our hook, and the block would count twice.
+ */
+void ht_mute_reentry(const struct ht_image *library);
 /* The malloc that ours forwards to, muted or not. */
 const void *ht_unmuted_malloc(void);

@@ -5,6 +5,7 @@
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/entry_points.h"
 #include "preload/shim/allocators/muting.h"
+#include "preload/shim/allocators/unknown_entries.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/patch/got.h"
 #include "preload/shim/record/findings.h"
@@ -13,7 +14,9 @@ struct redirection_plan {
 	const struct ht_image *allocator;
 	struct ht_redirection items[HT_MAX_ENTRY_POINTS];
 	size_t count;
+	bool has_run;
 	bool succeeded;
+	bool is_second_copy; /* Another library has the wrappers of its own functions. */
 };
 
 const char *ht_shared_allocator_name(const struct ht_image *image)
@@ -23,7 +26,8 @@ const char *ht_shared_allocator_name(const struct ht_image *image)
 		const char *function;
 	} known[] = { { "libjemalloc", "mallocx" },
 		      { "libtcmalloc", "tc_malloc" },
-		      { "libmimalloc", "mi_malloc" } };
+		      { "libmimalloc", "mi_malloc" },
+		      { "libtbbmalloc", "scalable_malloc" } };
 	for (size_t i = 0; i < HT_COUNT(known); i++)
 		if (strncmp(image->soname, known[i].library, strlen(known[i].library)) == 0 &&
 		    ht_image_export(image, known[i].function))
@@ -46,6 +50,16 @@ static bool is_taken(const struct ht_entry_point *entry, const struct ht_image *
 	       ht_image_at(*entry->original, &owner) && ht_shared_allocator_name(&owner);
 }
 
+/* Whether only one allocator defines this name, unlike malloc or operator new. */
+static bool is_own_name(const char *name)
+{
+	static const char *const prefixes[] = { "mi_", "tc_", "scalable_", "__TBB_" };
+	for (size_t i = 0; i < HT_COUNT(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return strstr(name, "allocx");
+}
+
 static void choose_entry_points(struct redirection_plan *plan, bool precedes_shim)
 {
 	const struct ht_image *allocator = plan->allocator;
@@ -54,10 +68,13 @@ static void choose_entry_points(struct redirection_plan *plan, bool precedes_shi
 	for (size_t i = 0; i < ht_entry_point_count; i++) {
 		const struct ht_entry_point *entry = &ht_entry_points[i];
 		ht_entry_function *original = own_function(allocator, entry->name);
-		if (!original || is_taken(entry, allocator) ||
-		    (!precedes_shim &&
-		     ht_image_export(&shim, entry->name))) /* Our hook sees those. */
+		/* Our hooks see the names that we export. */
+		if (!original || (!precedes_shim && ht_image_export(&shim, entry->name)))
 			continue;
+		if (is_taken(entry, allocator)) {
+			plan->is_second_copy |= is_own_name(entry->name);
+			continue;
+		}
 		*entry->original = original;
 		plan->items[plan->count++] =
 			(struct ht_redirection){ entry->name, original, entry->wrapper };
@@ -79,8 +96,7 @@ static bool bind_to_itself(const struct redirection_plan *plan, bool precedes_sh
 	size_t count = 0;
 	for (const struct ht_redirection *item = plan->items; item < plan->items + plan->count;
 	     item++)
-		if (strncmp(item->name, "mi_", 3) == 0 || strncmp(item->name, "tc_", 3) == 0 ||
-		    strstr(item->name, "allocx"))
+		if (is_own_name(item->name))
 			items[count++] = (struct ht_redirection){ item->name, NULL, item->from };
 	/* jemalloc's operator new calls these. */
 	static const char *const below_new[] = { "malloc", "aligned_alloc" };
@@ -106,36 +122,62 @@ static int redirect_module(struct dl_phdr_info *module, size_t size, void *argum
 	/* The loader keeps the program's malloc and free in variables of its own. */
 	if (ht_module_is_loader(module))
 		plan->succeeded &= ht_got_redirect_relro(&image, table, &changed);
+	/* A running libtbb has already stored what dlsym gave it. */
+	else if (plan->has_run)
+		ht_got_redirect_data(&image, table);
 	return 0;
 }
 
-/* Returns false if some memory could not be made writable. */
-static bool intercept(const struct ht_image *image, bool precedes_shim)
+/* An unknown malloc behind ours may call the wrappers, as that of TBB's proxy does. */
+static void mute_unknown_malloc(void)
 {
-	static struct redirection_plan
-		plan; /* Too large for the stack of a thread that calls dlopen. */
+	struct ht_image owner;
+	if (ht_image_at(ht_unmuted_malloc(), &owner) && !ht_shared_allocator_name(&owner))
+		ht_mute_hooks_below_malloc();
+}
+
+static const struct redirection_plan *intercept(const struct ht_allocator_candidate *candidate)
+{
+	const struct ht_image *image = &candidate->image;
+	bool precedes_shim = candidate->precedes_shim;
+	/* Too large for the stack of a thread that calls dlopen. */
+	static struct redirection_plan plan;
 	plan.allocator = image;
 	plan.count = 0;
+	plan.has_run = candidate->has_run;
 	plan.succeeded = true;
+	plan.is_second_copy = false;
+	mute_unknown_malloc();
 	choose_entry_points(&plan, precedes_shim);
 	dl_iterate_phdr(redirect_module, &plan);
 	plan.succeeded &= bind_to_itself(&plan, precedes_shim);
 	plan.succeeded &= ht_got_redirect_definitions(
 		image, (struct ht_redirections){ plan.items, plan.count });
-	return plan.succeeded;
+	return &plan;
 }
 
 static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
 {
 	const struct ht_image *image = &candidate->image;
 	const char *name = ht_shared_allocator_name(image), *file = ht_image_name(image);
+	/* TBB's proxy only forwards to libtbbmalloc, where its calls are seen. */
 	if (!name)
-		return HT_ALLOCATOR_NOT_FOUND;
+		return ht_image_export(image, "__TBB_malloc_proxy") &&
+				       ht_image_imports(image, "scalable_malloc")
+			       ? HT_ALLOCATOR_INTERCEPTED
+			       : HT_ALLOCATOR_NOT_FOUND;
 	ht_name_allocator(name, " in ", file);
-	if (!intercept(image, candidate->precedes_shim))
+	ht_unknown_entries_collect(image, name);
+	const struct redirection_plan *plan = intercept(candidate);
+	if (!plan->succeeded)
 		ht_warn_of_allocator("Calls into ", file, " could not be redirected",
 				     HT_BLOCKS_ARE_MISSING,
 				     "let the program use mprotect, or run it without ", name);
+	if (plan->is_second_copy)
+		ht_warn_of_allocator(
+			file, " is a second copy of ", name,
+			", and only the first is traced, so blocks may be missing from "
+			"this recording; make the program load only one");
 	return HT_ALLOCATOR_INTERCEPTED;
 }
 

@@ -7,5 +7,5 @@
 
 #include "preload/shim/elf/image.h"
 
-/* "jemalloc", "tcmalloc" or "mimalloc" if the image is that allocator's library; otherwise NULL. */
+/* A name such as "tcmalloc" if the image is that allocator's library; otherwise NULL. */
 const char *ht_shared_allocator_name(const struct ht_image *image);

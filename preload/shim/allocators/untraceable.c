@@ -82,9 +82,10 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *ca
 			      "missing from this recording; build the program without -fsanitize");
 		return HT_ALLOCATOR_UNTRACEABLE;
 	}
-	const char *name = has_tcmalloc(image)	 ? "tcmalloc"
-			   : has_mimalloc(image) ? "mimalloc"
-						 : NULL;
+	const char *name = has_tcmalloc(image)			       ? "tcmalloc"
+			   : ht_image_export(image, "scalable_malloc") ? "tbbmalloc"
+			   : has_mimalloc(image)		       ? "mimalloc"
+								       : NULL;
 	if (!name)
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_warn_of_allocator(file, " has a built-in ", name, " that cannot be traced",

@@ -56,11 +56,12 @@ static void warn_of_missed_releases(const struct ht_heap_audit *audit, struct ht
 {
 	const char *plural = audit->missed_blocks == 1 ? "" : "s";
 	struct ht_figure bytes = ht_format_bytes((int64_t)audit->missed_bytes);
+	struct ht_figure blocks = ht_format_count((int64_t)audit->missed_blocks);
 	if (audit->reported_blocks) {
 		ht_print_warning(output,
-				 "by the end, heaptrace had missed the release of at least %" PRIu64
-				 " block%s (%s)",
-				 audit->missed_blocks, plural, bytes.text);
+				 "by the end, heaptrace had missed the release of at least %s "
+				 "block%s (%s)",
+				 blocks.text, plural, bytes.text);
 		return;
 	}
 	const char *advice =
@@ -71,11 +72,10 @@ static void warn_of_missed_releases(const struct ht_heap_audit *audit, struct ht
 			  "arena or pool that is emptied at once; a pool must report each release "
 			  "through heaptrace.h";
 	ht_print_warning(output,
-			 "%sheaptrace missed the release of at least %" PRIu64 " block%s (%s). "
+			 "%sheaptrace missed the release of at least %s block%s (%s). "
 			 "Each counts as released when its address was handed out again, so peaks "
 			 "and leaks may still be too high. %s",
-			 is_last ? "" : "so far, ", audit->missed_blocks, plural,
-			 bytes.text, advice);
+			 is_last ? "" : "so far, ", blocks.text, plural, bytes.text, advice);
 }
 
 /* A short run gets one warning, with the totals. A long one may be read before it has ended. */

@@ -15,6 +15,8 @@
 #include <gperftools/tcmalloc.h>
 #elif defined(MIMALLOC)
 #include <mimalloc.h>
+#elif defined(TBBMALLOC)
+#include <tbb/scalable_allocator.h>
 #endif
 
 static size_t allocations, bytes, live, peak;
@@ -108,6 +110,20 @@ static NOINLINE void use_own_functions()
 	mi_heap_destroy(heap);
 	live = 0;
 }
+#elif defined(TBBMALLOC)
+static NOINLINE void use_own_functions()
+{
+	scalable_free(BRIEFLY(scalable_malloc(21), 21));
+	scalable_free(BRIEFLY(scalable_calloc(2, 11), 22));
+	void *block;
+	CHECK(scalable_posix_memalign(&block, 3, 26) != 0);
+	CHECK(scalable_posix_memalign(&block, 64, 26) == 0);
+	block = got(scalable_realloc(got(block, 26), 900000), 900000, 26);
+	CHECK(!scalable_realloc(giving(block, 900000), 0));
+	scalable_aligned_free(BRIEFLY(scalable_aligned_malloc(23, 128), 23));
+	block = got(scalable_aligned_realloc(nullptr, 24, 128), 24);
+	CHECK(!scalable_aligned_realloc(giving(block, 24), 0, 128));
+}
 #else
 static void use_own_functions()
 {
@@ -157,6 +173,9 @@ static void run_out_of_memory()
 
 extern "C" int run(bool may_throw)
 {
+#if defined(TBBMALLOC)
+	scalable_free(scalable_malloc(1)); /* The first call has the loader allocate. */
+#endif
 	if (may_throw)
 		run_out_of_memory();
 	void *(*found_new)(size_t) = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "_Znwm");

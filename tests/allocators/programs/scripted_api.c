@@ -49,11 +49,29 @@ NOINLINE void use_pool(void)
 	KEEP(&calls);
 }
 
-static void fill(void *memory, size_t size)
+static void *fill(void *memory, size_t size)
 {
 	CHECK(memory && memory != MAP_FAILED);
 	memset(memory, 1, size);
 	KEEP(memory);
+	return memory;
+}
+
+static void *map(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* It ends by touching new memory, so that the heap is still sparse at the resident set's peak. */
+static void keep_every_fourth(size_t count)
+{
+	void **blocks = (void **)calloc(count, sizeof(*blocks));
+	for (size_t i = 0; i < count; i++)
+		blocks[i] = fill(marked_site(), MARKED_SIZE);
+	for (size_t i = 0; i < count; i++)
+		if (i % 4)
+			free(blocks[i]);
+	fill(map(3 * MEGABYTE), 3 * MEGABYTE);
 }
 
 static void go_on_in_child(void)
@@ -69,6 +87,7 @@ static void go_on_in_child(void)
 static void obey(const char *word, const char *text, size_t number)
 {
 	static void *last;
+	static size_t mapped;
 #define IS(name) (strncmp(word, name, strlen(name)) == 0)
 	if (IS("keep"))
 		while (number--)
@@ -88,9 +107,18 @@ static void obey(const char *word, const char *text, size_t number)
 	else if (IS("malloc_mb"))
 		fill(malloc(number * MEGABYTE), number * MEGABYTE);
 	else if (IS("mmap_mb"))
-		fill(mmap(NULL, number * MEGABYTE, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-		     number * MEGABYTE);
+		last = fill(map(mapped = number * MEGABYTE), number * MEGABYTE);
+	else if (IS("unmap"))
+		CHECK(munmap(last, mapped) == 0);
+	else if (IS("reserve_mb"))
+		CHECK(map(number * MEGABYTE) != MAP_FAILED);
+	else if (IS("sbrk_mb"))
+		fill(sbrk((intptr_t)(number * MEGABYTE)), number * MEGABYTE);
+	else if (IS("tiny"))
+		while (number--)
+			fill(malloc(1), 1);
+	else if (IS("sparse"))
+		keep_every_fourth(number);
 	else if (IS("fork"))
 		go_on_in_child();
 	else if (IS("wait"))
