@@ -7,7 +7,8 @@
 #include "common/symbols/code/vector_growth.h"
 
 /* Evidence that is further from a call than this is wrong more often than the function's file. */
-#define NEARBY_INSTRUCTIONS 60
+#define NEARBY_INSTRUCTIONS 40
+#define CLEAR_MAJORITY 0.7
 #define MAX_ARGUMENTS_SIZE 64 /* Bytes of code between a location's load and its call. */
 #define MAX_SMALL_FUNCTION 512
 
@@ -28,7 +29,7 @@ struct function_verdict {
 
 struct file_tally {
 	enum file_rank rank;
-	float weight;
+	double weight; /* Its places, of which a shared one counts for its share. */
 };
 
 struct ht_rust_files {
@@ -91,44 +92,59 @@ static enum file_rank rank_of(const struct ht_rust_evidence *evidence,
 	return file->origin == HT_RUST_WORKSPACE ? RANK_WORKSPACE : RANK_DEPENDENCY;
 }
 
-static bool is_better(struct file_tally a, struct file_tally b)
+/* Gives each file its best rank, and weighs its places of that rank. Returns the best of all. */
+static enum file_rank tally_files(struct ht_rust_files *files, struct ht_rust_uses uses,
+				  struct ht_function_bounds function, const char *symbol)
 {
-	return a.rank != b.rank ? a.rank > b.rank : a.weight > b.weight;
+	enum file_rank best = RANK_NONE;
+	for (size_t i = 0; i < uses.count; i++) {
+		const struct ht_rust_use *use = &uses.items[i];
+		if (use->is_repeat)
+			continue;
+		const struct ht_rust_place *place = ht_rust_use_place(&files->evidence, use);
+		struct file_tally *tally = &files->tallies[place->file];
+		enum file_rank rank = rank_of(&files->evidence, use, function, symbol);
+		if (rank > tally->rank)
+			*tally = (struct file_tally){ .rank = rank };
+		if (rank == tally->rank)
+			tally->weight += 1 / (double)place->function_count;
+		if (rank > best)
+			best = rank;
+	}
+	return best;
 }
 
-/* Takes the file of the best rank with the most places. A shared place counts for its share. */
 static struct function_verdict judge(struct ht_rust_files *files, struct ht_rust_uses uses,
 				     struct ht_function_bounds function, const char *symbol)
 {
 	const struct ht_rust_evidence *evidence = &files->evidence;
-	struct file_tally best = { 0 };
-	const struct ht_rust_file *best_file = NULL;
+	enum file_rank rank = tally_files(files, uses, function, symbol);
+	const char *heaviest = NULL;
+	double most = 0, total = 0;
+	unsigned strong_files = 0;
 	for (size_t i = 0; i < uses.count; i++) {
-		const struct ht_rust_use *use = &uses.items[i];
-		const struct ht_rust_place *place = ht_rust_use_place(evidence, use);
-		struct file_tally *tally = &files->tallies[place->file];
-		enum file_rank rank =
-			use->is_repeat ? RANK_NONE : rank_of(evidence, use, function, symbol);
-		if (rank == RANK_NONE || rank < tally->rank)
+		uint32_t file = ht_rust_use_place(evidence, &uses.items[i])->file;
+		struct file_tally tally = files->tallies[file];
+		files->tallies[file] = (struct file_tally){ 0 };
+		strong_files += tally.rank >= RANK_DEPENDENCY;
+		if (tally.rank != rank)
 			continue;
-		if (rank > tally->rank)
-			*tally = (struct file_tally){ .rank = rank };
-		tally->weight += 1 / (float)place->function_count;
-		if (is_better(*tally, best)) {
-			best = *tally;
-			best_file = ht_rust_use_file(evidence, use);
+		total += tally.weight;
+		if (tally.weight > most) {
+			most = tally.weight;
+			heaviest = evidence->files.items[file].path;
 		}
 	}
-	struct function_verdict verdict = { 0 };
-	if (best_file && best.rank != RANK_INLINED)
-		verdict.path = best_file->path;
-	for (size_t i = 0; i < uses.count; i++) {
-		const struct ht_rust_use *use = &uses.items[i];
-		files->tallies[ht_rust_use_place(evidence, use)->file] = (struct file_tally){ 0 };
-		verdict.is_mixed |=
-			is_strong(evidence, use) && ht_rust_use_file(evidence, use) != best_file;
-	}
-	return verdict;
+	if (rank == RANK_STD || rank == RANK_IN_SYMBOL)
+		return (struct function_verdict){ .path = heaviest };
+	if (rank < RANK_DEPENDENCY)
+		return (struct function_verdict){ 0 };
+	/*
+	 * A dispatcher may have dozens of callees inlined, and no place of its own. The heaviest
+	 * file is then merely one of those, and would be wrong for most of the calls.
+	 */
+	return (struct function_verdict){ .path = most > CLEAR_MAJORITY * total ? heaviest : NULL,
+					  .is_mixed = strong_files > 1 };
 }
 
 /* A large function has thousands of uses, and may appear in as many stacks, so it is judged once.
