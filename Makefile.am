@@ -49,6 +49,8 @@ include tests/unit/shim/Makemodule.am
 include tests/unit/symbols/Makemodule.am
 include tests/unit/writer/Makemodule.am
 include tests/symbols/Makemodule.am
+include tests/generated/Makemodule.am
+include tests/bootstrap/Makemodule.am
 include tests/launcher/Makemodule.am
 include tests/leaks/Makemodule.am
 include tests/attach/Makemodule.am

@@ -16,6 +16,7 @@ struct ht_ip {
 	uint32_t module;
 	uint32_t first_frame;
 	uint32_t frame_count;
+	bool is_generated; /* It is code that lies in no module, and not a marker. */
 };
 
 struct ht_trace {

@@ -347,7 +347,7 @@ static uint32_t span_of_frame(struct span_builder *builder, const struct ht_ip *
 				.module = text_of(builder, ip->module),
 				.crate = text_of(builder, key.crate),
 				.flags = flags_of_frame(builder, frame, ip->module, key.crate) };
-	if (!ip->module && frame->function && *span.name != '[') /* Not a marker. */
+	if (ip->is_generated && frame->function)
 		span.flags |= flags_of_generated_code(span.name, text_of(builder, frame->file));
 	if (builder->facts[ip->module].has_several_builds && (span.flags & HT_SPAN_IS_UNNAMED) &&
 	    builder->facts[ip->module].has_inferred_frames)

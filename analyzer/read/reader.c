@@ -83,11 +83,11 @@ static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_
 	struct ht_frame *innermost = &table->frames.items[first];
 	innermost->is_inferred = reader->is_next_ip_inferred && innermost->file;
 	reader->is_next_ip_inferred = false;
-	ht_push(&table->ips,
-		(struct ht_ip){ .address = record->address,
-				.module = strings[record->module],
-				.first_frame = (uint32_t)first,
-				.frame_count = (uint32_t)(table->frames.count - first) });
+	ht_push(&table->ips, (struct ht_ip){ .address = record->address,
+					     .module = strings[record->module],
+					     .first_frame = (uint32_t)first,
+					     .frame_count = (uint32_t)(table->frames.count - first),
+					     .is_generated = record->address && !record->module });
 	return ht_check_record_count(table->frames.count);
 }
 

@@ -40,7 +40,8 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 		table->frames.count += ip->frame_count;
 		ht_push(&table->ips, (struct ht_ip){ .module = module,
 						     .first_frame = (uint32_t)first,
-						     .frame_count = ip->frame_count });
+						     .frame_count = ip->frame_count,
+						     .is_generated = ip->is_generated });
 	}
 	return index;
 }

@@ -22,3 +22,15 @@ def test_checking_the_standard_library(ruff):
     assert totals["leaked_bytes"] < totals["allocated_bytes"] / 100
     assert report["complete"] and not [text for text in report["warnings"] if "malloc" in text]
     assert "jemalloc" in support.analyze()
+
+
+@pytest.mark.parametrize("ruff", os.environ["HT_RUFFS"].split(":"))
+def test_reports_show_files_and_crates(ruff):
+    support.trace(ruff, "check", "--no-cache", "-q", sysconfig.get_path("stdlib"), status=None)
+    sites = support.report()["sites"]
+    for site in sites["peak_bytes"][:5] + sites["allocations"][:5]:
+        assert site["name"].startswith("ruff+0x") and site["inferred"], site
+        assert site["file"].endswith(".rs")
+    assert "no crate matches" not in support.analyze("--collapse-crates=rayon,std")
+    calls = {group["name"]: group["allocations"] for group in support.report("--by=crate")["groups"]}
+    assert calls.get("[no crate]", 0) < sum(calls.values()) / 5

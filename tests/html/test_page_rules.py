@@ -7,6 +7,7 @@ import pytest
 
 import example_recordings as examples
 from lib import support
+from lib.recording_builder import leaks
 from test_page_views import json_tree, whole_tree
 
 pytest_plugins = ["browser"]
@@ -71,3 +72,14 @@ def test_crossbeam_folds_into_rayon_only_where_rayon_called_it(show, direction):
               "main rayon::join json::parse crossbeam_deque::steal app::through_json",
               "main crossbeam_deque::steal rayon::join app::calls_rayon"]
     assert_clicks_fold_as_the_option_does(show, stacks, ["rayon", "json"], direction)
+
+
+def test_inferred_files_are_marked_and_unknown_frames_fold_between_them(show):
+    main, pool, work = (f"app+0x{offset}@crates/{crate}/src/{crate}.rs?"
+                        for offset, crate in enumerate(["cli", "pool", "work"], 1))
+    leaks({f"{main};{pool};app+0x7;{pool.replace('0x2', '0x4')};{work}": 5000,
+           f"{main};{pool};app+0x8;{work}": 3000})
+    page = show("out.zst")
+    assert page.texts(".place")[0] == "work.rs?"
+    page.click(".chip .name", "pool")
+    assert whole_tree(page) == json_tree("--collapse-crates=pool")

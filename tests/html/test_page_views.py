@@ -21,6 +21,7 @@ def paths(rows):
         place = row.get("place", "")
         if row.get("file"):
             place = PurePath(row["file"]).name + f":{row['line']}" * (row["line"] > 0)
+            place += "?" * row.get("inferred", False)
         path[row["depth"]:] = [(row["name"], place)]
         assert tuple(path) not in found
         found[tuple(path)] = [row[key] for key in COLUMNS]

@@ -18,7 +18,7 @@ class RecordingBuilder:
     """A stack is a list of addresses, outermost first, or one string of them between `;`.
 
     An address is frames between `|`, outermost first, and a frame is `NAME[@FILE:LINE]`.
-    An address that starts with `MODULE!` is in that module.
+    An address that starts with `MODULE!` is in that module, and a FILE that ends in `?` is inferred.
     """
 
     def __init__(self, *header, heaptrack=False):
@@ -47,7 +47,8 @@ class RecordingBuilder:
             for frame in reversed(frames.split("|") if frames else []):
                 name, _, place = frame.partition("@")
                 file, _, line = place.partition(":")
-                fields += [self.string(name), self.string(file), int(line or 0)]
+                fields += [self.string(name), self.string(file.removesuffix("?")), int(line or 0)]
+            self.lines += ["#inferred"] * frames.endswith("?")
             self.lines.append("i " + " ".join(f"{field:x}" for field in fields))
             self.ips[address] = len(self.ips) + 1
         return self.ips[address]
