@@ -32,5 +32,6 @@ def test_reports_show_files_and_crates(ruff):
         assert site["name"].startswith("ruff+0x") and site["inferred"], site
         assert site["file"].endswith(".rs")
     assert "no crate matches" not in support.analyze("--collapse-crates=rayon,std")
-    calls = {group["name"]: group["allocations"] for group in support.report("--by=crate")["groups"]}
+    groups = support.report("--by=crate")["groups"]
+    calls = {group["name"]: group["allocations"] for group in groups}
     assert calls.get("[no crate]", 0) < sum(calls.values()) / 5

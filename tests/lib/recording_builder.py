@@ -18,7 +18,7 @@ class RecordingBuilder:
     """A stack is a list of addresses, outermost first, or one string of them between `;`.
 
     An address is frames between `|`, outermost first, and a frame is `NAME[@FILE:LINE]`.
-    An address that starts with `MODULE!` is in that module, and a FILE that ends in `?` is inferred.
+    An address that starts with `MODULE!` is in that module. `FILE?` is an inferred file.
     """
 
     def __init__(self, *header, heaptrack=False):
