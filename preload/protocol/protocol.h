@@ -228,6 +228,18 @@ struct ht_start {
 	char suppressions[HT_SUPPRESSIONS_BYTES];
 };
 
+enum {
+	HT_MAX_SEGMENTS = 16
+};
+
+/* A loaded segment, in whole pages. What follows file_end is zeroed data. */
+struct ht_module_segment {
+	uint64_t start;
+	uint64_t file_end;
+	uint64_t end;
+	uint8_t protection;
+};
+
 struct ht_module_change {
 	bool loaded;
 	uint8_t build_id_size;
@@ -235,6 +247,8 @@ struct ht_module_change {
 	uint64_t start;
 	uint64_t end;
 	uint64_t bias;
+	uint32_t segment_count; /* 0 at an unload, and for what a forked child has inherited. */
+	struct ht_module_segment segments[HT_MAX_SEGMENTS];
 	char name[PATH_MAX];
 };
 

@@ -155,19 +155,14 @@ void ht_allocators_stop(void)
 	initial_module_count = 0;
 }
 
-struct new_module_search {
-	const void *address;
-	size_t position; /* In the loader's list, from 1. */
-	struct dl_phdr_info info;
-};
-
-static int find_new_module(struct dl_phdr_info *info, size_t size, void *argument)
+/* Only dlopen runs constructors while there are other threads, and it holds the loader's lock. */
+static bool is_initial_module(const struct ht_image *image)
 {
-	(void)size;
-	struct new_module_search *search = argument;
-	search->info = *info;
-	search->position++;
-	return ht_segment_holding(info, search->address, 1, PF_X).type != PT_NULL;
+	const struct link_map *module = _r_debug.r_map;
+	for (size_t i = 0; module && i < initial_module_count; i++, module = module->l_next)
+		if (module->l_ld == image->dynamic)
+			return true;
+	return false;
 }
 
 void __gmon_start__(void);
@@ -179,12 +174,12 @@ void __gmon_start__(void);
  */
 HT_EXPORT void __gmon_start__(void)
 {
-	struct new_module_search search = { .address = __builtin_return_address(0) };
+	struct ht_image image;
 	if (!initial_module_count || ht_self.in_shim || !ht_is_traced())
 		return;
-	if (!dl_iterate_phdr(find_new_module, &search) || search.position <= initial_module_count)
+	if (!ht_image_at(__builtin_return_address(0), &image) || is_initial_module(&image))
 		return;
 	struct ht_shim_scope scope = ht_enter_shim();
-	examine(&(struct ht_allocator_candidate){ .image = ht_image_of(&search.info) });
+	examine(&(struct ht_allocator_candidate){ .image = image });
 	ht_leave_shim(scope);
 }

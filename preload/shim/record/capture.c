@@ -2,6 +2,7 @@
 
 #include "preload/shim/base/settings.h"
 #include "preload/shim/transport/channel.h"
+#include "preload/shim/unwind/modules.h"
 #include "preload/shim/unwind/plain_unwind.h"
 
 #if HT_HAS_FAST_WALK
@@ -27,7 +28,8 @@ void ht_capture_forget_module(const struct ht_code *code, bool loaded)
 {
 	/* After a load too, since generated code may have been at those addresses. */
 #if HT_HAS_FAST_WALK
-	ht_rules_forget(code->start, code->end);
+	if (ht_modules_was_unwound(code))
+		ht_rules_forget(code->start, code->end);
 #else
 	(void)code;
 #endif

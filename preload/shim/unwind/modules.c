@@ -2,26 +2,19 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "preload/shim/base/message.h"
-#include "preload/shim/base/private_heap.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/transport/channel.h"
-
-struct loaded_module {
-	struct ht_code code;
-	struct loaded_module *next;
-	const char *loader_name; /* The loader frees this string at the unload. We never read it. */
-	uintptr_t bias;
-	uint8_t build_id_size;
-	uint8_t build_id[HT_MAX_BUILD_ID];
-	char name[];
-};
+#include "preload/shim/unwind/module_table.h"
 
 struct ht_code ht_loader;
 
-static struct loaded_module *modules; /* Guarded by ht_process.modules_lock. */
+/* Encloses all that the unwinder has asked for outside any module. Guarded by modules_lock. */
+static struct ht_code generated_code;
 static unsigned long long loads_scanned;
 static ht_module_listener *_Atomic listener;
 
@@ -30,7 +23,28 @@ void ht_modules_listen(ht_module_listener *new_listener)
 	listener = new_listener;
 }
 
-static void tell_writer(const struct loaded_module *module, bool loaded)
+static void list_segments(struct ht_module_change *change, const struct dl_phdr_info *info)
+{
+	uintptr_t mask = (uintptr_t)getpagesize() - 1;
+	uint32_t count = 0;
+	for (size_t i = 0; info && i < ht_segment_count(info) && count < HT_MAX_SEGMENTS; i++) {
+		struct ht_segment segment = ht_segment_at(info, i);
+		if (segment.type == PT_LOAD)
+			change->segments[count++] = (struct ht_module_segment){
+				.start = segment.start & ~mask,
+				.file_end = (segment.start + segment.file_size + mask) & ~mask,
+				.end = (segment.start + segment.size + mask) & ~mask,
+				.protection = (segment.flags & PF_R ? PROT_READ : 0) |
+					      (segment.flags & PF_W ? PROT_WRITE : 0) |
+					      (segment.flags & PF_X ? PROT_EXEC : 0),
+			};
+	}
+	change->segment_count = count;
+}
+
+/* `info` is NULL unless the module has just been found. */
+static void tell_writer(const struct ht_loaded_module *module, bool loaded,
+			const struct dl_phdr_info *info)
 {
 	if (!ht_session_is_connected())
 		return;
@@ -39,28 +53,33 @@ static void tell_writer(const struct loaded_module *module, bool loaded)
 	change->start = module->code.start;
 	change->end = module->code.end;
 	change->bias = module->bias;
+	list_segments(change, info);
 	change->build_id_size = module->build_id_size;
 	memcpy(change->build_id, module->build_id, sizeof(change->build_id));
 	ht_join(change->name, sizeof(change->name), module->name);
 	ht_ask_writer(&ht_control->change_module);
 }
 
-static void notify(const struct loaded_module *module, bool loaded)
+static void notify(const struct ht_loaded_module *module, bool loaded,
+		   const struct dl_phdr_info *info)
 {
 	if (listener)
 		listener(&module->code, loaded);
-	tell_writer(module, loaded);
+	tell_writer(module, loaded, info);
 }
 
-static void drop(struct loaded_module **link)
+static void drop(struct ht_loaded_module *module)
 {
-	struct loaded_module *module = *link;
-	*link = module->next;
-	notify(module, false);
-	ht_private_free(module);
+	ht_module_table_remove(module);
+	notify(module, false, NULL);
 }
 
-static void read_build_id(struct loaded_module *module, const struct dl_phdr_info *info)
+bool ht_modules_was_unwound(const struct ht_code *code)
+{
+	return ((const struct ht_loaded_module *)code)->is_unwound;
+}
+
+static void read_build_id(struct ht_loaded_module *module, const struct dl_phdr_info *info)
 {
 	struct ht_elf_note_cursor cursor = { 0 };
 	size_t size;
@@ -72,49 +91,91 @@ static void read_build_id(struct loaded_module *module, const struct dl_phdr_inf
 }
 
 /* Returns the module's entry, which may be old. Any other that overlaps it has been unloaded. */
-static struct loaded_module *add(const struct dl_phdr_info *info)
+static struct ht_loaded_module *add(const struct dl_phdr_info *info)
 {
 	struct ht_code code = ht_code_of(info);
 	if (code.start >= code.end)
 		return NULL;
-	for (struct loaded_module **link = &modules; *link;) {
-		struct loaded_module *known = *link;
+	for (struct ht_loaded_module *known;
+	     (known = ht_module_table_overlapping(code.start, code.end)); drop(known))
 		if (known->code.start == code.start && known->loader_name == info->dlpi_name)
 			return known;
-		if (known->code.start < code.end && code.start < known->code.end)
-			drop(link);
-		else
-			link = &known->next;
-	}
 
-	const char *name = *info->dlpi_name ? info->dlpi_name : ht_session.executable;
-	size_t name_size = strlen(name) + 1;
-	struct loaded_module *module = ht_private_alloc(sizeof(*module) + name_size);
+	struct ht_loaded_module *module =
+		ht_module_table_create(*info->dlpi_name ? info->dlpi_name : ht_session.executable);
 	if (!module)
 		return NULL;
-	*module =
-		(struct loaded_module){ code, modules, info->dlpi_name, info->dlpi_addr, 0, { 0 } };
-	memcpy(module->name, name, name_size);
+	module->code = code;
+	module->loader_name = info->dlpi_name;
+	module->bias = info->dlpi_addr;
+	module->is_unwound = code.start < generated_code.end && generated_code.start < code.end;
 	read_build_id(module, info);
-	notify(module, true);
-	modules = module;
+	notify(module, true, info);
+	ht_module_table_insert(module);
 	return module;
+}
+
+static void add_from_loader(const struct dl_phdr_info *info)
+{
+	ht_lock(&ht_process.modules_lock);
+	struct ht_loaded_module *module = add(info);
+	if (module)
+		module->is_scanned = true;
+	if (module && !ht_loader.end && ht_module_is_loader(info))
+		ht_loader = module->code;
+	ht_unlock(&ht_process.modules_lock);
+}
+
+/* The loader's entry for a module, or NULL. It has none to show while it is loading the module. */
+static const struct link_map *link_map_of(const struct ht_loaded_module *module)
+{
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+	struct dl_find_object found;
+	if (_dl_find_object((void *)module->code.start, &found) == 0 &&
+	    found.dlfo_link_map->l_name == module->loader_name)
+		return found.dlfo_link_map;
+#endif
+	(void)module;
+	return NULL;
+}
+
+/*
+ * The loader appends to its list, so only the modules after a known one can be new. Call with the
+ * list locked. Returns false if all of it must be scanned.
+ */
+static bool add_from_end_of_list(void)
+{
+	const struct link_map *map = NULL;
+	ht_lock(&ht_process.modules_lock);
+	const struct ht_loaded_module *known = NULL;
+	while (!map && (known = ht_module_table_before(known)))
+		map = known->is_scanned ? link_map_of(known) : NULL;
+	ht_unlock(&ht_process.modules_lock);
+	if (!map)
+		return false;
+
+	while ((map = map->l_next)) {
+		struct dl_phdr_info info;
+		if (!ht_module_from_map(map, &info))
+			return false;
+		add_from_loader(&info);
+	}
+	return true;
 }
 
 static int visit(struct dl_phdr_info *info, size_t size, void *is_first)
 {
 	(void)size;
-	/* Stop at once if nothing has been loaded. The loader's lock guards loads_scanned. */
-	if (*(bool *)is_first && info->dlpi_adds == loads_scanned)
-		return 1;
-	*(bool *)is_first = false;
-	loads_scanned = info->dlpi_adds;
-
-	ht_lock(&ht_process.modules_lock);
-	struct loaded_module *module = add(info);
-	if (module && !ht_loader.end && ht_module_is_loader(info))
-		ht_loader = module->code;
-	ht_unlock(&ht_process.modules_lock);
+	if (*(bool *)is_first) {
+		*(bool *)is_first = false;
+		/* The loader's lock guards loads_scanned. */
+		if (info->dlpi_adds == loads_scanned)
+			return 1;
+		loads_scanned = info->dlpi_adds;
+		if (add_from_end_of_list())
+			return 1;
+	}
+	add_from_loader(info);
 	return 0;
 }
 
@@ -127,8 +188,8 @@ void ht_modules_scan(void)
 void ht_modules_forget_all(void)
 {
 	ht_lock(&ht_process.modules_lock);
-	while (modules)
-		drop(&modules);
+	for (struct ht_loaded_module *module; (module = ht_module_table_before(NULL));)
+		drop(module);
 	loads_scanned = 0;
 	ht_unlock(&ht_process.modules_lock);
 }
@@ -136,26 +197,24 @@ void ht_modules_forget_all(void)
 void ht_modules_announce_all(void)
 {
 	ht_lock(&ht_process.modules_lock);
-	for (const struct loaded_module *module = modules; module; module = module->next)
-		tell_writer(module, true);
+	for (const struct ht_loaded_module *module = NULL;
+	     (module = ht_module_table_before(module));)
+		tell_writer(module, true, NULL);
 	ht_unlock(&ht_process.modules_lock);
 }
 
 void ht_modules_drop_by_name(const void *block)
 {
 	ht_lock(&ht_process.modules_lock);
-	for (struct loaded_module **link = &modules; *link; link = &(*link)->next) {
-		if ((*link)->loader_name == block) {
-			drop(link);
-			break;
-		}
-	}
+	struct ht_loaded_module *module = ht_module_table_named(block);
+	if (module)
+		drop(module);
 	ht_unlock(&ht_process.modules_lock);
 }
 
 /* _dl_find_object takes no lock, so it may be called from anywhere. It came with glibc 2.35. */
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
-static bool is_still_loaded(const struct loaded_module *module)
+static bool is_still_loaded(const struct ht_loaded_module *module)
 {
 	struct dl_find_object found;
 	/* A module that is still being loaded is not listed yet, but its memory is there. */
@@ -163,44 +222,47 @@ static bool is_still_loaded(const struct loaded_module *module)
 		return ht_loader_is_adding() && ht_is_readable(module->code.start);
 	return (uintptr_t)found.dlfo_eh_frame == (uintptr_t)module->code.eh_frame_hdr;
 }
-
-static struct loaded_module *discover(uintptr_t address)
-{
-	struct dl_phdr_info info;
-	return ht_module_at((void *)address, &info) ? add(&info) : NULL;
-}
 #else
-static bool is_still_loaded(const struct loaded_module *module)
+static bool is_still_loaded(const struct ht_loaded_module *module)
 {
 	return ht_is_readable(module->code.start);
-}
-
-static struct loaded_module *discover(uintptr_t address)
-{
-	(void)address;
-	return NULL;
 }
 #endif
 
 void ht_modules_drop_unloaded(void)
 {
 	ht_lock(&ht_process.modules_lock);
-	for (struct loaded_module **link = &modules; *link;) {
-		if (is_still_loaded(*link))
-			link = &(*link)->next;
-		else
-			drop(link);
-	}
+	for (struct ht_loaded_module *module = NULL; (module = ht_module_table_before(module));)
+		if (!is_still_loaded(module))
+			drop(module);
 	ht_unlock(&ht_process.modules_lock);
+}
+
+static struct ht_loaded_module *discover(uintptr_t address)
+{
+	struct dl_phdr_info info;
+	return ht_module_at((void *)address, &info) ? add(&info) : NULL;
+}
+
+static void note_generated_code(uintptr_t address)
+{
+	if (address == UINTPTR_MAX) /* A return address of 0, less one. */
+		return;
+	if (!generated_code.end || address < generated_code.start)
+		generated_code.start = address;
+	if (address >= generated_code.end)
+		generated_code.end = address + 1;
 }
 
 const struct ht_code *ht_modules_find_code(uintptr_t address)
 {
-	struct loaded_module *module = modules;
-	while (module && !ht_code_holds(&module->code, address))
-		module = module->next;
+	struct ht_loaded_module *module = ht_module_table_overlapping(address, address + 1);
 	if (!module)
 		module = discover(address);
+	if (module)
+		module->is_unwound = true;
+	else
+		note_generated_code(address);
 	return module ? &module->code : NULL;
 }
 

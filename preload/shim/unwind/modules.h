@@ -19,6 +19,8 @@ static inline bool ht_is_in_loader(uintptr_t address)
 /* It is called under ht_process.modules_lock, to drop whatever is cached about those addresses. */
 typedef void ht_module_listener(const struct ht_code *code, bool loaded);
 void ht_modules_listen(ht_module_listener *listener);
+/* For the listener: false if ht_modules_find_code() was never asked for those addresses. */
+bool ht_modules_was_unwound(const struct ht_code *code);
 
 /* Adds the modules that have been loaded since the last scan. Takes the loader's lock. */
 void ht_modules_scan(void);

@@ -1,5 +1,6 @@
 #include "preload/writer/memory/memory.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -53,11 +54,6 @@ void ht_memory_start(struct ht_memory_tracker *memory, bool is_attached)
 	memory->pages->allows_mincore = !is_attached && survives_mincore();
 }
 
-static bool read_maps(struct ht_memory_tracker *memory)
-{
-	return ht_read_traced_maps(&memory->maps, memory->process->maps);
-}
-
 static struct ht_range range_of_kind(struct ht_memory_tracker *memory, enum ht_mapping_kind kind,
 				     uint32_t trace, uint64_t start, uint64_t size)
 {
@@ -102,24 +98,23 @@ static void take_own_mappings(struct ht_memory_tracker *memory, bool only_if_lis
 }
 
 /* The kernel lists a module's zeroed data (.bss) as anonymous. We count it with the file. */
-static void add_module_data(struct ht_memory_tracker *memory, const struct ht_range *module,
-			    struct ht_call_origin origin)
+static void add_module_data(struct ht_memory_tracker *memory, const struct ht_range *module)
 {
 	const char *path = "";
-	for (size_t i = 0; i < memory->maps.entries.count; i++) {
-		const struct ht_maps_entry *entry = &memory->maps.entries.items[i];
+	const struct ht_maps_entry *entries = memory->maps.entries.items;
+	size_t count = memory->maps.entries.count;
+	for (size_t at = ht_partition_point(count, i, entries[i].end <= module->start);
+	     at < count && entries[at].start < module->end; at++) {
+		const struct ht_maps_entry *entry = &entries[at];
 		const char *name = ht_maps_name(&memory->maps, entry);
 		struct ht_range data = { .start = MAX(entry->start, module->start),
 					 .end = MIN(entry->end, module->end),
 					 .protection = entry->protection };
-		if (data.start >= data.end)
-			continue;
 		if (*name) {
 			path = name;
 		} else if (*path && !ht_mappings_at(&memory->mappings, data.start)) {
-			data.tag = ht_areas_find(&memory->mappings.areas, HT_MAPPING_FILE,
-						 origin.trace, path);
-			ht_mappings_add(&memory->mappings, data, origin.thread);
+			data.tag = ht_areas_find(&memory->mappings.areas, HT_MAPPING_FILE, 0, path);
+			ht_mappings_add(&memory->mappings, data, 0);
 		}
 	}
 }
@@ -127,10 +122,10 @@ static void add_module_data(struct ht_memory_tracker *memory, const struct ht_ra
 static void begin_mappings(struct ht_memory_tracker *memory)
 {
 	memory->mappings.is_followed = true;
-	bool is_listed = read_maps(memory);
+	bool is_listed = ht_read_traced_maps(&memory->maps, memory->process->maps);
 	take_own_mappings(memory, is_listed);
 	for (size_t i = 0; is_listed && i < memory->early_modules.count; i++)
-		add_module_data(memory, &memory->early_modules.items[i], HT_UNKNOWN_ORIGIN);
+		add_module_data(memory, &memory->early_modules.items[i]);
 	if (is_listed)
 		ht_mappings_reconcile(&memory->mappings, &memory->maps, 0, UINT64_MAX,
 				      HT_UNKNOWN_ORIGIN);
@@ -179,24 +174,85 @@ void ht_memory_finish(struct ht_memory_tracker *memory)
 	ht_residency_read_last(&memory->residency);
 }
 
+/* Another thread may already have mapped something where the module was. A call made that. */
+static void remove_module(struct ht_mappings *mappings, uint64_t start, uint64_t end)
+{
+	const struct ht_range *range;
+	for (uint64_t at = start;
+	     (range = ht_range_map_next(&mappings->ranges, at)) && range->start < end;) {
+		at = range->end;
+		if (range->birth || mappings->areas.all.items[range->tag].kind == HT_MAPPING_OWN) {
+			ht_mappings_remove(mappings, start, range->start, 0);
+			start = at;
+		}
+	}
+	if (start < end)
+		ht_mappings_remove(mappings, start, end, 0);
+}
+
+/*
+ * The path that the kernel's list has for the module, without reading that list. A link in
+ * map_files is named by the exact bounds of a mapping, and the kernel may have joined some
+ * segments.
+ */
+static const char *mapped_path(int proc_fd, const struct ht_module_change *module,
+			       char path[static PATH_MAX])
+{
+	for (size_t i = 0; i < MIN(module->segment_count, HT_MAX_SEGMENTS); i++) {
+		char link[48];
+		snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64,
+			 module->segments[i].start, module->segments[i].file_end);
+		ssize_t length = readlinkat(proc_fd, link, path, PATH_MAX - 1);
+		if (length > 0) {
+			path[length] = '\0';
+			return path;
+		}
+	}
+	return module->name;
+}
+
+/* The loader reserves the module's whole span, and leaves the gaps between segments inaccessible.
+ */
+static void add_module(struct ht_memory_tracker *memory, const struct ht_module_change *change,
+		       struct ht_range span)
+{
+	struct ht_mappings *mappings = &memory->mappings;
+	struct ht_call_origin origin = memory->loader_caller;
+	/* A reading may have come across it while it was being loaded. */
+	const struct ht_range *found = ht_range_map_next(&mappings->ranges, span.start);
+	if (found && found->start < span.end)
+		ht_mappings_remove(mappings, span.start, span.end, 0);
+
+	char buffer[PATH_MAX];
+	const char *path = mapped_path(memory->process->proc_fd, change, buffer);
+	struct ht_range piece = { .end = span.start,
+				  .tag = ht_areas_find(&mappings->areas, HT_MAPPING_FILE,
+						       origin.trace, path) };
+	for (size_t i = 0; i < MIN(change->segment_count, HT_MAX_SEGMENTS); i++) {
+		const struct ht_module_segment *segment = &change->segments[i];
+		piece = (struct ht_range){ .start = piece.end,
+					   .end = segment->start,
+					   .tag = piece.tag };
+		ht_mappings_add(mappings, piece, origin.thread);
+		piece.start = MAX(piece.start, segment->start);
+		piece.end = segment->end;
+		piece.protection = segment->protection & (PROT_READ | PROT_WRITE | PROT_EXEC);
+		ht_mappings_add(mappings, piece, origin.thread);
+	}
+}
+
 void ht_memory_change_module(struct ht_memory_tracker *memory,
 			     const struct ht_module_change *change)
 {
 	struct ht_mappings *mappings = &memory->mappings;
-	struct ht_range module = { .start = change->start & -mappings->page_size,
-				   .end = roundup(change->end, mappings->page_size) };
-	if (!memory->mappings.is_followed && change->loaded)
-		ht_check_memory(ht_array_push(&memory->early_modules, module));
-	if (!memory->mappings.is_followed || !read_maps(memory))
-		return;
-	struct ht_call_origin origin = change->loaded ? memory->loader_caller : HT_UNKNOWN_ORIGIN;
-	/* A reading may have come across it while it was being loaded. */
-	const struct ht_range *found = ht_range_map_next(&mappings->ranges, module.start);
-	if (origin.trace && found && found->start < module.end)
-		ht_mappings_remove(mappings, module.start, module.end, 0);
-	if (change->loaded)
-		add_module_data(memory, &module, origin);
-	ht_mappings_reconcile(mappings, &memory->maps, module.start, module.end, origin);
+	struct ht_range span = { .start = change->start & -mappings->page_size,
+				 .end = roundup(change->end, mappings->page_size) };
+	if (mappings->is_followed && change->loaded)
+		add_module(memory, change, span);
+	else if (mappings->is_followed)
+		remove_module(mappings, span.start, span.end);
+	else if (change->loaded)
+		ht_check_memory(ht_array_push(&memory->early_modules, span));
 }
 
 void ht_memory_note_pages(struct ht_memory_tracker *memory, const struct ht_page_note *note,

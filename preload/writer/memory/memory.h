@@ -4,8 +4,7 @@
  * notes.
  *
  * Mappings come from four places: the kernel's list at the start, the notes of calls such as mmap,
- * the kernel's list again when a module is loaded, and the queue in which the shim announces its
- * own.
+ * the segments of each module that is loaded, and the queue in which the shim announces its own.
  */
 #pragma once
 
