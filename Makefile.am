@@ -62,4 +62,5 @@ include tests/allocators/Makemodule.am
 include tests/memory/Makemodule.am
 include tests/neighbours/Makemodule.am
 include tests/unwinding/Makemodule.am
+include tests/sandboxes/Makemodule.am
 include tests/sanitizers/Makemodule.am

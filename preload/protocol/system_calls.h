@@ -65,7 +65,7 @@ bool ht_call_matches(const struct ht_system_call *row, const struct ht_kernel_ca
 /* The first row in the set that has one of these needs, or NULL. */
 const struct ht_system_call *ht_first_needed(const struct ht_call_set *set, unsigned needs);
 
-#define HT_SANDBOX_REMEDY " (allow that call; libheaptrace(7) lists all that tracing needs)"
+#define HT_SANDBOX_REMEDY " (libheaptrace(7) lists the system calls to allow)"
 
 /* Names forbidden calls, with commas between them, for a program that inherits the filter. */
 #define HT_FORBIDDEN_CALLS_NAME "HEAPTRACE_FORBIDDEN_CALLS"

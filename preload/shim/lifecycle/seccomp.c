@@ -14,6 +14,10 @@
 #include "preload/shim/lifecycle/connection.h"
 #include "preload/shim/record/notes.h"
 
+enum {
+	MAX_NAMED_CALLS = 6
+};
+
 /* What the environment says of the inherited filters. */
 static const char *named_text;
 static struct ht_call_set named;
@@ -62,33 +66,58 @@ static unsigned needs_of_recording(void)
 	return HT_NEED_RECORDING | (ht_settings.unwind == HT_UNWIND_FAST ? 0 : HT_NEED_LIBUNWIND);
 }
 
-/* The call, if any, for which the filters that the program has installed rule a session out. */
-static const struct ht_system_call *find_obstacle(struct ht_call_set *forbidden)
+static unsigned needs_of_new_session(void)
 {
+	return HT_NEEDS_OF_NEW_SESSION | needs_of_recording();
+}
+
+/* By the filters that the program has installed. */
+static struct ht_call_set find_forbidden(void)
+{
+	struct ht_call_set forbidden = { 0 };
 	if (ht_self.is_confined_vfork_child)
-		*forbidden = forbidden_in_vfork_child;
-	ht_filters_add_forbidden(ht_own_pid(), forbidden);
-	return ht_first_needed(forbidden, HT_NEEDS_OF_NEW_SESSION | needs_of_recording());
+		forbidden = forbidden_in_vfork_child;
+	ht_filters_add_forbidden(ht_own_pid(), &forbidden);
+	return forbidden;
+}
+
+struct call_names {
+	char text[128];
+};
+
+/* The first few of the calls in the set that have one of these needs. It is empty if none has. */
+static struct call_names name_calls(struct ht_call_set set, unsigned needs)
+{
+	struct call_names names = { "" };
+	const struct ht_system_call *row;
+	for (size_t count = 0, used = 0; (row = ht_first_needed(&set, needs)); count++) {
+		bool is_too_many = count == MAX_NAMED_CALLS;
+		used += strlen(ht_join(names.text + used, sizeof(names.text) - used,
+				       !count ? "" : is_too_many ? " and " : ", ",
+				       is_too_many ? "more" : row->name));
+		for (size_t i = 0; i < ht_system_call_count; i++)
+			set.has[i] &= !is_too_many && strcmp(ht_system_calls[i].name, row->name) != 0;
+	}
+	return names;
 }
 
 const char *ht_seccomp_check_start(const struct ht_session_start *start)
 {
-	const struct ht_system_call *obstacle = NULL;
-	if (awaits_trial) {
+	struct call_names names = name_calls(find_forbidden(), needs_of_new_session());
+	if (awaits_trial && !*names.text) {
 		struct ht_call_set forbidden = named;
-		obstacle = ht_try_calls(&forbidden, HT_NEEDS_OF_NEW_SESSION | needs_of_recording(),
-					ht_own_pid(), ht_unchecked_call);
+		const struct ht_system_call *obstacle = ht_try_calls(
+			&forbidden, needs_of_new_session(), ht_own_pid(), ht_unchecked_call);
+		ht_join(names.text, sizeof(names.text), obstacle ? obstacle->name : "");
 		ht_inherited_forbidden = forbidden;
 		awaits_trial = false;
 	}
-	if (!obstacle)
-		obstacle = find_obstacle(&(struct ht_call_set){ 0 });
 	static char text[256];
 	const char *subject =
 		start->causes == HT_AT_FORK ? "cannot follow a child, since its" : "the process's";
-	if (obstacle)
-		return ht_join(text, sizeof(text), subject, " seccomp filter forbids ",
-			       obstacle->name, HT_SANDBOX_REMEDY);
+	if (*names.text)
+		return ht_join(text, sizeof(text), subject, " seccomp filter forbids ", names.text,
+			       HT_SANDBOX_REMEDY);
 	/* A filter that a bare system call installs passes our hooks by. */
 	if (start->causes == HT_AT_FORK && ht_may_be_sandboxed && !ht_has_inherited_filter &&
 	    !ht_filters_exist() && ht_has_seccomp_filter(ht_unchecked_call))
@@ -99,9 +128,9 @@ const char *ht_seccomp_check_start(const struct ht_session_start *start)
 
 bool ht_seccomp_before_exec(char variable[static HT_VERDICT_BYTES])
 {
-	struct ht_call_set forbidden = { 0 };
-	const struct ht_system_call *obstacle = find_obstacle(&forbidden);
-	if (!obstacle)
+	struct ht_call_set forbidden = find_forbidden();
+	struct call_names names = name_calls(forbidden, needs_of_new_session());
+	if (!*names.text)
 		return false;
 	static atomic_bool has_warned;
 	if (ht_is_traced_process() && !atomic_exchange(&has_warned, true))
@@ -109,7 +138,7 @@ bool ht_seccomp_before_exec(char variable[static HT_VERDICT_BYTES])
 			HT_NOTE_WARNING,
 			ht_join(variable, HT_VERDICT_BYTES,
 				"the program called exec under a seccomp filter that forbids ",
-				obstacle->name, ", so the next program is not traced"));
+				names.text, ", so the next program is not traced"));
 
 	size_t used = strlen(ht_join(variable, HT_VERDICT_BYTES, HT_FORBIDDEN_CALLS_NAME "="));
 	for (size_t i = 0; i < ht_system_call_count; i++)
@@ -181,13 +210,13 @@ static void end_session_if_ruled_out(const struct ht_filter *filter)
 {
 	struct ht_call_set forbidden = { 0 };
 	ht_filter_add_forbidden(filter, ht_session.pid, &forbidden);
-	const struct ht_system_call *obstacle = ht_first_needed(&forbidden, needs_of_recording());
-	if (!obstacle)
+	struct call_names names = name_calls(forbidden, needs_of_recording());
+	if (!*names.text)
 		return;
-	char cause[96], text[256];
+	char cause[192], text[320];
 	if (filter->length)
 		ht_join(cause, sizeof(cause), "installed a seccomp filter that forbids ",
-			obstacle->name);
+			names.text);
 	else
 		ht_join(cause, sizeof(cause), "entered seccomp's strict mode");
 	ht_record_text(HT_NOTE_WARNING,

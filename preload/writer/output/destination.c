@@ -181,7 +181,8 @@ static bool move_to_vacant(const char *from, const char *to)
 {
 	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
 		return true;
-	if (errno != EINVAL && errno != ENOSYS)
+	/* gVisor's overlay also gives EEXIST for a name that has been vacated. */
+	if (errno != EINVAL && errno != ENOSYS && errno != EEXIST)
 		return false;
 	struct stat status;
 	if (lstat(to, &status) != 0)
