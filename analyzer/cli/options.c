@@ -463,6 +463,9 @@ static struct ht_error *check_combinations(const struct ht_analyzer_options *opt
 	for (enum ht_view_id id = HT_VIEW_COUNT; has_several && id-- > 0;)
 		if (ht_views[id]->needs_one_recording && ht_view_is_chosen(id, &options->report))
 			return ht_error_create("%s", ht_views[id]->needs_one_recording);
+	if (options->query.explains_memory && (options->query.thread || options->function_filter))
+		return ht_error_create("--memory explains the whole process; leave out --%s",
+				       options->query.thread ? "thread" : "filter-bt-function");
 	ht_for_each (condition, &options->conditions)
 		if (condition->is_growth && !options->base_path)
 			return ht_error_create("--fail-if '%s' is about growth; add --diff BASE",

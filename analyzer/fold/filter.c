@@ -32,7 +32,9 @@ void ht_filter_by_function(struct ht_profile *profile, const struct ht_folding *
 			if (!traces[profile->stacks.items[change->stack].trace])
 				change->bytes = 0;
 	ht_messages_add(&profile->scope,
-			"only stacks through `%s`; the totals, threads and sizes are of all", text);
+			"only stacks through `%s`; the totals, chart, memory, threads and sizes "
+			"are of all",
+			text);
 	if (!has_match)
 		ht_messages_add(&profile->warnings, "no function's name contains `%s`", text);
 }
