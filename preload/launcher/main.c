@@ -90,7 +90,11 @@ static struct ht_error *preload(const char *shim)
 static _Noreturn void fail_to_run(char **command)
 {
 	int cause = errno;
-	ht_say("cannot run %s: %s", command[0], strerror(cause));
+	HT_AUTO_FREE char *path = ht_find_in_path(command[0]);
+	ht_say("cannot run %s: %s", command[0],
+	       cause == ENOENT && path && access(path, X_OK) == 0 ?
+		       "the interpreter or loader that it names is missing" :
+		       strerror(cause));
 	exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
@@ -118,6 +122,13 @@ static void make_way_in_sandbox(char **command)
 	fail_to_run(command);
 }
 
+static struct ht_recordings recordings;
+
+static void unlink_journal(void)
+{
+	ht_journal_files_unlink(&recordings.journal);
+}
+
 static int trace(const struct ht_launcher_options *options)
 {
 	make_way_in_sandbox(options->operands);
@@ -129,12 +140,10 @@ static int trace(const struct ht_launcher_options *options)
 	}
 
 	HT_AUTO_FREE char *shim = NULL;
-	struct ht_recordings recordings;
 	exit_on(ht_find_shim(&shim));
 	exit_on(preload(shim));
-	exit_on(ht_recordings_init(&recordings));
-	if (setenv(HT_JOURNAL_VARIABLE, recordings.journal_path, true) != 0)
-		exit_on(&ht_no_memory);
+	exit_on(ht_recordings_init(&recordings, false));
+	atexit(unlink_journal);
 	unsetenv("HEAPTRACE_RUN"); /* This is a new run, even inside a traced shell. */
 
 	int wait_status = run(options->operands);

@@ -89,15 +89,18 @@ static struct ht_error *summarize(struct attachment *attachment)
 	struct ht_error *error = ht_recordings_collect(recordings);
 	if (error)
 		return error;
-	if (!attachment->options->quiet)
+	const struct ht_recording *recording = recordings->all.items;
+	if (!attachment->options->quiet && recordings->all.count && recording->latest.ended_by_exec)
+		ht_say("process %d has called exec, which ends the recording; attach again to trace "
+		       "the new program",
+		       attachment->target.pid);
+	else if (!attachment->options->quiet)
 		ht_say(ht_target_is_alive(&attachment->target)
 			       ? "detached from %d; the figures cover the attached period"
 			       : "process %d has ended; the figures cover the attached period",
 		       attachment->target.pid);
 	ht_summary_print(recordings, attachment->options->quiet);
-	const struct ht_recording *recording = recordings->all.items;
-	if (!recordings->all.count || recording->failure ||
-	    recording->latest.kind != HT_JOURNAL_TOTALS)
+	if (!recordings->all.count || recording->failure || !ht_recording_has_totals(recording))
 		return ht_error_create("the recording of %d is not complete",
 				       attachment->target.pid);
 	return NULL;
@@ -112,9 +115,6 @@ static struct ht_error *cannot_attach(pid_t pid, struct ht_error *cause)
 
 static struct ht_error *trace_target(struct attachment *attachment)
 {
-	if (setenv(HT_JOURNAL_VARIABLE, attachment->recordings.journal_path, true) != 0)
-		return &ht_no_memory;
-	attachment->recordings.is_attached = true;
 	block_signals(&attachment->signals);
 	struct ht_error *error =
 		ht_request_start(&attachment->target, SEARCH_MS, &attachment->writer);
@@ -138,7 +138,7 @@ struct ht_error *ht_attach(const struct ht_attach_options *options)
 	struct ht_error *error = ht_target_init(&attachment.target, options->pid);
 	if (error)
 		return cannot_attach(options->pid, error);
-	error = ht_recordings_init(&attachment.recordings);
+	error = ht_recordings_init(&attachment.recordings, true);
 	if (!error) {
 		error = trace_target(&attachment);
 		ht_recordings_deinit(&attachment.recordings);

@@ -2,120 +2,208 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/stat.h>
 
-#include "common/format/file_state.h"
+#include "common/base/index_map.h"
 #include "common/proc/stat.h"
+#include "preload/launcher/base/clock.h"
 #include "preload/launcher/base/say.h"
 
 enum {
-	QUIET_WAIT_MS = 3000
+	POLL_US = 1000,
+	QUIET_WAIT_MS = 3000,
+	/* A child that has only just begun is likely to fork or call exec, as daemons do. */
+	SETTLED_MS = 200,
+	LONGEST_SETTLING_MS = 1000,
 };
 
-struct ht_error *ht_recordings_init(struct ht_recordings *recordings)
+struct ht_error *ht_recordings_init(struct ht_recordings *recordings, bool is_attached)
 {
-	/* In a PID namespace, /proc may know us by another number than getpid() gives. */
-	char pid[16] = "";
-	if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
-		return ht_error_from_errno(errno, "/proc must be mounted: cannot read /proc/self");
-	int fd = memfd_create(HT_JOURNAL_NAME, MFD_CLOEXEC);
-	if (fd < 0)
-		return ht_error_from_errno(errno, "cannot create a file in memory");
-	*recordings = (struct ht_recordings){ .journal = fd };
-	snprintf(recordings->journal_path, sizeof(recordings->journal_path), "/proc/%s/fd/%d", pid,
-		 fd);
-	return NULL;
+	*recordings = (struct ht_recordings){ .is_attached = is_attached };
+	return ht_journal_files_init(&recordings->journal, !is_attached);
 }
 
 void ht_recordings_deinit(struct ht_recordings *recordings)
 {
-	for (size_t i = 0; i < recordings->all.count; i++)
-		free(recordings->all.items[i].failure);
+	for (size_t i = 0; i < recordings->all.count; i++) {
+		struct ht_recording *recording = &recordings->all.items[i];
+		for (size_t warning = 0; warning < recording->warnings.count; warning++)
+			free(recording->warnings.items[warning]);
+		free(recording->warnings.items);
+		free(recording->failure);
+	}
 	free(recordings->all.items);
-	close(recordings->journal);
+	ht_journal_files_deinit(&recordings->journal);
 }
 
-/* Searches from the newest, since process ids are reused in a long run. */
-static struct ht_recording *recording_of(struct ht_recordings *recordings, int32_t writer_pid)
+/* Adds it if it is new. Returns NULL if memory runs out. */
+static struct ht_recording *recording_of(struct ht_recordings *recordings,
+					 const struct ht_journal_entry *entry)
 {
-	for (size_t i = recordings->all.count; i-- > 0;)
-		if (recordings->all.items[i].latest.writer_pid == writer_pid)
+	for (size_t i = recordings->all.count; entry->kind != HT_JOURNAL_BEGIN && i-- > 0;)
+		if (recordings->all.items[i].latest.writer == entry->writer)
 			return &recordings->all.items[i];
-	return NULL;
+	struct ht_recording recording = { .latest = *entry,
+					  .has_file = entry->kind == HT_JOURNAL_BEGIN };
+	return ht_array_push(&recordings->all, recording) ?
+		       &recordings->all.items[recordings->all.count - 1] :
+		       NULL;
 }
 
 static bool take_entry(struct ht_recordings *recordings, const struct ht_journal_entry *entry)
 {
-	if (entry->kind == HT_JOURNAL_BEGIN)
-		return ht_array_push(&recordings->all, (struct ht_recording){ .latest = *entry });
-	struct ht_recording *recording = recording_of(recordings, entry->writer_pid);
-	if (recording && entry->kind == HT_JOURNAL_TOTALS)
+	struct ht_recording *recording = recording_of(recordings, entry);
+	if (!recording)
+		return false;
+	if (entry->kind == HT_JOURNAL_TOTALS)
 		recording->latest = *entry;
-	if (recording && entry->kind == HT_JOURNAL_FAILURE && !recording->failure)
+	if (entry->kind == HT_JOURNAL_FAILURE && !recording->failure)
 		return (recording->failure = strdup(entry->text)) != NULL;
-	return true;
+	if (entry->kind != HT_JOURNAL_WARNING)
+		return true;
+	char *warning = strdup(entry->text);
+	if (warning && ht_array_push(&recording->warnings, warning))
+		return true;
+	free(warning);
+	return false;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	uint64_t a = ((const struct ht_recording *)left)->latest.writer;
+	uint64_t b = ((const struct ht_recording *)right)->latest.writer;
+	return (a > b) - (a < b);
+}
+
+static uint64_t process_of(const struct ht_recording *recording)
+{
+	return recording->latest.pid_namespace << 32 | (uint32_t)recording->latest.pid;
+}
+
+/* Works out which recordings are of the same process. */
+static bool link_recordings(struct ht_recordings *recordings)
+{
+	struct ht_recording *all = recordings->all.items;
+	struct ht_index_map latest = { 0 };
+	bool has_room = true;
+	qsort(all, recordings->all.count, sizeof(*all), by_start);
+	for (size_t i = 0; has_room && i < recordings->all.count; i++) {
+		uint32_t earlier = ht_index_map_get(&latest, process_of(&all[i]));
+		/* If that one has exited, the process id has been reused. */
+		all[i].follows_exec = earlier && !all[earlier - 1].latest.ended_by_exit;
+		all[i].successor = NULL;
+		if (all[i].follows_exec)
+			all[earlier - 1].successor = &all[i];
+		/* A child that has lost HEAPTRACE_RUN takes itself for the first of a run. */
+		all[i].is_child = all[i].latest.is_child || process_of(&all[i]) != process_of(all);
+		has_room = ht_index_map_put(&latest, process_of(&all[i]), (uint32_t)i + 1);
+	}
+	ht_index_map_deinit(&latest);
+	return has_room;
 }
 
 struct ht_error *ht_recordings_read(struct ht_recordings *recordings)
 {
-	struct ht_journal_entry entry;
-	while (pread(recordings->journal, &entry, sizeof(entry),
-		     (off_t)(recordings->entries_read * sizeof(entry))) == sizeof(entry)) {
-		recordings->entries_read++;
-		entry.program[sizeof(entry.program) - 1] = '\0';
-		entry.text[sizeof(entry.text) - 1] = '\0';
+	size_t known = recordings->all.count;
+	for (struct ht_journal_entry entry; ht_journal_files_next(&recordings->journal, &entry);)
 		if (!take_entry(recordings, &entry))
 			return &ht_no_memory;
+	return recordings->all.count == known || link_recordings(recordings) ? NULL : &ht_no_memory;
+}
+
+uint64_t ht_recordings_missing_children(const struct ht_recordings *recordings)
+{
+	uint64_t started = 0, recorded = 0;
+	for (size_t i = 0; i < recordings->all.count; i++) {
+		const struct ht_recording *recording = &recordings->all.items[i];
+		started += recording->latest.children;
+		recorded += recording->is_child && !recording->follows_exec;
+	}
+	return started > recorded ? started - recorded : 0;
+}
+
+/* An orphan that nobody reaps stays a zombie. So does a first thread that others outlive. */
+static bool is_zombie(int32_t pid)
+{
+	char path[32];
+	struct stat threads;
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	if (stat(path, &threads) != 0 || threads.st_nlink > 3)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	return ht_proc_stat_state(AT_FDCWD, path) == 'Z';
+}
+
+static bool may_be_alive(const struct ht_recording *recording)
+{
+	int32_t pid = recording->latest.pid;
+	if (!recording->is_child || recording->successor || recording->latest.ended_by_exit)
+		return false;
+	if (recording->latest.pid_namespace != ht_own_pid_namespace())
+		return true;
+	return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM) && !is_zombie(pid);
+}
+
+/* Whether a child is about to begin a recording, as it is after `sh -c 'program &'`. */
+static bool expects_more(const struct ht_recordings *recordings)
+{
+	if (!recordings->all.count || !recordings->all.items[0].latest.is_following)
+		return false;
+	uint64_t now_ms = ht_now_ms();
+	for (size_t i = 0; i < recordings->all.count; i++) {
+		const struct ht_recording *recording = &recordings->all.items[i];
+		bool is_young = ht_writer_start_ms(recording->latest.writer) + SETTLED_MS > now_ms;
+		if ((is_young || recording->latest.ended_by_exec) && may_be_alive(recording))
+			return true;
+	}
+	return ht_recordings_missing_children(recordings) != 0;
+}
+
+/* Returns one whose process has ended but whose writer has not, or NULL. */
+static const struct ht_recording *find_unfinished(struct ht_recordings *recordings)
+{
+	for (size_t i = 0; i < recordings->all.count; i++) {
+		struct ht_recording *recording = &recordings->all.items[i];
+		bool has_totals = ht_recording_has_totals(recording);
+		recording->is_running = false;
+		if ((has_totals && recording->is_child) ||
+		    !ht_journal_files_has_writer(&recordings->journal, recording->latest.writer))
+			continue;
+		recording->is_running = may_be_alive(recording);
+		if (!recording->is_running)
+			return recording;
 	}
 	return NULL;
 }
 
-/* An orphan that nobody reaps stays a zombie, which kill() would take for alive. */
-static bool is_alive(int32_t pid)
-{
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	return !strchr("ZX", ht_proc_stat_state(AT_FDCWD, path));
-}
-
-/* Waits until the file's locks show that no writer is working on it. */
-static void wait_for_file(struct ht_recording *recording)
-{
-	const struct ht_journal_entry *entry = &recording->latest;
-	HT_AUTO_CLOSE int fd = open(entry->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0)
-		return;
-	bool announced = false;
-	for (enum ht_file_state state = ht_file_state_get(fd); state != HT_FILE_AT_REST;) {
-		/*
-		 * Do not wait for a child that still runs. Nor wait if the program's writer is
-		 * gone: the locks then belong to another run that uses the same name.
-		 */
-		if (state == HT_FILE_RECORDING &&
-		    (entry->is_child ? is_alive(entry->pid) : !is_alive(entry->writer_pid))) {
-			recording->is_running = entry->is_child;
-			return;
-		}
-		state = ht_file_state_wait(fd, QUIET_WAIT_MS);
-		if (state == HT_FILE_FINISHING && !announced) {
-			ht_say("waiting for %s to be finished", entry->text);
-			announced = true;
-		}
-	}
-}
-
 struct ht_error *ht_recordings_collect(struct ht_recordings *recordings)
 {
-	struct ht_error *error = ht_recordings_read(recordings);
-	if (error)
-		return error;
-	for (size_t i = 0; i < recordings->all.count; i++)
-		wait_for_file(&recordings->all.items[i]);
-	size_t waited_for = recordings->all.count;
-	error = ht_recordings_read(recordings);
-	for (size_t i = waited_for; i < recordings->all.count; i++)
-		recordings->all.items[i].is_running = true;
-	return error;
+	uint64_t start_ms = ht_now_ms();
+	for (bool has_announced = false;; usleep(POLL_US)) {
+		uint64_t waited_ms = ht_now_ms() - start_ms;
+		struct ht_error *error = ht_recordings_read(recordings);
+		if (error)
+			return error;
+		if (waited_ms < LONGEST_SETTLING_MS && expects_more(recordings))
+			continue;
+		if (waited_ms >= LONGEST_SETTLING_MS) /* The user may well interrupt us now. */
+			ht_journal_files_unlink(&recordings->journal);
+
+		const struct ht_recording *unfinished = find_unfinished(recordings);
+		if (unfinished && waited_ms < QUIET_WAIT_MS)
+			continue;
+		if (unfinished && !has_announced)
+			ht_say("waiting for %s to be finished", unfinished->latest.text);
+		has_announced |= unfinished != NULL;
+		if (unfinished)
+			continue;
+		/* A writer that has just ended may have left more entries. */
+		size_t known = recordings->all.count;
+		error = ht_recordings_read(recordings);
+		if (error || recordings->all.count == known)
+			return error;
+	}
 }

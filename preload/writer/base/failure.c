@@ -17,7 +17,7 @@ void ht_fail(struct ht_error *error)
 	static pthread_mutex_t first_only = PTHREAD_MUTEX_INITIALIZER;
 	pthread_mutex_lock(&first_only);
 	snprintf(shared_control->failure, sizeof(shared_control->failure), "%s", error->message);
-	ht_journal_failure(error->message);
+	ht_journal_failure(shared_control->start.pid, error->message);
 	_exit(EXIT_FAILURE);
 }
 

@@ -8,8 +8,15 @@
 #include "common/base/compiler.h"
 #include "common/proc/status.h"
 #include "preload/protocol/journal.h"
+#include "preload/writer/base/clock.h"
 
-static int journal_fd = -1;
+#define WARNING_TAG "#warning "
+
+enum {
+	MAX_WARNINGS = 64
+};
+
+static _Atomic int journal_fd = -1;
 static struct ht_journal_entry identity;
 
 static void append(const struct ht_journal_entry *entry)
@@ -26,17 +33,41 @@ static bool is_journal(const char *path)
 	return readlink(path, target, sizeof(expected)) > 0 && strcmp(target, expected) == 0;
 }
 
+/* Whatever the variable names, only a file with the mode that the launcher gives it is written. */
+static int open_public_journal(const char *path, int flags)
+{
+	struct stat status;
+	if (lstat(path, &status) != 0 || status.st_mode != (S_IFREG | 0622))
+		return -1;
+	return open(path, flags | O_NOFOLLOW);
+}
+
+static void open_journal(int32_t pid)
+{
+	const int flags = O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	const char *path = getenv(HT_JOURNAL_VARIABLE);
+	if (path && is_journal(path))
+		journal_fd = open(path, flags);
+	if (journal_fd < 0 && (path = getenv(HT_PUBLIC_JOURNAL_VARIABLE)))
+		journal_fd = open_public_journal(path, flags);
+	identity = (struct ht_journal_entry){ .pid = pid };
+	if (journal_fd < 0)
+		return;
+	identity.pid_namespace = ht_own_pid_namespace();
+	identity.writer = ht_writer_number(ht_now_ns(), (uint32_t)getpid());
+	fcntl(journal_fd, F_SETLK,
+	      &(struct flock){ .l_type = F_WRLCK, .l_start = (off_t)identity.writer, .l_len = 1 });
+}
+
 void ht_journal_begin(const struct ht_start *start, const char *path)
 {
-	const char *journal = getenv(HT_JOURNAL_VARIABLE);
-	if (!journal || !is_journal(journal))
-		return;
-	journal_fd = open(journal, O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
-	identity = (struct ht_journal_entry){ .kind = HT_JOURNAL_BEGIN,
-					      .pid = start->pid,
-					      .writer_pid = getpid(),
-					      .is_child = start->role == HT_ROLE_CHILD,
-					      .sample_bytes = start->sample_bytes };
+	open_journal(start->pid);
+	struct stat file;
+	identity.kind = HT_JOURNAL_BEGIN;
+	identity.inode = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? file.st_ino : 0;
+	identity.is_child = start->role == HT_ROLE_CHILD;
+	identity.is_following = start->following;
+	identity.sample_bytes = start->sample_bytes;
 	memcpy(identity.program, start->program, sizeof(identity.program) - 1);
 	snprintf(identity.text, sizeof(identity.text), "%s", path);
 	append(&identity);
@@ -56,6 +87,8 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 	struct ht_journal_entry entry = identity;
 	entry.kind = HT_JOURNAL_TOTALS;
 	entry.ended_by_exec = control->ending == HT_ENDING_EXEC;
+	entry.ended_by_exit = control->ending == HT_ENDING_EXIT;
+	entry.is_partial = control->heap_is_partial;
 	entry.allocations = totals.allocations;
 	entry.temporary = totals.temporary;
 	entry.peak_bytes = totals.peak_bytes;
@@ -69,8 +102,30 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 	append(&entry);
 }
 
-void ht_journal_failure(const char *reason)
+void ht_journal_warnings(const char *text, size_t size)
 {
+	static unsigned count;
+	const char *end = text + size;
+	for (const char *line = text, *next; journal_fd >= 0 && count < MAX_WARNINGS && line < end &&
+					     (line = memchr(line, '#', (size_t)(end - line))) &&
+					     (next = memchr(line, '\n', (size_t)(end - line)));
+	     line = next) {
+		if ((line > text && line[-1] != '\n') ||
+		    strncmp(line, WARNING_TAG, strlen(WARNING_TAG)) != 0)
+			continue;
+		struct ht_journal_entry entry = identity;
+		entry.kind = HT_JOURNAL_WARNING;
+		line += strlen(WARNING_TAG);
+		snprintf(entry.text, sizeof(entry.text), "%.*s", (int)(next - line), line);
+		append(&entry);
+		count++;
+	}
+}
+
+void ht_journal_failure(int32_t pid, const char *reason)
+{
+	if (!identity.pid)
+		open_journal(pid);
 	struct ht_journal_entry entry = identity;
 	entry.kind = HT_JOURNAL_FAILURE;
 	snprintf(entry.text, sizeof(entry.text), "%s", reason);

@@ -9,4 +9,7 @@
 
 void ht_journal_begin(const struct ht_start *start, const char *path);
 void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals);
-void ht_journal_failure(const char *reason);
+/* Passes on the #warning records among these whole lines of the recording. */
+void ht_journal_warnings(const char *text, size_t size);
+/* This one also works before ht_journal_begin(). */
+void ht_journal_failure(int32_t pid, const char *reason);

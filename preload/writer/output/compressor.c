@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "preload/writer/base/cores.h"
+#include "preload/writer/base/journal.h"
 #include "preload/writer/output/pace.h"
 
 struct ht_compressor {
@@ -98,5 +99,6 @@ struct ht_error *ht_compressor_write(struct ht_compressor *compressor, const cha
 		apply_pace(compressor);
 	}
 	compressor->pacer.bytes_in += size;
+	ht_journal_warnings(text, size);
 	return compress(compressor, text, size, flush);
 }
