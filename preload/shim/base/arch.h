@@ -1,6 +1,8 @@
 /* What differs between processors. Only x86-64 has a stack walker of its own. */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __x86_64__
@@ -30,6 +32,11 @@ static inline uintptr_t ht_caller_ip(ht_caller caller)
 static inline uint64_t ht_increment_alone(_Atomic uint64_t *counter)
 {
 	return (*counter)++;
+}
+
+static inline bool ht_replace_alone(_Atomic uintptr_t *word, uintptr_t old, uintptr_t value)
+{
+	return atomic_compare_exchange_strong(word, &old, value);
 }
 
 static inline void ht_prefetch_for_writing(const void *address)

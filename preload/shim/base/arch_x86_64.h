@@ -1,6 +1,7 @@
 /* The x86-64 part of arch.h. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define HT_HAS_FAST_WALK 1
@@ -47,6 +48,17 @@ static inline uint64_t ht_increment_alone(_Atomic uint64_t *counter)
 	uint64_t previous = 1;
 	__asm__ volatile("xaddq %0, %1" : "+r"(previous), "+m"(*counter) : : "memory");
 	return previous;
+}
+
+/* A compare-and-swap for such a word. */
+static inline bool ht_replace_alone(_Atomic uintptr_t *word, uintptr_t old, uintptr_t value)
+{
+	bool is_replaced;
+	__asm__ volatile("cmpxchgq %3, %1"
+			 : "=@ccz"(is_replaced), "+m"(*word), "+a"(old)
+			 : "r"(value)
+			 : "memory");
+	return is_replaced;
 }
 
 /* syscall() is avoided: another preloaded library may replace it, and not be initialized yet. */

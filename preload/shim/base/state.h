@@ -44,13 +44,13 @@ struct ht_thread_state {
 	struct ht_buffer *buffer; /* NULL until the thread is announced. */
 	bool in_shim;		  /* See ht_enter_shim(). */
 	bool exiting_process;
+	bool has_distance; /* bytes_until_sample has been drawn. */
 	uint32_t id;
 	/* The thread is suspended in vfork, and its child has installed a seccomp filter. */
 	volatile uint32_t is_confined_vfork_child;
 	uint32_t last_hook_us; /* See fork_watch.h. */
 	int64_t bytes_until_sample;
 	uintptr_t last_sample; /* The block that the thread's previous call sampled, or 0. */
-	uint64_t random;       /* The sampler's generator; 0 until it is seeded. */
 };
 
 extern struct ht_process ht_process HT_HIDDEN;

@@ -120,7 +120,7 @@ static enum ht_mode ask_release_mode(void)
 void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
 {
 	bool was_sampling = ht_mode(&ht_process.alloc_mode) == HT_MODE_SAMPLE;
-	enum ht_mode mode = ask_alloc_mode();
+	enum ht_mode mode = was_sampling ? HT_MODE_SAMPLE : ask_alloc_mode();
 	/* In HT_MODE_SAMPLE the inline path has counted these bytes already. */
 	if (mode == HT_MODE_SAMPLE && !was_sampling && ht_sampling_skips(size))
 		return;
@@ -130,10 +130,12 @@ void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
 
 void ht_on_release_slow(uintptr_t block)
 {
-	enum ht_mode mode = ask_release_mode();
+	enum ht_mode mode = ht_mode(&ht_process.release_mode);
+	if (mode != HT_MODE_SAMPLE)
+		mode = ask_release_mode();
 	bool is_temporary = ht_self.last_sample == block;
 	ht_self.last_sample = 0;
-	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_forget(block)))
+	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sample_set_remove(block)))
 		ht_record_word(is_temporary ? HT_EVENT_RELEASE_TEMPORARY : HT_EVENT_RELEASE, block);
 }
 
@@ -147,7 +149,7 @@ struct ht_resize ht_before_resize(const void *block)
 		return resize;
 
 	if (mode == HT_MODE_SAMPLE) {
-		if (!ht_may_be_sampled(resize.old) || !ht_sampling_forget(resize.old))
+		if (!ht_may_be_sampled(resize.old) || !ht_sample_set_remove(resize.old))
 			return resize;
 		resize.state = HT_RESIZE_SAMPLED;
 	} else {
@@ -175,7 +177,7 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 							: is_temporary ? HT_BLOCK_WAS_TEMPORARY
 								       : HT_BLOCK_IS_GONE);
 		if (resize.state == HT_RESIZE_SAMPLED && !is_gone)
-			ht_sampling_remember(resize.old);
+			ht_sample_set_add(resize.old);
 	}
 	ht_on_alloc(resized, size, caller);
 }
