@@ -94,7 +94,7 @@ static inline int64_t ht_header_distance(uint64_t header, uint64_t stamp)
 enum ht_note_kind {
 	HT_NOTE_SPAWN,	       /* ht_thread_note, with the stack of pthread_create */
 	HT_NOTE_THREAD_START,  /* ht_thread_note; the ring is that thread's from here on */
-	HT_NOTE_THREAD_NESTED, /* The same, for the ring of a signal handler. */
+	HT_NOTE_THREAD_NESTED, /* The same, for a further ring of that thread's. */
 	HT_NOTE_THREAD_NAME,   /* ht_thread_note, for the thread with that tid */
 	HT_NOTE_THREAD_STACK,  /* ht_stack_note */
 	HT_NOTE_THREAD_END,    /* ht_thread_note */

@@ -10,13 +10,10 @@
 #include "preload/shim/record/capture.h"
 
 enum {
-	SMALLEST_SIGNAL_FRAME = 1024,
-	MAX_NESTING = 8,
 	CHECK_WRITER_MS = 50,
 	LONGEST_WAIT_MS = 500,
 	SWEPT_PER_CLAIM = 2,
-	IDLE_TRIED_PER_CLAIM = 16,
-	IN_USE_AFTER_FORK = -1 /* As an owner_tid. */
+	IDLE_TRIED_PER_CLAIM = 16
 };
 
 /* Guarded by ht_process.buffers_lock. */
@@ -66,6 +63,7 @@ static struct ht_buffer *create_buffer(void)
 {
 	struct ht_buffer *buffer = ht_map(sizeof(*buffer));
 	if (buffer) {
+		buffer->first = buffer;
 		buffer->next = all_buffers;
 		all_buffers = buffer;
 	}
@@ -85,6 +83,7 @@ static bool open_ring(struct ht_buffer *buffer)
 	producer->ring = ht_channel_add_ring(&producer->index);
 	producer->cursor = producer->limit = producer->ring ? producer->ring->words : NULL;
 	buffer->session = ht_session.number;
+	buffer->is_announced = false;
 	return producer->ring != NULL;
 }
 
@@ -103,6 +102,7 @@ static void announce(struct ht_buffer *buffer, enum ht_note_kind kind)
 	ht_syscall(SYS_prctl, PR_GET_NAME, note.name);
 	drop_unfinished_event(buffer);
 	ht_buffer_write_note(buffer, kind, &note, sizeof(note), NULL);
+	buffer->is_announced = true;
 }
 
 static struct ht_buffer *claim_buffer(void)
@@ -131,14 +131,12 @@ static struct ht_buffer *claim_buffer(void)
 void ht_buffer_begin_thread(uint32_t id, struct ht_stack_bounds stack)
 {
 	ht_signal_mask signals = ht_block_signals();
-	struct ht_buffer *buffer = ht_self.buffer;
-	ht_self.id = id;
 	/* It has one already if a signal handler allocated before its start routine ran. */
-	if (!buffer && (buffer = claim_buffer())) {
-		for (struct ht_buffer *level = buffer; level; level = level->nested) {
-			level->busy = false;
-			level->entered_at = 0;
-		}
+	struct ht_buffer *buffer = ht_self.buffer ? ht_self.buffer->first : claim_buffer();
+	ht_self.id = id;
+	for (struct ht_buffer *other = buffer; other; other = other->spare) {
+		other->user = 0;
+		other->is_announced = false;
 	}
 	if (buffer) {
 		ht_stack_set_bounds(&buffer->stack, stack);
@@ -148,85 +146,80 @@ void ht_buffer_begin_thread(uint32_t id, struct ht_stack_bounds stack)
 	ht_restore_signals(signals);
 }
 
-bool ht_buffer_reopen(void)
-{
-	struct ht_buffer *buffer = ht_self.buffer;
-	ht_lock(&ht_process.buffers_lock);
-	/*
-	 * If it is busy, we are in a signal handler, and the interrupted event needs the old ring.
-	 */
-	bool is_open = !buffer->busy && open_ring(buffer);
-	ht_unlock(&ht_process.buffers_lock);
-	if (!is_open)
-		return false;
-	for (struct ht_buffer *level = buffer->nested; level; level = level->nested)
-		level->entered_at = 0;
-	announce(buffer, HT_NOTE_THREAD_START);
-	return true;
-}
-
 void ht_buffer_end_thread(void)
 {
 	ht_lock(&ht_process.buffers_lock);
-	if (ht_self.buffer && !ht_self.buffer->is_idle)
-		make_idle(ht_self.buffer);
+	if (ht_self.buffer && !ht_self.buffer->first->is_idle)
+		make_idle(ht_self.buffer->first);
 	ht_unlock(&ht_process.buffers_lock);
 }
 
-static struct ht_buffer *nested_buffer(struct ht_buffer *outer)
+/* Returns whether the buffer is free, after freeing it if its user's stack frame is gone. */
+static bool reclaim(struct ht_buffer *buffer)
 {
-	struct ht_buffer *buffer = outer->nested;
-	if (buffer && buffer->entered_at)
-		return buffer;
+	uintptr_t user = buffer->user;
+	if (!user)
+		return true;
+	struct ht_stack_bounds stack = buffer->stack.bounds;
+	if ((user - stack.low < stack.size || ht_is_readable(user)) &&
+	    ((const struct ht_buffer_user *)user)->buffer == buffer)
+		return false;
+	if (buffer->producer.ring)
+		drop_unfinished_event(buffer);
+	buffer->user = 0;
+	return true;
+}
 
-	ht_lock(&ht_process.buffers_lock);
-	if (!outer->nested)
-		outer->nested = create_buffer();
-	buffer = outer->nested;
-	bool is_open = buffer && open_ring(buffer);
-	ht_unlock(&ht_process.buffers_lock);
-	if (!is_open)
+static bool is_ready(const struct ht_buffer *buffer)
+{
+	return buffer->is_announced && buffer->session == ht_session.number;
+}
+
+/* Makes a free buffer the current one, announcing it with that note if need be. Block signals. */
+static struct ht_buffer *switch_to_free_buffer(enum ht_note_kind announcement)
+{
+	if (!ht_self.buffer)
 		return NULL;
-	ht_stack_set_bounds(&buffer->stack, outer->stack.bounds);
-	announce(buffer, HT_NOTE_THREAD_NESTED);
-	buffer->entered_at = UINTPTR_MAX;
-	return buffer;
-}
-
-static struct ht_buffer *first_free_buffer(uintptr_t stack_address)
-{
-	struct ht_buffer *buffer = ht_self.buffer;
-	for (int level = 0; buffer && buffer->busy; level++) {
-		/*
-		 * Handlers do not nest this deeply; they have jumped out and left their buffers
-		 * busy. The last can be taken over, unless we are at least a signal frame deeper in
-		 * the stack than its user was, and so may really have interrupted it.
-		 */
-		if (level == MAX_NESTING) {
-			if (stack_address < buffer->entered_at &&
-			    buffer->entered_at - stack_address > SMALLEST_SIGNAL_FRAME)
-				return NULL;
-			drop_unfinished_event(buffer);
-			break;
-		}
-		buffer = nested_buffer(buffer);
+	struct ht_buffer *first = ht_self.buffer->first, **link = &first;
+	while (*link && !reclaim(*link))
+		link = &(*link)->spare;
+	if (!*link || !is_ready(*link)) {
+		ht_lock(&ht_process.buffers_lock);
+		if (!*link && (*link = create_buffer()))
+			(*link)->first = first;
+		bool is_open = *link && open_ring(*link);
+		ht_unlock(&ht_process.buffers_lock);
+		if (!is_open)
+			return NULL;
+		ht_stack_set_bounds(&(*link)->stack, first->stack.bounds);
+		announce(*link, announcement);
 	}
-	return buffer;
+	return ht_self.buffer = *link;
 }
 
-HT_COLD struct ht_buffer *ht_buffer_enter_any(void)
+bool ht_buffer_reopen(void)
+{
+	return switch_to_free_buffer(HT_NOTE_THREAD_START) != NULL;
+}
+
+HT_COLD struct ht_buffer *ht_buffer_enter_any(struct ht_buffer_user *user)
 {
 	ht_signal_mask signals = ht_block_signals();
-	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-	struct ht_buffer *buffer = first_free_buffer(here);
-	if (buffer) {
-		buffer->busy = true;
-		buffer->entered_at = here;
-	} else if (ht_session_is_connected()) { /* It may just have been detached. */
+	struct ht_buffer *buffer = switch_to_free_buffer(HT_NOTE_THREAD_NESTED);
+	if (!ht_buffer_try_enter(buffer, user) && ht_session_is_connected())
 		ht_count_lost_event();
-	}
 	ht_restore_signals(signals);
 	return buffer;
+}
+
+/* A thread's first buffer may have a larger ring than its spare ones. */
+static void return_to_first_buffer(void)
+{
+	ht_signal_mask signals = ht_block_signals();
+	struct ht_buffer *first = ht_self.buffer ? ht_self.buffer->first : NULL;
+	if (first && is_ready(first) && reclaim(first))
+		ht_self.buffer = first;
+	ht_restore_signals(signals);
 }
 
 /* The writer wakes only some of the waiting threads at a time, so the wait has a limit. */
@@ -240,6 +233,8 @@ static void wait_for_writer(struct ht_ring *ring)
 
 HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
 {
+	if (buffer != buffer->first && buffer->is_announced)
+		return_to_first_buffer();
 	/* `waiting` is set before the second look at the tail, so no wake-up can be missed. */
 	for (bool will_sleep = false;; will_sleep = true) {
 		if (buffer->session != ht_session.number || !ht_check_writer())
@@ -297,27 +292,17 @@ void ht_buffers_retire(void)
 
 void ht_buffers_reset_in_child(bool may_be_interrupted)
 {
-	/*
-	 * A busy buffer of ours belongs to an event that resumes when the signal handler returns.
-	 */
-	for (struct ht_buffer *buffer = ht_self.buffer;
-	     may_be_interrupted && buffer && buffer->busy; buffer = buffer->nested) {
-		replace_ring_with_scratch(&buffer->producer);
-		buffer->owner_tid = IN_USE_AFTER_FORK;
-	}
-
+	const struct ht_buffer *own = ht_self.buffer ? ht_self.buffer->first : NULL;
 	struct ht_buffer *buffer = all_buffers;
 	all_buffers = idle_buffers = sweep_position = NULL;
 	for (struct ht_buffer *next; buffer; buffer = next) {
 		next = buffer->next;
-		/*
-		 * Interrupted code may be about to enter ours. It must find it mapped, but with no
-		 * room.
-		 */
-		if (buffer == ht_self.buffer && !buffer->busy)
-			buffer->producer.cursor = buffer->producer.limit = NULL;
-		else if (buffer->owner_tid != IN_USE_AFTER_FORK)
+		if (buffer->first != own)
 			ht_unmap(buffer, sizeof(*buffer));
+		else if (!buffer->user) /* Interrupted code may enter it, and must find no room. */
+			buffer->producer.cursor = buffer->producer.limit = NULL;
+		else if (may_be_interrupted) /* Its event resumes when the handler returns. */
+			replace_ring_with_scratch(&buffer->producer);
 	}
 	ht_self.buffer = NULL;
 }

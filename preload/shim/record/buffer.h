@@ -1,9 +1,13 @@
 /*
  * A thread buffer is one thread's way to the writer: a ring, and the stack last sent through it.
  *
- * It is marked busy while an event is being written. A signal handler that allocates at that moment
- * finds it busy, and uses a nested buffer with a ring of its own. The buffers of ended threads are
- * reused, and are unmapped only in a forked child.
+ * It is marked busy while an event is being written. A signal handler may interrupt that call, and
+ * then return to it, jump out of it for good, or switch to a coroutine and resume it much later. We
+ * cannot tell which, so a call that finds the buffer busy leaves it alone, and makes another one
+ * the thread's current buffer. The old one is used again once its call has finished, or once that
+ * call's stack frame has been overwritten or unmapped, which shows that it never will.
+ *
+ * The buffers of ended threads are reused, and are unmapped only in a forked child.
  */
 #pragma once
 
@@ -12,17 +16,23 @@
 #include "preload/shim/transport/ring.h"
 #include "preload/shim/unwind/stack_cache.h"
 
-struct ht_buffer {
-	volatile bool busy;
-	struct ht_ring_producer producer;
-	uint32_t session; /* The number of the session that the ring belongs to. */
+/* This lies in the stack frame of the call that writes an event. */
+struct ht_buffer_user {
+	struct ht_buffer *volatile buffer;
+};
 
-	struct ht_buffer *nested;
-	/* The stack address of a nested buffer's last user; 0 until the buffer is announced. */
-	uintptr_t entered_at;
+struct ht_buffer {
+	_Atomic uintptr_t user; /* The address of an ht_buffer_user while it is busy, or else 0. */
+	struct ht_ring_producer producer;
+	uint32_t session;  /* The number of the session that the ring belongs to. */
+	bool is_announced; /* The writer has been told whose ring it is. */
+
+	/* A list of one thread's buffers. */
+	struct ht_buffer *first;
+	struct ht_buffer *spare;
 	struct ht_buffer *next; /* Among all buffers. */
 	struct ht_buffer *next_idle;
-	int32_t owner_tid; /* 0 for a nested buffer. */
+	int32_t owner_tid; /* 0 unless it is a thread's first. */
 	bool is_idle;	   /* Its thread is ending or gone. */
 	struct ht_stack_cache stack;
 };
@@ -38,10 +48,10 @@ void ht_buffer_end_thread(void);
 bool ht_buffer_reopen(void);
 
 /*
- * Marks the calling thread's buffer busy, or else a nested one. Returns NULL, and counts a lost
- * event, if there is none to use.
+ * Marks one of the calling thread's buffers busy, and makes it the current one. Returns NULL, and
+ * counts a lost event, if there is none to use.
  */
-struct ht_buffer *ht_buffer_enter_any(void);
+struct ht_buffer *ht_buffer_enter_any(struct ht_buffer_user *user);
 /* Waits for the writer to leave room. Returns false if the session has ended. */
 bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words);
 
@@ -67,20 +77,24 @@ static inline struct ht_stack_bounds ht_own_stack_bounds(void)
 	return buffer ? buffer->stack.bounds : (struct ht_stack_bounds){ 0 };
 }
 
-/* Only the thread's own signal handlers look at `busy`, so compiler fences are enough. */
-static HT_INLINE bool ht_buffer_try_enter(struct ht_buffer *buffer)
+/*
+ * Only the thread's own signal handlers compete for the buffer, so no locked instruction is needed.
+ * `user` must stay in scope until ht_buffer_leave().
+ */
+static HT_INLINE bool ht_buffer_try_enter(struct ht_buffer *buffer, struct ht_buffer_user *user)
 {
-	if (ht_unlikely(!buffer || buffer->busy))
+	if (ht_unlikely(!buffer))
 		return false;
-	buffer->busy = true;
-	atomic_signal_fence(memory_order_seq_cst);
-	return true;
+	user->buffer = buffer;
+	if (ht_likely(ht_replace_alone(&buffer->user, 0, (uintptr_t)user)))
+		return true;
+	user->buffer = NULL; /* An abandoned call may have had its frame at this very place. */
+	return false;
 }
 
 static HT_INLINE void ht_buffer_leave(struct ht_buffer *buffer)
 {
-	atomic_signal_fence(memory_order_seq_cst);
-	buffer->busy = false;
+	atomic_store_explicit(&buffer->user, 0, memory_order_release);
 }
 
 /* Makes room for an event at the producer's cursor. */

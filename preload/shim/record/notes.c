@@ -8,8 +8,9 @@
 void ht_record_note(enum ht_note_kind kind, const void *payload, size_t size,
 		    const ht_caller *caller)
 {
+	struct ht_buffer_user user;
 	struct ht_buffer *buffer =
-		ht_is_traced() && ht_threads_rejoin() ? ht_threads_enter_buffer() : NULL;
+		ht_is_traced() && ht_threads_rejoin() ? ht_threads_enter_buffer(&user) : NULL;
 	if (!buffer)
 		return;
 	ht_buffer_write_note(buffer, kind, payload, size, caller);

@@ -9,6 +9,13 @@
 #include "preload/shim/unwind/x86_64/walk.h"
 #endif
 
+/* A hardened build would add a stack check to these, only because of their ht_buffer_user. */
+#if __has_attribute(no_stack_protector)
+#define UNPROTECTED __attribute__((no_stack_protector))
+#else
+#define UNPROTECTED
+#endif
+
 enum {
 	ALLOC_WORDS = 3,
 	SHORT_EVENT_WORDS = 2,
@@ -18,7 +25,8 @@ enum {
 static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, uintptr_t block,
 						       size_t size, ht_caller caller)
 {
-	struct ht_buffer *buffer = ht_threads_enter_buffer();
+	struct ht_buffer_user user;
+	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
 	uint32_t kept = ht_capture_stack(&buffer->stack, caller);
@@ -55,14 +63,19 @@ static HT_INLINE bool record_usual_alloc(struct ht_buffer *buffer, enum ht_event
 #endif
 }
 
-void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_t size, ht_caller caller)
+/* The user's scope ends before the last call, so that this can be a tail call. */
+UNPROTECTED void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_t size,
+				 ht_caller caller)
 {
 	struct ht_buffer *buffer = ht_self.buffer;
-	if (ht_likely(ht_buffer_try_enter(buffer))) {
-		bool is_recorded = record_usual_alloc(buffer, kind, block, size, caller);
-		ht_buffer_leave(buffer);
-		if (ht_likely(is_recorded))
-			return;
+	{
+		struct ht_buffer_user user;
+		if (ht_likely(ht_buffer_try_enter(buffer, &user))) {
+			bool is_recorded = record_usual_alloc(buffer, kind, block, size, caller);
+			ht_buffer_leave(buffer);
+			if (ht_likely(is_recorded))
+				return;
+		}
 	}
 	record_any_alloc(kind, block, size, caller);
 }
@@ -76,7 +89,8 @@ static HT_INLINE void publish_word(struct ht_buffer *buffer, enum ht_event_kind 
 
 static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, uintptr_t word)
 {
-	struct ht_buffer *buffer = ht_threads_enter_buffer();
+	struct ht_buffer_user user;
+	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
 	if (ht_buffer_reserve(buffer, SHORT_EVENT_WORDS))
@@ -84,16 +98,19 @@ static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, u
 	ht_buffer_leave(buffer);
 }
 
-void ht_record_word(enum ht_event_kind kind, uintptr_t word)
+UNPROTECTED void ht_record_word(enum ht_event_kind kind, uintptr_t word)
 {
 	struct ht_buffer *buffer = ht_self.buffer;
-	if (ht_likely(ht_buffer_try_enter(buffer))) {
-		if (ht_likely(ht_ring_has_room(&buffer->producer, SHORT_EVENT_WORDS))) {
-			publish_word(buffer, kind, word);
+	{
+		struct ht_buffer_user user;
+		if (ht_likely(ht_buffer_try_enter(buffer, &user))) {
+			if (ht_likely(ht_ring_has_room(&buffer->producer, SHORT_EVENT_WORDS))) {
+				publish_word(buffer, kind, word);
+				ht_buffer_leave(buffer);
+				return;
+			}
 			ht_buffer_leave(buffer);
-			return;
 		}
-		ht_buffer_leave(buffer);
 	}
 	record_any_word(kind, word);
 }

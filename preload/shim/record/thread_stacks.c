@@ -68,7 +68,9 @@ static void announce(struct ht_stack_bounds bounds, uint64_t used)
 {
 	struct ht_stack_note note = { ht_self.id, own_origin, bounds.low, bounds.size, used };
 	struct ht_buffer *buffer = ht_self.buffer;
-	if (!buffer || (!ht_buffer_try_enter(buffer) && !(buffer = ht_buffer_enter_any())))
+	struct ht_buffer_user user;
+	if (!buffer ||
+	    (!ht_buffer_try_enter(buffer, &user) && !(buffer = ht_buffer_enter_any(&user))))
 		return;
 	ht_buffer_write_note(buffer, HT_NOTE_THREAD_STACK, &note, sizeof(note), NULL);
 	ht_buffer_leave(buffer);

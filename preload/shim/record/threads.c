@@ -42,7 +42,8 @@ static void end_thread(void *value)
 	ht_thread_stack_end();
 	struct ht_thread_note note = { .thread = ht_self.id };
 	ht_syscall(SYS_prctl, PR_GET_NAME, note.name);
-	struct ht_buffer *buffer = ht_threads_rejoin() ? ht_threads_enter_buffer() : NULL;
+	struct ht_buffer_user user;
+	struct ht_buffer *buffer = ht_threads_rejoin() ? ht_threads_enter_buffer(&user) : NULL;
 	if (buffer) {
 		ht_buffer_write_note(buffer, HT_NOTE_THREAD_END, &note, sizeof(note), NULL);
 		ht_buffer_leave(buffer);
@@ -140,7 +141,7 @@ static void adopt(void)
 		watch_for_end();
 }
 
-HT_COLD struct ht_buffer *ht_threads_enter_buffer_slow(void)
+HT_COLD struct ht_buffer *ht_threads_enter_buffer_slow(struct ht_buffer_user *user)
 {
 	if (!ht_is_traced())
 		return NULL;
@@ -150,7 +151,7 @@ HT_COLD struct ht_buffer *ht_threads_enter_buffer_slow(void)
 			adopt();
 		ht_restore_signals(signals);
 	}
-	return ht_buffer_enter_any();
+	return ht_buffer_enter_any(user);
 }
 
 static bool rejoin(void)

@@ -18,17 +18,17 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack);
 void ht_threads_reset_in_child(bool may_be_interrupted);
 void ht_threads_begin_in_child(void);
 
-struct ht_buffer *ht_threads_enter_buffer_slow(void);
+struct ht_buffer *ht_threads_enter_buffer_slow(struct ht_buffer_user *user);
 bool ht_threads_rejoin_slow(void);
 
 /*
  * Returns a buffer of the calling thread's, marked busy, or NULL if nothing can be recorded. A
  * thread whose start we did not see is announced here, at its first event.
  */
-static HT_INLINE struct ht_buffer *ht_threads_enter_buffer(void)
+static HT_INLINE struct ht_buffer *ht_threads_enter_buffer(struct ht_buffer_user *user)
 {
 	struct ht_buffer *buffer = ht_self.buffer;
-	return ht_buffer_try_enter(buffer) ? buffer : ht_threads_enter_buffer_slow();
+	return ht_buffer_try_enter(buffer, user) ? buffer : ht_threads_enter_buffer_slow(user);
 }
 
 static inline bool ht_buffer_is_stale(const struct ht_buffer *buffer)
