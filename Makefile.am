@@ -56,6 +56,7 @@ include tests/leaks/Makemodule.am
 include tests/attach/Makemodule.am
 include tests/cross/Makemodule.am
 include tests/tracing/Makemodule.am
+include tests/disruption/Makemodule.am
 include tests/html/Makemodule.am
 include tests/analyzer/Makemodule.am
 include tests/allocators/Makemodule.am

@@ -322,6 +322,17 @@ enum ht_late_suppressions {
 	HT_SUPPRESSIONS_CUT,
 };
 
+enum {
+	HT_BEAT_MS = 100
+};
+
+/* Shows a waiting shim whether the writer is stalled, or only busy. */
+struct ht_pulse {
+	_Atomic uint32_t beats;	 /* Rises every HT_BEAT_MS, unless the writer is stopped. */
+	_Atomic uint32_t writes; /* Rises before and after each write to the recording. */
+	bool has_no_beats;	 /* The writer could not start the thread that counts them. */
+};
+
 struct ht_control {
 	uint32_t version;
 	_Alignas(HT_CACHE_LINE) _Atomic uint64_t next_stamp;
@@ -341,6 +352,8 @@ struct ht_control {
 	int32_t writer_pid;
 	bool lacks_robust_mutexes;    /* As under emulation. */
 	char failure[PATH_MAX + 256]; /* Why the writer gave up, if it did. */
+	struct ht_pulse pulse;
+	_Atomic bool is_abandoned; /* The shim has stopped waiting for the writer, and recording. */
 
 	/*
 	 * The writer answers each only after it has handled every event stamped before the request.

@@ -121,6 +121,7 @@ const struct ht_system_call ht_system_calls[] = {
 	ROW(prctl, WRITER | LAUNCHER | MAY_FAIL, 1, PR_GET_SECCOMP),
 
 	CALL(mincore, LIBUNWIND | MAY_FAIL, 0),
+	CALL(ppoll, OPTIONAL, 0, -1),
 	CALL(getppid, OPTIONAL, 0),
 	CALL(setsid, OPTIONAL, 0),
 	CALL(kill, LAUNCHER | MAY_FAIL, OWN_PID, 0),

@@ -9,6 +9,7 @@
 #include "preload/writer/attached.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/journal.h"
+#include "preload/writer/base/pulse.h"
 #include "preload/writer/loop.h"
 #include "preload/writer/output/header.h"
 
@@ -102,10 +103,13 @@ static void begin_file(struct ht_output *output, struct ht_control *control,
 {
 	const char *raw = getenv("HEAPTRACE_RAW");
 	ht_output_start_thread(output, raw && *raw && strcmp(raw, "0") != 0);
+	ht_pulse_start();
 
 	struct ht_compressor *compressor = NULL;
 	struct ht_control *naming = ht_attached_naming(control);
+	ht_pulse_count_write();
 	struct ht_error *error = ht_destination_open(destination, naming);
+	ht_pulse_count_write();
 	if (!error)
 		error = write_header(destination, &compressor);
 	if (!error)
@@ -146,6 +150,7 @@ int main(int argc, char **argv)
 	if (control == MAP_FAILED || control->version != HT_PROTOCOL_VERSION)
 		return EXIT_FAILURE;
 	ht_failure_init(control);
+	ht_pulse_init(control);
 	lock_alive_mutex(control);
 	ht_traced_process_init(&process, fds[HT_FD_LIFELINE], fds[HT_FD_PROC]);
 	ht_writer_stages_init(&stages, control, fds[HT_FD_SHARED], &process);

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include "preload/shim/base/filters.h"
+#include "preload/shim/base/signals.h"
 
 enum {
 	MAX_PARTS = 10
@@ -58,6 +59,7 @@ static struct iovec piece(const char *text)
 static void write_without_signals(const struct iovec *pieces, size_t count)
 {
 	ht_signal_mask previous = ht_block_signals(), pending = ht_pending_signals();
+	ht_unblock_harmless_signals(); /* stderr may be a full pipe. */
 	long result = ht_syscall(SYS_writev, STDERR_FILENO, pieces, count);
 	/* A seccomp filter may allow only write. */
 	for (size_t i = result == -EPERM ? 0 : count; i < count; i++)

@@ -51,6 +51,7 @@ struct ht_thread_state {
 	uint32_t last_hook_us; /* See fork_watch.h. */
 	int64_t bytes_until_sample;
 	uintptr_t last_sample; /* The block that the thread's previous call sampled, or 0. */
+	uint64_t held_signals; /* Those that the shim has blocked, and the program has not. */
 };
 
 extern struct ht_process ht_process HT_HIDDEN;

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "preload/shim/base/filters.h"
+#include "preload/shim/base/signals.h"
 #include "preload/shim/base/state.h"
 
 enum {
@@ -115,6 +116,8 @@ ht_signal_mask ht_block_signals_except(uint64_t spared)
 	call_if_allowed(&call, HT_FILTER_ANNOUNCED);
 	if (previous.bits & NOT_BLOCKED)
 		ht_process.calls_in_progress--;
+	else
+		ht_self.held_signals |= blocked.bits & ~previous.bits;
 	return previous;
 }
 
@@ -127,6 +130,7 @@ void ht_restore_signals(ht_signal_mask previous)
 {
 	if (previous.bits & NOT_BLOCKED)
 		return;
+	ht_self.held_signals &= previous.bits;
 	struct ht_kernel_call call = { SYS_rt_sigprocmask,
 				       { SIG_SETMASK, (long)&previous, 0, sizeof(previous) } };
 	call_if_allowed(&call, HT_FILTER_INSTALLED);
@@ -146,13 +150,30 @@ enum {
 	CONTENDED
 };
 
+enum {
+	LOCK_SLEEP_MS = 50
+};
+
+/* The holder may be waiting for the writer, so a long wait must not keep signals away. */
+static ht_signal_mask wait_for_lock(struct ht_lock *lock, ht_signal_mask previous)
+{
+	for (bool is_long = false; atomic_exchange(&lock->word, CONTENDED) != UNLOCKED;
+	     is_long = true) {
+		if (is_long)
+			ht_unblock_harmless_signals();
+		ht_futex_wait(&lock->word, CONTENDED, LOCK_SLEEP_MS);
+		ht_restore_signals(previous);
+		previous = ht_block_signals();
+	}
+	return previous;
+}
+
 void ht_lock(struct ht_lock *lock)
 {
 	ht_signal_mask previous = ht_block_signals();
 	uint32_t expected = UNLOCKED;
 	if (!atomic_compare_exchange_strong(&lock->word, &expected, LOCKED))
-		while (atomic_exchange(&lock->word, CONTENDED) != UNLOCKED)
-			ht_futex_wait(&lock->word, CONTENDED, 0);
+		previous = wait_for_lock(lock, previous);
 	lock->previous = previous;
 }
 

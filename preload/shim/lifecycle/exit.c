@@ -1,9 +1,8 @@
 #include "preload/shim/lifecycle/exit.h"
 
-#include <signal.h>
-
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
+#include "preload/shim/base/signals.h"
 #include "preload/shim/leaks/runtime_blocks.h"
 #include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/transport/channel.h"
@@ -17,9 +16,7 @@ static void finish(void *is_orderly)
 	if (!ht_is_traced_process())
 		return;
 	/* The user can still end the wait, but a timer that would never have fired cannot. */
-	ht_signal_mask signals =
-		ht_block_signals_except(ht_signal_bit(SIGINT) | ht_signal_bit(SIGTERM) |
-					ht_signal_bit(SIGQUIT) | ht_signal_bit(SIGHUP));
+	ht_signal_mask signals = ht_block_signals_except(HT_USER_SIGNALS);
 	ht_self.exiting_process = true;
 	/* Hold other threads at their next call, or they would run on among destroyed globals. */
 	ht_session.finishing++;

@@ -8,10 +8,11 @@
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/record/capture.h"
+#include "preload/shim/transport/waiting.h"
 
 enum {
-	CHECK_WRITER_MS = 50,
 	LONGEST_WAIT_MS = 500,
+	BEGINNING_WORDS = 32,
 	SWEPT_PER_CLAIM = 2,
 	IDLE_TRIED_PER_CLAIM = 16
 };
@@ -44,12 +45,21 @@ static void sweep(void)
 	}
 }
 
+/* A new thread is announced with its signals blocked, and so should not have to wait for room. */
+static bool has_room_to_begin(struct ht_buffer *buffer)
+{
+	if (!buffer->producer.ring || buffer->session != ht_session.number)
+		return true;
+	ht_ring_rewind(&buffer->producer);
+	return ht_ring_make_room(&buffer->producer, BEGINNING_WORDS).fits;
+}
+
 static struct ht_buffer *take_idle_buffer(void)
 {
 	struct ht_buffer **link = &idle_buffers;
 	for (int tried = 0; *link && tried < IDLE_TRIED_PER_CLAIM; tried++) {
 		struct ht_buffer *buffer = *link;
-		if (is_gone(buffer->owner_tid)) {
+		if (is_gone(buffer->owner_tid) && has_room_to_begin(buffer)) {
 			*link = buffer->next_idle;
 			buffer->is_idle = false;
 			return buffer;
@@ -223,18 +233,20 @@ static void return_to_first_buffer(void)
 }
 
 /* The writer wakes only some of the waiting threads at a time, so the wait has a limit. */
-static void wait_for_writer(struct ht_ring *ring)
+static bool wait_for_room(struct ht_writer_wait *wait, struct ht_ring *ring)
 {
-	for (int waited_ms = 0;
-	     waited_ms < LONGEST_WAIT_MS && ring->waiting && ht_writer_is_alive();
-	     waited_ms += CHECK_WRITER_MS)
-		ht_futex_wait(&ring->waiting, 1, CHECK_WRITER_MS);
+	for (int waited_ms = 0; waited_ms < LONGEST_WAIT_MS && ring->waiting && ht_check_writer();
+	     waited_ms += HT_SLEEP_MS)
+		if (!ht_wait_for_writer(wait, &ring->waiting, 1))
+			return false;
+	return true;
 }
 
 HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
 {
 	if (buffer != buffer->first && buffer->is_announced)
 		return_to_first_buffer();
+	struct ht_writer_wait wait = { 0 };
 	/* `waiting` is set before the second look at the tail, so no wake-up can be missed. */
 	for (bool will_sleep = false;; will_sleep = true) {
 		if (buffer->session != ht_session.number || !ht_check_writer())
@@ -246,8 +258,8 @@ HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
 			ht_wake_writer();
 		if (room.fits)
 			return true;
-		if (will_sleep)
-			wait_for_writer(buffer->producer.ring);
+		if (will_sleep && !wait_for_room(&wait, buffer->producer.ring))
+			return false;
 	}
 }
 

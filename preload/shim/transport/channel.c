@@ -15,11 +15,11 @@
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/session.h"
+#include "preload/shim/transport/waiting.h"
 
 enum {
 	MAX_RINGS = 1 << 16,
 	MAX_RINGS_MAPPED_AT_ONCE = 1 << 10,
-	CHECK_WRITER_MS = 50,
 	ANCHOR_BYTES = HT_LARGEST_PAGE,
 };
 
@@ -195,16 +195,29 @@ void ht_wake_writer(void)
 		ht_futex_wake(&ht_control->doorbell);
 }
 
-bool ht_ask_writer(struct ht_request *request)
+void ht_post_request(struct ht_request *request)
 {
-	uint32_t ticket = atomic_fetch_add(&request->asked, 1) + 1;
+	request->asked++;
 	ht_wake_writer();
-	for (;;) {
+}
+
+bool ht_await_answer(struct ht_request *request)
+{
+	/* A signal handler may fork, and leave the child with no writer or another one. */
+	uint32_t ticket = request->asked, session = ht_session.number;
+	for (struct ht_writer_wait wait = { 0 };;) {
 		uint32_t answered = atomic_load(&request->answered);
 		if ((int32_t)(answered - ticket) >= 0)
 			return true;
-		if (!ht_writer_is_alive())
+		if (!ht_session_is_connected() || !ht_writer_is_alive() ||
+		    !ht_wait_for_writer(&wait, &request->answered, answered) ||
+		    session != ht_session.number)
 			return false;
-		ht_futex_wait(&request->answered, answered, CHECK_WRITER_MS);
 	}
+}
+
+bool ht_ask_writer(struct ht_request *request)
+{
+	ht_post_request(request);
+	return ht_await_answer(request);
 }

@@ -25,7 +25,13 @@ bool ht_writer_is_alive(void);
 /* Returns whether the session is connected. If its writer has died, it gives up first. */
 bool ht_check_writer(void);
 void ht_wake_writer(void);
-/* Waits for the answer. Returns false if the writer died first. */
+void ht_post_request(struct ht_request *request);
+/*
+ * Waits until all that has been posted is answered. Returns false if the writer died first, or the
+ * wait was given up (waiting.h). Avoid calling it with signals blocked, as under a lock.
+ */
+bool ht_await_answer(struct ht_request *request);
+/* Does both. */
 bool ht_ask_writer(struct ht_request *request);
 
 static inline void ht_count_lost_event(void)

@@ -12,6 +12,7 @@
 
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/system.h"
+#include "preload/shim/transport/waiting.h"
 
 /* The C library's own clone. The next definition of `clone` may be a sanitizer's. */
 __typeof__(clone) __clone;
@@ -137,6 +138,8 @@ int ht_spawn_writer(const char *path, char *const *environment, int fds[static H
 	struct writer_launch launch = { path, environment, fds, adopts_orphans() };
 	errnum = start_intermediate(&launch);
 	ht_syscall(SYS_close, ready[1]);
+	if (!errnum && !ht_wait_for_writer_start(ready[0]))
+		errnum = EINTR;
 	if (!errnum)
 		ht_syscall(SYS_read, ready[0], &errnum, sizeof(errnum));
 	ht_syscall(SYS_close, ready[0]);

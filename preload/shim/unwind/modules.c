@@ -42,11 +42,23 @@ static void list_segments(struct ht_module_change *change, const struct dl_phdr_
 	change->segment_count = count;
 }
 
+static bool await_writer(void)
+{
+	return ht_session_is_connected() && ht_await_answer(&ht_control->change_module);
+}
+
+/* The wait for the writer comes after the lock, so that signal handlers can run during it. */
+static void unlock_modules(void)
+{
+	ht_unlock(&ht_process.modules_lock);
+	await_writer();
+}
+
 /* `info` is NULL unless the module has just been found. */
 static void tell_writer(const struct ht_loaded_module *module, bool loaded,
 			const struct dl_phdr_info *info)
 {
-	if (!ht_session_is_connected())
+	if (!await_writer())
 		return;
 	struct ht_module_change *change = &ht_control->module;
 	change->loaded = loaded;
@@ -57,7 +69,7 @@ static void tell_writer(const struct ht_loaded_module *module, bool loaded,
 	change->build_id_size = module->build_id_size;
 	memcpy(change->build_id, module->build_id, sizeof(change->build_id));
 	ht_join(change->name, sizeof(change->name), module->name);
-	ht_ask_writer(&ht_control->change_module);
+	ht_post_request(&ht_control->change_module);
 }
 
 static void notify(const struct ht_loaded_module *module, bool loaded,
@@ -123,7 +135,7 @@ static void add_from_loader(const struct dl_phdr_info *info)
 		module->is_scanned = true;
 	if (module && !ht_loader.end && ht_module_is_loader(info))
 		ht_loader = module->code;
-	ht_unlock(&ht_process.modules_lock);
+	unlock_modules();
 }
 
 /* The loader's entry for a module, or NULL. It has none to show while it is loading the module. */
@@ -191,7 +203,7 @@ void ht_modules_forget_all(void)
 	for (struct ht_loaded_module *module; (module = ht_module_table_before(NULL));)
 		drop(module);
 	loads_scanned = 0;
-	ht_unlock(&ht_process.modules_lock);
+	unlock_modules();
 }
 
 void ht_modules_announce_all(void)
@@ -200,7 +212,7 @@ void ht_modules_announce_all(void)
 	for (const struct ht_loaded_module *module = NULL;
 	     (module = ht_module_table_before(module));)
 		tell_writer(module, true, NULL);
-	ht_unlock(&ht_process.modules_lock);
+	unlock_modules();
 }
 
 void ht_modules_drop_by_name(const void *block)
@@ -209,7 +221,7 @@ void ht_modules_drop_by_name(const void *block)
 	struct ht_loaded_module *module = ht_module_table_named(block);
 	if (module)
 		drop(module);
-	ht_unlock(&ht_process.modules_lock);
+	unlock_modules();
 }
 
 /* _dl_find_object takes no lock, so it may be called from anywhere. It came with glibc 2.35. */
@@ -235,7 +247,7 @@ void ht_modules_drop_unloaded(void)
 	for (struct ht_loaded_module *module = NULL; (module = ht_module_table_before(module));)
 		if (!is_still_loaded(module))
 			drop(module);
-	ht_unlock(&ht_process.modules_lock);
+	unlock_modules();
 }
 
 static struct ht_loaded_module *discover(uintptr_t address)
@@ -257,8 +269,8 @@ static void note_generated_code(uintptr_t address)
 const struct ht_code *ht_modules_find_code(uintptr_t address)
 {
 	struct ht_loaded_module *module = ht_module_table_overlapping(address, address + 1);
-	if (!module)
-		module = discover(address);
+	if (!module && (module = discover(address)))
+		await_writer();
 	if (module)
 		module->is_unwound = true;
 	else

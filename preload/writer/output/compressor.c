@@ -9,6 +9,7 @@
 
 #include "preload/writer/base/cores.h"
 #include "preload/writer/base/journal.h"
+#include "preload/writer/base/pulse.h"
 #include "preload/writer/output/pace.h"
 
 struct ht_compressor {
@@ -53,7 +54,9 @@ struct ht_error *ht_compressor_create(int fd, const char *name, struct ht_compre
 static struct ht_error *write_buffer(const struct ht_compressor *compressor, size_t size)
 {
 	for (size_t done = 0; done < size;) {
+		ht_pulse_count_write();
 		ssize_t written = write(compressor->fd, compressor->buffer + done, size - done);
+		ht_pulse_count_write();
 		if (written < 0 && errno != EINTR)
 			return ht_error_create(
 				"cannot write %s: %s (%s)", compressor->name, strerror(errno),

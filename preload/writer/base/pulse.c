@@ -1,0 +1,39 @@
+#include "preload/writer/base/pulse.h"
+
+#include "preload/writer/base/clock.h"
+#include "preload/writer/base/futex.h"
+
+enum {
+	STACK_BYTES = 128 << 10
+};
+
+static struct ht_pulse *pulse;
+
+void ht_pulse_init(struct ht_control *control)
+{
+	pulse = &control->pulse;
+}
+
+/* This has a thread of its own, because the main loop also stands still while names are found. */
+static void *beat(void *unused)
+{
+	for (_Atomic uint32_t never = 0;; pulse->beats++)
+		ht_futex_wait(&never, 0, (int64_t)HT_BEAT_MS * HT_NS_PER_MS);
+	return unused;
+}
+
+void ht_pulse_start(void)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pulse->has_no_beats = pthread_create(&thread, &attributes, beat, NULL) != 0;
+	pthread_attr_destroy(&attributes);
+}
+
+void ht_pulse_count_write(void)
+{
+	if (pulse)
+		pulse->writes++;
+}
