@@ -92,14 +92,14 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 		ht_heap_begin_resize(heap, &user->caller, event.word);
 		break;
 	case HT_EVENT_RESIZED:
-		release(heap, output, user, ht_heap_finish_resize(&user->caller), false);
+		release(heap, output, user, ht_heap_finish_resize(heap, &user->caller), false);
 		allocate(dispatcher, heap, output, user, event);
 		break;
 	case HT_EVENT_RESIZE_OUTCOME:
 		if (event.word == HT_BLOCK_STAYS)
 			ht_heap_cancel_resize(heap, &user->caller);
 		else
-			release(heap, output, user, ht_heap_finish_resize(&user->caller),
+			release(heap, output, user, ht_heap_finish_resize(heap, &user->caller),
 				event.word == HT_BLOCK_WAS_TEMPORARY);
 		break;
 	case HT_EVENT_NOTE:

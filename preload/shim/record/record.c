@@ -1,7 +1,5 @@
 #include "preload/shim/record/record.h"
 
-#include <sys/single_threaded.h>
-
 #include "preload/shim/record/capture.h"
 #include "preload/shim/record/threads.h"
 
@@ -170,10 +168,9 @@ struct ht_resize ht_before_resize(const void *block)
 			return resize;
 		resize.state = HT_RESIZE_SAMPLED;
 	} else {
-		resize.state = __libc_single_threaded ? HT_RESIZE_ALONE : HT_RESIZE_ANNOUNCED;
+		resize.state = HT_RESIZE_ANNOUNCED;
 	}
-	if (resize.state != HT_RESIZE_ALONE)
-		ht_record_word(HT_EVENT_RESIZE_INTENT, resize.old);
+	ht_record_word(HT_EVENT_RESIZE_INTENT, resize.old);
 	return resize;
 }
 
@@ -185,8 +182,6 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 		ht_record_alloc(HT_EVENT_RESIZED, (uintptr_t)resized, size, caller);
 		return;
 	}
-	if (resize.state == HT_RESIZE_ALONE && is_gone)
-		ht_on_release((const void *)resize.old);
 	if (resize.state >= HT_RESIZE_ANNOUNCED && ht_is_traced()) {
 		bool is_temporary =
 			resize.state == HT_RESIZE_SAMPLED && ht_self.last_sample == resize.old;

@@ -43,15 +43,15 @@ static HT_INLINE void ht_on_release(const void *block)
 }
 
 /*
- * Another thread may be given the old address before realloc returns, but the call may also fail
- * and leave the block as it was. So a resize is two events: an intent before the real call, and an
- * outcome after it. `resized` is NULL if the call failed or, for size 0, released the block.
+ * Another thread or a coroutine may be given the old address before realloc returns, but the call
+ * may also fail and leave the block as it was. So a resize is two events: an intent before the real
+ * call, and an outcome after it. `resized` is NULL if the call failed or, for size 0, released the
+ * block.
  */
 struct ht_resize {
 	uintptr_t old;
 	enum {
 		HT_RESIZE_UNTRACKED, /* There is no old block, or it is not recorded. */
-		HT_RESIZE_ALONE,     /* With only one thread, no intent is needed. */
 		HT_RESIZE_ANNOUNCED,
 		HT_RESIZE_SAMPLED /* Announced, and taken out of the set of sampled blocks. */
 	} state;

@@ -1,5 +1,7 @@
 #include "preload/writer/heap/heap.h"
 
+#include <string.h>
+
 #include "preload/writer/base/failure.h"
 
 /* A sample stands for a number of calls that is not whole, so estimates are in fixed point. */
@@ -55,7 +57,6 @@ void ht_heap_caller_bind(struct ht_heap_caller *caller, uint32_t thread)
 {
 	caller->thread = thread;
 	caller->birth_epoch = 0;
-	caller->resizes.count = 0;
 }
 
 static uint32_t number_birth(struct ht_heap *heap, uint32_t tick, uint32_t thread)
@@ -74,20 +75,40 @@ void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller)
 
 void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, uint64_t address)
 {
-	struct ht_pending_resize resize = { address, ht_heap_take(heap, address) };
-	ht_check_memory(ht_array_push(&caller->resizes, resize));
+	struct ht_pending_resize resize = { address, ht_heap_take(heap, address), caller->thread };
+	ht_check_memory(ht_array_push(&heap->resizes, resize));
 }
 
-/* Without a pending resize, the result holds no block. */
-static struct ht_pending_resize pop_resize(struct ht_heap_caller *caller)
+static struct ht_pending_resize remove_resize(struct ht_heap *heap, size_t index)
 {
-	return caller->resizes.count ? caller->resizes.items[--caller->resizes.count]
-				     : (struct ht_pending_resize){ 0 };
+	struct ht_pending_resize *item = &heap->resizes.items[index], removed = *item;
+	if (index != --heap->resizes.count)
+		memmove(item, item + 1, (heap->resizes.count - index) * sizeof(*item));
+	return removed;
+}
+
+/* The thread's latest. If it has none, the result holds no block. */
+static struct ht_pending_resize pop_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
+{
+	for (size_t i = heap->resizes.count; i--;)
+		if (heap->resizes.items[i].thread == caller->thread)
+			return remove_resize(heap, i);
+	return (struct ht_pending_resize){ 0 };
+}
+
+/* A covered block, or else that of a resize which a signal handler has jumped out of. */
+struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address)
+{
+	struct ht_live_block covered = ht_live_blocks_take_covered(&heap->live, address);
+	for (size_t i = heap->resizes.count; !covered.info && i--;)
+		if (heap->resizes.items[i].address == address && heap->resizes.items[i].block.info)
+			return remove_resize(heap, i).block;
+	return covered;
 }
 
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 {
-	struct ht_pending_resize resize = pop_resize(caller);
+	struct ht_pending_resize resize = pop_resize(heap, caller);
 	if (!resize.block.info)
 		return;
 	struct ht_live_block other = ht_live_blocks_make_room(&heap->live, resize.address);
@@ -98,7 +119,7 @@ void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 			   (struct ht_recent_block){ resize.address, resize.block.info, birth });
 }
 
-struct ht_live_block ht_heap_finish_resize(struct ht_heap_caller *caller)
+struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 {
-	return pop_resize(caller).block;
+	return pop_resize(heap, caller).block;
 }

@@ -18,6 +18,7 @@
 struct ht_pending_resize {
 	uint64_t address;
 	struct ht_live_block block;
+	uint32_t thread;
 };
 
 /* What accounting keeps for one sequence of a thread's calls. Zero-initialize it. */
@@ -25,7 +26,6 @@ struct ht_heap_caller {
 	uint32_t thread;
 	uint32_t birth;	      /* The number of (the current tick, `thread`) among the births. */
 	uint32_t birth_epoch; /* `birth` is valid while this equals the heap's. */
-	HT_ARRAY(struct ht_pending_resize) resizes; /* A stack: a signal handler can nest them. */
 };
 
 struct ht_heap {
@@ -35,6 +35,8 @@ struct ht_heap {
 	/* The `a` record of the last event if that allocated; otherwise 0, as in heaptrack. */
 	uint32_t last_number;
 	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
+	/* Oldest first. A signal handler can nest them, and make its thread change rings. */
+	HT_ARRAY(struct ht_pending_resize) resizes;
 	struct ht_info_table infos;
 	struct ht_live_blocks live;
 };
@@ -55,9 +57,10 @@ void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, u
 /* The last resize has failed: its block is live again, as old as it was. */
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
 /* The last resize has done away with its block, which is returned for ht_heap_release(). */
-struct ht_live_block ht_heap_finish_resize(struct ht_heap_caller *caller);
+struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
 
 /* The slow paths of the inline functions below. */
+struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address);
 void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller);
 void ht_heap_estimate_allocation(struct ht_heap *heap, uint32_t info);
 void ht_heap_estimate_release(struct ht_heap *heap, uint32_t info, bool is_temporary);
@@ -95,7 +98,7 @@ HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap
 HT_HOT_PATH struct ht_live_block ht_heap_take(struct ht_heap *heap, uint64_t address)
 {
 	struct ht_live_block block = ht_live_blocks_take(&heap->live, address);
-	return ht_likely(block.info) ? block : ht_live_blocks_take_covered(&heap->live, address);
+	return ht_likely(block.info) ? block : ht_heap_take_hidden(heap, address);
 }
 
 /* block.info is not 0. */
