@@ -122,6 +122,10 @@ const struct ht_system_call ht_system_calls[] = {
 
 	CALL(mincore, LIBUNWIND | MAY_FAIL, 0),
 	CALL(ppoll, OPTIONAL, 0, -1),
+	CALL(mlock, OPTIONAL, 0),
+	CALL(mlock2, OPTIONAL, 0),
+	CALL(munlock, OPTIONAL, 0),
+	CALL(munlockall, OPTIONAL, 0),
 	CALL(getppid, OPTIONAL, 0),
 	CALL(setsid, OPTIONAL, 0),
 	CALL(kill, LAUNCHER | MAY_FAIL, OWN_PID, 0),

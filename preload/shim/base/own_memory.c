@@ -1,8 +1,10 @@
 #include "preload/shim/base/own_memory.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "preload/shim/base/maps.h"
 #include "preload/shim/base/system.h"
 
 #ifdef SYS_mmap2
@@ -12,7 +14,7 @@
 #endif
 
 enum {
-	MAX_LISTED = 128,
+	MAX_LISTED = 1024,
 	MAX_WATCHED = 256
 };
 
@@ -20,7 +22,13 @@ enum {
 static struct {
 	_Atomic uintptr_t start;
 	size_t size;
+	bool may_serve_program; /* The program's allocator may have mapped it. */
 } listed[MAX_LISTED];
+
+extern const char __ehdr_start[] HT_HIDDEN;
+extern const char _end[] HT_HIDDEN;
+
+_Atomic bool ht_own_memory_evades_locks;
 
 static ht_own_memory_listener *_Atomic current_listener;
 
@@ -43,37 +51,89 @@ void ht_own_memory_report(uintptr_t start, size_t size)
 		listener(start, size);
 }
 
-void ht_own_memory_add(uintptr_t start, size_t size)
+static void list(uintptr_t start, size_t size, bool may_serve_program)
 {
 	for (size_t i = 0; i < MAX_LISTED; i++) {
 		uintptr_t unused = 0;
 		if (!listed[i].start &&
 		    atomic_compare_exchange_strong(&listed[i].start, &unused, start)) {
 			listed[i].size = size;
+			listed[i].may_serve_program = may_serve_program;
 			break;
 		}
 	}
 	ht_own_memory_report(start, size);
 }
 
+void ht_own_memory_add(uintptr_t start, size_t size)
+{
+	list(start, size, true);
+}
+
+/* As ht_own_memory_holds(), for one range. */
+static bool range_holds(uintptr_t start, size_t size, uintptr_t address, uintptr_t *end)
+{
+	uintptr_t page = (uintptr_t)getpagesize(), range_end = (start + size + page - 1) & -page;
+	uintptr_t boundary = address < start ? start : range_end;
+	if (address < boundary && boundary < *end)
+		*end = boundary;
+	return start <= address && address < range_end;
+}
+
+bool ht_own_memory_holds(uintptr_t address, uintptr_t *end)
+{
+	bool is_own =
+		range_holds((uintptr_t)__ehdr_start, (size_t)(_end - __ehdr_start), address, end);
+	for (size_t i = 0; i < MAX_LISTED; i++) {
+		uintptr_t start = listed[i].start;
+		if (start && !listed[i].may_serve_program)
+			is_own |= range_holds(start, listed[i].size, address, end);
+	}
+	return is_own;
+}
+
 static void forget(uintptr_t start)
 {
 	for (size_t i = 0; i < MAX_LISTED; i++)
 		if (listed[i].start == start)
-			listed[i].start = 0;
+			listed[i].size = 0, listed[i].start = 0;
+}
+
+static long map(void *address, size_t size, int flags, int fd)
+{
+	return ht_syscall(SYS_MAP, address, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+}
+
+/*
+ * After mlockall(MCL_FUTURE), a new mapping is locked and must fit under the limit. But one that has
+ * been unlocked stays so when it grows, so this starts with a single page.
+ */
+static long map_unlocked(void *address, size_t size, int flags, int fd)
+{
+	size_t first_size = address ? size : 1;
+	long first = map(address, first_size, flags, fd);
+	if (ht_failed(first))
+		return first;
+	ht_syscall(SYS_munlock, first, first_size);
+	long whole = address ? first : ht_syscall(SYS_mremap, first, 1, size, MREMAP_MAYMOVE);
+	if (ht_failed(whole))
+		ht_syscall(SYS_munmap, first, first_size);
+	return whole;
 }
 
 void *ht_map_at(void *address, size_t size, int flags, int fd)
 {
 	flags |= fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-	long result = ht_syscall(SYS_MAP, address, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+	long result = ht_own_memory_evades_locks ? -EAGAIN : map(address, size, flags, fd);
+	if (result == -EAGAIN)
+		result = map_unlocked(address, size, flags, fd);
 	if (ht_failed(result))
 		return NULL;
 	if (flags & MAP_FIXED)
 		forget((uintptr_t)result);
 	/* The writer recognises the shared memory by its file's name. */
 	if (fd < 0)
-		ht_own_memory_add((uintptr_t)result, size);
+		list((uintptr_t)result, size, false);
 	return (void *)result;
 }
 
@@ -93,56 +153,52 @@ struct mapped_span {
 	uintptr_t end;
 };
 
-static struct mapped_span before[MAX_WATCHED];
-static size_t before_count;
+struct mapped_spans {
+	size_t count; /* MAX_WATCHED if there were too many. */
+	struct mapped_span items[MAX_WATCHED];
+};
 
-/* Reads all mappings, joining neighbours. Returns 0 if they cannot be read or are too many. */
-static size_t list_mappings(struct mapped_span spans[static MAX_WATCHED])
+static struct mapped_spans before, after;
+
+/* Joins neighbours. The heap and the stack are never ours, although they may grow meanwhile. */
+static void add_span(const struct ht_maps_line *line, void *context)
 {
-	static char text[4096];
-	long fd = ht_syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-	uintptr_t fields[2] = { 0 };
-	size_t count = 0, field = 0;
-	for (long size;
-	     count < MAX_WATCHED && (size = ht_syscall(SYS_read, fd, text, sizeof(text))) > 0;) {
-		for (const char *at = text; at < text + size && count < MAX_WATCHED; at++) {
-			if (*at == '\n') {
-				if (count && spans[count - 1].end == fields[0])
-					spans[count - 1].end = fields[1];
-				else
-					spans[count++] =
-						(struct mapped_span){ fields[0], fields[1] };
-				fields[0] = fields[1] = field = 0;
-			} else if (*at == '-' || *at == ' ') {
-				field++;
-			} else if (field < 2) {
-				fields[field] = fields[field] << 4 |
-						(uintptr_t)(*at > '9' ? *at - 'a' + 10 : *at - '0');
-			}
-		}
-	}
-	ht_syscall(SYS_close, fd);
-	return count < MAX_WATCHED ? count : 0;
+	struct mapped_spans *spans = context;
+	if (spans->count == MAX_WATCHED || *line->name == '[')
+		return;
+	if (spans->count && spans->items[spans->count - 1].end == line->start)
+		spans->items[spans->count - 1].end = line->end;
+	else
+		spans->items[spans->count++] = (struct mapped_span){ line->start, line->end };
+}
+
+/* Leaves none if they cannot be read or are too many. */
+static void list_mappings(struct mapped_spans *spans)
+{
+	spans->count = 0;
+	if (!ht_visit_mappings(add_span, spans) || spans->count == MAX_WATCHED)
+		spans->count = 0;
 }
 
 void ht_own_memory_watch_begin(void)
 {
-	before_count = list_mappings(before);
+	list_mappings(&before);
 }
 
 void ht_own_memory_watch_end(void)
 {
-	static struct mapped_span after[MAX_WATCHED];
-	size_t count = before_count ? list_mappings(after) : 0;
-	const struct mapped_span *old = before, *last_old = before + before_count;
-	for (struct mapped_span *span = after; span < after + count; span++) {
+	if (!before.count)
+		return;
+	list_mappings(&after);
+	const struct mapped_span *old = before.items, *last_old = old + before.count;
+	for (struct mapped_span *span = after.items; span < after.items + after.count; span++) {
 		for (; old < last_old && old->start < span->end; old++) {
 			if (old->start > span->start)
-				ht_own_memory_add(span->start, old->start - span->start);
+				list(span->start, old->start - span->start, false);
 			if (old->end > span->start)
 				span->start = old->end;
 		}
 		if (span->start < span->end)
-			ht_own_memory_add(span->start, span->end - span->start);
+			list(span->start, span->end - span->start, false);
 	}
 }

@@ -4,13 +4,21 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "preload/shim/base/system.h"
+
+/* Set once the program may have called mlockall(MCL_FUTURE). Our new mappings then stay unlocked. */
+extern _Atomic bool ht_own_memory_evades_locks HT_HIDDEN;
 
 /* Readable and writable; a negative fd means anonymous. Both return NULL on failure. */
 void *ht_map_at(void *address, size_t size, int flags, int fd);
 void *ht_map(size_t size);
 void ht_unmap(void *address, size_t size);
+
+/*
+ * Whether the page at address is the shim's own private memory or code, which the program never
+ * uses. It lowers *end to where the answer may change.
+ */
+bool ht_own_memory_holds(uintptr_t address, uintptr_t *end);
 
 typedef void ht_own_memory_listener(uintptr_t start, size_t size);
 

@@ -35,6 +35,7 @@
 	X(mremap)                  \
 	X(mprotect)                \
 	X(madvise)                 \
+	X(mlockall)                \
 	X(brk)                     \
 	X(pthread_create)          \
 	X(pthread_setname_np)      \

@@ -123,14 +123,13 @@ static bool review(struct ht_writer_wait *wait)
 	uint32_t now_ms = look_at_writer(), stalled_ms = stall.length_ms;
 	if (!wait->began_ms)
 		wait->began_ms = now_ms;
-	bool must_end = stall.is_asked_to_end && stalled_ms >= GIVE_UP_MS;
-	if (ht_self.exiting_process && ht_session.finishing &&
-	    (must_end || (stalled_ms >= EXPLAIN_MS && may_exit_early()))) {
-		explain(true);
-		return false;
-	}
-	if (must_end) {
-		abandon_session();
+	bool is_exiting = ht_self.exiting_process && ht_session.finishing;
+	if ((stall.is_asked_to_end && stalled_ms >= GIVE_UP_MS) ||
+	    (is_exiting && stalled_ms >= EXPLAIN_MS && may_exit_early())) {
+		if (wait->is_for_whole_file)
+			explain(true);
+		else
+			abandon_session();
 		return false;
 	}
 	if (stalled_ms >= EXPLAIN_MS ||

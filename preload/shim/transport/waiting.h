@@ -15,15 +15,16 @@ enum {
 	HT_SLEEP_MS = 50
 };
 
-/* Zero-initialize it for each wait. */
+/* Zero-initialize it for each wait, and set the first member. */
 struct ht_writer_wait {
+	bool is_for_whole_file; /* The wait at exit, which can be given up at no loss. */
 	bool has_slept;
 	uint32_t began_ms;
 };
 
 /*
  * Sleeps while *word is `expected`, for HT_SLEEP_MS at most. Returns false if the wait must be
- * given up. The session has then ended, unless the calling thread is exiting the process.
+ * given up. The session has then ended, unless the wait is for the whole file.
  */
 bool ht_wait_for_writer(struct ht_writer_wait *wait, _Atomic uint32_t *word, uint32_t expected);
 /* For the writer's start: waits until fd can be read. Returns false if that was given up. */
