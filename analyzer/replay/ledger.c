@@ -279,8 +279,8 @@ HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap
 	ledger->tally = tally;
 }
 
-struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
-				       size_t count)
+static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				   size_t count)
 {
 	const struct ht_query *query = ledger->query;
 	if (query->ignores_heap || ledger->clock->window == HT_WINDOW_CLOSED)
@@ -302,6 +302,19 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 	else
 		post_events(ledger, events, count, needs);
 	return check_tally(ledger);
+}
+
+struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				       size_t count)
+{
+	if (ht_likely(!ledger->next_size || !count))
+		return post_batch(ledger, events, count);
+	int64_t *size = &ledger->infos.items[events->info].size, rounded = *size;
+	*size = ledger->next_size;
+	struct ht_error *error = post_batch(ledger, events, 1);
+	*size = rounded;
+	ledger->next_size = 0;
+	return error ? error : post_batch(ledger, events + 1, count - 1);
 }
 
 static struct ht_ledger_info info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)

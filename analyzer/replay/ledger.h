@@ -58,7 +58,8 @@ struct ht_ledger {
 	uint32_t recent_threads[64]; /* A cache of indices, by the low bits of the number. */
 
 	struct ht_tally tally;
-	uint64_t guessed_releases;   /* They may have been of blocks from before the window. */
+	int64_t next_size;	   /* If not 0, the next event has this size and not its info's. */
+	uint64_t guessed_releases; /* They may have been of blocks from before the window. */
 	uint64_t unmatched_releases; /* They were of more than their stack had live. */
 };
 

@@ -135,6 +135,9 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 	case HT_RECORD_SAMPLE:
 		profile->sample_bytes = (int64_t)record->sample_bytes;
 		break;
+	case HT_RECORD_SIZE:
+		replay->ledger.next_size = (int64_t)record->true_size;
+		break;
 	case HT_RECORD_ALLOCATOR:
 		add_message(&profile->allocators, record->allocator);
 		break;

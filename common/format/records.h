@@ -40,6 +40,7 @@ enum ht_record_type {
 	HT_RECORD_ALLOCATION_INFO,
 	HT_RECORD_ALLOCATION,
 	HT_RECORD_RELEASE,
+	HT_RECORD_SIZE,
 
 	HT_RECORD_TIME,
 	HT_RECORD_RSS,
@@ -324,6 +325,7 @@ struct ht_record {
 		struct ht_slice unsampled;
 
 		struct ht_slice warning;
+		uint64_t true_size;
 		uint64_t lost_events;
 		struct ht_children_record children;
 		struct ht_verified_record verified;

@@ -117,6 +117,7 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		EVENT_FIELD(THREAD, release.thread),
 		EVENT_FIELD(OWNER, release.owner),
 		EVENT_FIELD(NUMBER, release.temporary)) },
+	[HT_RECORD_SIZE] = { "#size", FIELDS(NUMBER(true_size, "a size", HT_MAX_AMOUNT)) },
 
 	[HT_RECORD_TIME] = { "c", FIELDS(NUMBER(time_ms, "a time", HT_MAX_AMOUNT >> 16)) },
 	[HT_RECORD_RSS] = { "R", FIELDS(

@@ -1,5 +1,6 @@
 #include "preload/writer/heap/allocation_infos.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "preload/writer/base/failure.h"
@@ -30,6 +31,36 @@ static uint32_t add_info(struct ht_info_table *infos, uint32_t node, uint32_t si
 	return info;
 }
 
+static bool is_private(const struct ht_info_table *infos, uint32_t info)
+{
+	return infos->all.items[info].size_code >= HT_PRIVATE_SIZE;
+}
+
+static void print_true_size(struct ht_info_table *infos, uint64_t size)
+{
+	ht_print_record(infos->stacks.output, HT_RECORD_SIZE,
+			.true_size = infos->sample_bytes ? ht_infos_weight(infos, size) : size);
+}
+
+static void number_private(struct ht_info_table *infos, uint32_t info)
+{
+	uint32_t shared = infos->all.items[info].number & ~HT_UNNUMBERED;
+	if (infos->all.items[shared].number >= HT_UNNUMBERED)
+		shared = ht_infos_assign_number(infos, shared);
+	infos->all.items[info].number = infos->all.items[shared].number;
+	print_true_size(infos, ht_info_size(infos, info));
+}
+
+uint64_t ht_infos_release_large(struct ht_info_table *infos, uint32_t info)
+{
+	uint64_t size = ht_info_size(infos, info);
+	if (is_private(infos, info)) {
+		print_true_size(infos, size);
+		ht_check_memory(ht_array_push(&infos->unused_private, info));
+	}
+	return size;
+}
+
 /*
  * heaptrack_print takes a release of `a` record 0 for a temporary whenever it follows another
  * release. Record 0 cannot be a dummy, since heaptrack_gui crashes on one that is unused. So the
@@ -37,6 +68,10 @@ static uint32_t add_info(struct ht_info_table *infos, uint32_t node, uint32_t si
  */
 uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info)
 {
+	if (ht_unlikely(is_private(infos, info))) {
+		number_private(infos, info);
+		return info;
+	}
 	uint64_t size = ht_info_size(infos, info);
 	uint32_t node = infos->all.items[info].number & ~HT_UNNUMBERED;
 	if (!infos->numbered)
@@ -58,37 +93,108 @@ void ht_infos_finish(struct ht_info_table *infos)
 		ht_infos_assign_number(infos, 0);
 }
 
-/* Makes a size fit in 32 bits, by numbering the rare ones that do not. */
-static uint32_t size_code(struct ht_info_table *infos, uint64_t size)
+static uint32_t add_large_size(struct ht_info_table *infos, uint64_t size)
 {
-	if (ht_likely(size < HT_LARGE_SIZE))
-		return (uint32_t)size;
+	uint32_t index =
+		ht_checked_index(infos->large_sizes.count * 2) / 2; /* Two bits are flags. */
+	ht_check_memory(ht_array_push(&infos->large_sizes, size));
+	return index;
+}
+
+/* Numbers the rare sizes that do not fit in a code. Returns 0 if it may not add this one. */
+static uint32_t large_size_code(struct ht_info_table *infos, uint64_t size, bool may_add)
+{
 	uint32_t code = ht_index_map_get(&infos->large_size_codes, size);
-	if (!code) {
-		code = HT_LARGE_SIZE | ht_checked_index(infos->large_sizes.count);
-		ht_check_memory(ht_index_map_put(&infos->large_size_codes, size, code) &&
-				ht_array_push(&infos->large_sizes, size));
+	if (!code && may_add) {
+		code = HT_LARGE_SIZE | add_large_size(infos, size);
+		ht_check_memory(ht_index_map_put(&infos->large_size_codes, size, code));
 	}
 	return code;
 }
 
-uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
-				uint64_t size)
+/* Returns 0 if there is no such info, and it may not add one. */
+HT_HOT_PATH uint32_t info_of(struct ht_info_table *infos, uint32_t node, uint64_t size,
+				  bool may_add)
 {
-	uint32_t node = ht_stack_tree_resolve(&infos->stacks, path), code = size_code(infos, size);
+	uint32_t code = (uint32_t)size;
+	if (ht_unlikely(size >= HT_LARGE_SIZE) && !(code = large_size_code(infos, size, may_add)))
+		return 0;
 	/* Most stacks allocate one size only, so the node itself holds its first info. */
 	uint32_t *first = &infos->stacks.nodes.items[node].first_info;
-	if (!*first)
+	if (!*first && may_add)
 		*first = add_info(infos, node, code);
-	if (infos->all.items[*first].size_code == code)
+	if (!*first || infos->all.items[*first].size_code == code)
 		return *first;
 
 	uint64_t key = (uint64_t)node << 32 | code;
 	uint32_t info = ht_index_map_get(&infos->later_infos, key);
-	if (!info) {
+	if (!info && may_add) {
 		info = add_info(infos, node, code);
 		ht_check_memory(ht_index_map_put(&infos->later_infos, key, info));
 	}
+	return info;
+}
+
+/* To the nearest number with four significant bits, which is at most 6.25% away. */
+static uint64_t round_size(uint64_t size)
+{
+	if (size < 16 || size >> 63)
+		return size;
+	int dropped = 60 - __builtin_clzll(size);
+	return ((size >> (dropped - 1)) + 1) >> 1 << dropped;
+}
+
+static uint32_t make_private(struct ht_info_table *infos, uint32_t shared, uint64_t size)
+{
+	if (!infos->unused_private.count) {
+		infos->private_count++;
+		return add_info(infos, shared, HT_PRIVATE_SIZE | add_large_size(infos, size));
+	}
+	uint32_t info = infos->unused_private.items[--infos->unused_private.count];
+	struct ht_info_entry *entry = &infos->all.items[info];
+	entry->number = HT_UNNUMBERED + shared;
+	infos->large_sizes.items[entry->size_code & ~HT_PRIVATE_SIZE] = size;
+	return info;
+}
+
+static uint32_t info_limit(const struct ht_info_table *infos)
+{
+	return infos->stacks.limit / 2;
+}
+
+/* A pooled info keeps its stack while there is room. There are only some 500 rounded sizes. */
+static __attribute__((noinline)) uint32_t pool(struct ht_info_table *infos, uint32_t node,
+					       uint64_t size)
+{
+	uint32_t limit = info_limit(infos);
+	if (!infos->is_full)
+		ht_print_warning(
+			infos->stacks.output,
+			"the program exceeds the limit of %" PRIu32 " distinct pairs of a "
+			"stack and a size, so later ones are pooled, and may lose their "
+			"stacks; calls, bytes, peak and leaks are exact in total, but "
+			"temporary allocations are not, and the histogram and heaptrack's "
+			"tools show sizes rounded by up to 6%% (raise HEAPTRACE_MAX_STACKS, "
+			"or use --sample)",
+			limit);
+	infos->is_full = true;
+	uint64_t rounded = round_size(size);
+	bool has_room = infos->all.count - infos->private_count < limit + limit / HT_POOL_SHARE;
+	uint32_t shared = info_of(infos, node, rounded, has_room);
+	if (!shared)
+		shared = info_of(infos, ht_stack_tree_pool_root(&infos->stacks), rounded, true);
+	return rounded == size ? shared : make_private(infos, shared, size);
+}
+
+uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
+				uint64_t size, struct ht_fingerprint key)
+{
+	uint32_t node = ht_stack_tree_resolve(&infos->stacks, path);
+	uint32_t info = info_of(infos, node, size, infos->all.count <= info_limit(infos));
+	if (ht_unlikely(!info) && is_private(infos, info = pool(infos, node, size)))
+		return info;
+	*ht_info_cache_slot(infos, key) =
+		(struct ht_info_cache_entry){ key.first, (uint32_t)key.second, info };
 	return info;
 }
 

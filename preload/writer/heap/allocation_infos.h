@@ -11,6 +11,11 @@
  * 96-bit fingerprint of the whole stack and the size, so that a repeated allocation costs one
  * lookup however deep its stack is. The cache trusts the fingerprint, and does not compare the
  * stacks.
+ *
+ * There may be half as many infos as nodes. Past that limit, a new pair is *pooled*: it shares the
+ * `a` record of a rounded size. To keep the totals exact, each such block gets a *private info*
+ * that holds its true size, which a `#size` record gives before the block's `+` and `-`. A private
+ * info is reused after the release, so there are no more of them than live blocks.
  */
 #pragma once
 
@@ -37,10 +42,14 @@ struct ht_info_cache_entry {
 
 #define HT_UNNUMBERED HT_INDEX_LIMIT
 #define HT_LARGE_SIZE HT_INDEX_LIMIT
+#define HT_PRIVATE_SIZE (HT_LARGE_SIZE | HT_LARGE_SIZE >> 1)
 
 struct ht_info_entry {
-	uint32_t size_code; /* The size, or HT_LARGE_SIZE plus an index into large_sizes. */
-	uint32_t number;    /* Until it has one, HT_UNNUMBERED plus its stack's node. */
+	/* The size, or an index into large_sizes plus HT_LARGE_SIZE or HT_PRIVATE_SIZE. */
+	uint32_t size_code;
+	/* Until it has one, HT_UNNUMBERED plus its stack's node; if private, plus the shared info.
+	 */
+	uint32_t number;
 };
 
 struct ht_info_table {
@@ -52,13 +61,18 @@ struct ht_info_table {
 	struct ht_index_map later_infos; /* By node and size code: all but each node's first. */
 	struct ht_index_map large_size_codes;
 	HT_ARRAY(uint64_t) large_sizes;
+	bool is_full;
+	uint32_t private_count;
+	HT_ARRAY(uint32_t) unused_private;
 };
 
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 		   const struct ht_start *start);
 
+/* The slow paths of the inline functions below. */
 uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
-				uint64_t size);
+				uint64_t size, struct ht_fingerprint key);
+uint64_t ht_infos_release_large(struct ht_info_table *infos, uint32_t info);
 
 /* Writes an unnumbered info's `a` record. Returns the info to charge this allocation to. */
 uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info);
@@ -75,7 +89,14 @@ static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t 
 {
 	uint32_t code = infos->all.items[info].size_code;
 	return ht_likely(code < HT_LARGE_SIZE) ? code
-					       : infos->large_sizes.items[code - HT_LARGE_SIZE];
+					       : infos->large_sizes.items[code & ~HT_PRIVATE_SIZE];
+}
+
+/* Call once for each release, before its record is printed. Returns the block's size. */
+static inline uint64_t ht_infos_release(struct ht_info_table *infos, uint32_t info)
+{
+	uint32_t code = infos->all.items[info].size_code;
+	return ht_likely(code < HT_LARGE_SIZE) ? code : ht_infos_release_large(infos, info);
 }
 
 static inline struct ht_fingerprint ht_fingerprint_extend(struct ht_fingerprint base, uint64_t word)
@@ -100,8 +121,7 @@ static inline uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stac
 {
 	struct ht_info_cache_entry *entry = ht_info_cache_slot(infos, key);
 	if (ht_unlikely(entry->first != key.first || entry->second != (uint32_t)key.second))
-		*entry = (struct ht_info_cache_entry){ key.first, (uint32_t)key.second,
-						       ht_infos_find_uncached(infos, path, size) };
+		return ht_infos_find_uncached(infos, path, size, key);
 	__builtin_prefetch(&infos->all.items[entry->info]);
 	return entry->info;
 }

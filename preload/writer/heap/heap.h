@@ -106,7 +106,7 @@ HT_HOT_PATH struct ht_accounted_release
 ht_heap_release(struct ht_heap *heap, struct ht_live_block block, bool is_sampled_temporary)
 {
 	uint32_t number = heap->infos.all.items[block.info].number;
-	heap->totals.live_bytes -= ht_info_size(&heap->infos, block.info);
+	heap->totals.live_bytes -= ht_infos_release(&heap->infos, block.info);
 	heap->totals.temporary += heap->last_number == number;
 	if (ht_unlikely(heap->infos.sample_bytes))
 		ht_heap_estimate_release(heap, block.info, is_sampled_temporary);

@@ -1,5 +1,9 @@
 #include "preload/writer/heap/stack_tree.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/base/size.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/tables.h"
 #include "preload/writer/output/heap_records.h"
@@ -9,10 +13,30 @@ enum {
 	LISTED_CHILDREN = 4
 };
 
+enum {
+	DEFAULT_LIMIT = 32 * 1000 * 1000,
+	LOWEST_LIMIT = 100,
+	HIGHEST_LIMIT = 1000 * 1000 * 1000,
+	POOLED_FRAMES = 4
+};
+
+static uint32_t read_limit(void)
+{
+	const char *text = getenv("HEAPTRACE_MAX_STACKS");
+	struct ht_size size = { .value = DEFAULT_LIMIT };
+	if (text && *text &&
+	    (!ht_parse_size(text, HT_KILO_DECIMAL, &size) || size.has_byte_unit ||
+	     size.value < LOWEST_LIMIT || size.value > HIGHEST_LIMIT))
+		ht_fail(ht_error_create(
+			"HEAPTRACE_MAX_STACKS must be a number from 100 to 1G, such as 64M"));
+	return (uint32_t)size.value;
+}
+
 void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
 			const struct ht_start *start)
 {
-	*tree = (struct ht_stack_tree){ .shim_start = start->shim_start,
+	*tree = (struct ht_stack_tree){ .limit = read_limit(),
+					.shim_start = start->shim_start,
 					.shim_end = start->shim_end,
 					.output = output };
 	ht_table_push(&tree->nodes, (struct ht_stack_node){ 0 });
@@ -26,11 +50,16 @@ uint32_t ht_checked_index(size_t count)
 	return (uint32_t)count;
 }
 
+static bool is_shims(const struct ht_stack_tree *tree, uint64_t ip)
+{
+	return ip >= tree->shim_start && ip < tree->shim_end;
+}
+
 /* Returns 0 for a frame of the shim's, such as that of its pthread_create wrapper. */
 static uint32_t address_index(struct ht_stack_tree *tree, uint64_t ip)
 {
 	uint32_t index = ht_index_map_get(&tree->addresses, ip);
-	if (ht_likely(index) || (ip >= tree->shim_start && ip < tree->shim_end))
+	if (ht_likely(index) || is_shims(tree, ip))
 		return index;
 	index = tree->address_count = ht_checked_index(tree->address_count + (size_t)1);
 	ht_check_memory(ht_index_map_put(&tree->addresses, ip, index));
@@ -47,11 +76,12 @@ static uint32_t add_node(struct ht_stack_tree *tree, uint32_t parent, uint32_t a
 	return index;
 }
 
-static uint32_t unlisted_child(struct ht_stack_tree *tree, uint32_t parent, uint32_t address)
+static uint32_t unlisted_child(struct ht_stack_tree *tree, uint32_t parent, uint32_t address,
+			       bool may_add)
 {
 	uint64_t key = (uint64_t)parent << 32 | address;
 	uint32_t child = ht_index_map_get(&tree->unlisted_children, key);
-	if (!child) {
+	if (!child && may_add) {
 		child = add_node(tree, parent, address);
 		ht_check_memory(ht_index_map_put(&tree->unlisted_children, key, child));
 	}
@@ -59,7 +89,8 @@ static uint32_t unlisted_child(struct ht_stack_tree *tree, uint32_t parent, uint
 }
 
 /* Nodes made together lie together, so these short lists miss the cache less than a hash map. */
-static uint32_t child_of(struct ht_stack_tree *tree, uint32_t parent, uint32_t address)
+HT_HOT_PATH uint32_t child_of(struct ht_stack_tree *tree, uint32_t parent, uint32_t address,
+				   bool may_add)
 {
 	struct ht_stack_node *nodes = tree->nodes.items;
 	uint32_t first = nodes[parent].first_child, listed = 0;
@@ -75,7 +106,9 @@ static uint32_t child_of(struct ht_stack_tree *tree, uint32_t parent, uint32_t a
 		return child;
 	}
 	if (listed == LISTED_CHILDREN)
-		return unlisted_child(tree, parent, address);
+		return unlisted_child(tree, parent, address, may_add);
+	if (!may_add)
+		return 0;
 
 	uint32_t child = add_node(tree, parent, address);
 	tree->nodes.items[child].next_sibling = first;
@@ -83,8 +116,62 @@ static uint32_t child_of(struct ht_stack_tree *tree, uint32_t parent, uint32_t a
 	return child;
 }
 
+/* Goes from *node to its child for this return address. Returns false if there is none. */
+static bool descend(struct ht_stack_tree *tree, uint32_t *node, uint64_t ip, bool may_add)
+{
+	if (is_shims(tree, ip))
+		return true;
+	uint32_t address =
+		may_add ? address_index(tree, ip) : ht_index_map_get(&tree->addresses, ip);
+	uint32_t child = address ? child_of(tree, *node, address, may_add) : 0;
+	*node = child ? child : *node;
+	return child != 0;
+}
+
+uint32_t ht_stack_tree_pool_root(struct ht_stack_tree *tree)
+{
+	uint32_t node = 0;
+	descend(tree, &node, ht_marker_frame(HT_CUT_POOLED), true);
+	return node;
+}
+
+static uint32_t pool(struct ht_stack_tree *tree, const struct ht_stack_path *path)
+{
+	if (!tree->is_full)
+		ht_print_warning(
+			tree->output,
+			"the program's stacks exceed the limit of %" PRIu32 " tree nodes, so "
+			"later ones keep at most their innermost %d frames, and suppressions "
+			"may miss them; the totals are exact (raise HEAPTRACE_MAX_STACKS, or "
+			"use --sample)",
+			tree->limit, POOLED_FRAMES);
+	tree->is_full = true;
+	bool may_add = tree->nodes.count < tree->limit + tree->limit / HT_POOL_SHARE;
+	uint32_t root = ht_stack_tree_pool_root(tree), node = root;
+	size_t level = path->depth > POOLED_FRAMES ? path->depth - POOLED_FRAMES + 1 : 1;
+	for (; level <= path->depth; level++)
+		if (path->ips[level] > HT_MARKER_COUNT &&
+		    !descend(tree, &node, path->ips[level], may_add))
+			return root;
+	return node;
+}
+
+static __attribute__((noinline)) uint32_t resolve_in_full_tree(struct ht_stack_tree *tree,
+							       struct ht_stack_path *path)
+{
+	uint32_t node = path->nodes[path->resolved];
+	while (path->resolved < path->depth) {
+		if (!descend(tree, &node, path->ips[path->resolved + 1], false))
+			return pool(tree, path);
+		path->nodes[++path->resolved] = node;
+	}
+	return node;
+}
+
 uint32_t ht_stack_tree_resolve(struct ht_stack_tree *tree, struct ht_stack_path *path)
 {
+	if (ht_unlikely(tree->nodes.count >= tree->limit))
+		return resolve_in_full_tree(tree, path);
 	/*
 	 * The addresses are looked up first, and parked in nodes[]. Those lookups do not depend on
 	 * one another, so their cache misses overlap; each step down the tree needs the one before.
@@ -94,7 +181,7 @@ uint32_t ht_stack_tree_resolve(struct ht_stack_tree *tree, struct ht_stack_path 
 	uint32_t node = path->nodes[path->resolved];
 	for (size_t level = path->resolved + 1; level <= path->depth; level++) {
 		if (ht_likely(path->nodes[level]))
-			node = child_of(tree, node, path->nodes[level]);
+			node = child_of(tree, node, path->nodes[level], true);
 		path->nodes[level] = node;
 	}
 	path->resolved = path->depth;

@@ -2,6 +2,9 @@
  * Numbers the call stacks. Each distinct stack is a node of one tree, whose parent is the same
  * stack without its innermost frame. A node's index is the number of its `t` record, which is
  * written when the node is made; node 0 is the empty stack. Nodes are never removed.
+ *
+ * Once the tree has reached its limit, a new stack is *pooled*: it keeps only its innermost frames,
+ * below a marker. When those have added another eighth to the tree, it is the marker alone.
  */
 #pragma once
 
@@ -11,7 +14,8 @@
 #include "preload/writer/output/output.h"
 
 enum {
-	HT_FRAMES_COPIED_AT_ONCE = 8
+	HT_FRAMES_COPIED_AT_ONCE = 8,
+	HT_POOL_SHARE = 8 /* What is pooled may exceed a limit by one part in this many. */
 };
 
 /* Indexes of nodes, addresses and allocation infos stay below this, to leave a bit for a flag. */
@@ -41,6 +45,8 @@ struct ht_stack_tree {
 	struct ht_index_map unlisted_children; /* By parent and address; see LISTED_CHILDREN. */
 	struct ht_index_map addresses;	       /* From return address to `i` record. */
 	uint32_t address_count;
+	uint32_t limit; /* Of nodes. */
+	bool is_full;
 	uint64_t shim_start; /* Frames from here up to shim_end are left out of stacks. */
 	uint64_t shim_end;
 	struct ht_output *output;
@@ -51,6 +57,9 @@ void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
 
 /* Returns the node of the path's stack, and writes the `i` and `t` records that are new. */
 uint32_t ht_stack_tree_resolve(struct ht_stack_tree *tree, struct ht_stack_path *path);
+
+/* The node of a stack of which nothing is kept. */
+uint32_t ht_stack_tree_pool_root(struct ht_stack_tree *tree);
 
 /*
  * Forgets the return addresses from start up to end, so that they are named anew when other code is

@@ -58,6 +58,7 @@ static const struct {
 	{ "+ 1 2", { HT_RECORD_ALLOCATION, .allocation = { .info = 1, .thread = 2 } } },
 	{ "- 5 4 3 2 1", { HT_RECORD_RELEASE, .release = { 5, 4, 3, 2, 1 } } },
 	{ "- 5 0 3 2", { HT_RECORD_RELEASE, .release = { 5, 0, 3, 2, 0 } } },
+	{ "#size 1f", { HT_RECORD_SIZE, .true_size = 31 } },
 	{ "c a", { HT_RECORD_TIME, .time_ms = 10 } },
 	{ "R b", { HT_RECORD_RSS, .rss_pages = 11 } },
 	{ "#mark ", { HT_RECORD_MARK, .mark = TEXT("") } },
