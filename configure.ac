@@ -44,6 +44,13 @@ PKG_CHECK_MODULES([CHECK], [check], [], [CHECK_LIBS=-lcheck])
 AC_ARG_VAR([PYTHON], [Python 3 with pytest, for the tests])
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])
 
+# gold and mold cannot add to the default linker script. The shim then does without.
+ht_saved_ldflags=$LDFLAGS
+LDFLAGS="$LDFLAGS -Wl,-T,$srcdir/preload/shim/tls_size.ld"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([_Thread_local int probe;], [return probe;])], [ht_inserts=yes])
+LDFLAGS=$ht_saved_ldflags
+AM_CONDITIONAL([HAVE_LINKER_INSERT], [test "$ht_inserts" = yes])
+
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 

@@ -17,6 +17,7 @@
 #include "preload/shim/record/thread_stacks.h"
 #include "preload/shim/record/threads.h"
 #include "preload/shim/unwind/modules.h"
+#include "preload/shim/unwind/plain_unwind.h"
 
 static void forget_module(const struct ht_code *code, bool loaded)
 {
@@ -117,7 +118,8 @@ enum {
 
 /* Steps start and fork from the top down, and stop from the bottom up. */
 static const struct lifecycle_step steps[] = {
-	{ CONSTRUCTOR | ATTACH, .try_start = load_unwinder },
+	{ CONSTRUCTOR | ATTACH, .try_start = load_unwinder,
+	  .fork = ht_plain_unwind_reset_in_child },
 	{ CONSTRUCTOR | ATTACH, .start = register_handlers },
 	/* Before anything is recorded, or a block could be recorded and its release missed. */
 	{ ATTACH, .try_start = inject_hooks, .stop = ht_unhook_process },

@@ -7,6 +7,7 @@
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/unwind/libunwind_locks.h"
 #include "preload/shim/unwind/modules.h"
 
 #define QUOTE(name) #name
@@ -50,7 +51,21 @@ const char *ht_plain_unwind_init(void)
 	    !(unwind.flush_cache = dlsym(library, SYMBOL_NAME(unw_flush_cache))) ||
 	    !(unwind.local_space = dlsym(library, SYMBOL_NAME(unw_local_addr_space))))
 		return dlerror();
+	ht_libunwind_locks_redirect(unwind.step);
+	/* Its first use of a thread-local variable takes a lock of the loader's, so do that now. */
+	void *address;
+	unwind.backtrace(&address, 1);
 	return NULL;
+}
+
+void ht_plain_unwind_reset_in_child(bool may_be_interrupted)
+{
+	(void)may_be_interrupted;
+	if (!ht_libunwind_locks_release_in_child())
+		return;
+	struct ht_shim_scope scope = ht_enter_shim();
+	unwind.flush_cache(*unwind.local_space, 0, 0);
+	ht_leave_shim(scope);
 }
 
 void ht_plain_unwind_note_unload(void)
@@ -105,7 +120,7 @@ size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller)
 	struct ht_shim_scope scope = ht_enter_shim();
 	if (!stack->side_stack)
 		stack->side_stack = ht_map(SIDE_STACK_BYTES);
-	if (stack->side_stack)
+	if (stack->side_stack && !ht_libunwind_locks_are_held())
 		ht_call_on_stack(&trace, run_trace, stack->side_stack + SIDE_STACK_BYTES);
 	ht_leave_shim(scope);
 
@@ -122,13 +137,13 @@ size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller)
 		return count;
 	}
 	stack->addresses[0] = ht_caller_ip(caller);
-	stack->addresses[1] = ht_marker_frame(HT_CUT_UNREADABLE);
+	stack->addresses[1] = ht_marker_frame(HT_CUT_UNEXPLAINED);
 	return 2;
 }
 
 bool ht_plain_unwind_around(const void *local, struct ht_plain_frame frames[static 3])
 {
-	if (!unwind.local_space)
+	if (!unwind.local_space || ht_libunwind_locks_are_held())
 		return false;
 	struct ht_shim_scope scope = ht_enter_shim();
 	unw_context_t context;

@@ -5,6 +5,8 @@
 
 /* Call within the shim's scope. Returns NULL, or what went wrong. */
 const char *ht_plain_unwind_init(void);
+/* Call in every child, before it unwinds. The flag is that of lifecycle/steps.c, and is unused. */
+void ht_plain_unwind_reset_in_child(bool may_be_interrupted);
 
 /* Fills stack->addresses and returns their number, which is at least 1. */
 size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller);

@@ -114,7 +114,7 @@ static uint32_t large_size_code(struct ht_info_table *infos, uint64_t size, bool
 
 /* Returns 0 if there is no such info, and it may not add one. */
 HT_HOT_PATH uint32_t info_of(struct ht_info_table *infos, uint32_t node, uint64_t size,
-				  bool may_add)
+			     bool may_add)
 {
 	uint32_t code = (uint32_t)size;
 	if (ht_unlikely(size >= HT_LARGE_SIZE) && !(code = large_size_code(infos, size, may_add)))

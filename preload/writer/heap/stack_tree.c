@@ -90,7 +90,7 @@ static uint32_t unlisted_child(struct ht_stack_tree *tree, uint32_t parent, uint
 
 /* Nodes made together lie together, so these short lists miss the cache less than a hash map. */
 HT_HOT_PATH uint32_t child_of(struct ht_stack_tree *tree, uint32_t parent, uint32_t address,
-				   bool may_add)
+			      bool may_add)
 {
 	struct ht_stack_node *nodes = tree->nodes.items;
 	uint32_t first = nodes[parent].first_child, listed = 0;

@@ -10,6 +10,7 @@
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/state.h"
 #include "preload/shim/unwind/modules.h"
+#include "preload/shim/unwind/x86_64/namespace.h"
 
 enum {
 	FIRST_BITS = 11,
@@ -86,7 +87,7 @@ const char *ht_rules_init(void)
 		return NULL;
 	if (!ht_find_helper(HT_UNWINDER_FILE, path))
 		return ht_join(error, sizeof(error), path, " is missing (reinstall heaptrace)");
-	void *library = dlmopen(LM_ID_NEWLM, path, RTLD_NOW);
+	void *library = ht_open_in_new_namespace(path);
 	const struct ht_unwinder *loaded = library ? dlsym(library, HT_UNWINDER_SYMBOL) : NULL;
 	if (!loaded) {
 		const char *reason = dlerror();
