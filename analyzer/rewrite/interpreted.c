@@ -142,6 +142,14 @@ static struct ht_error *decode_ip(struct ht_rewriter *base, struct ht_cursor lin
 	return NULL;
 }
 
+static uint64_t address_in(struct ht_rewriter *base, struct ht_cursor line)
+{
+	(void)base;
+	uint64_t address;
+	return ht_slice_is(ht_cursor_word(&line), "i") && ht_cursor_hex(&line, &address) ? address
+											 : 0;
+}
+
 static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_cursor line)
 {
 	if (ht_copy_hot_line(&base->out, line.at))
@@ -160,6 +168,7 @@ static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_cursor line)
 		rewriter->is_next_ip_inferred = true;
 		break;
 	case HT_RECORD_IP:
+		ht_rewriter_look_ahead(base, line, address_in);
 		error = decode_ip(base, line, &record);
 		return error ? error : rewrite_ip(rewriter, &record.ip);
 	case HT_RECORD_MODULE:

@@ -171,6 +171,7 @@ static void rewrite_batch(struct named_source *named)
 			ht_text_append(&rewriter->out, text.bytes, text.length);
 			break;
 		}
+		rewriter->lines_end = lines->buffer.bytes + lines->whole;
 		struct ht_error *error = ht_rewrite_line(rewriter, line);
 		named->error = error ? locate(named, error) : NULL;
 	}

@@ -24,6 +24,8 @@ struct raw_rewriter {
 	bool replaces_loaded;	       /* The listing began with a reset, and so is complete. */
 	struct ht_index_map stray_ips; /* Outside every module. */
 	uint32_t ip_count;
+	struct ht_cursor line;	       /* The current one. */
+	struct ht_index_map announced; /* The addresses of the last look ahead. */
 	struct ht_index_map sizes;  /* Numbers them, so that a size and a stack fit in one key. */
 	struct ht_index_map infos;  /* From such a key to its `a` record, counting from 1. */
 	struct ht_index_map blocks; /* From a live block's address to the same. */
@@ -148,10 +150,34 @@ static void end_record(struct raw_rewriter *raw, const char *end)
 	raw->base.out.length = (size_t)(end - raw->base.out.bytes);
 }
 
+/* Older tracers write the return address, which can belong to the next line. */
+static uint64_t call_address(const struct raw_rewriter *raw, uint64_t address)
+{
+	return address - (address && raw->base.decoder.format < HT_FORMAT_VERSION);
+}
+
+static uint64_t new_address_in(struct ht_rewriter *base, struct ht_cursor line)
+{
+	struct raw_rewriter *raw = (struct raw_rewriter *)base;
+	if (line.at == raw->line.at)
+		ht_index_map_deinit(&raw->announced);
+	uint64_t address;
+	if (!ht_slice_is(ht_cursor_word(&line), "t") || !ht_cursor_hex(&line, &address))
+		return 0;
+	address = call_address(raw, address);
+	const struct raw_module *module = module_at(&raw->loaded, address);
+	if (!module || ht_index_map_get(&module->ips, address) ||
+	    ht_index_map_get(&raw->announced, address))
+		return 0;
+	ht_map_put(&raw->announced, address, 1);
+	return address;
+}
+
 static struct ht_error *add_ip(struct raw_rewriter *raw, uint64_t address)
 {
 	struct ht_rewriter *base = &raw->base;
 	const char *path;
+	ht_rewriter_look_ahead(base, raw->line, new_address_in);
 	const struct ht_named_frames *frames = ht_namer_look_up(base->namer, address, &path);
 	uint32_t module =
 		path ? ht_namer_add_string(base->namer, path, strlen(path), &base->out) : 0;
@@ -163,9 +189,7 @@ static struct ht_error *add_ip(struct raw_rewriter *raw, uint64_t address)
 
 static struct ht_error *add_trace(struct raw_rewriter *raw, uint64_t address, uint64_t parent)
 {
-	/* Older tracers write the return address, which can belong to the next line. */
-	if (address && raw->base.decoder.format < HT_FORMAT_VERSION)
-		address--;
+	address = call_address(raw, address);
 	struct raw_module *module = module_at(&raw->loaded, address);
 	struct ht_index_map *ips = module ? &module->ips : &raw->stray_ips;
 	uint32_t ip = ht_index_map_get(ips, address);
@@ -245,6 +269,7 @@ static struct ht_error *rewrite(struct ht_rewriter *base, struct ht_cursor line)
 {
 	struct raw_rewriter *raw = (struct raw_rewriter *)base;
 	struct ht_record record;
+	raw->line = line;
 	if (ht_decode_raw_event(line.at, &record))
 		return add_record(raw, &record);
 
@@ -271,6 +296,7 @@ static void destroy(struct ht_rewriter *base)
 	free(raw->listed.list.items);
 	free(raw->executable);
 	ht_index_map_deinit(&raw->stray_ips);
+	ht_index_map_deinit(&raw->announced);
 	ht_index_map_deinit(&raw->sizes);
 	ht_index_map_deinit(&raw->infos);
 	ht_index_map_deinit(&raw->blocks);

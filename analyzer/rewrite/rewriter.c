@@ -22,6 +22,29 @@ struct ht_error *ht_rewriter_decode(struct ht_rewriter *rewriter, enum ht_record
 	return ht_error_create("a `%.*s` record is damaged", (int)tag.length, tag.bytes);
 }
 
+void ht_rewriter_look_ahead(struct ht_rewriter *rewriter, struct ht_cursor line,
+			    uint64_t (*address_in)(struct ht_rewriter *, struct ht_cursor))
+{
+	enum {
+		MAX_LINES_BETWEEN = 64 /* Beyond this, reading on costs more than it saves. */
+	};
+	struct ht_lookup *lookup = ht_namer_lookup(rewriter->namer);
+	if (ht_lookup_is_expecting(lookup))
+		return;
+	for (size_t between = 0; line.at < rewriter->lines_end && between < MAX_LINES_BETWEEN;
+	     line.at = (const char *)rawmemchr(line.at, '\n') + 1, between++) {
+		enum ht_record_type type = ht_rewriter_type_of(rewriter, line);
+		if (type == HT_RECORD_MODULE || type == HT_RECORD_UNLOAD ||
+		    type == HT_RECORD_RAW_MODULE)
+			return;
+		uint64_t address = address_in(rewriter, line);
+		if (address) {
+			ht_lookup_expect(lookup, address);
+			between = 0;
+		}
+	}
+}
+
 void ht_rewriter_note_missing(struct ht_rewriter *rewriter, uint32_t string, const char *path)
 {
 	/* The vDSO has a name, but no file. */

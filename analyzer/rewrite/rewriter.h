@@ -13,6 +13,7 @@ struct ht_rewriter {
 	struct ht_namer *namer;
 	struct ht_decoder decoder;
 	struct ht_text out;
+	const char *lines_end; /* Whole lines follow the current one up to here. */
 	bool in_command; /* The `X` line is still open: heaptrack leaves newlines in arguments. */
 	bool has_modules;
 	bool has_improved;		     /* Some frame has gained a name. */
@@ -36,5 +37,11 @@ struct ht_error *ht_rewriter_decode(struct ht_rewriter *rewriter, enum ht_record
 /* Copies a line that needs no names, in the form that every reader accepts. */
 void ht_rewriter_copy(struct ht_rewriter *rewriter, enum ht_record_type type,
 		      struct ht_cursor line);
+/*
+ * Announces the addresses of the lines from this one on, so that they are named together. It stops
+ * at a line that may change the modules. address_in() returns 0 for a line that needs no name.
+ */
+void ht_rewriter_look_ahead(struct ht_rewriter *rewriter, struct ht_cursor line,
+			    uint64_t (*address_in)(struct ht_rewriter *, struct ht_cursor));
 /* Remembers that a module's frames stay unnamed because its file was not found. */
 void ht_rewriter_note_missing(struct ht_rewriter *rewriter, uint32_t string, const char *path);

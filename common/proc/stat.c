@@ -16,6 +16,19 @@ char ht_proc_stat_state(int directory, const char *path)
 	return name_end && name_end[1] == ' ' && name_end[2] ? name_end[2] : 'X';
 }
 
+uint64_t ht_proc_stat_start_ticks(int directory, const char *path)
+{
+	enum {
+		SPACES_AFTER_NAME = 20
+	};
+	char text[640];
+	ht_proc_read_value(directory, path, text, sizeof(text));
+	const char *at = strrchr(text, ')');
+	for (int i = 0; at && i < SPACES_AFTER_NAME; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
 struct ht_proc_statm ht_proc_statm_read(int fd)
 {
 	enum {

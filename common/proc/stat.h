@@ -1,4 +1,4 @@
-/* Parses /proc/PID/stat and statm. Neither function allocates. */
+/* Parses /proc/PID/stat and statm. Nothing here allocates. */
 #pragma once
 
 #include <stdint.h>
@@ -7,6 +7,9 @@
 
 /* The state's letter in a stat file, as ps shows it; 'X' (dead) if the file cannot be read. */
 char ht_proc_stat_state(int directory, const char *path);
+
+/* When the process began, in clock ticks since the boot; 0 if the file cannot be read. */
+uint64_t ht_proc_stat_start_ticks(int directory, const char *path);
 
 /* All in pages. */
 struct ht_proc_statm {

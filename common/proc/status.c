@@ -42,9 +42,16 @@ static const char *after(const char *text, const char *key)
 	return line ? line + strlen(key) : "";
 }
 
-struct ht_proc_status ht_proc_status_read(int directory, const char *path)
+static unsigned long fourth_number(const char *value)
 {
-	HT_AUTO_FREE char *text = read_whole(directory, path);
+	char *rest = (char *)value;
+	for (int i = 0; i < 3; i++)
+		strtoul(rest, &rest, 10);
+	return strtoul(rest, NULL, 10);
+}
+
+static struct ht_proc_status parse_status(const char *text)
+{
 	const char *state = FIELD(text, "State"), *seccomp = FIELD(text, "Seccomp");
 	return (struct ht_proc_status){
 		.is_read = text != NULL,
@@ -52,6 +59,8 @@ struct ht_proc_status ht_proc_status_read(int directory, const char *path)
 		.process = (pid_t)strtol(FIELD(text, "Tgid"), NULL, 10),
 		.tracer = (pid_t)strtol(FIELD(text, "TracerPid"), NULL, 10),
 		.real_user = (uid_t)strtoul(FIELD(text, "Uid"), NULL, 10),
+		.file_user = (uid_t)fourth_number(FIELD(text, "Uid")),
+		.file_group = (gid_t)fourth_number(FIELD(text, "Gid")),
 		.has_memory = *FIELD(text, "VmSize") != '\0',
 		.peak_resident_bytes = strtoull(FIELD(text, "VmHWM"), NULL, 10) * 1024,
 		.effective_capabilities = strtoull(FIELD(text, "CapEff"), NULL, 16),
@@ -62,9 +71,14 @@ struct ht_proc_status ht_proc_status_read(int directory, const char *path)
 	};
 }
 
-bool ht_proc_status_groups(int directory, const char *path, struct ht_group_ids *groups)
+struct ht_proc_status ht_proc_status_read(int directory, const char *path)
 {
 	HT_AUTO_FREE char *text = read_whole(directory, path);
+	return parse_status(text);
+}
+
+static bool parse_groups(const char *text, struct ht_group_ids *groups)
+{
 	/* The next line begins with a letter, which ends the numbers. */
 	for (const char *at = FIELD(text, "Groups");;) {
 		char *end;
@@ -75,4 +89,16 @@ bool ht_proc_status_groups(int directory, const char *path, struct ht_group_ids 
 			return false;
 		at = end;
 	}
+}
+
+bool ht_proc_status_groups(int directory, const char *path, struct ht_group_ids *groups)
+{
+	return ht_proc_status_read_with_groups(directory, path, groups).is_read;
+}
+
+struct ht_proc_status ht_proc_status_read_with_groups(int directory, const char *path,
+						      struct ht_group_ids *groups)
+{
+	HT_AUTO_FREE char *text = read_whole(directory, path);
+	return parse_status(parse_groups(text, groups) ? text : NULL);
 }

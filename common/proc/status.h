@@ -16,6 +16,8 @@ struct ht_proc_status {
 	pid_t process;	 /* Tgid */
 	pid_t tracer;	 /* TracerPid */
 	uid_t real_user; /* Uid */
+	uid_t file_user; /* The last of Uid and of Gid, which decide access to files. */
+	gid_t file_group;
 	bool has_memory; /* There is a VmSize, which kernel threads and zombies lack. */
 	uint64_t peak_resident_bytes;	 /* VmHWM */
 	uint64_t effective_capabilities; /* CapEff, with a bit for each CAP_ number. */
@@ -37,3 +39,6 @@ struct ht_group_ids {
  * memory runs out. The caller frees the items either way.
  */
 bool ht_proc_status_groups(int directory, const char *path, struct ht_group_ids *groups);
+/* Both from one reading. is_read is false too if memory runs out. */
+struct ht_proc_status ht_proc_status_read_with_groups(int directory, const char *path,
+						      struct ht_group_ids *groups);

@@ -8,6 +8,7 @@
 
 struct ht_symbol;
 
+/* A new string here must be added to worker_messages.c too. Other fields need nothing. */
 struct ht_named_frame {
 	const char *function; /* Possibly mangled. NULL if unknown. */
 	const char *file;     /* NULL if unknown. */
@@ -28,6 +29,7 @@ struct ht_named_frames {
 	HT_ARRAY(struct ht_named_frame) list;
 	HT_ARRAY(const char *) aliases; /* Borrowed, and possibly mangled; see aliases.h. */
 	enum ht_frame_detail detail;
+	bool is_demangled;
 	bool lacks_file; /* No file of the module's build was found. */
 };
 

@@ -1,6 +1,5 @@
 #include "common/symbols/namer.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "common/base/index_map.h"
@@ -8,8 +7,6 @@
 #include "common/format/format.h"
 #include "common/format/markers.h"
 #include "common/symbols/demangle.h"
-#include "common/symbols/elf/elf_file.h"
-#include "common/symbols/modules.h"
 
 struct nameless_address {
 	uint64_t address;
@@ -21,7 +18,8 @@ struct nameless_address {
  * million strings, the chance that any two are confused is one in 37 million.
  */
 struct ht_namer {
-	struct ht_modules modules;
+	const struct ht_symbol_search *search;
+	struct ht_lookup *lookup;
 	struct ht_index_map strings;
 	struct ht_index_map symbols; /* From a symbol's hash to the string of its demangled name. */
 	uint32_t string_count;
@@ -38,9 +36,11 @@ struct ht_namer {
 struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret)
 {
 	struct ht_namer *namer = calloc(1, sizeof(*namer));
-	if (!namer)
+	if (!namer || !(namer->lookup = ht_lookup_create(search))) {
+		free(namer);
 		return &ht_no_memory;
-	namer->modules.search = search;
+	}
+	namer->search = search;
 	*ret = namer;
 	return NULL;
 }
@@ -50,7 +50,7 @@ void ht_namer_destroy(struct ht_namer *namer)
 	if (!namer)
 		return;
 	ht_named_frames_deinit(&namer->frames);
-	ht_modules_deinit(&namer->modules);
+	ht_lookup_destroy(namer->lookup);
 	ht_index_map_deinit(&namer->strings);
 	ht_index_map_deinit(&namer->symbols);
 	ht_text_deinit(&namer->demangled);
@@ -61,24 +61,17 @@ void ht_namer_destroy(struct ht_namer *namer)
 	free(namer);
 }
 
-static uint64_t load_size_of(const struct ht_module_info *info)
+struct ht_lookup *ht_namer_lookup(const struct ht_namer *namer)
 {
-	if (info->build_id_size || info->load_size || info->fd < 0)
-		return info->load_size;
-	struct ht_elf_file *file =
-		ht_elf_file_open(info->path, fcntl(info->fd, F_DUPFD_CLOEXEC, 0));
-	uint64_t size = file ? ht_elf_file_load_size(file) : 0;
-	ht_elf_file_close(file);
-	return size;
+	return namer->lookup;
 }
 
 struct ht_error *ht_namer_add_module(struct ht_namer *namer, const struct ht_module_info *info,
 				     struct ht_text *out)
 {
-	uint64_t load_size = load_size_of(info);
-	if (!ht_modules_add(&namer->modules, info))
+	if (!ht_lookup_add_module(namer->lookup, info))
 		return &ht_no_memory;
-	if (namer->modules.search->offsets_only && !namer->has_said_unnamed) {
+	if (namer->search->offsets_only && !namer->has_said_unnamed) {
 		ht_record_emit(out, &(struct ht_record){ .type = HT_RECORD_UNNAMED });
 		namer->has_said_unnamed = true;
 	}
@@ -86,7 +79,7 @@ struct ht_error *ht_namer_add_module(struct ht_namer *namer, const struct ht_mod
 		.start = info->start,
 		.end = info->end,
 		.bias = info->bias,
-		.identity = { info->build_id, info->build_id_size, load_size },
+		.identity = { info->build_id, info->build_id_size, info->load_size },
 		.path = ht_slice_of(info->path),
 	};
 	ht_record_emit(out, &(struct ht_record){ HT_RECORD_MODULE, .module = module });
@@ -95,7 +88,7 @@ struct ht_error *ht_namer_add_module(struct ht_namer *namer, const struct ht_mod
 
 void ht_namer_remove_module(struct ht_namer *namer, uint64_t start, struct ht_text *out)
 {
-	if (ht_modules_remove(&namer->modules, start))
+	if (ht_lookup_remove_module(namer->lookup, start))
 		ht_record_emit(out, &(struct ht_record){ HT_RECORD_UNLOAD, .unload_start = start });
 }
 
@@ -171,12 +164,11 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 					       const char **module_path)
 {
 	ht_named_frames_clear(&namer->frames);
-	const struct ht_module *module =
-		address >= HT_MARKER_COUNT ? ht_modules_find(&namer->modules, address) : NULL;
-	*module_path = module ? ht_object_path(module->object) : NULL;
-	if (module)
-		ht_object_frames(module->object, address - module->bias, &namer->frames);
-	else if (address < HT_MARKER_COUNT)
+	bool is_marker = address < HT_MARKER_COUNT;
+	*module_path = is_marker ? NULL : ht_lookup_frames(namer->lookup, address, &namer->frames);
+	if (*module_path)
+		return &namer->frames;
+	if (is_marker)
 		ht_named_frames_push(&namer->frames, (struct ht_named_frame){
 							     .function = ht_marker_name(address) });
 	else if (namer->perf_map)
@@ -206,12 +198,17 @@ static void add_aliases(struct ht_namer *namer, const struct ht_named_frames *fr
 struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, uint32_t module,
 				     const struct ht_named_frames *frames, struct ht_text *out)
 {
+	for (const char *text; (text = ht_lookup_next_warning(namer->lookup));)
+		ht_record_emit(out, &(struct ht_record){ HT_RECORD_WARNING,
+							 .warning = ht_slice_of(text) });
 	size_t count = frames->list.count;
 	if (!ht_array_reserve(&namer->frame_fields, count))
 		return &ht_no_memory;
 	for (size_t i = 0; i < count; i++) {
 		const struct ht_named_frame *frame = &frames->list.items[i];
-		uint32_t function = add_function(namer, frame->function, out);
+		uint32_t function = frames->is_demangled
+					    ? add_c_string(namer, frame->function, out)
+					    : add_function(namer, frame->function, out);
 		uint32_t file = add_c_string(namer, frame->file, out);
 		namer->frame_fields.items[i] =
 			(struct ht_frame_fields){ function, file, file ? frame->line : 0 };

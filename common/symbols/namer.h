@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/symbols/elf/search.h"
 #include "common/symbols/frames.h"
+#include "common/symbols/lookup.h"
 #include "common/symbols/perf_map.h"
 
 struct ht_namer;
@@ -20,6 +21,8 @@ struct ht_namer;
 /* Borrows search, which must outlive *ret. */
 struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret);
 void ht_namer_destroy(struct ht_namer *namer); /* NULL is allowed. */
+/* What finds the names in modules, for its hints and settings. */
+struct ht_lookup *ht_namer_lookup(const struct ht_namer *namer);
 
 /*
  * Replaces every module that info overlaps. Takes over info->fd, even on error, and copies the

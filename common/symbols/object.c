@@ -75,11 +75,6 @@ void ht_object_destroy(struct ht_object *object)
 	free(object);
 }
 
-const char *ht_object_path(const struct ht_object *object)
-{
-	return object->info.path;
-}
-
 static bool is_same_file(const struct ht_elf_file *file, const struct ht_module_info *info)
 {
 	struct stat status;

@@ -14,7 +14,6 @@ struct ht_object *ht_object_create(const struct ht_symbol_search *search,
 				   const struct ht_module_info *info);
 void ht_object_destroy(struct ht_object *object); /* NULL is allowed. */
 
-const char *ht_object_path(const struct ht_object *object);
 /* Whether info describes the same build, and the object has read its file, which is unchanged. */
 bool ht_object_is_reusable_for(const struct ht_object *object, const struct ht_module_info *info);
 

@@ -15,23 +15,19 @@ void ht_attached_init(void)
 	launcher = getppid();
 }
 
-struct ht_control *ht_attached_naming(struct ht_control *control)
+bool ht_attached_is_on(void)
 {
-	static struct ht_control copy;
+	return launcher != 0;
+}
+
+void ht_attached_confine_name(struct ht_start *start)
+{
 	if (!launcher)
-		return control;
-	struct ht_start *start = &copy.start;
-	*start = control->start;
+		return;
 	start->role = HT_ROLE_FIRST;
-	start->program[sizeof(start->program) - 1] = '\0';
-	start->command[sizeof(start->command) - 1] = '\0';
-	start->suppressions[sizeof(start->suppressions) - 1] = '\0';
-	if (start->command_size > sizeof(start->command))
-		start->command_size = sizeof(start->command);
 	for (char *at = start->program; *at; at++)
 		if (*at == '/' || (*at == '.' && at == start->program))
 			*at = '_';
-	return &copy;
 }
 
 static bool take_groups(int proc_fd)

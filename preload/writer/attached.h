@@ -7,11 +7,12 @@
 #include "preload/protocol/protocol.h"
 
 void ht_attached_init(void);
+bool ht_attached_is_on(void);
 /*
- * Returns the control block to name the file from. It is a private copy with no directory in the
- * program's name, so that the program cannot choose where a more privileged writer writes.
+ * Takes any directory out of the program's name in our copy of its description, and makes it the
+ * first of its run, so that it cannot choose where a more privileged writer writes.
  */
-struct ht_control *ht_attached_naming(struct ht_control *control);
+void ht_attached_confine_name(struct ht_start *start);
 /* Becomes the program's user, since the program names the modules that we open from here on. */
 void ht_attached_drop_privileges(int proc_fd);
 /* Whether the launcher has died or asked for the end. If so, the recording ends as detached. */

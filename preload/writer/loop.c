@@ -8,6 +8,8 @@
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/journal.h"
 #include "preload/writer/base/requests.h"
+#include "preload/writer/base/shared_memory.h"
+#include "preload/writer/module_requests.h"
 #include "preload/writer/output/suppressions.h"
 #include "preload/writer/patching.h"
 
@@ -25,6 +27,7 @@ struct main_loop {
 	struct ht_control *control;
 	const struct ht_traced_process *process;
 	const struct ht_destination *destination;
+	struct ht_module_requests modules;
 
 	uint64_t next_tick_ns;
 	uint64_t next_flush_ns;
@@ -38,30 +41,6 @@ struct main_loop {
 	uint64_t lost_events;
 	uint64_t children;
 };
-
-static void change_module(struct main_loop *loop)
-{
-	struct ht_writer_stages *stages = loop->stages;
-	struct ht_module_change change = loop->control->module;
-	change.name[sizeof(change.name) - 1] = '\0';
-	ht_ingest_forget_code(&stages->ingest, change.start, change.end);
-	ht_memory_change_module(&stages->memory, &change);
-	if (!change.loaded) {
-		ht_output_remove_module(&stages->output, change.start);
-		return;
-	}
-	char path[PATH_MAX];
-	struct ht_module_info info = {
-		.path = path,
-		.fd = ht_traced_process_open_module(loop->process, &change, path),
-		.bias = change.bias,
-		.start = change.start,
-		.end = change.end,
-		.build_id = change.build_id,
-		.build_id_size = change.build_id_size <= HT_MAX_BUILD_ID ? change.build_id_size : 0,
-	};
-	ht_output_add_module(&stages->output, &info);
-}
 
 static void answer_patch_request(struct main_loop *loop)
 {
@@ -151,10 +130,12 @@ static void end_file(struct main_loop *loop)
 	ht_print_late_suppressions(output, control);
 	if (control->start.verifying)
 		write_verification(output, control);
+	ht_output_add_late_names(output);
 	ht_print_record(output, HT_RECORD_END,
 			.end = ht_slice_of(endings[control->ending % HT_COUNT(endings)]));
 	ht_output_submit(output, HT_FLUSH_FRAME);
 	ht_output_wait(output);
+	ht_journal_count_naming(ht_lookup_usage(ht_output_lookup(output)));
 	ht_journal_totals(control, ht_heap_current_totals(heap));
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
@@ -218,10 +199,7 @@ static bool run_pass(struct main_loop *loop)
 	if (is_gone)
 		return false;
 
-	if (module_asked != control->change_module.answered) {
-		change_module(loop);
-		ht_answer_request(&control->change_module, module_asked);
-	}
+	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
 	answer_patch_request(loop);
 	if (finish_asked != control->finish.answered) {
 		ht_memory_finish(&stages->memory);
@@ -243,6 +221,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		.control = control,
 		.process = process,
 		.destination = destination,
+		.modules.files.process = process,
 		.next_tick_ns = start_ns + TICK_NS,
 		.next_flush_ns = start_ns + TICK_NS,
 	};
@@ -252,7 +231,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		sleep_until_needed(&loop);
 
 	/* After a detach the program runs on, and this tells its shim to stop recording. */
-	pthread_mutex_unlock(&control->writer_alive);
+	ht_alive_mutex_release(control);
 	if (control->is_abandoned)
 		ht_print_warning(&stages->output,
 				 "the recording ends early, because the program was asked to end "
@@ -261,4 +240,5 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);
+	ht_lookup_rest(ht_output_lookup(&stages->output));
 }

@@ -9,7 +9,10 @@
 #include "preload/writer/attached.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/journal.h"
+#include "preload/writer/base/program_rights.h"
 #include "preload/writer/base/pulse.h"
+#include "preload/writer/base/shared_memory.h"
+#include "preload/writer/base/tables.h"
 #include "preload/writer/loop.h"
 #include "preload/writer/output/header.h"
 
@@ -66,22 +69,6 @@ static void lift_soft_limits(void)
 	}
 }
 
-/* The kernel marks a robust mutex when its owner dies, which is how the shim learns of that. */
-static void lock_alive_mutex(struct ht_control *control)
-{
-	pthread_mutexattr_t attributes;
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	if (pthread_mutex_init(&control->writer_alive, &attributes) != 0) {
-		control->lacks_robust_mutexes = true;
-		pthread_mutex_init(&control->writer_alive, NULL);
-	}
-	pthread_mutexattr_destroy(&attributes);
-	control->writer_pid = getpid();
-	pthread_mutex_lock(&control->writer_alive);
-}
-
 static struct ht_error *write_header(const struct ht_destination *destination,
 				     struct ht_compressor **compressor)
 {
@@ -98,22 +85,29 @@ static struct ht_error *write_header(const struct ht_destination *destination,
 	return error;
 }
 
-static void begin_file(struct ht_output *output, struct ht_control *control,
-		       struct ht_destination *destination)
+static void begin_file(struct ht_writer_stages *stages, struct ht_control *control,
+		       const struct ht_traced_process *process, struct ht_destination *destination)
 {
+	/* The file is named from private copies, which the program cannot change under us. */
+	static char run[sizeof(control->run)];
+	ht_copy_shared(run, control->run, sizeof(run) - 1);
+	ht_attached_confine_name(&stages->start);
+
+	struct ht_output *output = &stages->output;
 	const char *raw = getenv("HEAPTRACE_RAW");
-	ht_output_start_thread(output, raw && *raw && strcmp(raw, "0") != 0);
+	struct ht_output_settings settings = { raw && *raw && strcmp(raw, "0") != 0, process,
+					       stages->start.pid, &control->doorbell };
+	ht_output_start_thread(output, &settings);
 	ht_pulse_start();
 
 	struct ht_compressor *compressor = NULL;
-	struct ht_control *naming = ht_attached_naming(control);
 	ht_pulse_count_write();
-	struct ht_error *error = ht_destination_open(destination, naming);
+	struct ht_error *error = ht_destination_open(destination, &stages->start, run);
 	ht_pulse_count_write();
 	if (!error)
 		error = write_header(destination, &compressor);
 	if (!error)
-		error = ht_destination_claim(destination, naming);
+		error = ht_destination_claim(destination, ht_attached_is_on() ? NULL : control);
 	if (error) {
 		ht_destination_abandon(destination);
 		ht_fail(error);
@@ -144,6 +138,7 @@ int main(int argc, char **argv)
 	}
 	/* An arena for each thread would reserve 64 MiB under the program's ulimit -v. */
 	mallopt(M_ARENA_MAX, 1);
+	ht_keep_tables_from_children();
 
 	struct ht_control *control = mmap(NULL, HT_CONTROL_BYTES, PROT_READ | PROT_WRITE,
 					  MAP_SHARED, fds[HT_FD_SHARED], 0);
@@ -151,12 +146,13 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	ht_failure_init(control);
 	ht_pulse_init(control);
-	lock_alive_mutex(control);
+	ht_alive_mutex_lock(control);
 	ht_traced_process_init(&process, fds[HT_FD_LIFELINE], fds[HT_FD_PROC]);
 	ht_writer_stages_init(&stages, control, fds[HT_FD_SHARED], &process);
-	begin_file(&stages.output, control, &destination);
-	ht_memory_start(&stages.memory, control->start.attached);
+	begin_file(&stages, control, &process, &destination);
+	ht_memory_start(&stages.memory, stages.start.attached);
 	ht_attached_drop_privileges(fds[HT_FD_PROC]);
+	ht_program_rights_init(&process);
 
 	report_start(fds[HT_FD_READY], 0);
 	ht_run_writer(&stages, control, &process, &destination);

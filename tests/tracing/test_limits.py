@@ -61,11 +61,12 @@ def test_data_size(limit, outcome):
     check(f"--data={limit * MIB}", outcome, "memory|writer|compress")
 
 
-# Needs 12.
+# Needs 12, and 14 for names.
 @limits(either=[4, 5, 6, 8, 9, 10, 11, 12], whole=[20, 64])
 def test_descriptors(limit, outcome):
     recording = check(f"--nofile={limit}", outcome, "Too many open files|writer")
-    assert not recording or recording.calls() == MARKED
+    assert not recording or recording.calls() == MARKED or \
+        "offsets in place of names" in recording.records["#warning"][0]
 
 
 # Needs 8400 KiB, since the limit applies to the shared memory too.
@@ -74,7 +75,7 @@ def test_file_size(limit, outcome):
     check(f"--fsize={limit * KIB}", outcome, "file size|File too large")
 
 
-# Needs 4: the program, and the writer's three threads.
+# Needs 4: the program, and the writer's three threads. Names need a fifth.
 @limits(refused=[1], either=[2, 3], whole=[16, 64])
 def test_processes(limit, outcome):
     """The limit counts all of a user's threads, so the program gets a user or a namespace alone."""

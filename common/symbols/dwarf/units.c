@@ -74,7 +74,7 @@ static void attach_supplement(struct ht_units *units, struct ht_elf_file *file,
 struct ht_units *ht_units_open(struct ht_elf_file *file, const struct ht_symbol_search *search,
 			       const char *binary_path)
 {
-	struct ht_units *units = calloc(1, sizeof(*units));
+	struct ht_units *units = search->skips_dwarf ? NULL : calloc(1, sizeof(*units));
 	if (!units)
 		return NULL;
 	ht_dwarf_view_fill(&units->view, file);

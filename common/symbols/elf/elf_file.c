@@ -17,6 +17,13 @@
 #define MAX_EMBEDDED_SIZE (256 << 20)
 #define HOST_ELF_DATA (BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
+static _Atomic uint64_t open_bytes, peak_open_bytes;
+
+uint64_t ht_elf_files_peak_bytes(void)
+{
+	return peak_open_bytes;
+}
+
 bool ht_bytes_equal(struct ht_bytes a, struct ht_bytes b)
 {
 	return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
@@ -41,6 +48,8 @@ static struct ht_elf_file *identify(struct ht_elf_file *file)
 	file->image.data = (const uint8_t *)elf_rawfile(file->elf, &file->image.size);
 	if (!file->image.data)
 		file->image.size = 0;
+	if ((open_bytes += file->image.size) > peak_open_bytes)
+		peak_open_bytes = open_bytes;
 
 	const void *build_id;
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
@@ -122,6 +131,7 @@ void ht_elf_file_close(struct ht_elf_file *file)
 {
 	if (!file)
 		return;
+	open_bytes -= file->image.size;
 	elf_end(file->elf);
 	for (size_t i = 0; i < file->inflated.count; i++)
 		free(file->inflated.items[i].data);

@@ -36,6 +36,9 @@ struct ht_elf_file *ht_elf_file_open(const char *path, int fd);
 struct ht_elf_file *ht_elf_file_open_embedded(struct ht_elf_file *outer);
 void ht_elf_file_close(struct ht_elf_file *file); /* NULL is allowed. */
 
+/* The most that the sizes of the open files have added up to. A signal handler may call it. */
+uint64_t ht_elf_files_peak_bytes(void);
+
 /* Whether the file was written to since it was opened, so that reading it could fault. */
 bool ht_elf_file_changed(const struct ht_elf_file *file);
 

@@ -137,7 +137,15 @@ static bool has_build_id(struct ht_elf_file *file, void *id)
 static bool is_the_open_module(struct ht_elf_file *file, void *context)
 {
 	const struct ht_module_info *module = context;
-	return !module->build_id_size || ht_bytes_equal(file->build_id, build_id_of(module));
+	return module->build_id_size ? ht_bytes_equal(file->build_id, build_id_of(module))
+				     : ht_file_version_matches(&module->version, &file->status);
+}
+
+/* With no id to go by, the layout in memory must agree. A debug file has the same. */
+static bool has_layout_of(const struct ht_elf_file *file, const struct ht_module_info *module)
+{
+	return ht_elf_file_load_end(file) == module->end - module->bias &&
+	       (!module->load_size || ht_elf_file_load_size(file) == module->load_size);
 }
 
 static bool is_the_module(struct ht_elf_file *file, void *context)
@@ -152,10 +160,9 @@ static bool is_the_module(struct ht_elf_file *file, void *context)
 		return false;
 	if (module->build_id_size)
 		return true;
-
-	/* With no id to go by, the layout in memory must agree. */
-	return ht_elf_file_load_end(file) == module->end - module->bias &&
-	       (!module->load_size || ht_elf_file_load_size(file) == module->load_size);
+	if (module->version.is_known)
+		return ht_file_version_matches(&module->version, &file->status);
+	return has_layout_of(file, module);
 }
 
 struct ht_elf_file *ht_locate_binary(const struct ht_symbol_search *search,
@@ -188,6 +195,8 @@ struct debug_file_test {
 	const char *link; /* The name in .gnu_debuglink, or NULL. */
 	uint32_t link_crc;
 	const char *needed_section;
+	const struct ht_module_info
+		*gone; /* A module of which only the layout is known, or NULL. */
 };
 
 static void read_debuglink(struct ht_elf_file *binary, struct debug_file_test *test)
@@ -201,11 +210,23 @@ static void read_debuglink(struct ht_elf_file *binary, struct debug_file_test *t
 	       sizeof(test->link_crc));
 }
 
+/* Small libraries often have the same layout, so the name must be NAME or NAME.anything too. */
+static bool is_named_after(const char *path, const char *module_path)
+{
+	const char *name = ht_base_name(path), *wanted = ht_base_name(module_path);
+	size_t length = strlen(wanted);
+	return strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '.');
+}
+
 static bool is_the_debug_file(struct ht_elf_file *file, void *context)
 {
 	const struct debug_file_test *test = context;
-	if (!ht_bytes_equal(file->build_id, test->build_id) ||
-	    !ht_elf_file_has_section(file, test->needed_section))
+	if (!ht_elf_file_has_section(file, test->needed_section))
+		return false;
+	if (test->gone)
+		return is_named_after(file->path, test->gone->path) &&
+		       has_layout_of(file, test->gone);
+	if (!ht_bytes_equal(file->build_id, test->build_id))
 		return false;
 	return test->build_id.size ||
 	       (test->link &&
@@ -248,6 +269,8 @@ static void try_local_debug_files(struct file_lookup *lookup, const char *path,
 	if (test->link)
 		try_debuglink(lookup, test->link, path, binary_path);
 	try_path(lookup, "%s.debug", binary_path);
+	if (test->gone) /* The module's place may hold its debug file, as in a copied tree. */
+		try_path(lookup, "%s%s%s", sysroot(lookup), separator(lookup, path), path);
 	try_path(lookup, "%s" SYSTEM_DEBUG_DIRECTORY "/%s.debug", sysroot(lookup), path);
 }
 
@@ -274,7 +297,9 @@ struct ht_elf_file *ht_locate_debug_file(const struct ht_symbol_search *search,
 	};
 	if (binary)
 		read_debuglink(binary, &test);
-	if (!test.build_id.size && !test.link)
+	else if (!module->build_id_size && module->load_size && !module->version.is_known)
+		test.gone = module;
+	if (!test.build_id.size && !test.link && !test.gone)
 		return NULL;
 
 	struct file_lookup lookup = { .search = search,

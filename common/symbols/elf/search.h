@@ -5,12 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/symbols/elf/file_version.h"
+
 /* If zeroed, only the system's own directories are searched. The lists end with NULL. */
 struct ht_symbol_search {
 	const char *sysroot;
 	const char *const *debug_paths;
 	const char *const *extra_paths;
 	bool use_debuginfod;
+	bool skips_dwarf;
 	bool offsets_only; /* Read no symbols or debug information at all. */
 };
 
@@ -25,4 +28,5 @@ struct ht_module_info {
 	size_t build_id_size; /* 0 if the module has none. */
 	/* The sum of its loadable segments' sizes, or 0. It stands in for a missing build id. */
 	uint64_t load_size;
+	struct ht_file_version version; /* Of the file, when the module was loaded. */
 };

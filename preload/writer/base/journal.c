@@ -18,6 +18,7 @@ enum {
 
 static _Atomic int journal_fd = -1;
 static struct ht_journal_entry identity;
+static struct ht_worker_usage naming;
 
 static void append(const struct ht_journal_entry *entry)
 {
@@ -73,6 +74,11 @@ void ht_journal_begin(const struct ht_start *start, const char *path)
 	append(&identity);
 }
 
+void ht_journal_count_naming(struct ht_worker_usage usage)
+{
+	naming = usage;
+}
+
 static uint64_t microseconds(struct timeval time)
 {
 	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
@@ -99,6 +105,8 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 	/* getrusage's figure would include the program, whose address space we had until exec. */
 	entry.writer_peak_rss_bytes =
 		ht_proc_status_read(AT_FDCWD, "/proc/self/status").peak_resident_bytes;
+	entry.writer_cpu_us += naming.cpu_ns / 1000;
+	entry.writer_peak_rss_bytes += naming.peak_resident_bytes;
 	append(&entry);
 }
 

@@ -4,10 +4,13 @@
  */
 #pragma once
 
+#include "common/symbols/worker.h"
 #include "preload/protocol/protocol.h"
 #include "preload/writer/base/totals.h"
 
 void ht_journal_begin(const struct ht_start *start, const char *path);
+/* The next totals count this as the writer's own. */
+void ht_journal_count_naming(struct ht_worker_usage usage);
 void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals);
 /* Passes on the #warning records among these whole lines of the recording. */
 void ht_journal_warnings(const char *text, size_t size);

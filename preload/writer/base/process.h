@@ -27,8 +27,3 @@ bool ht_read_traced_maps(struct ht_maps *maps, FILE *file);
 
 /* Whether the thread is running, or waiting for a core. */
 bool ht_traced_thread_is_runnable(const struct ht_traced_process *process, uint32_t tid);
-
-/* Opens a loaded module's file, or returns -1. Either way it sets path, for people to read. */
-int ht_traced_process_open_module(const struct ht_traced_process *process,
-				  const struct ht_module_change *module,
-				  char path[static PATH_MAX]);

@@ -9,10 +9,19 @@ enum {
 	FIRST_TABLE_BYTES = 1 << 20
 };
 
+static bool is_kept_from_children;
+
+void ht_keep_tables_from_children(void)
+{
+	is_kept_from_children = true;
+}
+
 void *ht_allocate_table(size_t size)
 {
 	void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	ht_check_memory(table != MAP_FAILED);
+	if (is_kept_from_children)
+		madvise(table, size, MADV_DONTFORK);
 	return table;
 }
 

@@ -5,6 +5,9 @@
 
 #include "common/base/compiler.h"
 
+/* Otherwise the fork of a naming process would make us copy each page that we then write. */
+void ht_keep_tables_from_children(void);
+
 /* Zeroed memory that is never freed, and costs nothing until it is touched. */
 void *ht_allocate_table(size_t size);
 /* The same on huge pages, where the kernel grants them. */

@@ -67,6 +67,7 @@ static void advance(struct ht_event_window *window)
 			window->slots[group + i].kind = HT_EVENT_NONE;
 	}
 	window->late.count = 0;
+	ht_note_copies_clear(&window->notes);
 	window->first_stamp += window->size;
 }
 
@@ -79,7 +80,6 @@ static void drain_window(struct ht_ingest *ingest, bool is_parallel)
 	deliver(ingest, window->slots, window->size, is_parallel);
 	advance(window);
 
-	/* The room is given back only here, since the sink reads notes from the rings. */
 	size_t still_active = 0;
 	for (size_t i = 0; i < ingest->active.count; i++) {
 		struct ht_ring_reader *reader = ingest->active.items[i];

@@ -11,7 +11,7 @@
  * - While the sink runs, ingest does not. Between batches nothing is half done, so the main loop
  * can look at the live blocks, or change what the sink writes to, between two drains.
  *
- * The batch belongs to ingest, and a note's payload is still in its ring, so a sink that needs
+ * The batch and its notes belong to ingest, and are in private memory. A sink that needs
  * either after it returns must copy it. Everything else in an event is a plain value.
  */
 #pragma once

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "preload/writer/base/failure.h"
+#include "preload/writer/base/shared_memory.h"
 #include "preload/writer/base/tables.h"
 
 enum {
@@ -96,21 +97,22 @@ static void look_up_infos(struct ht_ring_reader *reader, struct ht_info_table *i
 /* Any kind that the caller does not know comes here, and is refused. Returns the event's end. */
 static __attribute__((noinline)) const uint64_t *
 decode_note(struct ht_ring_reader *reader, struct ht_stack_tree *stacks, const uint64_t *words,
-	    const uint64_t *ring_end, struct ht_ordered_event *event)
+	    const uint64_t *ring_end, struct ht_ordered_event *event, uint64_t header,
+	    struct ht_note_copies *copies)
 {
-	uint64_t header = *words;
 	enum ht_event_kind kind = ht_header_kind(header);
 	struct ht_note_header note;
-	memcpy(&note, words + ADDRESS_WORD, sizeof(note));
+	ht_copy_shared(&note, words + ADDRESS_WORD, sizeof(note));
 	if ((kind != HT_EVENT_NOTE && kind != HT_EVENT_STACK_NOTE) || note.size > HT_MAX_NOTE)
 		ht_fail_for_damage();
 	const uint64_t *payload = words + SHORT_EVENT_WORDS;
 	const uint64_t *end = payload + (note.size + sizeof(*words) - 1) / sizeof(*words);
 	if (end >= ring_end)
 		ht_fail_for_damage();
-	event->word = (uintptr_t)(words + ADDRESS_WORD);
+	const struct ht_note_header *copy = ht_note_copies_add(copies, note, payload);
+	*event = (struct ht_ordered_event){ (uintptr_t)copy, 0, event->ring, event->kind };
 	if (note.kind == HT_NOTE_THREAD_START || note.kind == HT_NOTE_THREAD_NESTED)
-		reader->turn.tid = ((const struct ht_thread_note *)payload)->tid;
+		reader->turn.tid = ((const struct ht_thread_note *)(copy + 1))->tid;
 	if (kind == HT_EVENT_NOTE)
 		return end;
 	fingerprint_stack(reader, header, end, ring_end);
@@ -136,7 +138,7 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 	struct info_lookup lookups[LOOKUP_BATCH], *lookup = lookups;
 
 	while (words != head) {
-		uint64_t header = *words;
+		uint64_t header = ht_read_shared(words);
 		enum ht_event_kind kind = ht_header_kind(header);
 		/* An event always leaves a word free before the ring's end, for HT_EVENT_WRAP. */
 		if (ht_unlikely(kind == HT_EVENT_WRAP || words + SHORT_EVENT_WORDS >= ring_end)) {
@@ -175,7 +177,8 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 		} else {
 			look_up_infos(reader, infos, lookups, lookup);
 			lookup = lookups;
-			words = decode_note(reader, &infos->stacks, words, ring_end, event);
+			words = decode_note(reader, &infos->stacks, words, ring_end, event, header,
+					    &window->notes);
 		}
 	}
 	look_up_infos(reader, infos, lookups, lookup);

@@ -48,7 +48,7 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 			   struct ht_info_table *infos, const struct ht_live_blocks *live);
 
 /*
- * Lets the thread overwrite the decoded events, notes included. Returns whether the thread is
+ * Lets the thread overwrite the decoded events. Returns whether the thread is
  * asleep for want of room and should be woken, which it is once half of the ring is free.
  */
 bool ht_ring_reader_release(struct ht_ring_reader *reader);

@@ -15,6 +15,7 @@
 
 #include "common/base/array.h"
 #include "preload/writer/ingest/events.h"
+#include "preload/writer/ingest/note_copies.h"
 
 enum {
 	HT_WINDOW_SLOTS = 1024 /* Few enough to stay in the first-level cache. */
@@ -27,4 +28,5 @@ struct ht_event_window {
 	uint64_t events_taken; /* From all rings, since the start. */
 	/* A ring's thread holds one stamp at a time, so room for one from each ring is enough. */
 	HT_ARRAY(struct ht_ordered_event) late;
+	struct ht_note_copies notes;
 };

@@ -155,12 +155,11 @@ static struct ht_error *create_file(struct ht_destination *destination)
 }
 
 struct ht_error *ht_destination_open(struct ht_destination *destination,
-				     const struct ht_control *control)
+				     const struct ht_start *start, const char *run)
 {
 	destination->fd = destination->predecessor_fd = -1;
-	destination->start = &control->start;
-	const char *run = control->run;
-	if (control->start.role == HT_ROLE_FIRST) {
+	destination->start = start;
+	if (start->role == HT_ROLE_FIRST) {
 		/* We may lack permission for a parent of the current directory. */
 		if (!getcwd(destination->directory, PATH_MAX) ||
 		    access(destination->directory, X_OK) != 0)
@@ -171,9 +170,8 @@ struct ht_error *ht_destination_open(struct ht_destination *destination,
 		return ht_error_create("HEAPTRACE_RUN is damaged (unset it)");
 	}
 
-	struct ht_error *error = control->start.role == HT_ROLE_CHILD
-					 ? choose_child_name(destination)
-					 : choose_main_name(destination);
+	struct ht_error *error = start->role == HT_ROLE_CHILD ? choose_child_name(destination)
+							      : choose_main_name(destination);
 	return error ? error : create_file(destination);
 }
 
@@ -300,7 +298,7 @@ struct ht_error *ht_destination_claim(struct ht_destination *destination,
 		return cannot_write(shortened(destination, destination->wanted));
 	*destination->temporary = '\0';
 
-	if (control->start.role == HT_ROLE_CHILD)
+	if (!control || destination->start->role == HT_ROLE_CHILD)
 		return NULL;
 	if (strcmp(destination->path, destination->previous_path) != 0)
 		format_path(control->path, "%s", shortened(destination, destination->path));

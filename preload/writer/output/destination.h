@@ -20,10 +20,10 @@ struct ht_destination {
 	char temporary[PATH_MAX]; /* Empty for a device or a pipe, which is written directly. */
 };
 
-/* Borrows control->start, and reads control->run. */
+/* Borrows start. It and run are private copies of the control block's. */
 struct ht_error *ht_destination_open(struct ht_destination *destination,
-				     const struct ht_control *control);
-/* Moves the file into place, and sets control->path and control->run. */
+				     const struct ht_start *start, const char *run);
+/* Moves the file into place, and sets control->path and control->run unless control is NULL. */
 struct ht_error *ht_destination_claim(struct ht_destination *destination,
 				      struct ht_control *control);
 /* Removes the file, if it has not been claimed. */

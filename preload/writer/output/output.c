@@ -8,27 +8,20 @@
 #include "common/format/emit.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
+#include "preload/writer/base/futex.h"
+#include "preload/writer/output/naming.h"
 
 enum {
 	CHUNK_BYTES = 256 << 10,
 	MAX_CHUNKS = 24,
-	NAMES_BYTES = 64 << 10
-};
-
-/* What the namer must be told before a chunk's text is written. */
-struct naming_job {
-	enum {
-		DEFINE_ADDRESS,
-		ADD_MODULE,
-		REMOVE_MODULE
-	} kind;
-	uint64_t address;
-	struct ht_module_info *module; /* Its path and build id are in the same allocation. */
+	MAX_MODULES_IN_CHUNK = 64 /* Each holds a descriptor, even if it is unloaded again. */
 };
 
 struct text_chunk {
 	struct text_chunk *next;
-	HT_ARRAY(struct naming_job) jobs;
+	HT_ARRAY(struct ht_naming_job) jobs;
+	size_t module_count;
+	uint64_t number; /* From 1, in the order of submission. */
 	enum ht_flush flush;
 	bool is_parallel;
 	size_t size;
@@ -39,6 +32,7 @@ struct ht_output_queue {
 	/* The main thread's. */
 	struct text_chunk *filling;
 	size_t chunk_count;
+	uint64_t submitted_chunks;
 	bool has_unflushed_chunks;
 	struct ht_text line; /* Scratch space for one record. */
 
@@ -49,38 +43,24 @@ struct ht_output_queue {
 	struct text_chunk *last_full;
 	struct text_chunk *spare;
 
-	/* The output thread's. */
-	struct ht_symbol_search search;
-	struct ht_namer *namer;
-	struct ht_compressor *compressor;
-	struct ht_text names;
-};
+	/* The doorbell is rung when the first of these reaches the second. */
+	_Atomic uint64_t named_chunks;
+	_Atomic uint64_t awaited_chunks;
+	_Atomic uint32_t *doorbell;
 
-static void write_names(struct ht_output_queue *queue)
-{
-	ht_check_memory(!queue->names.failed);
-	ht_check(ht_compressor_write(queue->compressor, queue->names.bytes, queue->names.length,
-				     HT_FLUSH_NONE));
-	queue->names.length = 0;
-}
+	/* The output thread's, or the main thread's while no chunk is full. */
+	struct ht_naming_stage naming;
+	struct ht_compressor *compressor;
+};
 
 static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 {
-	for (size_t i = 0; i < chunk->jobs.count; i++) {
-		const struct naming_job *job = &chunk->jobs.items[i];
-		if (job->kind == DEFINE_ADDRESS)
-			ht_check(ht_namer_add_address(queue->namer, job->address, &queue->names));
-		else if (job->kind == ADD_MODULE)
-			ht_check(ht_namer_add_module(queue->namer, job->module, &queue->names));
-		else
-			ht_namer_remove_module(queue->namer, job->address, &queue->names);
-		free(job->module);
-		if (queue->names.length >= NAMES_BYTES)
-			write_names(queue);
-	}
-	if (chunk->jobs.count)
-		write_names(queue);
-	chunk->jobs.count = 0;
+	ht_naming_stage_run(&queue->naming, chunk->jobs.items, chunk->jobs.count,
+			    queue->compressor);
+	/* Like the shim, we wake the main thread only if it sleeps. See sleep_until_needed(). */
+	if (++queue->named_chunks == queue->awaited_chunks &&
+	    atomic_exchange(queue->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
+		ht_futex_wake(queue->doorbell);
 	if (chunk->is_parallel)
 		ht_compressor_note_parallel_text(queue->compressor, chunk->size);
 	ht_check(ht_compressor_write(queue->compressor, chunk->text, chunk->size, chunk->flush));
@@ -121,6 +101,8 @@ static void begin_chunk(struct ht_output *output)
 		ht_check_memory(chunk);
 		queue->chunk_count++;
 	}
+	chunk->jobs.count = chunk->module_count = 0;
+	chunk->number = queue->submitted_chunks + 1;
 	queue->filling = chunk;
 	output->cursor = chunk->text;
 	output->limit = chunk->text + CHUNK_BYTES;
@@ -137,13 +119,17 @@ void ht_output_init(struct ht_output *output)
 	begin_chunk(output);
 }
 
-void ht_output_start_thread(struct ht_output *output, bool offsets_only)
+void ht_output_start_thread(struct ht_output *output, const struct ht_output_settings *settings)
 {
 	struct ht_output_queue *queue = output->queue;
-	queue->search.offsets_only = offsets_only;
-	ht_check(ht_namer_create(&queue->search, &queue->namer));
+	queue->doorbell = settings->doorbell;
+	ht_naming_stage_init(&queue->naming, settings->offsets_only, settings->process,
+			     settings->pid);
 
-	/* The default stack size follows the program's ulimit -s, and demangling recurses. */
+	/*
+	 * The default stack size follows the program's ulimit -s. The naming process runs on a copy
+	 * of this stack, and demangling recurses.
+	 */
 	pthread_attr_t attributes;
 	pthread_t thread;
 	pthread_attr_init(&attributes);
@@ -169,6 +155,7 @@ void ht_output_submit(struct ht_output *output, enum ht_flush flush)
 	chunk->flush = flush;
 	chunk->is_parallel = output->is_parallel;
 	chunk->next = NULL;
+	queue->submitted_chunks++;
 	queue->has_unflushed_chunks = flush == HT_FLUSH_NONE;
 
 	pthread_mutex_lock(&queue->mutex);
@@ -195,31 +182,74 @@ bool ht_output_has_unflushed(const struct ht_output *output)
 	       queue->filling->jobs.count;
 }
 
-static void add_job(struct ht_output *output, struct naming_job job)
+static void add_job(struct ht_output *output, struct ht_naming_job job)
 {
 	ht_check_memory(ht_array_push(&output->queue->filling->jobs, job));
 }
 
 void ht_output_define_address(struct ht_output *output, uint64_t address)
 {
-	add_job(output, (struct naming_job){ DEFINE_ADDRESS, address, NULL });
+	add_job(output, (struct ht_naming_job){ HT_JOB_DEFINE_ADDRESS, address, NULL });
 }
 
 void ht_output_add_module(struct ht_output *output, const struct ht_module_info *info)
 {
-	size_t path_size = strlen(info->path) + 1;
-	struct ht_module_info *copy = malloc(sizeof(*copy) + path_size + info->build_id_size);
-	ht_check_memory(copy);
-	*copy = *info;
-	copy->path = memcpy(copy + 1, info->path, path_size);
-	copy->build_id =
-		memcpy((char *)(copy + 1) + path_size, info->build_id, info->build_id_size);
-	add_job(output, (struct naming_job){ ADD_MODULE, 0, copy });
+	struct ht_module *module = ht_module_create(info);
+	ht_check_memory(module);
+	add_job(output, (struct ht_naming_job){ HT_JOB_ADD_MODULE, 0, module });
+	if (++output->queue->filling->module_count == MAX_MODULES_IN_CHUNK)
+		ht_output_submit(output, HT_FLUSH_NONE);
 }
 
 void ht_output_remove_module(struct ht_output *output, uint64_t start)
 {
-	add_job(output, (struct naming_job){ REMOVE_MODULE, start, NULL });
+	add_job(output, (struct ht_naming_job){ HT_JOB_REMOVE_MODULE, start, NULL });
+}
+
+void ht_output_add_late_names(struct ht_output *output)
+{
+	add_job(output, (struct ht_naming_job){ .kind = HT_JOB_ADD_LATE_NAMES });
+}
+
+static bool has_address_in(const struct text_chunk *chunk, uint64_t start, uint64_t end)
+{
+	for (size_t i = chunk->jobs.count; i--;) {
+		const struct ht_naming_job *job = &chunk->jobs.items[i];
+		if (job->kind == HT_JOB_DEFINE_ADDRESS && job->address - start < end - start)
+			return true;
+	}
+	return false;
+}
+
+bool ht_output_has_unnamed(struct ht_output *output, uint64_t start, uint64_t end)
+{
+	struct ht_output_queue *queue = output->queue;
+	bool is_found = has_address_in(queue->filling, start, end);
+	pthread_mutex_lock(&queue->mutex);
+	for (const struct text_chunk *chunk = queue->first_full; chunk && !is_found;
+	     chunk = chunk->next)
+		is_found = chunk->number > queue->named_chunks && has_address_in(chunk, start, end);
+	pthread_mutex_unlock(&queue->mutex);
+	return is_found;
+}
+
+uint64_t ht_output_hurry(struct ht_output *output)
+{
+	uint64_t number = output->queue->filling->number;
+	output->queue->awaited_chunks = number;
+	ht_output_submit(output, HT_FLUSH_NONE);
+	return number;
+}
+
+uint64_t ht_output_named_chunks(const struct ht_output *output)
+{
+	return output->queue->named_chunks;
+}
+
+struct ht_lookup *ht_output_lookup(struct ht_output *output)
+{
+	ht_output_wait(output);
+	return ht_namer_lookup(output->queue->naming.namer);
 }
 
 void ht_output_record(struct ht_output *output, const struct ht_record *record)

@@ -11,6 +11,7 @@
 #include "common/format/emit_hot.h"
 #include "common/format/records.h"
 #include "common/symbols/namer.h"
+#include "preload/writer/base/process.h"
 #include "preload/writer/output/compressor.h"
 
 struct ht_output {
@@ -26,9 +27,15 @@ struct ht_output {
 	struct ht_output_queue *queue;
 };
 
+struct ht_output_settings {
+	bool offsets_only; /* Addresses are left for the analyzer to name. */
+	const struct ht_traced_process *process;
+	int32_t pid; /* As the program sees it. */
+	_Atomic uint32_t *doorbell;
+};
+
 void ht_output_init(struct ht_output *output);
-/* With offsets_only, addresses are left for the analyzer to name. */
-void ht_output_start_thread(struct ht_output *output, bool offsets_only);
+void ht_output_start_thread(struct ht_output *output, const struct ht_output_settings *settings);
 /* Takes over the compressor. Nothing may be submitted before this. */
 void ht_output_connect(struct ht_output *output, struct ht_compressor *compressor);
 /* Sets the recording's time 0. */
@@ -46,6 +53,19 @@ void ht_output_define_address(struct ht_output *output, uint64_t address);
 /* Takes over info->fd. */
 void ht_output_add_module(struct ht_output *output, const struct ht_module_info *info);
 void ht_output_remove_module(struct ht_output *output, uint64_t start);
+/* Has the perf map read again, for generated code that it did not yet name. */
+void ht_output_add_late_names(struct ht_output *output);
+
+/* Whether an address from start up to end is still to be named. */
+bool ht_output_has_unnamed(struct ht_output *output, uint64_t start, uint64_t end);
+/*
+ * Submits the current chunk, and returns its number. The doorbell is rung when
+ * ht_output_named_chunks() reaches that.
+ */
+uint64_t ht_output_hurry(struct ht_output *output);
+uint64_t ht_output_named_chunks(const struct ht_output *output);
+/* Waits as ht_output_wait() does. The result may be used until the next chunk is submitted. */
+struct ht_lookup *ht_output_lookup(struct ht_output *output);
 
 void ht_output_record(struct ht_output *output, const struct ht_record *record);
 /* ht_print_record(output, HT_RECORD_STACK, .stack = { thread, size }) */

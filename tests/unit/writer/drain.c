@@ -16,7 +16,6 @@ static struct {
 	size_t batches;
 	size_t largest_batch;
 	bool is_parallel;
-	uint32_t first_tail; /* Of ring 0, during the last batch. */
 } seen;
 
 static void collect(void *context, const struct ht_event_batch *batch)
@@ -34,7 +33,6 @@ static void collect(void *context, const struct ht_event_batch *batch)
 	if (batch->count > seen.largest_batch)
 		seen.largest_batch = batch->count;
 	seen.is_parallel = batch->is_parallel;
-	seen.first_tail = rings[0]->tail;
 }
 
 static void forget_seen(void)
@@ -247,19 +245,29 @@ START_TEST(a_ring_wraps_wherever_the_next_event_does_not_fit)
 }
 END_TEST
 
-START_TEST(a_note_keeps_its_room_until_the_sink_has_returned)
+/* Plays a program that overwrites its ring between the writer's check of a note and its use. */
+static void overwrite_and_read_note(void *has_run, const struct ht_event_batch *batch)
 {
+	memset(rings[0]->words, 0xff, 6 * sizeof(uint64_t));
+	const struct ht_note_header *note = ht_event_note(batch->events[0]);
+	ck_assert_uint_eq(note->kind, HT_NOTE_WARNING);
+	ck_assert_uint_eq(note->size, 9);
+	ck_assert_str_eq((const char *)(note + 1), "nine byte");
+	ck_assert_uint_eq(((const struct ht_page_note *)(note + 1))->caller, 0);
+	ck_assert_uint_eq(batch->events[1].word, 1);
+	*(bool *)has_run = true;
+}
+
+START_TEST(the_sink_gets_a_padded_copy_of_a_note)
+{
+	bool has_run = false;
 	start();
+	stages.ingest.sink = (struct ht_event_sink){ overwrite_and_read_note, &has_run };
 	put_note(0, 0, HT_NOTE_WARNING, "nine byte", 9);
 	put(0, 1);
 	ck_assert(drain());
-	ck_assert_uint_eq(seen.first_tail, 0);
+	ck_assert(has_run);
 	ck_assert_uint_eq(rings[0]->tail, 6);
-	const struct ht_note_header *note = ht_event_note(seen.events[0]);
-	ck_assert_uint_eq(note->kind, HT_NOTE_WARNING);
-	ck_assert_uint_eq(note->size, 9);
-	ck_assert_mem_eq(note + 1, "nine byte", 9);
-	ck_assert_uint_eq(seen.events[1].word, 1);
 }
 END_TEST
 
@@ -372,7 +380,7 @@ int main(void)
 				 no_interleaving_inverts_two_events,
 				 stamps_are_ordered_across_the_wrap_of_the_headers_bits,
 				 a_ring_wraps_wherever_the_next_event_does_not_fit,
-				 a_note_keeps_its_room_until_the_sink_has_returned,
+				 the_sink_gets_a_padded_copy_of_a_note,
 				 a_waiting_thread_is_woken_when_half_of_its_ring_is_free,
 				 stacks_are_rebuilt_from_each_rings_differences,
 				 a_notes_stack_is_one_of_the_rings_differences,

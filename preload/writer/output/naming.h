@@ -1,0 +1,34 @@
+/* The output thread's first step: it names the addresses that a chunk of text introduces. */
+#pragma once
+
+#include "common/base/array.h"
+#include "common/symbols/namer.h"
+#include "preload/writer/base/program_rights.h"
+#include "preload/writer/output/compressor.h"
+
+/* What the namer must be told before a chunk's text is written. */
+struct ht_naming_job {
+	enum {
+		HT_JOB_DEFINE_ADDRESS,
+		HT_JOB_ADD_MODULE,
+		HT_JOB_REMOVE_MODULE,
+		HT_JOB_ADD_LATE_NAMES,
+	} kind;
+	uint64_t address;
+	struct ht_module *module;
+};
+
+struct ht_naming_stage {
+	struct ht_symbol_search search;
+	struct ht_namer *namer;
+	struct ht_text names;
+	struct ht_rights rights;
+	struct ht_perf_map_source perf_map;
+};
+
+/* The stage must not move. pid is the program's own idea of its id, which names its perf map. */
+void ht_naming_stage_init(struct ht_naming_stage *stage, bool offsets_only,
+			  const struct ht_traced_process *process, int32_t pid);
+/* Writes the records for these jobs, and frees their modules. */
+void ht_naming_stage_run(struct ht_naming_stage *stage, const struct ht_naming_job *jobs,
+			 size_t count, struct ht_compressor *compressor);
