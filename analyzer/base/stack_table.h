@@ -17,6 +17,7 @@ struct ht_ip {
 	uint32_t first_frame;
 	uint32_t frame_count;
 	bool is_generated; /* It is code that lies in no module, and not a marker. */
+	uint8_t marker;	   /* 0, or 1 plus an ht_marker. */
 };
 
 struct ht_trace {

@@ -4,6 +4,7 @@
 
 #include "analyzer/read/lines.h"
 #include "common/format/boundaries.h"
+#include "common/format/markers.h"
 
 enum {
 	BATCH_EVENTS = 512,
@@ -83,11 +84,15 @@ static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_
 	struct ht_frame *innermost = &table->frames.items[first];
 	innermost->is_inferred = reader->is_next_ip_inferred && innermost->file;
 	reader->is_next_ip_inferred = false;
-	ht_push(&table->ips, (struct ht_ip){ .address = record->address,
-					     .module = strings[record->module],
-					     .first_frame = (uint32_t)first,
-					     .frame_count = (uint32_t)(table->frames.count - first),
-					     .is_generated = record->address && !record->module });
+	bool is_marker =
+		record->address < HT_MARKER_COUNT && !record->module && innermost->function;
+	ht_push(&table->ips,
+		(struct ht_ip){ .address = record->address,
+				.module = strings[record->module],
+				.first_frame = (uint32_t)first,
+				.frame_count = (uint32_t)(table->frames.count - first),
+				.is_generated = record->address && !record->module && !is_marker,
+				.marker = is_marker ? (uint8_t)(record->address + 1) : 0 });
 	return ht_check_record_count(table->frames.count);
 }
 

@@ -30,9 +30,10 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 			(struct ht_frame){ copy_string(merger, part, frames[i].function),
 					   copy_string(merger, part, frames[i].file),
 					   frames[i].line, frames[i].is_inferred });
-	/* The key is the frames and the module, so the module is pushed as a temporary frame. */
+	/* The module and the marker are part of the key, so they are pushed as a temporary frame.
+	 */
 	uint32_t module = copy_string(merger, part, ip->module);
-	ht_push(&table->frames, (struct ht_frame){ .file = module });
+	ht_push(&table->frames, (struct ht_frame){ .file = module, .line = ip->marker });
 	uint32_t index = ht_intern(&merger->locations, &table->frames.items[first],
 				   (table->frames.count - first) * sizeof(struct ht_frame));
 	table->frames.count = first;
@@ -41,7 +42,8 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 		ht_push(&table->ips, (struct ht_ip){ .module = module,
 						     .first_frame = (uint32_t)first,
 						     .frame_count = ip->frame_count,
-						     .is_generated = ip->is_generated });
+						     .is_generated = ip->is_generated,
+						     .marker = ip->marker });
 	}
 	return index;
 }

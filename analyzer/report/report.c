@@ -1,9 +1,9 @@
 #include "analyzer/report/report.h"
 
+#include "analyzer/report/cut_notes.h"
 #include "analyzer/report/naming_notes.h"
 
 enum {
-	HEAPTRACK_DEPTH = 62,
 	MAX_EXPORT_BYTES = 256 << 20,
 	STACK_COST_BYTES = 12
 };
@@ -20,6 +20,7 @@ void ht_report_init(struct ht_report *report, struct ht_folding *folding,
 	ht_for_each (note, &folding->profile->notes)
 		ht_push(&report->notes, ht_copy_string(*note));
 	ht_add_naming_notes(folding, &report->notes);
+	ht_add_cut_notes(folding, false, &report->notes);
 }
 
 void ht_report_deinit(struct ht_report *report)
@@ -98,26 +99,9 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 	return pruning;
 }
 
-static void note_cut_stacks(struct ht_report *report)
-{
-	const struct ht_stack_table *table = &report->profile->table;
-	HT_AUTO_FREE uint16_t *depths = ht_new(uint16_t, table->traces.count);
-	bool is_cut = false;
-	for (size_t i = 1; i < table->traces.count && !is_cut; i++) {
-		depths[i] = depths[table->traces.items[i].parent] + 1;
-		is_cut = depths[i] == HEAPTRACK_DEPTH;
-	}
-	if (is_cut)
-		ht_messages_add(&report->notes,
-				"heaptrack keeps only the innermost %d frames, so deeper stacks "
-				"lack their outer callers",
-				HEAPTRACK_DEPTH);
-}
-
 void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning, struct ht_tree *ret)
 {
-	if (!report->profile->has_threads)
-		note_cut_stacks(report);
+	ht_add_cut_notes(report->folding, true, &report->notes);
 	if (report->options->bottom_up)
 		ht_tree_init_bottom_up(ret, report->folding, &report->profile->stacks, pruning);
 	else

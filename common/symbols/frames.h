@@ -8,7 +8,7 @@
 
 struct ht_symbol;
 
-/* A new string here must be added to worker_messages.c too. Other fields need nothing. */
+/* A new field here must be added to worker_messages.c too. */
 struct ht_named_frame {
 	const char *function; /* Possibly mangled. NULL if unknown. */
 	const char *file;     /* NULL if unknown. */
@@ -27,7 +27,7 @@ enum ht_frame_detail {
 
 struct ht_named_frames {
 	HT_ARRAY(struct ht_named_frame) list;
-	HT_ARRAY(const char *) aliases; /* Borrowed, and possibly mangled; see aliases.h. */
+	HT_ARRAY(const char *) aliases; /* Borrowed; see aliases.h. */
 	enum ht_frame_detail detail;
 	bool is_demangled;
 	bool lacks_file; /* No file of the module's build was found. */

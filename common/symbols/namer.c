@@ -176,18 +176,15 @@ const struct ht_named_frames *ht_namer_look_up(struct ht_namer *namer, uint64_t 
 	return &namer->frames;
 }
 
-/* Leaves out those that demangle to the name of a frame, as a constructor's two symbols do. */
+/* Leaves out those that have the name of a frame, as a constructor's second symbol does. */
 static void add_aliases(struct ht_namer *namer, const struct ht_named_frames *frames,
 			struct ht_text *out)
 {
 	for (size_t i = 0; i < frames->aliases.count; i++) {
-		const char *symbol = frames->aliases.items[i];
-		struct ht_slice name = { symbol, strcspn(symbol, "@") };
-		if (ht_demangle(name.bytes, name.length, &namer->demangled))
-			name = (struct ht_slice){ namer->demangled.bytes, namer->demangled.length };
+		struct ht_slice name = ht_slice_of(frames->aliases.items[i]);
 		uint32_t string =
 			ht_index_map_get(&namer->strings, ht_hash_bytes(name.bytes, name.length));
-		bool is_new = name.length != 0;
+		bool is_new = true;
 		for (size_t frame = 0; string && frame < frames->list.count; frame++)
 			is_new &= namer->frame_fields.items[frame].function != string;
 		if (is_new)

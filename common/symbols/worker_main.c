@@ -127,15 +127,18 @@ static void unload(struct naming_server *server)
 }
 
 /* The result lasts until the next call. */
-static const char *demangle(struct naming_server *server, const char *name)
+static const char *demangle(struct naming_server *server, const char *name, size_t length)
 {
-	size_t length = strlen(name);
 	uint64_t hash = ht_hash_bytes(name, length);
 	uint32_t known = ht_index_map_get(&server->demangled_at, hash);
 	if (known)
 		return server->demangled.bytes + known - 1;
-	if (!ht_demangle(name, length, &server->scratch))
-		return name;
+	if (!ht_demangle(name, length, &server->scratch)) {
+		server->scratch.length = 0;
+		ht_text_printf(&server->scratch, "%.*s", (int)length, name);
+		require_memory(server, !server->scratch.failed);
+		return server->scratch.bytes;
+	}
 	if (server->demangled.length > MAX_DEMANGLED_BYTES) {
 		server->demangled.length = 0;
 		ht_index_map_deinit(&server->demangled_at);
@@ -152,13 +155,17 @@ static void answer(struct naming_server *server, struct ht_worker_question quest
 	struct ht_named_frames *frames = &server->frames;
 	ht_named_frames_clear(frames);
 	ht_object_frames(server->loaded.items[question.module].object, question.address, frames);
-	frames->is_demangled = true;
 	ht_reply_begin_answer(&server->reply, frames);
 	for (size_t i = 0; i < frames->list.count; i++) {
 		struct ht_named_frame frame = frames->list.items[i];
 		if (frame.function)
-			frame.function = demangle(server, frame.function);
+			frame.function = demangle(server, frame.function, strlen(frame.function));
 		ht_reply_add_frame(&server->reply, &frame);
+		require_memory(server, server->reply.length <= HT_MAX_REPLY_BYTES);
+	}
+	for (size_t i = 0; i < frames->aliases.count; i++) {
+		const char *alias = frames->aliases.items[i];
+		ht_reply_add_string(&server->reply, demangle(server, alias, strcspn(alias, "@")));
 		require_memory(server, server->reply.length <= HT_MAX_REPLY_BYTES);
 	}
 }

@@ -1,21 +1,37 @@
 #include "common/symbols/worker_messages.h"
 
+struct answer_header {
+	uint32_t frame_count;
+	uint32_t alias_count;
+	uint32_t detail;
+	uint32_t lacks_file;
+};
+
+/* The frame's function and file follow, each ending with a NUL. An unknown one is empty. */
+struct frame_header {
+	uint32_t line;
+	uint32_t is_inferred;
+};
+
 void ht_reply_begin_answer(struct ht_text *reply, const struct ht_named_frames *frames)
 {
-	ht_text_append(reply, (const char *)frames, sizeof(*frames));
+	struct answer_header header = { (uint32_t)frames->list.count,
+					(uint32_t)frames->aliases.count, frames->detail,
+					frames->lacks_file };
+	ht_text_append(reply, (const char *)&header, sizeof(header));
 }
 
-static void add_string(struct ht_text *reply, const char *string)
+void ht_reply_add_string(struct ht_text *reply, const char *string)
 {
-	if (string)
-		ht_text_append(reply, string, strlen(string) + 1);
+	ht_text_append(reply, string ? string : "", (string ? strlen(string) : 0) + 1);
 }
 
 void ht_reply_add_frame(struct ht_text *reply, const struct ht_named_frame *frame)
 {
-	ht_text_append(reply, (const char *)frame, sizeof(*frame));
-	add_string(reply, frame->function);
-	add_string(reply, frame->file);
+	struct frame_header header = { frame->line, frame->is_inferred };
+	ht_text_append(reply, (const char *)&header, sizeof(header));
+	ht_reply_add_string(reply, frame->function);
+	ht_reply_add_string(reply, frame->file);
 }
 
 static bool read_bytes(const struct ht_text *reply, size_t *at, void *out, size_t size)
@@ -27,34 +43,42 @@ static bool read_bytes(const struct ht_text *reply, size_t *at, void *out, size_
 	return true;
 }
 
-/* *string is the other process's pointer, which only says whether there is a string. */
-static bool read_string(const struct ht_text *reply, size_t *at, const char **string)
+static bool read_string(const struct ht_text *reply, size_t *at, const char **ret)
 {
-	if (!*string)
-		return true;
-	*string = reply->bytes + *at;
-	const char *end = memchr(*string, '\0', reply->length - *at);
-	if (end)
-		*at = (size_t)(end + 1 - reply->bytes);
-	return end != NULL;
+	const char *string = reply->bytes + *at;
+	const char *end = memchr(string, '\0', reply->length - *at);
+	if (!end)
+		return false;
+	*at = (size_t)(end + 1 - reply->bytes);
+	*ret = *string ? string : NULL;
+	return true;
+}
+
+static bool read_frame(const struct ht_text *reply, size_t *at, struct ht_named_frames *out)
+{
+	struct frame_header header;
+	if (!read_bytes(reply, at, &header, sizeof(header)))
+		return false;
+	struct ht_named_frame frame = { .line = header.line, .is_inferred = header.is_inferred };
+	return read_string(reply, at, &frame.function) && read_string(reply, at, &frame.file) &&
+	       ht_named_frames_push(out, frame);
 }
 
 bool ht_reply_read_answer(const struct ht_text *reply, size_t *at, struct ht_named_frames *out)
 {
-	struct ht_named_frames sent;
-	if (!read_bytes(reply, at, &sent, sizeof(sent)))
+	struct answer_header header;
+	if (!read_bytes(reply, at, &header, sizeof(header)) || header.detail > HT_DETAIL_LINE)
 		return false;
-	size_t count = sent.list.count;
-	sent.list = out->list;
-	*out = sent;
-	for (size_t i = 0; i < count; i++) {
-		struct ht_named_frame frame;
-		if (!read_bytes(reply, at, &frame, sizeof(frame)) ||
-		    !read_string(reply, at, &frame.function) ||
-		    !read_string(reply, at, &frame.file))
+	out->detail = header.detail;
+	out->lacks_file = header.lacks_file;
+	out->is_demangled = true;
+	for (uint32_t i = 0; i < header.frame_count; i++)
+		if (!read_frame(reply, at, out))
 			return false;
-		frame.built_name = NULL;
-		if (!ht_named_frames_push(out, frame))
+	for (uint32_t i = 0; i < header.alias_count; i++) {
+		const char *alias;
+		if (!read_string(reply, at, &alias) ||
+		    (alias && !ht_array_push(&out->aliases, alias)))
 			return false;
 	}
 	return true;

@@ -1,7 +1,7 @@
 /*
  * What passes between a naming process (worker.h) and its parent. Both are the same program, so
- * structures travel as they are in memory, followed by the strings that they point to. The parent
- * trusts no size or pointer in a reply.
+ * structures travel as they are in memory, followed by their strings. The parent trusts no size in
+ * a reply.
  */
 #pragma once
 
@@ -54,9 +54,10 @@ struct ht_worker_progress {
 	_Atomic uint64_t peak_resident_bytes;
 };
 
-/* Appends one answer to a reply, in steps, so that the caller can replace each frame's name. */
+/* Appends one answer in steps, so that the caller can demangle: each frame, and then each alias. */
 void ht_reply_begin_answer(struct ht_text *reply, const struct ht_named_frames *frames);
 void ht_reply_add_frame(struct ht_text *reply, const struct ht_named_frame *frame);
+void ht_reply_add_string(struct ht_text *reply, const char *string);
 /*
  * Fills the empty `out` from the answer at offset *at, and advances that. The names point into the
  * reply. Returns false if the answer is damaged, or memory runs out.
