@@ -273,9 +273,12 @@ static uint32_t name_by_address(struct span_builder *builder, const struct ht_ip
 /* Of generated code, all but the user's is the runtime's: its stubs, and node's own scripts. */
 static uint16_t flags_of_generated_code(const char *name, const char *file)
 {
-	bool is_java_method = strchr(name, '.') && ht_ends_with(name, ")") &&
-			      !strstr(name, " java.") && !strstr(name, " jdk.") &&
-			      !strstr(name, " sun.");
+	/* The JVM writes a return type before a method, but not before a constructor. */
+	const char *after_word = name + strcspn(name, " (");
+	const char *method = *after_word == ' ' ? after_word + 1 : name;
+	bool is_java_method = strchr(method, '.') && ht_ends_with(method, ")") &&
+			      !ht_starts_with(method, "java.") && !ht_starts_with(method, "jdk.") &&
+			      !ht_starts_with(method, "sun.");
 	bool is_script = *file && *file != '<' && !ht_starts_with(file, "node:");
 	return is_script || is_java_method ? HT_SPAN_IS_SCRIPT : HT_SPAN_IS_RUNTIME;
 }

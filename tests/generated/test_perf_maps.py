@@ -16,10 +16,8 @@ def trace_and_remove_map(*command):
 
 def generated_frame(before, after=""):
     trace_and_remove_map(harness.program("generated/generated_code.c"), before, after)
-    node = support.report("--tree", "--cost=leaked")["tree"]
-    while node["children"]:
-        node = max(node["children"], key=lambda child: child["leaked_bytes"])
-    assert node["leaked_bytes"] == 6000 and node["module"] is None
+    [node] = [node for node in support.report("--tree", "--cost=leaked")["tree"][1:]
+              if node["leaked_bytes"] == 6000 and node["module"] is None]
     return node
 
 

@@ -18,7 +18,7 @@ void *call_blindly(void *(*function)(void));
 int main(int argc, char **argv)
 {
 	CHECK(argc == 2);
-	free(call_blindly(marked_site));
+	KEEP(call_blindly(marked_site));
 	for (int i = atoi(argv[1]); i > 0; i--)
 		KEEP(marked_site());
 }
