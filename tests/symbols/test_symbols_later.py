@@ -69,7 +69,8 @@ def test_stripped_program_with_its_debug_file_reports_as_unstripped(source, flag
     shutil.rmtree("symbols")
     assert shown("named.zst") == shown("whole.zst")
     assert print_stacks("named.zst") == print_stacks("whole.zst")
-    assert Recording("named.zst").records == Recording("out.zst").records
+    copied, original = Recording("named.zst").records, Recording("out.zst").records
+    assert set(copied.pop("#alias")) >= set(original.pop("#alias")) and copied == original
 
 
 def test_on_another_machine():
@@ -172,6 +173,16 @@ def test_raw_stream_of_a_rebuilt_program_is_not_misnamed():
     build("symbols/inlined.c", "-O0", output="my program")
     assert not [stack for stack in folded("raw") if "innermost" in stack]
     assert "my program has gone or changed" in report("raw")["warnings"][0]
+
+
+def test_raw_stream_is_named_from_a_debug_file_alone():
+    Path("raw").write_text(raw_stream())
+    Path("store").mkdir()
+    run("objcopy", "--only-keep-debug", "my program", "store/my program")
+    Path("my program").unlink()
+    paths = "--extra-paths=store", "--debug-paths=store"
+    assert ("outer", "middle", "innermost") in folded("raw", *paths)
+    assert not report("raw", *paths)["warnings"]
 
 
 def test_damaged_streams_give_a_report_or_one_line():

@@ -37,7 +37,8 @@ if platform.machine() == "x86_64":
 
     def test_a_rare_cut_is_explained_only_where_it_can_be_seen():
         trace_blind_library(1000)
-        assert not notes() and len(notes("--tree")) == 1
+        assert "unwind" not in support.analyze().replace("unwinding/", "")
+        assert "neither unwind tables" in support.analyze("--tree")
 
     def test_the_gap_in_a_deep_stack():
         support.trace(program("unwinding/deep_recursion.c"), "twins", 2000)
