@@ -21,8 +21,8 @@ static pthread_barrier_t all_filled;
 static void on_timer(int unused)
 {
 	static _Thread_local char block[64];
-	heaptrace_malloc(block, sizeof(block));
-	heaptrace_free(block);
+	heaptrace_report_alloc(block, sizeof(block));
+	heaptrace_report_free(block);
 }
 
 static void *churn(void *argument)

@@ -33,9 +33,8 @@ def in_open_directory(*arguments):
     return directory, summary(*arguments, launcher=installed() / "bin/heaptrace", cwd=directory)
 
 
-@pytest.mark.parametrize("options", [[], ["--quiet"]])
-def test_the_recordings_warnings_are_repeated(options):
-    text = summary(*options, *PAUSED, *scripted("mark=5"))
+def test_the_recordings_warnings_are_repeated():
+    text = summary(*PAUSED, *scripted("mark=5"))
     assert re.findall("warning: (.*)", text) == support.report()["warnings"] != []
 
 

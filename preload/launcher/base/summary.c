@@ -8,7 +8,9 @@
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
 
-#define UNTRACEABLE "static, setuid or 32-bit, lost LD_PRELOAD, or runs where heaptrace is forbidden or out of reach"
+#define UNTRACEABLE                                                                               \
+	"static, setuid or 32-bit, lost LD_PRELOAD, or runs where heaptrace is forbidden or out " \
+	"of reach"
 
 enum {
 	MAX_LISTED = 30
@@ -136,9 +138,8 @@ static void print_totals(const struct ht_journal_entry *totals, bool is_attached
 	       totals->program, totals->sample_bytes ? "estimated from samples: " : "",
 	       ht_format_count(totals->allocations).text, ht_format_count(totals->temporary).text,
 	       ht_format_bytes(totals->peak_bytes).text, ht_format_bytes(totals->live_bytes).text,
-	       totals->is_partial && !is_attached ?
-		       "; pauses and excluded allocators are left out" :
-		       "");
+	       totals->is_partial && !is_attached ? "; pauses and excluded allocators are left out"
+						  : "");
 }
 
 static int by_descending_peak(const void *left, const void *right)
@@ -173,7 +174,8 @@ static void print_table(struct summary_rows rows)
 			    short_path(row), row->is_running ? " (still running)" : "");
 	}
 	if (unlisted)
-		ht_say_more("and %zu %s ones", unlisted, unknown ? "smaller or unfinished" : "smaller");
+		ht_say_more("and %zu %s ones", unlisted,
+			    unknown ? "smaller or unfinished" : "smaller");
 }
 
 /* `recording` is the last one of its process. */
@@ -183,9 +185,9 @@ static void print_unrecorded_exec(const struct ht_recording *recording)
 	if (failed || recording->latest.ended_by_exec)
 		ht_say("only %s was recorded, and not the program that it ran by exec: %s",
 		       recording->latest.program,
-		       failed && failed->failure ?
-			       failed->failure :
-			       "that is " UNTRACEABLE "; put heaptrace directly before it");
+		       failed && failed->failure ? failed->failure
+						 : "that is " UNTRACEABLE
+						   "; put heaptrace directly before it");
 }
 
 static void print_unrecorded_children(const struct ht_recordings *recordings)
@@ -266,13 +268,13 @@ void ht_summary_print(const struct ht_recordings *recordings, bool quiet)
 	qsort(rows.items, rows.count, sizeof(*rows.items), by_descending_peak);
 	if (program && !recordings->is_attached)
 		print_unrecorded_exec(program);
-	if (!quiet && program && is_finished(program))
-		print_totals(&program->latest, recordings->is_attached);
-	if (!quiet && (rows.count > 1 || !program))
-		print_table(rows);
-	print_warnings(rows);
 	if (quiet)
 		return;
+	if (program && is_finished(program))
+		print_totals(&program->latest, recordings->is_attached);
+	if (rows.count > 1 || !program)
+		print_table(rows);
+	print_warnings(rows);
 	print_unrecorded_children(recordings);
 	print_next_commands(rows);
 }

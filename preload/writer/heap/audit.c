@@ -73,8 +73,8 @@ static void warn_of_missed_releases(const struct ht_heap_audit *audit, struct ht
 			  "through heaptrace.h";
 	ht_print_warning(output,
 			 "%sheaptrace missed the release of at least %s block%s (%s). "
-			 "Each counts as released when its address was handed out again, so peaks "
-			 "and leaks may still be too high. %s",
+			 "Each counts as released when its address was handed out again; until "
+			 "then, leaks and peaks are too high. %s",
 			 is_last ? "" : "so far, ", blocks.text, plural, bytes.text, advice);
 }
 
