@@ -151,12 +151,10 @@ static void describe_query(struct ht_profile *profile, const struct ht_query *qu
 	if (query->explains_memory && (query->from.text || profile->counts_pages))
 		ht_messages_add(&profile->scope,
 				"in the memory table, the whole process with all of its blocks");
-	else if ((query->thread || query->from.text) && profile->totals.peak_rss_bytes)
-		ht_messages_add(&profile->scope, "RSS%s of the whole process",
-				profile->memory.has_reading ? " and any memory table" : "");
 	if (profile->is_windowed && query->suppressions.count)
-		ht_messages_add(&profile->warnings, "--suppressions does not apply in a time window, "
-						    "since what is live then is not yet leaked");
+		ht_messages_add(&profile->warnings,
+				"--suppressions does not apply in a time window, "
+				"since what is live then is not yet leaked");
 	if (query->temporary_per_thread && profile->has_threads)
 		ht_messages_add(&profile->scope, "temporary allocations judged per thread");
 }

@@ -75,10 +75,6 @@ static void on_mark(struct ht_replay *replay, struct ht_slice name)
 
 static struct ht_thread *thread_of(struct ht_replay *replay, uint64_t number)
 {
-	/* A thread that starts after the window is no part of the report. */
-	if (replay->clock.window == HT_WINDOW_CLOSED &&
-	    !ht_index_map_get(&replay->ledger.thread_indices, (uint32_t)number))
-		return &replay->later_thread;
 	return ht_ledger_thread(&replay->ledger, (uint32_t)number);
 }
 
@@ -102,9 +98,6 @@ static void on_stack_used(struct ht_replay *replay, const struct ht_stack_used_r
 	struct ht_thread *thread = thread_of(replay, record->thread);
 	thread->stack_used = (int64_t)record->bytes;
 	thread->stack_bound = record->bound;
-	/* The stack may have grown since the window closed. */
-	if (replay->clock.window == HT_WINDOW_CLOSED && record->bound != HT_BOUND_AT_LEAST)
-		thread->stack_bound = HT_BOUND_AT_MOST;
 }
 
 /* Records outside the window come here too, since names and warnings matter to any window. */

@@ -17,7 +17,6 @@ struct ht_replay {
 
 	struct ht_replay_clock clock;
 	struct ht_ledger ledger;
-	struct ht_thread later_thread; /* Takes the records of any that start after the window. */
 	struct ht_mapping_replay mappings;
 	struct ht_residency_replay residency;
 	struct ht_timeline_builder timeline;

@@ -30,12 +30,16 @@
 #undef SYS_mmap
 #undef SYS_fcntl
 #undef SYS_ftruncate
+#undef SYS_geteuid
+#undef SYS_getgid
 #undef SYS_getuid
 #undef SYS_lseek
 #undef SYS_statfs
 #define SYS_mmap SYS_mmap2
 #define SYS_fcntl SYS_fcntl64
 #define SYS_ftruncate SYS_ftruncate64
+#define SYS_geteuid SYS_geteuid32
+#define SYS_getgid SYS_getgid32
 #define SYS_getuid SYS_getuid32
 #define SYS_lseek SYS__llseek
 #define SYS_statfs SYS_statfs64
@@ -107,10 +111,14 @@ const struct ht_system_call ht_system_calls[] = {
 	CALL(pread64, WRITER | OF_LOADER, NO_FD),
 
 	CALL(clock_gettime, WRITER | MAY_FAIL, CLOCK_MONOTONIC),
+	CALL(clock_nanosleep, WRITER | LAUNCHER | MAY_FAIL, CLOCK_MONOTONIC),
 	CALL(clone3, WRITER | MAY_FAIL, 0),
 	CALL(close_range, WRITER | MAY_FAIL, 1, 0),
 	CALL(fchmod, WRITER | MAY_FAIL, NO_FD, 0600),
+	CALL(flock, WRITER | MAY_FAIL, NO_FD),
 	CALL(getcwd, WRITER | LAUNCHER | MAY_FAIL, 0),
+	CALL(getdents64, WRITER | LAUNCHER | MAY_FAIL, NO_FD),
+	CALL(geteuid, WRITER | MAY_FAIL, 0),
 	CALL(getrandom, WRITER | MAY_FAIL, 0),
 	CALL(getrusage, WRITER | MAY_FAIL, 0),
 	CALL(lseek, WRITER, NO_FD),
@@ -138,13 +146,25 @@ const struct ht_system_call ht_system_calls[] = {
 	ROW(prctl, OPTIONAL, 1, PR_SET_NAME),
 	ROW(prctl, OPTIONAL, 1, PR_GET_CHILD_SUBREAPER),
 
-	CALL(getdents64, LAUNCHER | MAY_FAIL, NO_FD),
+	CALL(getgid, LAUNCHER | MAY_FAIL, 0),
 	CALL(getpgid, LAUNCHER | MAY_FAIL, 0),
 	CALL(getuid, LAUNCHER | MAY_FAIL, 0),
 	CALL(getxattr, LAUNCHER | MAY_FAIL, 0),
 	CALL(sendto, LAUNCHER | MAY_FAIL, NO_FD),
 	CALL(socketpair, LAUNCHER | MAY_FAIL, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC),
 	CALL(statfs, LAUNCHER | MAY_FAIL, 0),
+#ifdef SYS_mkdir
+	CALL(chmod, LAUNCHER | MAY_FAIL, 0),
+	CALL(mkdir, LAUNCHER | MAY_FAIL, 0),
+	CALL(rmdir, LAUNCHER | MAY_FAIL, 0),
+	CALL(rename, WRITER | MAY_FAIL, 0),
+	CALL(unlink, WRITER | LAUNCHER | MAY_FAIL, 0),
+#else
+	CALL(fchmodat, LAUNCHER | MAY_FAIL, AT_FDCWD),
+	CALL(mkdirat, LAUNCHER | MAY_FAIL, AT_FDCWD),
+	CALL(renameat, WRITER | MAY_FAIL, AT_FDCWD, 0, AT_FDCWD),
+	CALL(unlinkat, WRITER | LAUNCHER | MAY_FAIL, AT_FDCWD),
+#endif
 };
 
 const size_t ht_system_call_count = HT_COUNT(ht_system_calls);

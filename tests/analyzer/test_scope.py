@@ -24,15 +24,8 @@ def test_the_memory_table_refuses_to_select_blocks(selection):
     assert f"leave out {selection}" in refusal("--memory", selection, "2", status=2)
 
 
-@pytest.mark.parametrize("options", ["--thread=2", "--from=middle", "--from=middle --memory"])
-def test_resident_figures_are_said_to_be_of_the_whole_process(options):
-    assert "the whole process" in support.report(*options.split())["scope"][-1]
-
-
-def test_threads_and_stacks_after_the_window():
-    threads = support.report("--at=middle")["threads"]
-    assert [(thread["number"], thread["stack_used_bound"]) for thread in threads] == \
-        [(1, "at-most")]
+def test_the_memory_table_is_said_to_be_of_the_whole_process():
+    assert "the whole process" in support.report("--from=middle", "--memory")["scope"][-1]
 
 
 def test_suppressions_in_a_window_give_a_warning():

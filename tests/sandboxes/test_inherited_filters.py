@@ -41,11 +41,12 @@ def test_the_program_survives_the_loss_of_any_call(way):
         if call not in NEEDED:
             assert finished().command == "/bin/echo result", call
         elif way == "exec":
-            assert f"forbids {call}," in warnings(finished())
+            assert re.search(f"forbids {call}[,;]", warnings(finished()))
 
 
 def test_the_manual_lists_the_shims_table():
     table = (support.SOURCE / "preload/protocol/system_calls.c").read_text()
+    table = re.sub(r"#else.*?#endif", "", table, flags=re.S)  # The names on other processors.
     rows = re.findall(r"^\t(?:CALL|ROW)\((\w+), ([A-Z_ |]+),", table, re.M)
     listed = set()
     for heading, need in [("Recording", "RECORDING"), ("Starting a writer", "START"),
@@ -53,19 +54,28 @@ def test_the_manual_lists_the_shims_table():
                           ("The launcher", "LAUNCHER"), ("Optional", "OPTIONAL")]:
         assert CALLS[heading] == {name for name, needs in rows if need in needs} - listed, heading
         listed |= CALLS[heading]
-        page = (support.SOURCE / "man/libheaptrace.7").read_text()
-        assert set(re.findall(r"\w+", page.split(f".It {heading}\n")[1].split("\n.")[0])) == \
-            CALLS[heading]
+    page = (support.SOURCE / "man/libheaptrace.7").read_text()
+    for heading, calls in CALLS.items():
+        assert set(re.findall(r"\w+", page.split(f".It {heading}\n")[1].split("\n.")[0])) == calls
 
 
 def test_the_manual_lists_every_call_that_is_made():
     sources = "".join(path.read_text() for path in support.SOURCE.glob("preload/shim/*/*.c"))
     in_source = set(re.findall(r"ht_syscall\(\s*SYS_([a-z_0-9]+)", sources))
-    # These two are made only under a filter that the shim has a copy of.
-    assert in_source - {"fstat", "set_tid_address"} <= EVERY
+    # Every program needs the first. The others are made only under a filter that the shim can read.
+    assert in_source - {"exit_group", "fstat", "set_tid_address"} <= EVERY
     target = ["env", program("raw_forks")]
     made = strace(support.LAUNCHER, "--follow-children", "-o", "out.zst", *target)
-    assert made - strace(*target) - {"restart_syscall"} <= EVERY
+    assert not made - strace(*target) - {"restart_syscall"} - EVERY
+
+
+@pytest.mark.parametrize("way", ["exec", "preload", "launcher"])
+def test_an_allow_list_of_the_manuals_calls_gives_names(way):
+    rows = NEEDED | CALLS["Finding names"] | (CALLS["The launcher"] if way == "launcher" else set())
+    allowed = rows | strace("env", program("raw_forks"))
+    result = support.run(*command(way, "kill", ",".join(["only", *allowed]), program("raw_forks")))
+    recording = finished()
+    assert result.stdout == "result\n" and recording.calls() == 3005, warnings(recording)
 
 
 @pytest.mark.parametrize("way", ["exec", "preload", "launcher"])
@@ -103,7 +113,7 @@ def test_the_trial_leaves_no_trace():
 
     look = ["grep", "-hE", "^(Sig|Shd)|^[0-9]", "/proc/self/status", "/proc/thread-self/children"]
     outputs = [support.run(*words, env=QUIET, preexec_fn=prepare).stdout for words in
-               (look, command("preload", "kill", "mincore,prctl", *look))]
+               (look, command("preload", "kill", "mincore,setsid", *look))]
     untraced, traced = (re.sub(r"SigQ.*", "", output) for output in outputs)
     assert traced == untraced and [path.name for path in Path().iterdir()] == ["out.zst"]
 

@@ -1,34 +1,19 @@
 #include "preload/writer/memory/memory.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
+#include "common/base/seccomp_probe.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/requests.h"
 #include "preload/writer/memory/reconcile.h"
 
-/*
- * Whether the shim may call mincore, for which systemd's usual seccomp filter kills a process. We
- * have inherited the program's filter, so a child of ours can try it.
- */
-static bool survives_mincore(void)
+/* systemd's usual seccomp filter kills a process for this. We have inherited the program's. */
+static bool try_mincore(void)
 {
-	if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)
-		return true;
-	signal(SIGCHLD, SIG_DFL);
-	pid_t child = _Fork();
-	if (child == 0) {
-		unsigned char state;
-		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-		_exit(mincore((void *)((uintptr_t)&state & -(uintptr_t)getpagesize()), 1, &state) !=
-		      0);
-	}
-	int status = -1;
-	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+	unsigned char state;
+	return mincore((void *)((uintptr_t)&state & -(uintptr_t)getpagesize()), 1, &state) == 0;
 }
 
 void ht_memory_init(struct ht_memory_tracker *memory, struct ht_pages_control *pages,
@@ -51,7 +36,7 @@ void ht_memory_init(struct ht_memory_tracker *memory, struct ht_pages_control *p
 void ht_memory_start(struct ht_memory_tracker *memory, bool is_attached)
 {
 	ht_residency_init(&memory->residency, memory->process->proc_fd);
-	memory->pages->allows_mincore = !is_attached && survives_mincore();
+	memory->pages->allows_mincore = !is_attached && ht_seccomp_allows(try_mincore);
 }
 
 static struct ht_range range_of_kind(struct ht_memory_tracker *memory, enum ht_mapping_kind kind,

@@ -12,7 +12,8 @@ static HT_THREAD_LOCAL _Alignas(8) char lent_room[152];
 
 struct static_tls {
 	size_t module_count;
-	size_t used;
+	size_t least_used; /* The modules' blocks, without and with the most padding. */
+	size_t most_used;
 	const char *c_library; /* Its path, if its block fits in lent_room. */
 };
 
@@ -27,13 +28,13 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *argumen
 {
 	(void)size;
 	struct static_tls *tls = argument;
-	if (!module->dlpi_tls_data)
-		return 0;
-	size_t distance = distance_below_descriptor(module->dlpi_tls_data);
-	tls->used = distance > tls->used ? distance : tls->used;
-	tls->module_count++;
-	struct ht_image image = ht_image_of(module);
 	struct ht_segment block = ht_find_segment(module, PT_TLS);
+	if (!block.size)
+		return 0;
+	tls->module_count++;
+	tls->least_used += block.size;
+	tls->most_used += block.size + block.alignment;
+	struct ht_image image = ht_image_of(module);
 	if (ht_image_is_c_library(&image) && block.size + block.alignment <= sizeof(lent_room))
 		tls->c_library = module->dlpi_name;
 	return 0;
@@ -48,7 +49,8 @@ static size_t *find_mark(const struct static_tls *tls)
 	if (!state || !dladdr1(state, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
 		return NULL;
 	for (size_t i = 1; i < symbol->st_size / sizeof(*state); i++) {
-		if (state[i - 1] == tls->module_count && state[i] == tls->used) {
+		if (state[i - 1] == tls->module_count && state[i] >= tls->least_used &&
+		    state[i] <= tls->most_used) {
 			mark = &state[i];
 			matches++;
 		}
@@ -70,14 +72,16 @@ static Lmid_t prepare_namespace(void)
 		return LM_ID_NEWLM;
 
 	is_lent = true;
+	size_t used = *mark;
 	*mark = distance_below_descriptor(lent_room + sizeof(lent_room));
 	void *library = dlmopen(LM_ID_NEWLM, tls.c_library, RTLD_NOW);
-	*mark = tls.used;
+	*mark = used;
 	Lmid_t id;
 	return library && dlinfo(library, RTLD_DI_LMID, &id) == 0 ? id : LM_ID_NEWLM;
 }
 
 void *ht_open_in_new_namespace(const char *path)
 {
-	return dlmopen(prepare_namespace(), path, RTLD_NOW);
+	/* The library's definitions must come before those of a C library that was loaded first. */
+	return dlmopen(prepare_namespace(), path, RTLD_NOW | RTLD_DEEPBIND);
 }
