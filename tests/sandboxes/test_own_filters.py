@@ -80,10 +80,3 @@ def test_the_launcher_passes_the_output_on_and_sums_up():
                          TIGHT)
     assert result.stdout == "result\n" and "allocations" in result.stderr
     assert "cut short" not in result.stderr and "seccomp" in support.report()["warnings"][0]
-
-
-@pytest.mark.parametrize("follow", [0, 1])
-def test_stress_ng(follow):
-    result = support.trace("stress-ng", "--seccomp", 1, "--seccomp-ops", 10,
-                           env=QUIET | {"HEAPTRACE_FOLLOW": follow})
-    assert "successful run" in result.stderr and "fail" not in result.stderr

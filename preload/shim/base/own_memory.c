@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "preload/shim/base/maps.h"
-#include "preload/shim/base/system.h"
+#include "preload/shim/base/session.h"
 
 #ifdef SYS_mmap2
 #define SYS_MAP SYS_mmap2
@@ -18,12 +18,19 @@ enum {
 	MAX_WATCHED = 256
 };
 
+enum own_memory_kind {
+	OWN_PRIVATE,
+	OWN_SHARED,	      /* With the writer, which recognises it by its file's name. */
+	OWN_MAY_SERVE_PROGRAM /* The program's allocator may have mapped it. */
+};
+
 /* Only the earliest fit, but those are the ones that outlive a fork. A start of 0 is unused. */
 static struct {
 	_Atomic uintptr_t start;
 	size_t size;
-	bool may_serve_program; /* The program's allocator may have mapped it. */
+	enum own_memory_kind kind;
 } listed[MAX_LISTED];
+static _Atomic size_t listed_end; /* No later entry has ever been used. */
 
 extern const char __ehdr_start[] HT_HIDDEN;
 extern const char _end[] HT_HIDDEN;
@@ -39,8 +46,8 @@ void ht_own_memory_listen(ht_own_memory_listener *listener)
 
 void ht_own_memory_visit(ht_own_memory_listener *listener)
 {
-	for (size_t i = 0; i < MAX_LISTED; i++)
-		if (listed[i].start)
+	for (size_t i = 0; i < listed_end; i++)
+		if (listed[i].start && listed[i].kind != OWN_SHARED)
 			listener(listed[i].start, listed[i].size);
 }
 
@@ -51,23 +58,32 @@ void ht_own_memory_report(uintptr_t start, size_t size)
 		listener(start, size);
 }
 
-static void list(uintptr_t start, size_t size, bool may_serve_program)
+static void list(uintptr_t start, size_t size, enum own_memory_kind kind)
 {
 	for (size_t i = 0; i < MAX_LISTED; i++) {
 		uintptr_t unused = 0;
 		if (!listed[i].start &&
 		    atomic_compare_exchange_strong(&listed[i].start, &unused, start)) {
+			listed[i].kind = kind;
 			listed[i].size = size;
-			listed[i].may_serve_program = may_serve_program;
+			for (size_t end = listed_end;
+			     end <= i && !atomic_compare_exchange_weak(&listed_end, &end, i + 1);)
+				continue;
 			break;
 		}
 	}
-	ht_own_memory_report(start, size);
+	if (kind != OWN_SHARED)
+		ht_own_memory_report(start, size);
 }
 
 void ht_own_memory_add(uintptr_t start, size_t size)
 {
-	list(start, size, true);
+	list(start, size, OWN_MAY_SERVE_PROGRAM);
+}
+
+void ht_own_memory_add_shared(uintptr_t start, size_t size)
+{
+	list(start, size, OWN_SHARED);
 }
 
 /* As ht_own_memory_holds(), for one range. */
@@ -84,19 +100,35 @@ bool ht_own_memory_holds(uintptr_t address, uintptr_t *end)
 {
 	bool is_own =
 		range_holds((uintptr_t)__ehdr_start, (size_t)(_end - __ehdr_start), address, end);
-	for (size_t i = 0; i < MAX_LISTED; i++) {
+	/* A child has not inherited the shared memory, though it may not have noticed yet. */
+	enum own_memory_kind last =
+		ht_is_initialized() && ht_session_is_connected() ? OWN_SHARED : OWN_PRIVATE;
+	for (size_t i = 0; i < listed_end; i++) {
 		uintptr_t start = listed[i].start;
-		if (start && !listed[i].may_serve_program)
+		if (start && listed[i].size && listed[i].kind <= last)
 			is_own |= range_holds(start, listed[i].size, address, end);
 	}
 	return is_own;
 }
 
+static void unlist(size_t index)
+{
+	listed[index].size = 0;
+	listed[index].start = 0;
+}
+
 static void forget(uintptr_t start)
 {
-	for (size_t i = 0; i < MAX_LISTED; i++)
+	for (size_t i = 0; i < listed_end; i++)
 		if (listed[i].start == start)
-			listed[i].size = 0, listed[i].start = 0;
+			unlist(i);
+}
+
+void ht_own_memory_forget_shared(void)
+{
+	for (size_t i = 0; i < listed_end; i++)
+		if (listed[i].size && listed[i].kind == OWN_SHARED)
+			unlist(i);
 }
 
 static long map(void *address, size_t size, int flags, int fd)
@@ -105,8 +137,8 @@ static long map(void *address, size_t size, int flags, int fd)
 }
 
 /*
- * After mlockall(MCL_FUTURE), a new mapping is locked and must fit under the limit. But one that has
- * been unlocked stays so when it grows, so this starts with a single page.
+ * After mlockall(MCL_FUTURE), a new mapping is locked and must fit under the limit. But one that
+ * has been unlocked stays so when it grows, so this starts with a single page.
  */
 static long map_unlocked(void *address, size_t size, int flags, int fd)
 {
@@ -131,9 +163,7 @@ void *ht_map_at(void *address, size_t size, int flags, int fd)
 		return NULL;
 	if (flags & MAP_FIXED)
 		forget((uintptr_t)result);
-	/* The writer recognises the shared memory by its file's name. */
-	if (fd < 0)
-		list((uintptr_t)result, size, false);
+	list((uintptr_t)result, size, fd < 0 ? OWN_PRIVATE : OWN_SHARED);
 	return (void *)result;
 }
 
@@ -194,11 +224,11 @@ void ht_own_memory_watch_end(void)
 	for (struct mapped_span *span = after.items; span < after.items + after.count; span++) {
 		for (; old < last_old && old->start < span->end; old++) {
 			if (old->start > span->start)
-				list(span->start, old->start - span->start, false);
+				list(span->start, old->start - span->start, OWN_PRIVATE);
 			if (old->end > span->start)
 				span->start = old->end;
 		}
 		if (span->start < span->end)
-			list(span->start, span->end - span->start, false);
+			list(span->start, span->end - span->start, OWN_PRIVATE);
 	}
 }

@@ -6,7 +6,8 @@
 
 #include "preload/shim/base/system.h"
 
-/* Set once the program may have called mlockall(MCL_FUTURE). Our new mappings then stay unlocked. */
+/* Set once the program may have called mlockall(MCL_FUTURE). Our new mappings then stay unlocked.
+ */
 extern _Atomic bool ht_own_memory_evades_locks HT_HIDDEN;
 
 /* Readable and writable; a negative fd means anonymous. Both return NULL on failure. */
@@ -15,7 +16,7 @@ void *ht_map(size_t size);
 void ht_unmap(void *address, size_t size);
 
 /*
- * Whether the page at address is the shim's own private memory or code, which the program never
+ * Whether the page at address is the shim's own memory or code, which the program never
  * uses. It lowers *end to where the answer may change.
  */
 bool ht_own_memory_holds(uintptr_t address, uintptr_t *end);
@@ -28,6 +29,9 @@ void ht_own_memory_visit(ht_own_memory_listener *listener);
 void ht_own_memory_listen(ht_own_memory_listener *listener);
 /* Lists a mapping that the C library or the loader made on our behalf. */
 void ht_own_memory_add(uintptr_t start, size_t size);
+/* Lists more of the memory that is shared with the writer, and forgets all of that. */
+void ht_own_memory_add_shared(uintptr_t start, size_t size);
+void ht_own_memory_forget_shared(void);
 /* Tells the listener of a mapping without listing it, because no child will inherit it. */
 void ht_own_memory_report(uintptr_t start, size_t size);
 

@@ -1,7 +1,9 @@
 #include "preload/shim/mappings/hooks.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
+#include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/base/state.h"
@@ -86,8 +88,14 @@ void *ht_hook_mmap(void *address, size_t size, int protection, int flags, int fd
 	return FORWARD(mmap, address, size, protection, flags, fd, offset);
 }
 
+/* A program may unmap whatever /proc/self/maps lists. Ours fail, as sealed mappings do. */
 int ht_hook_munmap(void *address, size_t size)
 {
+	uintptr_t end = UINTPTR_MAX;
+	if (size && ht_own_memory_holds((uintptr_t)address, &end)) {
+		errno = EPERM;
+		return -1;
+	}
 	return FORWARD(munmap, address, size);
 }
 

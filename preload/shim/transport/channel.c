@@ -101,6 +101,7 @@ const char *ht_channel_create(int fds[static HT_FD_COUNT])
 		ht_control = NULL;
 	is_scratch = false;
 	lifeline = NULL;
+	ht_own_memory_forget_shared(); /* It was the parent's. */
 	max_rings = rings_within_file_size_limit();
 	if (max_rings < HT_LARGE_RINGS)
 		return "the file size limit is too low for the shared buffers (raise ulimit -f)";
@@ -137,6 +138,7 @@ void ht_channel_destroy(void)
 
 void ht_channel_replace_with_scratch(void)
 {
+	ht_own_memory_forget_shared();
 	if (ht_control)
 		ht_map_at(ht_control, control_bytes, MAP_FIXED | MAP_NORESERVE, -1);
 	is_scratch = true;
@@ -157,6 +159,7 @@ struct ht_ring *ht_channel_add_ring(uint32_t *index)
 		if (ht_failed(mapped))
 			return NULL;
 		ring = (char *)mapped;
+		ht_own_memory_add_shared((uintptr_t)ring, ht_ring_bytes(*index));
 		ht_own_memory_report((uintptr_t)ring, ht_ring_bytes(*index));
 		anchor = ring + ht_ring_bytes(*index) - ANCHOR_BYTES;
 	}
@@ -205,7 +208,8 @@ bool ht_await_answer(struct ht_request *request)
 {
 	/* A signal handler may fork, and leave the child with no writer or another one. */
 	uint32_t ticket = request->asked, session = ht_session.number;
-	for (struct ht_writer_wait wait = { .is_for_whole_file = request == &ht_control->finish };;) {
+	for (struct ht_writer_wait wait = { .is_for_whole_file = request == &ht_control->finish };
+	     ;) {
 		uint32_t answered = atomic_load(&request->answered);
 		if ((int32_t)(answered - ticket) >= 0)
 			return true;

@@ -1,0 +1,20 @@
+"""Programs that abuse processes, mappings and the loader get their work done."""
+import pytest
+
+from lib import support
+from lib.harness import QUIET, finished, program
+
+
+@pytest.mark.parametrize("follow", [0, 1])
+@pytest.mark.parametrize("stressor, operations, options", [
+    ("seccomp", 10, []), ("munmap", 500, []), ("mmap", 2, ["--mmap-bytes=4M"]), ("fork", 10, []),
+    ("pthread", 100, ["--pthread-max=20"]), ("dynlib", 10, [])])
+def test_stress_ng(stressor, operations, options, follow):
+    result = support.trace("stress-ng", f"--{stressor}=1", f"--{stressor}-ops={operations}",
+                           *options, "--verify", env=QUIET | {"HEAPTRACE_FOLLOW": follow})
+    assert " successful run" in result.stderr and "fail" not in result.stderr
+
+
+def test_the_shims_memory_cannot_be_unmapped():
+    support.trace(program("disruption/unmap_strangers.c"))
+    assert finished().calls() == 1000
