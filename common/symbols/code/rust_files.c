@@ -11,6 +11,7 @@
 #define CLEAR_MAJORITY 0.7
 #define MAX_ARGUMENTS_SIZE 64 /* Bytes of code between a location's load and its call. */
 #define MAX_SMALL_FUNCTION 512
+#define MAX_BYTES_PER_STD_PLACE 2048
 
 /* How good a file is as the one that the function was written in, from worst to best. */
 enum file_rank {
@@ -122,10 +123,12 @@ static struct function_verdict judge(struct ht_rust_files *files, struct ht_rust
 	const char *heaviest = NULL;
 	double most = 0, total = 0;
 	unsigned strong_files = 0;
+	uint64_t places = 0;
 	for (size_t i = 0; i < uses.count; i++) {
 		uint32_t file = ht_rust_use_place(evidence, &uses.items[i])->file;
 		struct file_tally tally = files->tallies[file];
 		files->tallies[file] = (struct file_tally){ 0 };
+		places += !uses.items[i].is_repeat;
 		strong_files += tally.rank >= RANK_DEPENDENCY;
 		if (tally.rank != rank)
 			continue;
@@ -135,6 +138,9 @@ static struct function_verdict judge(struct ht_rust_files *files, struct ht_rust
 			heaviest = evidence->files.items[file].path;
 		}
 	}
+	/* A long function with hardly a location is more often the program's than std's. */
+	if (rank == RANK_STD && function.end - function.start > places * MAX_BYTES_PER_STD_PLACE)
+		return (struct function_verdict){ 0 };
 	if (rank == RANK_STD || rank == RANK_IN_SYMBOL)
 		return (struct function_verdict){ .path = heaviest };
 	if (rank < RANK_DEPENDENCY)

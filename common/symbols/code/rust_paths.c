@@ -31,9 +31,16 @@ static const char *find_version(const char *path)
 enum ht_rust_origin ht_rust_path_origin(const char *path)
 {
 	static const char *const std_directories[] = {
-		"library/core/src/",	 "library/alloc/src/", "library/std/src/",
-		"library/panic_unwind/", "src/libcore/",       "src/liballoc/",
-		"src/libstd/",		 "hashbrown-",
+		"library/core/src/",
+		"library/alloc/src/",
+		"library/std/src/",
+		"library/panic_unwind/",
+		"src/libcore/",
+		"src/liballoc/",
+		"src/libstd/",
+		"hashbrown-",
+		"library/proc_macro/src/",
+		"rust/deps/",
 	};
 	for (size_t i = 0; i < HT_COUNT(std_directories); i++)
 		if (has_components(path, std_directories[i]))
