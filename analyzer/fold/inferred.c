@@ -15,7 +15,7 @@ static const char *find_sources(const char *path)
 	return last;
 }
 
-const char *ht_inferred_short_path(const char *path)
+static const char *crate_directory(const char *path)
 {
 	const char *sources = find_sources(path);
 	const char *slash = sources ? memrchr(path, '/', (size_t)(sources - path)) : NULL;
@@ -34,6 +34,13 @@ static struct ht_slice checked_out_crate(const char *path, const char *directory
 	return (struct ht_slice){ name, is_top ? (size_t)(dash - name) : 0 };
 }
 
+const char *ht_inferred_short_path(const char *path)
+{
+	const char *directory = crate_directory(path);
+	struct ht_slice checkout = checked_out_crate(path, directory);
+	return checkout.length ? checkout.bytes : directory;
+}
+
 /* Cargo names the binary after its crate: NAME or libNAME.so. */
 static struct ht_slice crate_of_binary(const char *module)
 {
@@ -49,7 +56,7 @@ struct ht_slice ht_inferred_crate(const char *path, const char *module)
 	struct ht_slice crate = ht_path_crate(path);
 	if (crate.length)
 		return crate;
-	const char *directory = ht_inferred_short_path(path);
+	const char *directory = crate_directory(path);
 	crate = checked_out_crate(path, directory);
 	if (crate.length)
 		return crate;
