@@ -15,9 +15,11 @@
 #define COMPRESS_ZSTD 2		      /* ELFCOMPRESS_ZSTD, which older headers lack. */
 #define MAX_POPULATED_SIZE (64 << 20) /* A damaged header can claim any size. */
 #define MAX_EMBEDDED_SIZE (256 << 20)
+#define PEEK_BLOCK_BYTES 1024
+#define PEEK_BLOCKS 512
 #define HOST_ELF_DATA (BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
-static _Atomic uint64_t open_bytes, peak_open_bytes;
+static _Atomic uint64_t open_bytes, peak_open_bytes, opened_count;
 
 uint64_t ht_elf_files_peak_bytes(void)
 {
@@ -45,6 +47,7 @@ static struct ht_elf_file *identify(struct ht_elf_file *file)
 		ht_elf_file_close(file);
 		return NULL;
 	}
+	file->number = ++opened_count;
 	file->image.data = (const uint8_t *)elf_rawfile(file->elf, &file->image.size);
 	if (!file->image.data)
 		file->image.size = 0;
@@ -282,11 +285,42 @@ struct ht_bytes ht_elf_file_at(const struct ht_elf_file *file, uint64_t address)
 	return (struct ht_bytes){ 0 };
 }
 
+static void copy_from_file(const struct ht_elf_file *file, struct ht_bytes bytes, void *out)
+{
+	if (bytes.size && pread(file->fd, out, bytes.size, bytes.data - file->image.data) < 0)
+		memcpy(out, bytes.data, bytes.size);
+}
+
+/* Naming an address takes several small peeks, and most lie near an earlier one. */
+static const uint8_t *cached_block(const struct ht_elf_file *file, size_t number)
+{
+	static struct {
+		uint64_t file_number;
+		size_t number;
+		uint8_t bytes[PEEK_BLOCK_BYTES];
+	} cache[PEEK_BLOCKS];
+	__auto_type block = &cache[number % PEEK_BLOCKS];
+	if (block->file_number != file->number || block->number != number) {
+		block->file_number = file->number;
+		block->number = number;
+		copy_from_file(
+			file,
+			ht_bytes_slice(file->image, number * PEEK_BLOCK_BYTES, PEEK_BLOCK_BYTES),
+			block->bytes);
+	}
+	return block->bytes;
+}
+
 void ht_elf_file_peek(const struct ht_elf_file *file, uint64_t address, void *out, size_t size)
 {
 	struct ht_bytes bytes = ht_bytes_slice(ht_elf_file_at(file, address), 0, size);
-	if (bytes.size && pread(file->fd, out, bytes.size, bytes.data - file->image.data) < 0)
-		memcpy(out, bytes.data, bytes.size);
+	size_t offset = bytes.size ? (size_t)(bytes.data - file->image.data) : 0;
+	if (!bytes.size || offset % PEEK_BLOCK_BYTES + bytes.size > PEEK_BLOCK_BYTES)
+		copy_from_file(file, bytes, out);
+	else
+		memcpy(out,
+		       cached_block(file, offset / PEEK_BLOCK_BYTES) + offset % PEEK_BLOCK_BYTES,
+		       bytes.size);
 }
 
 uint64_t ht_elf_file_code_start(const struct ht_elf_file *file)

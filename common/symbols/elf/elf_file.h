@@ -22,8 +22,9 @@ struct ht_inflated_section {
 
 struct ht_elf_file {
 	Elf *elf;
-	char *path; /* NULL for an embedded file. */
-	int fd;	    /* -1 for an embedded file, or if it was closed to save descriptors. */
+	uint64_t number; /* From 1. No other file of this process has had it. */
+	char *path;	 /* NULL for an embedded file. */
+	int fd;		 /* -1 for an embedded file, or if it was closed to save descriptors. */
 	struct stat status;
 	struct ht_bytes image;
 	struct ht_bytes build_id;
@@ -50,7 +51,7 @@ struct ht_bytes ht_elf_file_at(const struct ht_elf_file *file, uint64_t address)
 
 /*
  * Copies up to size of those bytes with pread(), since touching the mapping would make the 64 KiB
- * around them resident.
+ * around them resident. All files share a cache for this, so it is for one thread at a time.
  */
 void ht_elf_file_peek(const struct ht_elf_file *file, uint64_t address, void *out, size_t size);
 
