@@ -11,6 +11,7 @@
 #define MAX_FILES (1 << 15)
 #define MAX_USES (1 << 20)
 #define MAX_CONSTANTS (1 << 21)
+#define OTHER_CONSTANT_SLOTS 4096
 
 #define NO_PLACE UINT32_MAX
 
@@ -19,7 +20,9 @@ struct evidence_builder {
 	struct ht_rust_evidence *evidence;
 	struct ht_index_map files_by_hash;
 	struct ht_index_map places_by_hash;
-	struct ht_index_map places_by_address; /* Or NO_PLACE, for any other constant. */
+	struct ht_index_map places_by_address;
+	uint64_t
+		other_constants[OTHER_CONSTANT_SLOTS]; /* A cache of addresses that are no place. */
 	uint64_t last_function;
 };
 
@@ -62,13 +65,18 @@ static uint32_t add_place(struct evidence_builder *builder, struct ht_rust_locat
 
 static uint32_t add_constant(struct evidence_builder *builder, uint64_t address)
 {
+	uint64_t *other = &builder->other_constants[ht_hash_word(address) % OTHER_CONSTANT_SLOTS];
+	if (*other == address)
+		return NO_PLACE;
 	uint32_t number = ht_index_map_get(&builder->places_by_address, address);
 	if (number || builder->places_by_address.count == MAX_CONSTANTS)
 		return number;
 	struct ht_rust_location location;
-	number = ht_rust_location_read(&builder->evidence->binary, address, &location)
-			 ? add_place(builder, location)
-			 : NO_PLACE;
+	if (!ht_rust_location_read(&builder->evidence->binary, address, &location)) {
+		*other = address;
+		return NO_PLACE;
+	}
+	number = add_place(builder, location);
 	return number && ht_index_map_put(&builder->places_by_address, address, number) ? number
 											: 0;
 }
