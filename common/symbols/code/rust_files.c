@@ -8,7 +8,6 @@
 
 /* Evidence that is further from a call than this is wrong more often than the function's file. */
 #define NEARBY_INSTRUCTIONS 40
-#define CLEAR_MAJORITY 0.7
 #define MAX_ARGUMENTS_SIZE 64 /* Bytes of code between a location's load and its call. */
 #define MAX_SMALL_FUNCTION 512
 #define MAX_BYTES_PER_STD_PLACE 2048
@@ -149,7 +148,7 @@ static struct function_verdict judge(struct ht_rust_files *files, struct ht_rust
 	 * A dispatcher may have dozens of callees inlined, and no place of its own. The heaviest
 	 * file is then merely one of those, and would be wrong for most of the calls.
 	 */
-	return (struct function_verdict){ .path = most > CLEAR_MAJORITY * total ? heaviest : NULL,
+	return (struct function_verdict){ .path = 2 * most > total ? heaviest : NULL,
 					  .is_mixed = strong_files > 1 };
 }
 
