@@ -192,8 +192,8 @@ static struct ht_error *replay_threads(struct recording_input *input, struct ht_
 
 static struct ht_error *replay_query(struct recording_input *input, struct ht_profile *profile)
 {
-	return input->query->thread ? replay_threads(input, profile) :
-				      replay_input(input, input->query, NULL, profile);
+	return input->query->thread ? replay_threads(input, profile)
+				    : replay_input(input, input->query, NULL, profile);
 }
 
 /*

@@ -240,9 +240,9 @@ static struct ht_ip_match match_ip(struct ht_suppressor *suppressor, size_t inde
 	uint32_t function = frames[ip->frame_count - 1].function;
 	const char *library = ht_base_name(ht_profile_string(profile, ip->module));
 	struct ht_ip_match match = {
-		.is_in_new = is_new_operator(ht_profile_string(profile, function)) &&
-			     (ht_starts_with(library, "libstdc++") ||
-			      ht_starts_with(library, "libc++")),
+		.is_in_new =
+			is_new_operator(ht_profile_string(profile, function)) &&
+			(ht_starts_with(library, "libstdc++") || ht_starts_with(library, "libc++")),
 	};
 	if (match.is_in_new)
 		match.rule = string_rule(suppressor, function);
@@ -298,9 +298,9 @@ uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 		ht_push(&suppressor->trace_rules, rule ? rule : own_rule(suppressor, next));
 	}
 	uint16_t rule = suppressor->trace_rules.items[trace];
-	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace) ?
-		       suppressor->rule_for_all_callees :
-		       rule;
+	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace)
+		       ? suppressor->rule_for_all_callees
+		       : rule;
 }
 
 void ht_suppressor_apply(struct ht_suppressor *suppressor)
@@ -324,7 +324,8 @@ void ht_suppressor_apply(struct ht_suppressor *suppressor)
 	}
 	if (bytes_in_doubt && suppressor->rule_for_some_callee)
 		ht_messages_add(&profile->warnings,
-				"`" PREFIX "%s` was not applied to %s of leaks, since the recording "
+				"`" PREFIX
+				"%s` was not applied to %s of leaks, since the recording "
 				"does not tell which allocation function made them; name their "
 				"caller instead",
 				template_of(suppressor, suppressor->rule_for_some_callee),

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "analyzer/base/alloc.h"
-#include "common/base/text.h"
 #include "analyzer/profile/names.h"
+#include "common/base/text.h"
 
 #define LAMBDA "{lambda("
 #define HASH_PREFIX "::h"
@@ -20,7 +20,7 @@ bool ht_template_matches(const char *template, const char *text)
 	bool is_anchored = *template == '^';
 	if (text == end)
 		return false;
-	for (template += is_anchored;; template++, is_anchored = false) {
+	for (template += is_anchored;; template ++, is_anchored = false) {
 		size_t length = strcspn(template, "*$");
 		const char *found = memmem(text, (size_t)(end - text), template, length);
 		if (!found || (is_anchored && found != text))

@@ -24,9 +24,10 @@ void ht_add_symbol_aliases(const struct ht_symtab *table, uint64_t address,
 	     range && range->start == innermost->start && seen++ < MAX_ALIASES_SEEN;
 	     range = ht_intervals_next(&table->ranges, range, address)) {
 		GElf_Sym entry;
-		const char *name = gelf_getsym(table->symbols, (int)range->value, &entry) ?
-					   elf_strptr(table->elf, table->names_section, entry.st_name) :
-					   NULL;
+		const char *name =
+			gelf_getsym(table->symbols, (int)range->value, &entry)
+				? elf_strptr(table->elf, table->names_section, entry.st_name)
+				: NULL;
 		if (name && (bytes += strlen(name)) <= MAX_ALIAS_BYTES)
 			ht_named_frames_add_alias(out, name);
 	}
@@ -47,7 +48,8 @@ static void load_slots(struct ht_allocation_slots *slots, Elf *elf)
 		GElf_Shdr header, symbols_header;
 		Elf_Scn *symbols;
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-		    !(header.sh_flags & SHF_ALLOC) || !(symbols = elf_getscn(elf, header.sh_link)) ||
+		    !(header.sh_flags & SHF_ALLOC) ||
+		    !(symbols = elf_getscn(elf, header.sh_link)) ||
 		    !gelf_getshdr(symbols, &symbols_header))
 			continue;
 		Elf_Data *entries = elf_getdata(section, NULL), *names = elf_getdata(symbols, NULL);
@@ -58,10 +60,10 @@ static void load_slots(struct ht_allocation_slots *slots, Elf *elf)
 		     i-- > 0 && gelf_getrela(entries, i, &entry) &&
 		     GELF_R_TYPE(entry.r_info) != R_X86_64_RELATIVE;) {
 			uint32_t number =
-				gelf_getsym(names, (int)GELF_R_SYM(entry.r_info), &symbol) ?
-					number_of(elf_strptr(elf, symbols_header.sh_link,
-							     symbol.st_name)) :
-					0;
+				gelf_getsym(names, (int)GELF_R_SYM(entry.r_info), &symbol)
+					? number_of(elf_strptr(elf, symbols_header.sh_link,
+							       symbol.st_name))
+					: 0;
 			if (number)
 				ht_index_map_put(&slots->functions, entry.r_offset, number);
 		}

@@ -92,9 +92,9 @@ static _Noreturn void fail_to_run(char **command)
 	int cause = errno;
 	HT_AUTO_FREE char *path = ht_find_in_path(command[0]);
 	ht_say("cannot run %s: %s", command[0],
-	       cause == ENOENT && path && access(path, X_OK) == 0 ?
-		       "the interpreter or loader that it names is missing" :
-		       strerror(cause));
+	       cause == ENOENT && path && access(path, X_OK) == 0
+		       ? "the interpreter or loader that it names is missing"
+		       : strerror(cause));
 	exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

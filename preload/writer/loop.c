@@ -187,10 +187,9 @@ static bool run_pass(struct main_loop *loop)
 	uint32_t module_asked = control->change_module.asked;
 	uint32_t finish_asked = control->finish.asked;
 	uint64_t now_ns = ht_now_ns();
-	bool is_gone =
-		(loop->has_ended || now_ns >= loop->next_tick_ns) &&
-		(ht_traced_process_is_gone(loop->process) || ht_attached_should_stop(control) ||
-		 control->is_abandoned);
+	bool is_gone = (loop->has_ended || now_ns >= loop->next_tick_ns) &&
+		       (ht_traced_process_is_gone(loop->process) ||
+			ht_attached_should_stop(control) || control->is_abandoned);
 	ht_memory_before_drain(&stages->memory);
 
 	loop->has_events |= ht_ingest_drain(&stages->ingest);
@@ -233,10 +232,11 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	/* After a detach the program runs on, and this tells its shim to stop recording. */
 	ht_alive_mutex_release(control);
 	if (control->is_abandoned)
-		ht_print_warning(&stages->output,
-				 "the recording ends early, because the program was asked to end "
-				 "while the writer was stalled; blocks that were live then count as "
-				 "leaked");
+		ht_print_warning(
+			&stages->output,
+			"the recording ends early, because the program was asked to end "
+			"while the writer was stalled; blocks that were live then count as "
+			"leaked");
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);

@@ -44,6 +44,7 @@ int main(int argc, char **argv)
 		while (thrown < 100)
 			usleep(1000);
 	} else if (argc > 1) {
-		fputs("once", fopencookie(nullptr, "w", { nullptr, append_to_log, nullptr, nullptr }));
+		fputs("once",
+		      fopencookie(nullptr, "w", { nullptr, append_to_log, nullptr, nullptr }));
 	}
 }

@@ -61,7 +61,7 @@ template <typename T> SITE void keep(const T &)
 {
 	lose(new char[64]);
 }
-}
+} // namespace app
 
 SITE void nothrow_site()
 {

@@ -200,13 +200,13 @@ static void by_arguments(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(plain),	SCENARIO(then_threads),
-		SCENARIO(then_fork),	SCENARIO(then_spawn),
-		SCENARIO(stacked),	SCENARIO(by_prctl),
-		SCENARIO(by_handle),	SCENARIO(by_syscall_prctl),
-		SCENARIO(strict),	SCENARIO(one_thread),
-		SCENARIO(all_threads),	SCENARIO(rejected),
-		SCENARIO(by_arguments), SCENARIO(own_call_is_refused),
+		SCENARIO(plain),	  SCENARIO(then_threads),
+		SCENARIO(then_fork),	  SCENARIO(then_spawn),
+		SCENARIO(stacked),	  SCENARIO(by_prctl),
+		SCENARIO(by_handle),	  SCENARIO(by_syscall_prctl),
+		SCENARIO(strict),	  SCENARIO(one_thread),
+		SCENARIO(all_threads),	  SCENARIO(rejected),
+		SCENARIO(by_arguments),	  SCENARIO(own_call_is_refused),
 		SCENARIO(in_vfork_child), { NULL, NULL },
 	};
 	if (argc == 4) {

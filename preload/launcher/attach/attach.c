@@ -91,7 +91,8 @@ static struct ht_error *summarize(struct attachment *attachment)
 		return error;
 	const struct ht_recording *recording = recordings->all.items;
 	if (!attachment->options->quiet && recordings->all.count && recording->latest.ended_by_exec)
-		ht_say("process %d has called exec, which ends the recording; attach again to trace "
+		ht_say("process %d has called exec, which ends the recording; attach again to "
+		       "trace "
 		       "the new program",
 		       attachment->target.pid);
 	else if (!attachment->options->quiet)

@@ -48,9 +48,9 @@ static struct ht_recording *recording_of(struct ht_recordings *recordings,
 			return &recordings->all.items[i];
 	struct ht_recording recording = { .latest = *entry,
 					  .has_file = entry->kind == HT_JOURNAL_BEGIN };
-	return ht_array_push(&recordings->all, recording) ?
-		       &recordings->all.items[recordings->all.count - 1] :
-		       NULL;
+	return ht_array_push(&recordings->all, recording)
+		       ? &recordings->all.items[recordings->all.count - 1]
+		       : NULL;
 }
 
 static bool take_entry(struct ht_recordings *recordings, const struct ht_journal_entry *entry)

@@ -16,7 +16,7 @@ struct ht_recording {
 	/* ht_recordings_collect() sets these. */
 	bool is_child;
 	bool is_running;
-	bool follows_exec;		       /* An earlier recording is of the same process. */
+	bool follows_exec;		      /* An earlier recording is of the same process. */
 	const struct ht_recording *successor; /* Of the program that exec started, or NULL. */
 };
 

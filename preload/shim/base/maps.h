@@ -11,4 +11,5 @@ struct ht_maps_line {
 };
 
 /* Calls `visit` for each mapping, in ascending order. Returns false if the file cannot be read. */
-bool ht_visit_mappings(void (*visit)(const struct ht_maps_line *line, void *context), void *context);
+bool ht_visit_mappings(void (*visit)(const struct ht_maps_line *line, void *context),
+		       void *context);

@@ -18,8 +18,8 @@
 
 enum {
 	/*
-	 * The child ends itself after CHILD_TICKS timer signals. These do not queue, so a child that
-	 * merely gets little of a busy processor is not cut off.
+	 * The child ends itself after CHILD_TICKS timer signals. These do not queue, so a child
+	 * that merely gets little of a busy processor is not cut off.
 	 */
 	TICK_MS = 10,
 	CHILD_TICKS = 50,
@@ -55,9 +55,10 @@ static void take_over_signals(void)
 				       SIGFPE,	SIGABRT, SIGTRAP, SIGSYS };
 	ht_signal_mask blocked = { UINT64_MAX };
 	for (size_t i = 0; i < HT_COUNT(numbers); i++)
-		if (!sigaction(numbers[i],
-			       &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
-			       NULL))
+		if (!sigaction(
+			    numbers[i],
+			    &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+			    NULL))
 			blocked.bits &= ~ht_signal_bit(numbers[i]);
 	ht_restore_signals(blocked);
 	struct timeval tick = { .tv_usec = TICK_MS * 1000L };

@@ -102,6 +102,6 @@ void *ht_find_unexported_function(const struct dl_phdr_info *module, const char 
 	else if (!*module->dlpi_name && !search_path("/proc/self/exe", module, name, &value))
 		search_path((const char *)getauxval(AT_EXECFN), module, name, &value);
 	void *function = (void *)(module->dlpi_addr + value);
-	return value && ht_segment_holding(module, function, 1, PF_X).type != PT_NULL ? function :
-											NULL;
+	return value && ht_segment_holding(module, function, 1, PF_X).type != PT_NULL ? function
+										      : NULL;
 }

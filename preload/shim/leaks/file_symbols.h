@@ -3,5 +3,6 @@
 
 #include "preload/shim/elf/segments.h"
 
-/* The function's address, or NULL. Uses a static buffer, so only one thread may call it at a time. */
+/* The function's address, or NULL. Uses a static buffer, so only one thread may call it at a time.
+ */
 void *ht_find_unexported_function(const struct dl_phdr_info *module, const char *name);

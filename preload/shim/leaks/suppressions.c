@@ -104,8 +104,9 @@ void ht_suppressions_start(void)
 	else
 		ht_control->late_suppressions = HT_SUPPRESSIONS_UNREAD;
 	/*
-	 * Our exit handler runs after the static destructors, which may free the text. exit() begins
-	 * with its own thread's destructors, so when the main thread calls it, this comes in time.
+	 * Our exit handler runs after the static destructors, which may free the text. exit()
+	 * begins with its own thread's destructors, so when the main thread calls it, this comes in
+	 * time.
 	 */
 	if (!is_registered && !ht_is_injected)
 		__cxa_thread_atexit_impl(before_destructors, NULL, __ehdr_start);

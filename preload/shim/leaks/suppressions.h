@@ -13,5 +13,6 @@
 void ht_suppressions_find(struct ht_start *description);
 /* Once a writer has the header: leaves it what is known so far, in case the program is killed. */
 void ht_suppressions_start(void);
-/* Call as the process ends. is_orderly: by exit(), so that its constructors are likely to have run. */
+/* Call as the process ends. is_orderly: by exit(), so that its constructors are likely to have run.
+ */
 void ht_suppressions_finish(bool is_orderly);

@@ -93,10 +93,13 @@ static struct call_names name_calls(struct ht_call_set set, unsigned needs)
 	for (size_t count = 0, used = 0; (row = ht_first_needed(&set, needs)); count++) {
 		bool is_too_many = count == MAX_NAMED_CALLS;
 		used += strlen(ht_join(names.text + used, sizeof(names.text) - used,
-				       !count ? "" : is_too_many ? " and " : ", ",
+				       !count	     ? ""
+				       : is_too_many ? " and "
+						     : ", ",
 				       is_too_many ? "more" : row->name));
 		for (size_t i = 0; i < ht_system_call_count; i++)
-			set.has[i] &= !is_too_many && strcmp(ht_system_calls[i].name, row->name) != 0;
+			set.has[i] &=
+				!is_too_many && strcmp(ht_system_calls[i].name, row->name) != 0;
 	}
 	return names;
 }

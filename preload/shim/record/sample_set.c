@@ -187,8 +187,8 @@ static struct ht_sample_table *create_table(size_t bucket_count)
 	size_t bits = bucket_count * LARGE_BITS_PER_BUCKET;
 	while (bits < LARGE_FILTER_BITS && bits < bucket_count * BITS_PER_BUCKET)
 		bits *= 2;
-	size_t lines_offset = sizeof(struct ht_sample_table) +
-			      bits / HT_FILTER_BITS_PER_WORD * sizeof(uint64_t);
+	size_t lines_offset =
+		sizeof(struct ht_sample_table) + bits / HT_FILTER_BITS_PER_WORD * sizeof(uint64_t);
 	lines_offset = (lines_offset + HT_LARGEST_PAGE - 1) / HT_LARGEST_PAGE * HT_LARGEST_PAGE;
 	struct ht_sample_table *table = ht_map(lines_offset + bytes_of_lines(bucket_count));
 	if (!table)

@@ -52,7 +52,8 @@ static uint32_t look_at_writer(void)
 		stall.length_ms = 0;
 		stall.is_asked_to_end = false;
 	} else if (passed_ms > 0) {
-		stall.length_ms += passed_ms < MOST_COUNTED_MS ? (uint32_t)passed_ms : MOST_COUNTED_MS;
+		stall.length_ms +=
+			passed_ms < MOST_COUNTED_MS ? (uint32_t)passed_ms : MOST_COUNTED_MS;
 	}
 	return now_ms;
 }
@@ -79,7 +80,8 @@ static void explain(bool is_leaving)
 	const char *cause = "is stopped; continue it with kill -CONT ", *name = pid.text;
 	const char *remedy = "";
 	if (stall.length_ms < GIVE_UP_MS) {
-		cause = "is busy, probably with large debug files; HEAPTRACE_RAW=1 leaves those for "
+		cause = "is busy, probably with large debug files; HEAPTRACE_RAW=1 leaves those "
+			"for "
 			"later";
 		name = "";
 	} else if (is_writing(stall.progress)) {

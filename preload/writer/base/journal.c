@@ -114,9 +114,10 @@ void ht_journal_warnings(const char *text, size_t size)
 {
 	static unsigned count;
 	const char *end = text + size;
-	for (const char *line = text, *next; journal_fd >= 0 && count < MAX_WARNINGS && line < end &&
-					     (line = memchr(line, '#', (size_t)(end - line))) &&
-					     (next = memchr(line, '\n', (size_t)(end - line)));
+	for (const char *line = text, *next;
+	     journal_fd >= 0 && count < MAX_WARNINGS && line < end &&
+	     (line = memchr(line, '#', (size_t)(end - line))) &&
+	     (next = memchr(line, '\n', (size_t)(end - line)));
 	     line = next) {
 		if ((line > text && line[-1] != '\n') ||
 		    strncmp(line, WARNING_TAG, strlen(WARNING_TAG)) != 0)

@@ -32,13 +32,14 @@ void ht_print_late_suppressions(struct ht_output *output, const struct ht_contro
 		return;
 	is_done = true;
 	if (state == HT_SUPPRESSIONS_UNREAD) {
-		ht_print_warning(output,
-				 "the program's own suppressions are not applied: "
-				 "__lsan_default_suppressions computes its text, and %s; return a "
-				 "string literal from it, or use --suppressions",
-				 control->ending == HT_ENDING_EXIT
-					 ? "could not be called safely at the end"
-					 : "is called only if the program exits while it is traced");
+		ht_print_warning(
+			output,
+			"the program's own suppressions are not applied: "
+			"__lsan_default_suppressions computes its text, and %s; return a "
+			"string literal from it, or use --suppressions",
+			control->ending == HT_ENDING_EXIT
+				? "could not be called safely at the end"
+				: "is called only if the program exits while it is traced");
 		return;
 	}
 	memcpy(copy, control->start.suppressions, sizeof(copy) - 1);

@@ -7,5 +7,6 @@
 
 /* `rules` is the text of a suppression file. */
 void ht_append_suppressions(struct ht_text *text, const char *rules);
-/* As the file ends: those that were not known for the header, or a warning that they are missing. */
+/* As the file ends: those that were not known for the header, or a warning that they are missing.
+ */
 void ht_print_late_suppressions(struct ht_output *output, const struct ht_control *control);
