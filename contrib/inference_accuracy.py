@@ -96,7 +96,7 @@ def infer(namer: Path, program: Path, calls: list[Call], keep_symbols: bool) -> 
 def is_among(inferred: str, files: Iterable[str]) -> bool:
     """DWARF joins a relative path to the directory of the build, which a location does not."""
     name = os.path.normpath(inferred)
-    return any(file == name or file.endswith("/" + name) for file in map(os.path.normpath, files))
+    return any(f"/{os.path.normpath(file)}".endswith(f"/{name}") for file in files)
 
 
 def is_std(path: str) -> bool:

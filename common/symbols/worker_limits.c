@@ -44,7 +44,8 @@ static void check_limits(int signal_number)
 {
 	(void)signal_number;
 	uint64_t file_bytes = MIN(ht_elf_files_peak_bytes(), machine_bytes);
-	if ((uint64_t)(spent_ms += TICK_MS) > BASE_MS + (file_bytes >> 20) * MS_PER_FILE_MIB)
+	spent_ms += TICK_MS;
+	if ((uint64_t)spent_ms > BASE_MS + (file_bytes >> 20) * MS_PER_FILE_MIB)
 		give_up(HT_WORKER_TOO_SLOW);
 	ht_worker_limits_measure();
 	if (shared->peak_resident_bytes >

@@ -15,7 +15,7 @@ STRICT_START = """
 void *dlvsym(void *, const char *, const char *);
 __attribute__((constructor)) static void start(void)
 {
-	void *(*find)(void *, const char *) = dlvsym((void *)-1, "dlsym", "GLIBC_2.2.5");
+    void *(*find)(void *, const char *) = dlvsym((void *)-1, "dlsym", "GLIBC_2.2.5");
 """
 
 

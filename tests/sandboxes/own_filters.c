@@ -167,7 +167,7 @@ static void in_vfork_child(void)
 	scmp_filter_ctx filter = build_filter(action, names);
 	pid_t child = vfork();
 	if (child == 0) {
-		if (seccomp_load(filter) == 0)
+		if (seccomp_load(filter) == 0) /* NOLINT(*-unix.Vfork): launchers do this. */
 			execl("/bin/true", "true", NULL);
 		_exit(1);
 	}

@@ -53,7 +53,8 @@ if platform.machine() == "x86_64":
         commands = []
         for number in range(60):
             damaged = bytearray(original)
-            start, span = chance.choice([(0, 1000), (0, len(damaged)), (len(damaged) - 20000, 20000)])
+            size = len(damaged)
+            start, span = chance.choice([(0, 1000), (0, size), (size - 20000, 20000)])
             for _ in range(chance.choice([3, 100, 3000])):
                 damaged[start + chance.randrange(span)] = chance.randrange(256)
             Path(f"copy{number}").write_bytes(damaged)

@@ -146,8 +146,9 @@ int main(int argc, char **argv)
 	mixed_names = argv + 4;
 	mixed_count = argc - 4;
 	pthread_t threads[16];
-	for (int i = 0; i < atoi(argv[2]); i++)
+	int count = atoi(argv[2]);
+	for (int i = 0; i < count; i++)
 		CHECK(pthread_create(&threads[i], NULL, mix, (void *)atol(argv[3])) == 0);
-	for (int i = 0; i < atoi(argv[2]); i++)
+	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
 }

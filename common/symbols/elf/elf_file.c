@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <lzma.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <zstd.h>
@@ -51,8 +52,9 @@ static struct ht_elf_file *identify(struct ht_elf_file *file)
 	file->image.data = (const uint8_t *)elf_rawfile(file->elf, &file->image.size);
 	if (!file->image.data)
 		file->image.size = 0;
-	if ((open_bytes += file->image.size) > peak_open_bytes)
-		peak_open_bytes = open_bytes;
+	uint64_t now_open = atomic_fetch_add(&open_bytes, file->image.size) + file->image.size;
+	if (now_open > peak_open_bytes)
+		peak_open_bytes = now_open;
 
 	const void *build_id;
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);

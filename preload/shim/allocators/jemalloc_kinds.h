@@ -56,9 +56,13 @@ static HT_INLINE unsigned ht_jemalloc_resolve_kind(struct ht_jemalloc_calibratio
 	if (!first)
 		return calibration->guess;
 	if (first < lowest_address || first % sizeof(void *))
-		return calibration->kind = HT_JEMALLOC_SIZE_FIRST;
-	if (first >= largest_size && first >= block / 2)
-		return calibration->kind = HT_JEMALLOC_RESIZE;
+		kind = HT_JEMALLOC_SIZE_FIRST;
+	else if (first >= largest_size && first >= block / 2)
+		kind = HT_JEMALLOC_RESIZE;
+	if (kind != HT_JEMALLOC_IN_DOUBT) {
+		calibration->kind = kind;
+		return kind;
+	}
 	/* Blocks lie this low only in the brk heap, and in a 32-bit process. */
 	return block < largest_size ? calibration->guess : HT_JEMALLOC_SIZE_FIRST;
 }

@@ -176,7 +176,7 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *ca
 	if (plan->is_second_copy)
 		ht_warn_of_allocator(
 			file, " is a second copy of ", name,
-			", and only the first is traced, so blocks may be missing from "
+			", and only the first is traced, so blocks may be missing from ",
 			"this recording; make the program load only one");
 	return HT_ALLOCATOR_INTERCEPTED;
 }

@@ -118,7 +118,6 @@ void ht_unknown_entries_check(const struct ht_image *module)
 	if (allocator)
 		ht_warn_of_allocator(ht_image_name(module), " uses functions of ", allocator,
 				     " that heaptrace does not know (", names,
-				     "), so blocks may be missing or look leaked; use a newer "
-				     "heaptrace or an older ",
-				     allocator);
+				     "), so blocks may be missing or look leaked; ",
+				     "use a newer heaptrace or an older ", allocator);
 }

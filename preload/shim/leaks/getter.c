@@ -79,7 +79,7 @@ struct ht_getter ht_read_getter(const struct dl_phdr_info *module, const void *f
 		memcpy(&address, (const void *)result.address, sizeof(address));
 	else if (result.is_indirect)
 		address = 0;
-	size_t room = room_at(module, address);
+	size_t room = address ? room_at(module, address) : 0;
 	size_t length = room ? strnlen((const char *)address, room) : 0;
 	if (length == room)
 		return (struct ht_getter){ 0 };

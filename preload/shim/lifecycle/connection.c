@@ -7,13 +7,13 @@
 #include <sys/auxv.h>
 
 #include "preload/protocol/attach_request.h"
-#include "preload/shim/base/helpers.h"
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/injection.h"
 #include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/record/buffer.h"
+#include "preload/shim/transport/helpers.h"
 #include "preload/shim/transport/spawn.h"
 
 #define WRITER_FILE "heaptrace-writer"

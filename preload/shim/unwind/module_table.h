@@ -5,8 +5,8 @@
 #pragma once
 
 #include "preload/protocol/protocol.h"
-#include "preload/shim/base/skip_list.h"
 #include "preload/shim/elf/segments.h"
+#include "preload/shim/unwind/skip_list.h"
 
 struct ht_loaded_module {
 	struct ht_code code;

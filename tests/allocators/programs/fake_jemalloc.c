@@ -10,6 +10,13 @@
 
 #include "tests/lib/check.h"
 
+#ifndef MALLOCX
+#define MALLOCX 7
+#endif
+#ifndef OPTION
+#define OPTION "unset"
+#endif
+
 enum {
 	MALLOC = 0,
 	REALLOC = MALLOCX + 1,

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 
 #include "preload/protocol/protocol.h"
-#include "preload/shim/base/helpers.h"
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/transport/helpers.h"
 #include "preload/shim/unwind/modules.h"
 #include "preload/shim/unwind/x86_64/namespace.h"
 

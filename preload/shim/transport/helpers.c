@@ -1,4 +1,4 @@
-#include "preload/shim/base/helpers.h"
+#include "preload/shim/transport/helpers.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "preload/shim/base/skip_list.h"
+#include "preload/shim/unwind/skip_list.h"
 
 #include <stddef.h>
 
