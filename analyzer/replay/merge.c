@@ -10,7 +10,13 @@ struct profile_merger {
 	struct ht_index_map traces;   /* By ip and parent. */
 	struct ht_index_map stacks;   /* This and the next hold an index plus 1. */
 	struct ht_index_map sizes;
+	struct ht_index_map inference; /* From a module's base name to the bits below. */
 	int64_t magnitude;
+};
+
+enum {
+	WITH_INFERENCE = 1,
+	WITHOUT_INFERENCE = 2
 };
 
 static uint32_t copy_string(struct profile_merger *merger, const struct ht_profile *part,
@@ -80,6 +86,31 @@ static void add_builds(struct profile_merger *merger, const struct ht_profile *p
 		uint32_t known = ht_index_map_get(builds, module);
 		ht_map_put(builds, module,
 			   !known || known == slot->index ? slot->index : HT_SEVERAL_BUILDS);
+	}
+}
+
+/* Sites move to callers with inferred files, so they do not match those of a file without any. */
+static void check_inference(struct profile_merger *merger, const struct ht_profile *part)
+{
+	bool has_inferred = false;
+	ht_for_each (frame, &part->table.frames)
+		has_inferred |= frame->is_inferred;
+	ht_for_each (ip, &part->table.ips) {
+		const struct ht_frame *frame = ht_ip_frames(&part->table, ip);
+		if (!ip->module || (has_inferred ? !frame->is_inferred : frame->file != 0))
+			continue;
+		const char *name = ht_base_name(ht_profile_string(part, ip->module));
+		uint32_t key = ht_intern_string(&merger->sum->table.strings, name);
+		uint32_t seen = ht_index_map_get(&merger->inference, key);
+		uint32_t now = seen | (has_inferred ? WITH_INFERENCE : WITHOUT_INFERENCE);
+		ht_map_put(&merger->inference, key, now);
+		if (now != seen && now == (WITH_INFERENCE | WITHOUT_INFERENCE))
+			ht_messages_add(
+				&merger->sum->warnings,
+				"only some of the recordings have inferred files for %s, so its "
+				"sites do not match; add them to an older recording with "
+				"heaptrace-analyze OLD.zst --sysroot=/ -o OLD.zst",
+				name);
 	}
 }
 
@@ -210,6 +241,7 @@ static struct ht_error *add_profile(struct profile_merger *merger, struct ht_pro
 	}
 	add_totals(&sum->totals, &part->totals, sign);
 	add_builds(merger, part);
+	check_inference(merger, part);
 	add_sizes(merger, part, sign);
 	add_suppressions(merger, part, sign);
 	add_threads(merger, part, traces, sign);
@@ -255,5 +287,6 @@ struct ht_error *ht_profile_load_all(const char *const *paths, size_t count, con
 	ht_index_map_deinit(&merger.traces);
 	ht_index_map_deinit(&merger.stacks);
 	ht_index_map_deinit(&merger.sizes);
+	ht_index_map_deinit(&merger.inference);
 	return error;
 }

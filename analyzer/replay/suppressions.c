@@ -21,8 +21,8 @@ enum {
 
 /* One-off allocations of glibc and GLib: the set that heaptrack_print leaves out. */
 static const char *const builtin_patterns[] = {
-	"__new_exitfn",	  "__nss_module_allocate", "__gconv_read_conf", "tzset_internal",
-	"dl_open_worker", "g_main_context_new",	   "g_thread_self",
+	"__new_exitfn",	  "__nss_module_allocate", "__gconv_read_conf",	 "tzset_internal",
+	"dl_open_worker", "_dl_close_worker",	   "g_main_context_new", "g_thread_self",
 };
 
 static const char *const callees[] = { HT_C_ALLOCATION_FUNCTIONS };

@@ -40,6 +40,14 @@ static bool is_unnamed_generated_code(const struct ht_span *span)
 	return !*span->module && (span->flags & HT_SPAN_IS_UNNAMED);
 }
 
+static bool has_used_perf_map(const struct ht_stack_table *table)
+{
+	ht_for_each (ip, &table->ips)
+		if (ip->is_generated && ht_ip_frames(table, ip)->function)
+			return true;
+	return false;
+}
+
 static bool is_v8_interpreter(const struct ht_span *span)
 {
 	return !strcmp(span->name, "Builtins_InterpreterEntryTrampoline");
@@ -49,7 +57,8 @@ static void note_generated_code(const struct ht_folding *folding, struct ht_mess
 {
 	if (!folding->profile->has_threads)
 		return;
-	if (matters(folding, is_unnamed_generated_code))
+	bool lacks_names = matters(folding, is_unnamed_generated_code);
+	if (lacks_names && !has_used_perf_map(&folding->profile->table)) {
 		ht_messages_add(
 			notes,
 			"some frames lie in no module, so they are generated code; to name them, "
@@ -57,7 +66,12 @@ static void note_generated_code(const struct ht_folding *folding, struct ht_mess
 			"--interpreted-frames-native-stack, python3 -X perf, or java "
 			"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
 			"-XX:+PreserveFramePointer");
-	else if (matters(folding, is_v8_interpreter))
+		return;
+	}
+	if (lacks_names)
+		ht_messages_add(notes,
+				"some frames are generated code that the perf map does not list");
+	if (matters(folding, is_v8_interpreter))
 		ht_messages_add(notes,
 				"JavaScript functions that were interpreted have no frames of "
 				"their own; to name them, run node with --perf-basic-prof "

@@ -64,7 +64,8 @@ enum ht_event_kind {
 enum ht_resize_outcome {
 	HT_BLOCK_STAYS,
 	HT_BLOCK_IS_GONE,
-	HT_BLOCK_WAS_TEMPORARY
+	HT_BLOCK_WAS_TEMPORARY,
+	HT_BLOCK_WAS_MISSED /* No resize: a sample's address has been handed out again. */
 };
 
 enum {

@@ -61,6 +61,15 @@ HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap
 			    ht_heap_allocate(heap, &user->caller, event.word, event.index));
 }
 
+static void release_stale_sample(struct ht_dispatcher *dispatcher, struct ht_ring_user *user)
+{
+	struct ht_heap *heap = dispatcher->heap;
+	struct ht_live_block block = ht_heap_finish_resize(heap, &user->caller);
+	if (block.info)
+		ht_audit_count_missed(&dispatcher->audit, heap, block.info);
+	release(heap, dispatcher->output, user, block, false);
+}
+
 static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
 			  struct ht_ordered_event event)
 {
@@ -98,6 +107,8 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 	case HT_EVENT_RESIZE_OUTCOME:
 		if (event.word == HT_BLOCK_STAYS)
 			ht_heap_cancel_resize(heap, &user->caller);
+		else if (event.word == HT_BLOCK_WAS_MISSED)
+			release_stale_sample(dispatcher, user);
 		else
 			release(heap, output, user, ht_heap_finish_resize(heap, &user->caller),
 				event.word == HT_BLOCK_WAS_TEMPORARY);

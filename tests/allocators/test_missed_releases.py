@@ -37,7 +37,19 @@ def test_blocks_that_have_grown_old():
 def test_sampled():
     support.trace(built(PROGRAM), "one_address", env={"HEAPTRACE_SAMPLE": "50K"})
     recording = finished()
-    assert recording.peak_bytes < 60000 and missed(recording)[0] == recording.allocations - 1
+    assert recording.peak_bytes < 60000 and missed(recording)[0] >= recording.allocations - 1
+
+
+def test_a_sample_whose_address_goes_to_an_unsampled_block():
+    support.trace(built(PROGRAM), "smaller_successor", env={"HEAPTRACE_SAMPLE": "50K"})
+    recording = finished()
+    assert recording.live_blocks() == 0 and missed(recording)[0] == recording.calls() > 50
+
+
+def test_a_block_of_the_same_size_is_not_nested():
+    support.trace(built(PROGRAM), "two_callers_of_pool")
+    recording = finished()
+    assert recording.peak_bytes == 10001 and missed(recording)[0] == 1
 
 
 def test_in_a_child():

@@ -138,3 +138,10 @@ def test_one_build_is_compared_by_offset():
     build_of("old.zst", "aa", {PARSER: 100})
     build_of("out.zst", "aa", {PARSER.replace("0x100", "0x180"): 100})
     assert groups("site", "--diff=old.zst") == {"app+0x180": (100, True), "app+0x100": (-100, True)}
+
+
+def test_a_base_without_inference_gets_a_warning():
+    build_of("old.zst", "aa", {"app+0x100": 100})
+    build_of("out.zst", "aa", {PARSER: 100})
+    [warning] = support.report("--diff=old.zst")["warnings"]
+    assert "inferred files for app" in warning and not support.report("--diff=out.zst")["warnings"]

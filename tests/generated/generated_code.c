@@ -12,8 +12,14 @@
 
 int main(int argc, char **argv)
 {
+#ifdef LIKE_PYTHON
+	/* sub $8,%rsp; call *%rsi; add $8,%rsp; ret */
+	static const unsigned char code[] = { 0x48, 0x83, 0xec, 8, 0xff, 0xd6,
+					      0x48, 0x83, 0xc4, 8, 0xc3 };
+#else
 	/* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
 	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
+#endif
 	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(argc == 3 && page != MAP_FAILED);

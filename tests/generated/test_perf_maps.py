@@ -54,6 +54,12 @@ def test_a_map_that_is_written_at_the_end():
     assert "late" in support.analyze("--tree", "copy.zst")
 
 
+def test_a_trampoline_without_a_frame_pointer_has_callers():
+    trace_and_remove_map(harness.program("generated/generated_code.c", "-DLIKE_PYTHON"),
+                         writing(b"CODE b py::buy:shop.py\n"), "")
+    assert support.folded(cost="leaked")[("main", "buy")] == 6000
+
+
 UNTRUSTED = {
     "none": "rm $MAP",
     "stale": "touch -d yesterday $MAP",
@@ -81,6 +87,7 @@ def top_callers():
 def test_a_buffer_of_node_shows_its_function(flags):
     trace_and_remove_map("node", "--perf-basic-prof", *flags, HERE / "buffers.js")
     assert top_callers()[0] == ("makeBuffers", "buffers.js", 3)
+    assert ADVICE not in support.analyze()
 
 
 def test_node_without_a_map_gets_advice():

@@ -215,7 +215,7 @@ static void print_unrecorded_children(const struct ht_recordings *recordings)
 		       ht_format_count(failed).text, failure);
 	if (count)
 		ht_say("child processes have reported no recording of their program (%s of them): "
-		       "each is still starting, or is " UNTRACEABLE,
+		       "each failed to start one, is still starting, or is " UNTRACEABLE,
 		       ht_format_count(count).text);
 }
 

@@ -84,8 +84,9 @@ static SECOND_PART void *traced_malloc(size_t size, uintptr_t return_address)
 
 HT_EXPORT void *malloc(size_t size)
 {
-	return is_unsampled_alloc(size, RETURN_ADDRESS()) ? ht_real.malloc(size)
-							  : traced_malloc(size, RETURN_ADDRESS());
+	return is_unsampled_alloc(size, RETURN_ADDRESS())
+		       ? ht_checked_against_samples(ht_real.malloc(size))
+		       : traced_malloc(size, RETURN_ADDRESS());
 }
 
 static SECOND_PART void *traced_calloc(size_t count, size_t size, uintptr_t return_address)
@@ -102,7 +103,7 @@ static SECOND_PART void *traced_calloc(size_t count, size_t size, uintptr_t retu
 HT_EXPORT void *calloc(size_t count, size_t size)
 {
 	return is_unsampled_alloc(count * size, RETURN_ADDRESS())
-		       ? ht_real.calloc(count, size)
+		       ? ht_checked_against_samples(ht_real.calloc(count, size))
 		       : traced_calloc(count, size, RETURN_ADDRESS());
 }
 
@@ -159,7 +160,7 @@ HT_EXPORT void *realloc(void *block, size_t size)
 {
 	return is_unsampled_release(block, RETURN_ADDRESS()) &&
 			       is_unsampled_alloc(size, RETURN_ADDRESS())
-		       ? ht_real.realloc(block, size)
+		       ? ht_checked_against_samples(ht_real.realloc(block, size))
 		       : traced_realloc(block, size, RETURN_ADDRESS());
 }
 

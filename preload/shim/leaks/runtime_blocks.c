@@ -14,7 +14,7 @@
 
 enum {
 	MAX_BLOCKS = 32 << 10,
-	POOL_SEARCH_BYTES = 64 << 10,
+	POOL_SEARCH_BYTES = 4 << 20,
 	/* On 64-bit machines, up to GCC 12 and from GCC 13. */
 	OLD_POOL_BYTES = 72704,
 	NEW_POOL_BYTES = 73728,

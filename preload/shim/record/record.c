@@ -132,10 +132,20 @@ static enum ht_mode ask_release_mode(void)
 	return prepare_slow_call() ? ht_session_release_mode() : HT_MODE_OFF;
 }
 
+void ht_drop_stale_sample(uintptr_t block)
+{
+	if (!block || !ht_sample_set_remove(block))
+		return;
+	ht_record_word(HT_EVENT_RESIZE_INTENT, block);
+	ht_record_word(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_WAS_MISSED);
+}
+
 void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
 {
 	bool was_sampling = ht_mode(&ht_process.alloc_mode) == HT_MODE_SAMPLE;
 	enum ht_mode mode = was_sampling ? HT_MODE_SAMPLE : ask_alloc_mode();
+	if (mode == HT_MODE_SAMPLE)
+		ht_checked_against_samples((const void *)block);
 	/* In HT_MODE_SAMPLE the inline path has counted these bytes already. */
 	if (mode == HT_MODE_SAMPLE && !was_sampling && ht_sampling_skips(size))
 		return;

@@ -14,6 +14,15 @@ void ht_record_word(enum ht_event_kind kind, uintptr_t word);
 
 void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller);
 void ht_on_release_slow(uintptr_t block);
+void ht_drop_stale_sample(uintptr_t block);
+
+/* Call for every new block while sampling. A sample at its address was released unseen. */
+static HT_INLINE void *ht_checked_against_samples(const void *block)
+{
+	if (ht_unlikely(ht_may_be_sampled((uintptr_t)block)))
+		ht_drop_stale_sample((uintptr_t)block);
+	return (void *)block;
+}
 
 /* Call before the program can see the block. */
 static HT_INLINE void ht_on_alloc(const void *block, size_t size, ht_caller caller)
@@ -23,7 +32,9 @@ static HT_INLINE void ht_on_alloc(const void *block, size_t size, ht_caller call
 		return;
 	if (ht_likely(mode == HT_MODE_ALL))
 		ht_record_alloc(HT_EVENT_ALLOC, (uintptr_t)block, size, caller);
-	else if (mode == HT_MODE_SAMPLE ? !ht_sampling_skips(size) : mode != HT_MODE_OFF)
+	else if (mode == HT_MODE_SAMPLE && ht_sampling_skips(size))
+		ht_checked_against_samples(block);
+	else if (mode != HT_MODE_OFF)
 		ht_on_alloc_slow((uintptr_t)block, size, caller);
 	/* A tail call would give up the frame that `caller` describes. */
 	__asm__ volatile("");

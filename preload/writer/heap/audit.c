@@ -38,11 +38,8 @@ bool ht_audit_may_nest(const struct ht_heap_audit *audit, const struct ht_heap *
 	uint64_t outer_size = ht_info_size(&heap->infos, outer);
 	bool is_pools = address > UINTPTR_MAX >> 1;
 	bool is_pages = (address | outer_size) % SMALLEST_PAGE == 0;
-	/* The recording's first block has a copy of its info, so the stacks are not comparable. */
-	bool is_repeat = inner == outer || (!heap->infos.all.items[outer].number &&
-					    ht_info_size(&heap->infos, inner) == outer_size);
-	return audit->allocators > 1 && (is_pools || is_pages) && !is_repeat &&
-	       ht_info_size(&heap->infos, inner) <= outer_size;
+	return audit->allocators > 1 && (is_pools || is_pages) &&
+	       ht_info_size(&heap->infos, inner) < outer_size;
 }
 
 void ht_audit_count_missed(struct ht_heap_audit *audit, const struct ht_heap *heap, uint32_t info)

@@ -79,12 +79,30 @@ static void pool_reset(void)
 }
 
 /* malloc's block, a pool's slab, an object that fills the slab and a part of that object. */
+/* The small block, which is hardly ever a sample, takes the address of the large one. */
+static void smaller_successor(void)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		__libc_free(marked_site());
+		KEEP(malloc(1));
+	}
+}
+
+static void two_callers_of_pool(void)
+{
+	static char pool[MARKED_SIZE];
+	heaptrace_report_alloc(pool + 1, 1); /* The first block has an info of its own. */
+	heaptrace_report_alloc(pool, MARKED_SIZE);
+	heaptrace_report_alloc(pool, MARKED_SIZE);
+	KEEP(pool);
+}
+
 static void nested_pools(void)
 {
 	for (int i = 0; i < ROUNDS; i++) {
 		char *block = marked_site();
-		heaptrace_report_alloc(block, 1000);
-		heaptrace_report_alloc(block, 1000);
+		heaptrace_report_alloc(block, 1100);
+		heaptrace_report_alloc(block, 900);
 		for (int j = 0; j < 2; j++) {
 			heaptrace_report_alloc(block, 10);
 			heaptrace_report_free(block);
@@ -153,6 +171,8 @@ int main(int argc, char **argv)
 						     SCENARIO(with_pauses),
 						     SCENARIO(in_child),
 						     SCENARIO(pool_reset),
+						     SCENARIO(smaller_successor),
+						     SCENARIO(two_callers_of_pool),
 						     SCENARIO(nested_pools),
 						     SCENARIO(impossible_size),
 #ifdef JEMALLOC

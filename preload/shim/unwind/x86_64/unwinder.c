@@ -317,6 +317,24 @@ static union ht_rule guess_frame_pointer(struct ht_frame_layout *layout)
 	return (union ht_rule){ .kind = HT_RULE_GUESS, .bp_offset = -16, .cfa_offset = 16 };
 }
 
+/*
+ * Generated code without a frame pointer, such as Python's trampolines for perf maps, may return
+ * straight after its call, by `add $SIZE, %rsp; ret`. That gives its frame's size.
+ */
+static bool read_epilogue(uintptr_t address, union ht_rule *rule, struct ht_frame_layout *layout)
+{
+	const uint8_t *code = (const uint8_t *)address;
+	if (!is_readable(address) || !is_readable(address + 4) ||
+	    memcmp(code, "\x48\x83\xc4", 3) != 0 || code[3] % 8 || code[3] > INT8_MAX ||
+	    code[4] != 0xc3)
+		return false;
+	*layout = (struct ht_frame_layout){ .base = HT_RSP,
+					    .saved = 1u << HT_RIP,
+					    .saves[HT_RIP] = { HT_SAVED_AT_CFA, -8 } };
+	*rule = (union ht_rule){ .kind = HT_RULE_SP, .cfa_offset = code[3] + 8 };
+	return true;
+}
+
 /* makecontext and its kin end a stack with a function's entry in place of a return address. */
 static bool is_function_entry(struct unwind_context *context, uintptr_t address)
 {
@@ -339,6 +357,9 @@ static union ht_rule learn(uintptr_t return_address, struct ht_frame_layout *lay
 	if (result == 0)
 		result = unw_step(&cursor);
 	bool has_table = context.found_table;
+	union ht_rule rule;
+	if (!context.code && read_epilogue(return_address, &rule, layout))
+		return rule;
 	if (!has_table && !is_function_entry(&context, return_address))
 		return guess_frame_pointer(layout);
 	if (!has_table || result == 0)
