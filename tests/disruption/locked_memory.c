@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "../lib/check.h"
@@ -62,7 +63,7 @@ int main(int argc, char **argv)
 
 	int status;
 	if (fork() == 0)
-		_exit(mlockall(atoi(argv[1])) != result);
+		_exit(syscall(SYS_mlockall, atoi(argv[1])) != result);
 	CHECK(wait(&status) > 0 && status == 0);
 
 	int kilobytes = 0;

@@ -43,6 +43,13 @@ int main(int argc, char **argv)
 		std::thread([=] { fgetc(silent); }).detach();
 		while (thrown < 100)
 			usleep(1000);
+	} else if (argc > 1 && !strcmp(argv[1], "setenv")) {
+		std::thread([] {
+			for (;; thrown++)
+				setenv("GREETING", "hello", true);
+		}).detach();
+		while (thrown < 100)
+			usleep(1000);
 	} else if (argc > 1) {
 		fputs("once",
 		      fopencookie(nullptr, "w", { nullptr, append_to_log, nullptr, nullptr }));

@@ -33,6 +33,10 @@ def test_threads_that_still_throw_or_hold_a_stream():
     assert live_bytes(harness.program(CLEAN), "threads") < 4096
 
 
+def test_a_thread_that_holds_one_of_glibcs_locks():
+    assert live_bytes(harness.program(CLEAN), "setenv") < POOL_BYTES
+
+
 def test_no_stream_is_flushed_twice():
     live_bytes(harness.program(CLEAN), "cookie")
     assert Path("log").read_text() == "once"

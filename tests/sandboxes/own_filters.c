@@ -175,6 +175,13 @@ static void in_vfork_child(void)
 	run_thread(burst_in_thread);
 }
 
+static void then_exec_by_syscall(void)
+{
+	load_filter(action, names);
+	syscall(SYS_execve, "/bin/echo", (const char *[]){ "echo", "result", NULL }, environ);
+	CHECK(!"exec");
+}
+
 /* The shim forwards this call, which must meet the filter as it would untraced. */
 static void own_call_is_refused(void)
 {
@@ -207,7 +214,8 @@ int main(int argc, char **argv)
 		SCENARIO(strict),	  SCENARIO(one_thread),
 		SCENARIO(all_threads),	  SCENARIO(rejected),
 		SCENARIO(by_arguments),	  SCENARIO(own_call_is_refused),
-		SCENARIO(in_vfork_child), { NULL, NULL },
+		SCENARIO(in_vfork_child), SCENARIO(then_exec_by_syscall),
+		{ NULL, NULL },
 	};
 	if (argc == 4) {
 		action = action_named(argv[2]);

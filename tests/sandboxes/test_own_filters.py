@@ -30,6 +30,10 @@ def test_a_filter_that_allows_tracing_changes_nothing(scenario, calls):
     assert (recording.calls(), recording.ending, warnings(recording)) == (calls, "exit", "")
 
 
+def test_exec_by_syscall_passes_the_verdict_on():
+    assert "forbids clone" in trace("then_exec_by_syscall", "kill", "clone,clone3")
+
+
 def test_the_documented_calls_suffice():
     needed = ",".join(documented()["Recording"])
     assert trace("plain", "kill", f"only,{needed},write,newfstatat,fstat,brk,exit_group") == ""

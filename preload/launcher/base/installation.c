@@ -24,7 +24,12 @@ static struct ht_error *find_own_directory(char directory[PATH_MAX])
 static char *existing_file(const char *directory, const char *relative, const char *name)
 {
 	char path[PATH_MAX];
-	int length = snprintf(path, sizeof(path), "%s/%s/%s", directory, relative, name);
+	/* realpath would check `..` with faccessat2, which old container profiles refuse. */
+	const char *end = directory + strlen(directory);
+	for (; end > directory && strncmp(relative, "../", 3) == 0; relative += 3)
+		end = memrchr(directory, '/', (size_t)(end - directory));
+	int length = snprintf(path, sizeof(path), "%.*s/%s/%s", (int)(end - directory), directory,
+			      relative, name);
 	return length < (int)sizeof(path) ? realpath(path, NULL) : NULL;
 }
 

@@ -28,6 +28,7 @@ struct ht_process {
 	_Atomic bool is_initialized;
 
 	_Alignas(64) _Atomic int32_t calls_in_progress; /* See ht_syscall6(). */
+	_Atomic int32_t waits_in_progress; /* Likewise: sleeps, and spells with signals blocked. */
 
 	_Alignas(64) struct ht_lock attach_lock; /* Serving a request of the launcher's. */
 	struct ht_lock toggle_lock;		 /* Pausing or resuming by signal. */

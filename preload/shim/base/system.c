@@ -56,20 +56,24 @@ static long call_if_allowed(const struct ht_kernel_call *call, enum ht_filter_st
  */
 long ht_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {
-	ht_process.calls_in_progress++;
+	__auto_type count =
+		number == SYS_futex ? &ht_process.waits_in_progress : &ht_process.calls_in_progress;
+	++*count;
 	long result = call_if_allowed(&(struct ht_kernel_call){ number, { a, b, c, d, e, f } },
 				      HT_FILTER_ANNOUNCED);
-	ht_process.calls_in_progress--;
+	--*count;
 	return result;
 }
 
-void ht_wait_for_calls_in_progress(void)
+void ht_wait_for_calls_in_progress(bool includes_waits)
 {
 	uint32_t never = 0;
 	struct timespec millisecond = { 0, 1000000 };
 	struct ht_kernel_call nap = { SYS_futex,
 				      { (long)&never, FUTEX_WAIT, 0, (long)&millisecond } };
-	for (int waited_ms = 0; !__libc_single_threaded && ht_process.calls_in_progress > 0 &&
+	for (int waited_ms = 0; !__libc_single_threaded &&
+				(ht_process.calls_in_progress > 0 ||
+				 (includes_waits && ht_process.waits_in_progress > 0)) &&
 				waited_ms < LONGEST_WAIT_FOR_CALLS_MS;
 	     waited_ms++)
 		call_if_allowed(&nap, HT_FILTER_INSTALLED);
@@ -109,13 +113,13 @@ ht_signal_mask ht_block_signals_except(uint64_t spared)
 {
 	ht_signal_mask blocked = { ~spared }, previous = { NOT_BLOCKED };
 	/* This lasts until the signals are restored, which a new filter must not prevent. */
-	ht_process.calls_in_progress++;
+	ht_process.waits_in_progress++;
 	struct ht_kernel_call call = {
 		SYS_rt_sigprocmask, { SIG_BLOCK, (long)&blocked, (long)&previous, sizeof(blocked) }
 	};
 	call_if_allowed(&call, HT_FILTER_ANNOUNCED);
 	if (previous.bits & NOT_BLOCKED)
-		ht_process.calls_in_progress--;
+		ht_process.waits_in_progress--;
 	else
 		ht_self.held_signals |= blocked.bits & ~previous.bits;
 	return previous;
@@ -134,7 +138,7 @@ void ht_restore_signals(ht_signal_mask previous)
 	struct ht_kernel_call call = { SYS_rt_sigprocmask,
 				       { SIG_SETMASK, (long)&previous, 0, sizeof(previous) } };
 	call_if_allowed(&call, HT_FILTER_INSTALLED);
-	ht_process.calls_in_progress--;
+	ht_process.waits_in_progress--;
 }
 
 ht_signal_mask ht_pending_signals(void)

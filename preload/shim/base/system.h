@@ -38,9 +38,10 @@ long ht_syscall6(long number, long a, long b, long c, long d, long e, long f);
 long ht_unchecked_call(const struct ht_kernel_call *call);
 /*
  * Waits, for two seconds at most, until no other thread is about to make a call that it checked
- * before the latest filter was announced, or has signals to restore.
+ * before the latest filter was announced, or has signals to restore. Some thread of a busy program
+ * is always asleep or has signals blocked, so include those only if the filter forbids such calls.
  */
-void ht_wait_for_calls_in_progress(void);
+void ht_wait_for_calls_in_progress(bool includes_waits);
 
 /* If getpid is forbidden, this gives the calling thread's id, which is the same for the first. */
 int32_t ht_own_pid(void);

@@ -3,6 +3,8 @@
  * so they are kept unlocked. The kernel refuses MCL_CURRENT if the whole address space exceeds the
  * limit, ours included. In that case the hook locks the program's mappings one by one.
  */
+#include "preload/shim/hooks/memory_locks.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -55,7 +57,7 @@ static void survey_mapping(const struct ht_maps_line *line, void *survey)
 }
 
 /* For when the kernel has found the address space too large. Returns whether it is now locked. */
-static bool lock_only_program(int flags, bool was_locking_future)
+static bool lock_only_program(int (*lock_all)(int), int flags, bool was_locking_future)
 {
 	struct lock_survey survey = { .action = MEASURE, .flags = flags };
 	struct rlimit64 limit;
@@ -65,7 +67,7 @@ static bool lock_only_program(int flags, bool was_locking_future)
 			return false;
 		/* The future comes first, to cover what other threads map meanwhile. */
 		if (flags & MCL_FUTURE)
-			ht_real.mlockall(flags & ~MCL_CURRENT);
+			lock_all(flags & ~MCL_CURRENT);
 		else if (was_locking_future)
 			ht_syscall(SYS_munlockall);
 		survey.action = LOCK_PROGRAM;
@@ -78,24 +80,29 @@ static bool lock_only_program(int flags, bool was_locking_future)
 	return survey.has_locked;
 }
 
-HT_EXPORT int mlockall(int flags)
+int ht_lock_programs_memory(int (*lock_all)(int flags), int flags)
 {
-	ht_ensure_initialized();
 	int saved_errno = errno;
 	bool was_locking_future = ht_own_memory_evades_locks;
 	if (flags & MCL_FUTURE)
 		ht_own_memory_evades_locks = true;
-	int result = ht_real.mlockall(flags);
+	int result = lock_all(flags);
 	if (!(flags & MCL_CURRENT) || (result != 0 && errno != ENOMEM))
 		return result;
 
 	struct ht_shim_scope scope = ht_enter_shim();
 	if (result == 0)
 		ht_visit_mappings(survey_mapping, &(struct lock_survey){ .action = UNLOCK_SHIM });
-	else if (lock_only_program(flags, was_locking_future))
+	else if (lock_only_program(lock_all, flags, was_locking_future))
 		result = 0;
 	ht_leave_shim(scope);
 	if (result == 0)
 		errno = saved_errno;
 	return result;
+}
+
+HT_EXPORT int mlockall(int flags)
+{
+	ht_ensure_initialized();
+	return ht_lock_programs_memory(ht_real.mlockall, flags);
 }

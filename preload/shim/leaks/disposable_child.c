@@ -5,7 +5,10 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 
+#include "preload/protocol/call_trial.h"
+#include "preload/shim/base/filters.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/transport/spawn.h"
@@ -23,6 +26,8 @@ enum {
 	 */
 	TICK_MS = 10,
 	CHILD_TICKS = 50,
+	IDLE_TICKS = 5, /* Or after this many in a row without work, as it waits for a lock. */
+	LEAST_WORK_NS = 300000,
 	PARENT_TICKS = 1000, /* For a child that has lost its timer. */
 };
 
@@ -41,10 +46,22 @@ static _Noreturn void end_child(void)
 	__builtin_trap();
 }
 
+static bool has_worked_since_last_tick(void)
+{
+	static int64_t last_ns;
+	struct timespec used = { 0 };
+	if (ht_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used) != 0)
+		return true;
+	int64_t before_ns = last_ns;
+	last_ns = (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+	return last_ns - before_ns >= LEAST_WORK_NS;
+}
+
 static void on_signal(int number)
 {
-	static unsigned ticks;
-	if (number != SIGALRM || ++ticks == CHILD_TICKS)
+	static unsigned ticks, idle_ticks;
+	idle_ticks = has_worked_since_last_tick() ? 0 : idle_ticks + 1;
+	if (number != SIGALRM || ++ticks == CHILD_TICKS || idle_ticks == IDLE_TICKS)
 		end_child();
 }
 
@@ -53,7 +70,7 @@ static void take_over_signals(void)
 {
 	static const int numbers[] = { SIGALRM, SIGSEGV, SIGBUS,  SIGILL,
 				       SIGFPE,	SIGABRT, SIGTRAP, SIGSYS };
-	ht_signal_mask blocked = { UINT64_MAX };
+	ht_signal_mask blocked = { ~ht_signal_bit(SIGKILL) }; /* As the kernel would give it. */
 	for (size_t i = 0; i < HT_COUNT(numbers); i++)
 		if (!sigaction(
 			    numbers[i],
@@ -106,7 +123,9 @@ static void reap(long pid, struct disposable_child *child)
 
 static bool may_have_child(void)
 {
-	if (ht_may_be_sandboxed && ht_syscall(SYS_prctl, PR_GET_SECCOMP))
+	/* A filter that a bare system call installs passes our hooks by. */
+	if (ht_may_be_sandboxed ||
+	    (!ht_has_inherited_filter && ht_has_seccomp_filter(ht_unchecked_call)))
 		return false;
 	/* The first process of a new PID namespace takes the namespace with it when it ends. */
 	return ht_syscall(SYS_wait4, ht_session.pid, NULL, __WALL | WNOHANG, NULL) == -ECHILD &&

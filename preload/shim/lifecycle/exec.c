@@ -3,6 +3,8 @@
  * what a seccomp filter forbids. glibc's exec functions call one another directly, so each needs a
  * hook.
  */
+#include "preload/shim/lifecycle/exec.h"
+
 #include <alloca.h>
 #include <stdarg.h>
 #include <string.h>
@@ -17,7 +19,8 @@ enum exec_way {
 	BY_PATH,
 	BY_SEARCH,
 	BY_DESCRIPTOR,
-	IN_DIRECTORY
+	IN_DIRECTORY,
+	BY_SYSTEM_CALL
 };
 
 struct exec_request {
@@ -26,6 +29,7 @@ struct exec_request {
 	char *const *argv;
 	int fd;
 	int flags;
+	long number;
 };
 
 static int call_real(const struct exec_request *exec, char *const environment[])
@@ -37,6 +41,12 @@ static int call_real(const struct exec_request *exec, char *const environment[])
 		return ht_real.execvpe(exec->path, exec->argv, environment);
 	case BY_DESCRIPTOR:
 		return ht_real.fexecve(exec->fd, exec->argv, environment);
+	case BY_SYSTEM_CALL:
+		return (int)(exec->number == SYS_execve
+				     ? ht_real.syscall(SYS_execve, exec->path, exec->argv,
+						       environment)
+				     : ht_real.syscall(SYS_execveat, exec->fd, exec->path,
+						       exec->argv, environment, exec->flags));
 	default:
 		return ht_real.execveat(exec->fd, exec->path, exec->argv, environment, exec->flags);
 	}
@@ -113,8 +123,18 @@ HT_EXPORT int fexecve(int fd, char *const argv[], char *const environment[])
 HT_EXPORT int execveat(int directory, const char *path, char *const argv[],
 		       char *const environment[], int flags)
 {
-	return run_exec((struct exec_request){ IN_DIRECTORY, path, argv, directory, flags },
-			environment);
+	return run_exec(
+		(struct exec_request){ IN_DIRECTORY, path, argv, directory, .flags = flags },
+		environment);
+}
+
+long ht_exec_by_system_call(const struct ht_kernel_call *call)
+{
+	const long *from_path = call->arguments + (call->number == SYS_execveat);
+	return run_exec((struct exec_request){ BY_SYSTEM_CALL, (const char *)from_path[0],
+					       (char **)from_path[1], (int)call->arguments[0],
+					       (int)from_path[3], call->number },
+			(char **)from_path[2]);
 }
 
 typedef int exec_function(const char *path, char *const argv[], char *const environment[]);

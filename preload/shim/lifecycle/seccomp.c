@@ -209,13 +209,15 @@ static bool was_accepted(const struct ht_kernel_call *call, long result)
 	return result == 0 || (result > 0 && gives_descriptor);
 }
 
-static void end_session_if_ruled_out(const struct ht_filter *filter)
+static struct call_names name_obstacles_to_recording(const struct ht_filter *filter)
 {
 	struct ht_call_set forbidden = { 0 };
-	ht_filter_add_forbidden(filter, ht_session.pid, &forbidden);
-	struct call_names names = name_calls(forbidden, needs_of_recording());
-	if (!*names.text)
-		return;
+	ht_filter_add_forbidden(filter, ht_own_pid(), &forbidden);
+	return name_calls(forbidden, needs_of_recording());
+}
+
+static void end_session(const struct ht_filter *filter, struct call_names names)
+{
 	char cause[192], text[320];
 	if (filter->length)
 		ht_join(cause, sizeof(cause), "installed a seccomp filter that forbids ",
@@ -257,10 +259,11 @@ long ht_seccomp_forward(const struct ht_kernel_call *call, ht_filter_installer *
 		return install_in_vfork_child(call, &filter, install);
 
 	if (will_be_accepted(call, &filter)) {
-		if (is_traced)
-			end_session_if_ruled_out(&filter);
+		struct call_names obstacles = name_obstacles_to_recording(&filter);
+		if (is_traced && *obstacles.text)
+			end_session(&filter, obstacles);
 		announced = ht_filters_announce(&filter);
-		ht_wait_for_calls_in_progress();
+		ht_wait_for_calls_in_progress(*obstacles.text);
 	}
 	long result = install(call);
 	bool is_installed = was_accepted(call, result);

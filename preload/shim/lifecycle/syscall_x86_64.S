@@ -11,6 +11,12 @@ function syscall
 	je ht_on_syscall
 	cmp $SYS_prctl, %rdi
 	je ht_on_syscall
+	cmp $SYS_execve, %rdi
+	je ht_on_syscall
+	cmp $SYS_execveat, %rdi
+	je ht_on_syscall
+	cmp $SYS_mlockall, %rdi
+	je ht_on_syscall
 	mov ht_real(%rip), %r11 /* Its first member. */
 	test %r11, %r11
 	jz ht_on_syscall

@@ -5,7 +5,9 @@
 
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/hooks/memory_locks.h"
 #include "preload/shim/hooks/thread_names.h"
+#include "preload/shim/lifecycle/exec.h"
 #include "preload/shim/lifecycle/seccomp.h"
 
 static long call_prctl(const struct ht_kernel_call *call)
@@ -47,13 +49,22 @@ static long call_syscall(const struct ht_kernel_call *call)
 	return -1;
 }
 
+static int call_mlockall(int flags)
+{
+	return (int)ht_real.syscall(SYS_mlockall, flags);
+}
+
 __attribute__((noinline)) long ht_on_syscall(long number, long a, long b, long c, long d, long e,
 					     long f)
 {
 	struct ht_kernel_call call = { number, { a, b, c, d, e, f } };
-	return number == SYS_seccomp || number == SYS_prctl
-		       ? ht_seccomp_forward(&call, call_syscall)
-		       : call_syscall(&call);
+	if (number == SYS_seccomp || number == SYS_prctl)
+		return ht_seccomp_forward(&call, call_syscall);
+	if (ht_real.syscall && (number == SYS_execve || number == SYS_execveat))
+		return ht_exec_by_system_call(&call);
+	if (ht_real.syscall && number == SYS_mlockall)
+		return ht_lock_programs_memory(call_mlockall, (int)a);
+	return call_syscall(&call);
 }
 
 #ifndef __x86_64__
@@ -62,7 +73,8 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f) _
 
 HT_EXPORT long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
 {
-	if (number == SYS_seccomp || number == SYS_prctl || !ht_real.syscall)
+	if (number == SYS_seccomp || number == SYS_prctl || number == SYS_execve ||
+	    number == SYS_execveat || number == SYS_mlockall || !ht_real.syscall)
 		return ht_on_syscall(number, a, b, c, d, e, f);
 	return ht_real.syscall(number, a, b, c, d, e, f);
 }
