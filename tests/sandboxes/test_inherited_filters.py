@@ -66,7 +66,8 @@ def test_the_manual_lists_every_call_that_is_made():
     assert in_source - {"exit_group", "fstat", "set_tid_address"} <= EVERY
     target = ["env", program("raw_forks")]
     made = strace(support.LAUNCHER, "--follow-children", "-o", "out.zst", *target)
-    assert not made - strace(*target) - {"restart_syscall"} - EVERY
+    # The kernel itself makes these, after a signal.
+    assert not made - strace(*target) - {"restart_syscall", "rt_sigreturn"} - EVERY
 
 
 @pytest.mark.parametrize("way", ["exec", "preload", "launcher"])
