@@ -191,6 +191,11 @@ static bool has_worker(struct ht_lookup *lookup)
 	return false;
 }
 
+void ht_lookup_prepare(struct ht_lookup *lookup)
+{
+	has_worker(lookup);
+}
+
 static bool has_changed(const struct ht_module *module)
 {
 	struct stat status;

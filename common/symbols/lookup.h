@@ -39,6 +39,8 @@ const char *ht_lookup_next_warning(struct ht_lookup *lookup);
 
 /* Files are opened and read with these rights from now on, or with our own if they are NULL. */
 bool ht_lookup_set_rights(struct ht_lookup *lookup, const struct ht_rights *rights);
+/* Starts the naming process now, and not at the first lookup. */
+void ht_lookup_prepare(struct ht_lookup *lookup);
 /* Ends the naming process. A later lookup would start another. */
 void ht_lookup_rest(struct ht_lookup *lookup);
 struct ht_worker_usage ht_lookup_usage(const struct ht_lookup *lookup);

@@ -155,6 +155,7 @@ int main(int argc, char **argv)
 	ht_program_rights_init(&process);
 
 	report_start(fds[HT_FD_READY], 0);
+	ht_output_start_naming(&stages.output);
 	ht_run_writer(&stages, control, &process, &destination);
 	_exit(EXIT_SUCCESS);
 }

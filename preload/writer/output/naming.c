@@ -67,6 +67,9 @@ static void write_names(struct ht_naming_stage *stage, struct ht_compressor *com
 static void run_job(struct ht_naming_stage *stage, const struct ht_naming_job *job)
 {
 	switch (job->kind) {
+	case HT_JOB_PREPARE:
+		ht_lookup_prepare(ht_namer_lookup(stage->namer));
+		break;
 	case HT_JOB_DEFINE_ADDRESS:
 		ht_check(ht_namer_add_address(stage->namer, job->address, &stage->names));
 		break;

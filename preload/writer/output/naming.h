@@ -9,6 +9,7 @@
 /* What the namer must be told before a chunk's text is written. */
 struct ht_naming_job {
 	enum {
+		HT_JOB_PREPARE,
 		HT_JOB_DEFINE_ADDRESS,
 		HT_JOB_ADD_MODULE,
 		HT_JOB_REMOVE_MODULE,

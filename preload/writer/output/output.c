@@ -187,6 +187,13 @@ static void add_job(struct ht_output *output, struct ht_naming_job job)
 	ht_check_memory(ht_array_push(&output->queue->filling->jobs, job));
 }
 
+void ht_output_start_naming(struct ht_output *output)
+{
+	add_job(output, (struct ht_naming_job){ .kind = HT_JOB_PREPARE });
+	ht_output_submit(output, HT_FLUSH_NONE);
+	ht_output_wait(output);
+}
+
 void ht_output_define_address(struct ht_output *output, uint64_t address)
 {
 	add_job(output, (struct ht_naming_job){ HT_JOB_DEFINE_ADDRESS, address, NULL });

@@ -48,6 +48,11 @@ void ht_output_wait(struct ht_output *output);
 /* Whether anything has been added since the last flush. */
 bool ht_output_has_unflushed(const struct ht_output *output);
 
+/*
+ * Starts the naming process while this thread stands still. A later fork would make the writer copy
+ * more pages, and could leave the child with a lock of AddressSanitizer's held.
+ */
+void ht_output_start_naming(struct ht_output *output);
 /* Has the next `i` record written for this address, ahead of any text that is added later. */
 void ht_output_define_address(struct ht_output *output, uint64_t address);
 /* Takes over info->fd. */

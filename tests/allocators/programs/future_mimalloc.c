@@ -12,11 +12,12 @@ void mi_free_small_nonnull(void *block);
 void *mi_malloc_tagged(size_t size);
 void mi_free_tagged(void *block);
 
-#define QUERIES(X)                                                               \
-	X(mi_option_set_alloc_limit)                                             \
-	X(mi_stats_get_free_count)                                               \
-	X(mi_allocated_size) X(mi_malloc_good_size) X(mi_register_deferred_free) \
-		X(mi_heap_new_qsbr) X(mi_version) X(mi_theap_delete)
+#define QUERIES(X)                   \
+	X(mi_option_set_alloc_limit) \
+	X(mi_stats_get_free_count)   \
+	X(mi_allocated_size)         \
+	X(mi_malloc_good_size)       \
+	X(mi_register_deferred_free) X(mi_heap_new_qsbr) X(mi_version) X(mi_theap_delete)
 
 #ifdef LIBRARY
 void *__libc_malloc(size_t size);
