@@ -13,6 +13,8 @@ from catalog import Workload
 
 PR_SET_CHILD_SUBREAPER = 36
 POLL_SECONDS = 0.002
+WRITER = "heaptrace-writer"
+NAMING_PROCESS = "heaptrace-names"  # A fork of the writer, whose memory counts as the writer's.
 
 
 class Failure(Exception):
@@ -84,9 +86,13 @@ def peak_memory(job: Workload) -> dict[str, int]:
         for pid in map(str, family - {os.getpid()}):
             try:
                 name = Path("/proc", pid, "exe").readlink().name
+                if Path("/proc", pid, "comm").read_text() == f"{NAMING_PROCESS}\n":
+                    name = NAMING_PROCESS
             except OSError:
                 continue
             peaks[name] = max(peaks.get(name, 0), status_number(pid, "VmHWM") * 1024)
 
     run(job, poll)
+    if NAMING_PROCESS in peaks:
+        peaks[WRITER] = peaks.get(WRITER, 0) + peaks.pop(NAMING_PROCESS)
     return peaks
