@@ -10,12 +10,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#ifdef SYS_mmap2
-#define SYS_MAP SYS_mmap2
-#else
-#define SYS_MAP SYS_mmap
-#endif
-
 #define MAKE(number, ...) make(&(struct ht_kernel_call){ number, { __VA_ARGS__ } })
 
 bool ht_has_seccomp_filter(ht_call_maker *make)

@@ -7,6 +7,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
+
+/* 32-bit processors have another call for mmap. */
+#ifdef SYS_mmap2
+#define SYS_MAP SYS_mmap2
+#else
+#define SYS_MAP SYS_mmap
+#endif
 
 /* What cannot be done without a call. One with none of the first five bits is optional. */
 enum ht_call_need {

@@ -7,12 +7,6 @@
 #include "preload/shim/base/maps.h"
 #include "preload/shim/base/session.h"
 
-#ifdef SYS_mmap2
-#define SYS_MAP SYS_mmap2
-#else
-#define SYS_MAP SYS_mmap
-#endif
-
 enum {
 	MAX_LISTED = 1024,
 	MAX_WATCHED = 256

@@ -13,12 +13,6 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/transport/spawn.h"
 
-#ifdef SYS_mmap2
-#define SYS_MAP SYS_mmap2
-#else
-#define SYS_MAP SYS_mmap
-#endif
-
 enum {
 	/*
 	 * The child ends itself after CHILD_TICKS timer signals. These do not queue, so a child
