@@ -5,16 +5,15 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "common/base/seccomp_probe.h"
+#include "common/proc/helper.h"
 #include "common/symbols/worker_main.h"
 
 enum {
-	SOCKET_FD = 3, /* In the child. */
 	POLL_MS = 1000,
 	/* A process is blocked if it uses no CPU time during this many polls in a row. */
 	MAX_IDLE_POLLS = 10,
@@ -43,37 +42,16 @@ static bool try_parents_calls(void)
 	       recvmsg(ends[1], &message, MSG_DONTWAIT) == 1 && kill(getpid(), 0) == 0;
 }
 
-static void keep_only_socket(int fd)
-{
-	dup2(fd, SOCKET_FD);
-	if (close_range(SOCKET_FD + 1, ~0u, 0) != 0)
-		for (long other = SOCKET_FD + 1, end = sysconf(_SC_OPEN_MAX); other < end; other++)
-			close((int)other);
-}
-
-/* If the machine or the cgroup runs out of memory, the kernel is to kill us and not the program. */
-static void volunteer_for_oom_killer(void)
-{
-	HT_AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	ssize_t written __attribute__((unused)) = write(fd, "1000", strlen("1000"));
-}
-
 static _Noreturn void run_child(int fd, pid_t parent, const struct ht_symbol_search *search,
 				const struct ht_rights *rights, struct ht_worker_progress *progress)
 {
-	keep_only_socket(fd);
-	volunteer_for_oom_killer();
-	prctl(PR_SET_NAME, "heaptrace-names", 0, 0, 0);
+	ht_helper_prepare("heaptrace-names", fd);
 	progress->end = HT_WORKER_KEPT_RIGHTS; /* In case a seccomp filter kills us for trying. */
 	if (rights && !ht_rights_assume(rights))
 		_exit(EXIT_FAILURE);
 	progress->end = HT_WORKER_CRASHED;
-	/* A change of user resets both. The first spares a core dump, and hides our memory. */
-	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-	prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
-	if (getppid() != parent)
-		_exit(EXIT_FAILURE);
-	ht_worker_serve(SOCKET_FD, search, progress);
+	ht_helper_tie_to_parent(parent);
+	ht_worker_serve(HT_HELPER_FD, search, progress);
 }
 
 /* Returns an error number, or 0. */

@@ -18,6 +18,7 @@
 #include <stdint.h>
 
 #include "common/format/markers.h"
+#include "preload/protocol/entry_search.h"
 
 #define HT_PROTOCOL_VERSION 1
 
@@ -181,7 +182,7 @@ struct ht_ring {
 
 /* A few large rings absorb the writer's pauses; small ones keep many threads affordable. */
 enum {
-	HT_CONTROL_BYTES = 128 << 10,
+	HT_CONTROL_BYTES = 192 << 10,
 	HT_LARGE_RINGS = 4,
 	HT_LARGE_RING_BYTES = 2 << 20,
 	HT_SMALL_RING_BYTES = 128 << 10,
@@ -259,12 +260,22 @@ struct ht_request {
 	_Atomic uint32_t answered;
 };
 
-/* May the shim rewrite this code? */
-struct ht_patch_request {
+/* See entry_search.h. The side whose turn it is fills in `step` and what goes with it. */
+struct ht_entry_search {
 	struct ht_request request;
-	uint64_t address;
-	uint64_t size;
-	bool is_allowed; /* The answer. */
+	uint32_t step;
+	uint32_t family;
+	union {
+		struct ht_module_change module;
+		struct ht_entry_candidates candidates;
+		struct ht_entry_plan plan;
+	};
+};
+
+/* What the writer needs to check that no call of a redirected allocator goes unseen. */
+struct ht_redirection_checks {
+	_Atomic bool is_on;		/* An allocator has been redirected. */
+	_Atomic bool has_unknown_calls; /* A tripwire has been called. */
 };
 
 enum ht_page_coverage {
@@ -362,7 +373,8 @@ struct ht_control {
 	struct ht_request finish;
 	struct ht_request change_module;
 	struct ht_module_change module;
-	struct ht_patch_request patch;
+	struct ht_entry_search search;
+	struct ht_redirection_checks redirection;
 	struct ht_pages_control pages;
 
 	struct ht_start start;

@@ -9,9 +9,9 @@
 #include "preload/writer/base/journal.h"
 #include "preload/writer/base/requests.h"
 #include "preload/writer/base/shared_memory.h"
+#include "preload/writer/finder/finder.h"
 #include "preload/writer/module_requests.h"
 #include "preload/writer/output/suppressions.h"
-#include "preload/writer/patching.h"
 
 enum {
 	TICK_NS = 10 * HT_NS_PER_MS,
@@ -28,6 +28,7 @@ struct main_loop {
 	const struct ht_traced_process *process;
 	const struct ht_destination *destination;
 	struct ht_module_requests modules;
+	struct ht_finder finder;
 
 	uint64_t next_tick_ns;
 	uint64_t next_flush_ns;
@@ -41,16 +42,6 @@ struct main_loop {
 	uint64_t lost_events;
 	uint64_t children;
 };
-
-static void answer_patch_request(struct main_loop *loop)
-{
-	struct ht_patch_request *patch = &loop->control->patch;
-	uint32_t asked = patch->request.asked;
-	if (asked == patch->request.answered)
-		return;
-	patch->is_allowed = ht_may_patch(loop->control, loop->process, patch->address, patch->size);
-	ht_answer_request(&patch->request, asked);
-}
 
 static void write_counters(struct main_loop *loop)
 {
@@ -96,6 +87,8 @@ static void tick(struct main_loop *loop, uint64_t now_ns, bool is_last)
 	write_counters(loop);
 	warn_if_unreadable(loop, pages);
 	ht_audit_report(&loop->stages->dispatcher.audit, &loop->stages->output, now_ns, is_last);
+	ht_audit_check_redirection(&loop->stages->dispatcher.audit, loop->control,
+				   &loop->stages->heap, &loop->stages->output);
 	ht_unseen_watch_check(&loop->stages->dispatcher.unseen, counts.resident - counts.shared,
 			      is_last);
 	loop->resident_pages = pages;
@@ -199,7 +192,7 @@ static bool run_pass(struct main_loop *loop)
 		return false;
 
 	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
-	answer_patch_request(loop);
+	ht_finder_serve(&loop->finder, control, &loop->modules.files);
 	if (finish_asked != control->finish.answered) {
 		ht_memory_finish(&stages->memory);
 		end_file(loop);

@@ -24,22 +24,17 @@ uint64_t ht_binary_word(const struct ht_binary *binary, uint64_t address)
 	return word;
 }
 
-/* Linkers put the relative relocations first, sort them, and state their number. */
-static struct ht_bytes find_relative_relocations(const struct ht_binary *binary,
-						 struct ht_bytes dynamic)
+uint64_t ht_binary_dynamic(const struct ht_binary *binary, int64_t tag)
 {
-	uint64_t address = 0, count = 0;
 	Elf64_Dyn entry;
-	for (size_t at = 0; at + sizeof(entry) <= dynamic.size; at += sizeof(entry)) {
-		memcpy(&entry, dynamic.data + at, sizeof(entry));
+	for (size_t at = 0; at + sizeof(entry) <= binary->dynamic.size; at += sizeof(entry)) {
+		memcpy(&entry, binary->dynamic.data + at, sizeof(entry));
 		if (entry.d_tag == DT_NULL)
 			break;
-		if (entry.d_tag == DT_RELA)
-			address = entry.d_un.d_ptr;
-		if (entry.d_tag == DT_RELACOUNT)
-			count = entry.d_un.d_val;
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
 	}
-	return ht_bytes_slice(ht_binary_at(binary, address), 0, count * sizeof(Elf64_Rela));
+	return 0;
 }
 
 bool ht_binary_init(struct ht_binary *binary, const struct ht_elf_file *file)
@@ -50,13 +45,12 @@ bool ht_binary_init(struct ht_binary *binary, const struct ht_elf_file *file)
 		return false;
 	*binary = (struct ht_binary){ .file = file, .is_fixed = header.e_type == ET_EXEC };
 
-	struct ht_bytes dynamic = { 0 };
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
 		struct ht_bytes bytes =
 			ht_bytes_slice(file->image, segment.p_offset, segment.p_filesz);
 		if (segment.p_type == PT_DYNAMIC)
-			dynamic = bytes;
+			binary->dynamic = bytes;
 		if (segment.p_type != PT_LOAD || !bytes.size)
 			continue;
 		/* Segments come in order of address, and so does all that is read from them. */
@@ -73,7 +67,10 @@ bool ht_binary_init(struct ht_binary *binary, const struct ht_elf_file *file)
 			.is_writable = segment.p_flags & PF_W,
 		};
 	}
-	binary->relative_relocations = find_relative_relocations(binary, dynamic);
+	/* Linkers put the relative relocations first, sort them, and state their number. */
+	binary->relative_relocations =
+		ht_bytes_slice(ht_binary_at(binary, ht_binary_dynamic(binary, DT_RELA)), 0,
+			       ht_binary_dynamic(binary, DT_RELACOUNT) * sizeof(Elf64_Rela));
 	return binary->segment_count;
 }
 

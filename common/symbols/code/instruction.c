@@ -1,10 +1,21 @@
 #include "common/symbols/code/instruction.h"
 
+uint64_t ht_skip_landing_pad(const struct ht_binary *binary, uint64_t address)
+{
+	static const uint8_t code[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	struct ht_bytes start = ht_bytes_slice(ht_binary_at(binary, address), 0, sizeof(code));
+	return ht_bytes_equal(start, (struct ht_bytes){ code, sizeof(code) })
+		       ? address + sizeof(code)
+		       : address;
+}
+
 #ifdef HAVE_ZYDIS
 
 #include <Zydis/Zydis.h>
+#include <limits.h>
 
 #define RIP_RELATIVE_RM 5
+#define ADDRESS_BITS 32
 
 /* The minimal mode is faster, but gives no operands, so they are read from the raw fields. */
 static const ZydisDecoder *minimal_decoder(void)
@@ -46,12 +57,24 @@ bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
 				  minimal_decoder(), NULL, code.data, code.size, &decoded)))
 		return false;
 	uint64_t next = address + decoded.length;
-	*ret = (struct ht_instruction){ .length = decoded.length, .flow = flow_of(&decoded) };
-	if (decoded.raw.imm[0].is_relative)
+	*ret = (struct ht_instruction){ .length = decoded.length,
+					.flow = flow_of(&decoded),
+					.is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
+						      decoded.mnemonic == ZYDIS_MNEMONIC_INT3 };
+	if (decoded.raw.imm[0].is_relative) {
 		ret->target = next + decoded.raw.imm[0].value.u;
-	if (decoded.raw.modrm.mod == 0 && decoded.raw.modrm.rm == RIP_RELATIVE_RM &&
-	    decoded.raw.disp.size)
+		ret->displacement_offset = decoded.raw.imm[0].offset;
+		ret->displacement_size = decoded.raw.imm[0].size / CHAR_BIT;
+	} else if (decoded.raw.modrm.mod == 0 && decoded.raw.modrm.rm == RIP_RELATIVE_RM &&
+		   decoded.raw.disp.size) {
 		ret->data = next + (uint64_t)decoded.raw.disp.value;
+		ret->displacement_offset = decoded.raw.disp.offset;
+		ret->displacement_size = decoded.raw.disp.size / CHAR_BIT;
+	} else if (binary->is_fixed && decoded.raw.disp.size == ADDRESS_BITS) {
+		ret->absolute = (uint64_t)decoded.raw.disp.value;
+	} else if (binary->is_fixed && decoded.raw.imm[0].size == ADDRESS_BITS) {
+		ret->absolute = decoded.raw.imm[0].value.u;
+	}
 	return true;
 }
 

@@ -51,6 +51,14 @@ void ht_symtab_deinit(struct ht_symtab *table)
 	ht_intervals_deinit(&table->ranges);
 }
 
+const char *ht_symtab_name(const struct ht_symtab *table, const struct ht_interval *range)
+{
+	GElf_Sym symbol;
+	return gelf_getsym(table->symbols, (int)range->value, &symbol)
+		       ? elf_strptr(table->elf, table->names_section, symbol.st_name)
+		       : NULL;
+}
+
 size_t ht_symbol_stem_length(const char *name)
 {
 	/* What compilers append to the parts and specialised copies of a function. */

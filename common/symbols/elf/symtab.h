@@ -23,6 +23,9 @@ struct ht_symbol {
 bool ht_symtab_init(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type);
 void ht_symtab_deinit(struct ht_symtab *table);
 
+/* The name of one of the table's ranges, or NULL. */
+const char *ht_symtab_name(const struct ht_symtab *table, const struct ht_interval *range);
+
 /* The best of the aliases that cover address. A symbol with no size covers its first byte. */
 bool ht_symtab_find(const struct ht_symtab *table, uint64_t address, struct ht_symbol *ret);
 

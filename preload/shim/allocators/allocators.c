@@ -11,8 +11,11 @@
 #include "preload/shim/record/findings.h"
 #include "preload/shim/transport/channel.h"
 
-/* The first that recognises a module wins, so the more exact methods come first. */
+/* The first that recognises a module wins, so the better methods come first. */
 static const struct ht_allocator_backend *const backends[] = {
+#ifdef __x86_64__
+	&ht_redirection_backend,
+#endif
 	&ht_jemalloc_backend,
 	&ht_shared_library_backend,
 	&ht_untraceable_backend,
@@ -33,17 +36,32 @@ struct allocator_search {
 /* How many modules there were at the session's start; 0 until then. */
 static size_t initial_module_count;
 
-static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
+enum ht_allocator_verdict ht_name_intercepted(const struct ht_allocator_candidate *candidate)
+{
+	const char *version = candidate->jemalloc.version;
+	ht_name_allocator(ht_allocator_family_name(candidate->family), *version ? " " : "", version,
+			  " in ", ht_image_name(&candidate->image));
+	return HT_ALLOCATOR_INTERCEPTED;
+}
+
+static enum ht_allocator_verdict ask_backends(struct ht_allocator_candidate *candidate)
+{
+	candidate->obstacle.cause = "heaptrace can rewrite only x86-64 code";
+	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
+	for (size_t i = 0; verdict == HT_ALLOCATOR_NOT_FOUND && i < HT_COUNT(backends); i++)
+		verdict = backends[i]->examine(candidate);
+	return verdict;
+}
+
+static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
 	const struct ht_image *image = &candidate->image;
 	ht_api_connect(image);
 	if (ht_settings.libc_only || ht_image_is_shim(image) || ht_image_is_c_library(image))
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_unknown_entries_check(image);
-	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
-	for (size_t i = 0; verdict == HT_ALLOCATOR_NOT_FOUND && i < HT_COUNT(backends); i++)
-		verdict = backends[i]->examine(candidate);
-	return verdict;
+	candidate->family = ht_recognize_allocator(image, &candidate->jemalloc);
+	return ask_backends(candidate);
 }
 
 static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *argument)
@@ -54,7 +72,6 @@ static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *
 	search->has_passed_shim |= ht_image_is_shim(&image);
 	struct ht_allocator_candidate candidate = { .image = image,
 						    .precedes_shim = !search->has_passed_shim,
-						    .may_patch = !ht_session.is_attached,
 						    .has_run = ht_session.is_attached };
 	struct examined_module module = { image, examine(&candidate) };
 	if (!search->first.image.symbols && ht_image_export(&image, "malloc"))
@@ -100,25 +117,31 @@ static enum malloc_route find_route(const struct examined_module *first)
 	return route;
 }
 
-/* Names the allocator behind our own malloc, and warns if the program's calls pass that by. */
+/* An unknown malloc that passes ours by is an allocator, though its module showed no sign of one.
+ */
+static bool intercept_unknown_malloc(const struct examined_module *first)
+{
+	struct ht_allocator_candidate candidate = { .image = first->image,
+						    .has_run = ht_session.is_attached,
+						    .family = HT_FAMILY_OTHER };
+	return first->verdict == HT_ALLOCATOR_NOT_FOUND &&
+	       ask_backends(&candidate) == HT_ALLOCATOR_INTERCEPTED;
+}
+
+/* Names the allocator behind our own malloc, unless the program's calls are seen elsewhere. */
 static void describe_malloc(const struct allocator_search *search)
 {
 	enum malloc_route route =
 		ht_settings.libc_only ? ROUTE_TO_SHIM : find_route(&search->first);
 	const char *scope = ht_settings.libc_only ? " alone (HEAPTRACE_ALLOCATORS=libc)" : "";
-	const struct ht_image *first = &search->first.image, *real = &search->real.image;
-	if (route == ROUTE_TO_INTERCEPTED)
+	const struct ht_image *real = &search->real.image;
+	if (route == ROUTE_TO_INTERCEPTED ||
+	    (route == ROUTE_UNSEEN && intercept_unknown_malloc(&search->first)))
 		return;
 	if (!real->symbols || ht_image_is_c_library(real))
 		ht_name_allocator("glibc malloc", scope);
 	else if (search->real.verdict != HT_ALLOCATOR_INTERCEPTED)
 		ht_name_allocator("malloc in ", ht_image_name(real), scope);
-	if (route == ROUTE_UNSEEN && search->first.verdict == HT_ALLOCATOR_NOT_FOUND)
-		ht_warn_of_allocator(
-			ht_image_name(first), " has a malloc of its own", HT_BLOCKS_ARE_MISSING,
-			*first->info.dlpi_name
-				? "put libheaptrace.so before it in LD_PRELOAD"
-				: "build it with the system's malloc" HT_OR_REPORT_THEM);
 }
 
 /* Only if the library's calls to malloc surely lead to our hook, and will for good. */

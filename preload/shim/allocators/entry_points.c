@@ -1,10 +1,8 @@
 /* A wrapper holds no state across the real call, so exceptions and new_handlers may pass by. */
 #include "preload/shim/allocators/entry_points.h"
 
-#include <string.h>
-
 #include "preload/shim/allocators/muting.h"
-#include "preload/shim/allocators/xallocx.h"
+#include "preload/shim/allocators/sizes.h"
 #include "preload/shim/record/record.h"
 
 #define NO_BLOCK SIZE_MAX /* As a size: the result is not a new block. */
@@ -13,17 +11,6 @@
 #define OUT_OF_LINE __attribute__((noinline))
 
 ht_entry_function *ht_usable_size, *ht_visit_heap;
-
-static size_t product(size_t count, size_t size)
-{
-	size_t total;
-	return __builtin_mul_overflow(count, size, &total) ? NO_BLOCK : total;
-}
-
-static size_t text_size(uintptr_t block)
-{
-	return strlen((const char *)block) + 1;
-}
 
 static size_t wide_text_size(uintptr_t block)
 {
@@ -77,7 +64,7 @@ static HT_INLINE uintptr_t resize_through_pointer(ht_entry_function *reallocarr,
 	struct ht_resize resize = before_resize(block ? *block : 0);
 	uintptr_t result = reallocarr(ARGUMENTS);
 	bool has_failed = (int)result || !block;
-	after_resize(resize, has_failed ? 0 : *block, has_failed ? NO_BLOCK : product(b, c),
+	after_resize(resize, has_failed ? 0 : *block, has_failed ? NO_BLOCK : ht_array_size(b, c),
 		     caller);
 	return result;
 }

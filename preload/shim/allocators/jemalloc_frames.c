@@ -142,18 +142,6 @@ static HT_INLINE ht_caller caller_by_rules(ht_caller caller, const uintptr_t *ar
 		step_out(&caller);
 	return caller;
 }
-
-bool ht_jemalloc_dispatch(ht_caller caller, const uintptr_t *arguments, const void *eh_frame_hdr,
-			  struct ht_dispatch *dispatch)
-{
-	dispatch->function = find_function_start(eh_frame_hdr, ht_caller_ip(caller));
-	if (!ht_packed_rule_table || dispatch->function == NOWHERE || !step_out(&caller) ||
-	    ht_caller_sp(caller) > (uintptr_t)arguments)
-		return false;
-	dispatch->return_address = ht_caller_ip(caller);
-	dispatch->callee = call_target(dispatch->return_address);
-	return dispatch->callee != 0;
-}
 #endif
 
 ht_caller ht_jemalloc_caller(ht_caller caller, const uintptr_t *arguments,

@@ -25,14 +25,3 @@ struct ht_inner_function ht_inner_function_in(const struct ht_image *image,
  */
 ht_caller ht_jemalloc_caller(ht_caller caller, const uintptr_t *arguments,
 			     struct ht_inner_function *inner);
-
-/* The function that called a hook, and the direct call that led there. */
-struct ht_dispatch {
-	uintptr_t function;
-	uintptr_t return_address;
-	uintptr_t callee;
-};
-
-/* Returns false if there is no such call, or if that function holds the arguments itself. */
-bool ht_jemalloc_dispatch(ht_caller caller, const uintptr_t *arguments, const void *eh_frame_hdr,
-			  struct ht_dispatch *dispatch);

@@ -1,11 +1,13 @@
-/* The back end for jemalloc 5.2.0 to 5.3.1, which reports its calls to hooks that we install. */
+/*
+ * jemalloc 5.2.0 to 5.3.1 reports its calls to hooks that we install. That turns its fast path off,
+ * so this back end is for a jemalloc that cannot be redirected, as in a running process.
+ */
 #include "preload/shim/allocators/backend.h"
-#include "preload/shim/allocators/jemalloc_bypass.h"
 #include "preload/shim/allocators/jemalloc_frames.h"
 #include "preload/shim/allocators/jemalloc_kinds.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/shared_library.h"
-#include "preload/shim/allocators/xallocx.h"
+#include "preload/shim/allocators/sizes.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/record/record.h"
@@ -98,64 +100,19 @@ static HT_INLINE void allocated(struct jemalloc_instance *instance, unsigned kin
 	record(block, size, caller, arguments, inner);
 }
 
-static HT_INLINE void released(unsigned kind, void *block, const uintptr_t *arguments)
-{
-	bool has_moved = kind >= RELEASE_BY_REALLOC && arguments[1];
-	if (!has_moved && !ht_is_muted())
-		ht_on_release(block);
-}
-
-#if HT_HAS_FAST_WALK
-/* These replace the dispatchers of the first instance; see jemalloc_bypass.h. */
-static void dispatch_alloc(unsigned kind, void *block, uintptr_t result, const uintptr_t *arguments)
-{
-	if (ht_unlikely(ht_bypasses_are_unsafe()))
-		((__typeof__(dispatch_alloc) *)ht_bypasses.alloc.detour.original)(
-			kind, block, result, arguments);
-	else
-		allocated(instances, kind, block, result, arguments, HT_CALLER());
-}
-
-static void dispatch_release(unsigned kind, void *block, const uintptr_t *arguments)
-{
-	if (ht_unlikely(ht_bypasses_are_unsafe()))
-		((__typeof__(dispatch_release) *)ht_bypasses.release.detour.original)(kind, block,
-										      arguments);
-	else
-		released(kind, block, arguments);
-}
-
-static void open_bypasses(const struct ht_image *image, const struct ht_jemalloc *jemalloc)
-{
-	ht_bypasses_open(image, jemalloc, (uintptr_t)dispatch_alloc, (uintptr_t)dispatch_release);
-}
-
-#define LEARN_BYPASS(bypass, instance, ...)                                               \
-	do {                                                                              \
-		if (ht_likely(!ht_bypass_is_learning(bypass)) || (instance) != instances) \
-			break;                                                            \
-		const uintptr_t passed[] = { __VA_ARGS__ };                               \
-		ht_bypass_learn(bypass, HT_CALLER(), passed, HT_COUNT(passed));           \
-	} while (0)
-#else
-#define open_bypasses(image, jemalloc) ((void)(image))
-#define ht_bypasses_close() ((void)0)
-#define LEARN_BYPASS(bypass, instance, ...) ((void)(instance))
-#endif
-
 static void on_alloc(struct jemalloc_instance *instance, unsigned kind, void *block,
 		     uintptr_t result, const uintptr_t *arguments)
 {
-	LEARN_BYPASS(&ht_bypasses.alloc, instance, kind, (uintptr_t)block, result,
-		     (uintptr_t)arguments);
 	allocated(instance, kind, block, result, arguments, HT_CALLER());
 }
 
 static void on_release(struct jemalloc_instance *instance, unsigned kind, void *block,
 		       const uintptr_t *arguments)
 {
-	LEARN_BYPASS(&ht_bypasses.release, instance, kind, (uintptr_t)block, (uintptr_t)arguments);
-	released(kind, block, arguments);
+	(void)instance;
+	bool has_moved = kind >= RELEASE_BY_REALLOC && arguments[1];
+	if (!has_moved && !ht_is_muted())
+		ht_on_release(block);
 }
 
 static void on_resize_in_place(struct jemalloc_instance *instance, unsigned kind, void *block,
@@ -183,8 +140,7 @@ static struct jemalloc_instance *instance_for(const struct ht_jemalloc *jemalloc
 }
 
 /* Returns false if jemalloc has no hooks, or refuses. */
-static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc *jemalloc,
-			  bool may_patch)
+static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc *jemalloc)
 {
 	struct jemalloc_instance *instance =
 		jemalloc->install_hooks ? instance_for(jemalloc) : NULL;
@@ -206,18 +162,13 @@ static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc
 	} hooks = { on_alloc, on_release, on_resize_in_place, instance };
 	size_t size = sizeof(instance->handle);
 	/* It takes only mutexes that are valid as zeros, so jemalloc need not be initialised. */
-	if (jemalloc->install_hooks(NULL, NULL, 0, (void *)&instance->handle, &size, &hooks,
-				    sizeof(hooks)) != 0)
-		return false;
-	if (may_patch && instance == instances)
-		open_bypasses(image, jemalloc);
-	return true;
+	return jemalloc->install_hooks(NULL, NULL, 0, (void *)&instance->handle, &size, &hooks,
+				       sizeof(hooks)) == 0;
 }
 
 /* Gives jemalloc its fast path back. */
 static void remove_all_hooks(void)
 {
-	ht_bypasses_close();
 	for (struct jemalloc_instance *instance = instances; instance < instances + instance_count;
 	     instance++) {
 		struct ht_image image;
@@ -231,24 +182,14 @@ static void remove_all_hooks(void)
 	}
 }
 
-static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
+static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
-	const struct ht_image *image = &candidate->image;
-	const char *file = ht_image_name(image);
-	struct ht_jemalloc jemalloc;
-	if (!ht_jemalloc_find(image, &jemalloc))
-		return HT_ALLOCATOR_NOT_FOUND;
-	if (install_hooks(image, &jemalloc, candidate->may_patch)) {
-		ht_name_allocator("jemalloc ", jemalloc.version, *jemalloc.version ? " in " : "in ",
-				  file);
-		return HT_ALLOCATOR_INTERCEPTED;
-	}
-	if (ht_shared_allocator_name(image)) /* The next back end needs no hooks for that. */
-		return HT_ALLOCATOR_NOT_FOUND;
-	ht_warn_of_allocator(
-		file, " has a built-in jemalloc that takes no hooks", HT_BLOCKS_ARE_MISSING,
-		"build it with jemalloc 5.2 or 5.3, a shared jemalloc", " or the system's malloc");
-	return HT_ALLOCATOR_UNTRACEABLE;
+	/* The next back end does better with a shared library, unless pointers into it are in use.
+	 */
+	bool is_wanted = candidate->has_run || !ht_shared_allocator_name(&candidate->image);
+	return is_wanted && install_hooks(&candidate->image, &candidate->jemalloc)
+		       ? ht_name_intercepted(candidate)
+		       : HT_ALLOCATOR_NOT_FOUND;
 }
 
 const struct ht_allocator_backend ht_jemalloc_backend = { .examine = examine,

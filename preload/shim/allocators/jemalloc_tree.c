@@ -93,11 +93,11 @@ static void describe(const struct ht_image *image, const struct mallctl_node *ro
 		.has_pvalloc = leaf(image, options, "prof_bt_max"),
 		.has_inner_realloc = leaf(image, options, "zero_realloc"),
 	};
+	read_version(image, leaf(image, root, "version"), jemalloc);
 	if (!leaf(image, hooks, "install") || !leaf(image, hooks, "remove"))
 		return;
 	jemalloc->install_hooks = leaf(image, hooks, "install");
 	jemalloc->remove_hooks = leaf(image, hooks, "remove");
-	read_version(image, leaf(image, root, "version"), jemalloc);
 }
 
 /* Looks for the array of the root's children, whose first is named "version". */

@@ -156,7 +156,7 @@ static const struct redirection_plan *intercept(const struct ht_allocator_candid
 	return &plan;
 }
 
-static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *candidate)
+static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
 	const struct ht_image *image = &candidate->image;
 	const char *name = ht_shared_allocator_name(image), *file = ht_image_name(image);
@@ -166,7 +166,8 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *ca
 				       ht_image_imports(image, "scalable_malloc")
 			       ? HT_ALLOCATOR_INTERCEPTED
 			       : HT_ALLOCATOR_NOT_FOUND;
-	ht_name_allocator(name, " in ", file);
+	const char *version = candidate->jemalloc.version;
+	ht_name_allocator(name, *version ? " " : "", version, " in ", file);
 	ht_unknown_entries_collect(image, name);
 	const struct redirection_plan *plan = intercept(candidate);
 	if (!plan->succeeded)

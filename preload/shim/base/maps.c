@@ -1,6 +1,7 @@
 #include "preload/shim/base/maps.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "preload/shim/base/system.h"
 
@@ -22,6 +23,7 @@ static struct ht_maps_line parse_line(const char *text)
 	struct ht_maps_line line;
 	line.start = parse_address(&text);
 	line.end = parse_address(&text);
+	line.is_shared = text[strlen("rwx")] == 's';
 	for (int field = 0; field < FIELDS_BEFORE_NAME; field++) {
 		while (*text && *text != ' ')
 			text++;

@@ -7,6 +7,7 @@
 struct ht_maps_line {
 	uintptr_t start;
 	uintptr_t end;
+	bool is_shared;
 	const char *name; /* Cut short if it is long. */
 };
 

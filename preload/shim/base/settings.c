@@ -33,6 +33,11 @@ static bool is_on(char *const *environment, const char *name)
 	return value && strcmp(value, "0") != 0;
 }
 
+static bool is_off(char *const *environment, const char *name)
+{
+	return ht_find_variable(environment, name) && !is_on(environment, name);
+}
+
 static bool parse_unwind(const char *text)
 {
 	if (!text || strcmp(text, "fast") == 0)
@@ -71,6 +76,16 @@ static bool pattern_uses(const char *pattern, const char *variable)
 	return false;
 }
 
+static bool is_read_by_writer(const char *variable)
+{
+	static const char *const prefixes[] = { "HEAPTRACE_", "DUMP_HEAPTRACK_OUTPUT=",
+						"LD_LIBRARY_PATH=", "HOME=", "XDG_CACHE_HOME=" };
+	for (size_t i = 0; i < HT_COUNT(prefixes); i++)
+		if (starts_with(variable, prefixes[i]))
+			return true;
+	return false;
+}
+
 /* The writer gets only what it reads, so that the program's preloads and tunables stay out. */
 static const char *copy_writer_environment(char *const *environment)
 {
@@ -82,9 +97,7 @@ static const char *copy_writer_environment(char *const *environment)
 	variables[count++] = (char *)HT_RUN_MARKER_OFF;
 	for (; environment && *environment; environment++) {
 		const char *variable = *environment;
-		if (!starts_with(variable, "HEAPTRACE_") &&
-		    !starts_with(variable, "DUMP_HEAPTRACK_OUTPUT=") &&
-		    !starts_with(variable, "LD_LIBRARY_PATH=") && !pattern_uses(pattern, variable))
+		if (!is_read_by_writer(variable) && !pattern_uses(pattern, variable))
 			continue;
 		size_t size = strlen(variable) + 1;
 		if (count > MAX_WRITER_VARIABLES || size > sizeof(storage) - used)
@@ -112,8 +125,8 @@ const char *ht_settings_read(char *const *environment)
 {
 	ht_settings.quiet = is_on(environment, "HEAPTRACE_QUIET");
 	ht_settings.follow = is_on(environment, "HEAPTRACE_FOLLOW");
-	ht_settings.pages = !ht_find_variable(environment, "HEAPTRACE_PAGES") ||
-			    is_on(environment, "HEAPTRACE_PAGES");
+	ht_settings.pages = !is_off(environment, "HEAPTRACE_PAGES");
+	ht_settings.may_patch = !is_off(environment, "HEAPTRACE_PATCH");
 	if (!parse_unwind(ht_find_variable(environment, "HEAPTRACE_UNWIND")))
 		return "HEAPTRACE_UNWIND must be fast, libunwind or verify";
 	if (!parse_allocators(ht_find_variable(environment, "HEAPTRACE_ALLOCATORS")))

@@ -17,6 +17,7 @@ struct ht_settings {
 	bool follow;
 	bool libc_only; /* Only the standard functions are traced, with no warning of others. */
 	bool pages;	/* Whether mappings are recorded. */
+	bool may_patch; /* Whether the code of the program and its libraries may be rewritten. */
 	bool starts_paused;
 	int toggle_signal; /* 0 for none. */
 	enum ht_unwind_mode unwind;

@@ -4,8 +4,8 @@
 
 #include "preload/shim/base/session.h"
 #include "preload/shim/elf/image.h"
+#include "preload/shim/elf/module_file.h"
 #include "preload/shim/leaks/disposable_child.h"
-#include "preload/shim/leaks/file_symbols.h"
 #include "preload/shim/leaks/getter.h"
 #include "preload/shim/transport/channel.h"
 

@@ -64,7 +64,7 @@ static void start_sampling(void)
 
 static const char *start_pages(const struct ht_session_start *start)
 {
-	ht_pages_start(start->causes & HT_AT_CONSTRUCTOR);
+	ht_pages_start(start->causes & HT_AT_CONSTRUCTOR && ht_settings.may_patch);
 	return NULL;
 }
 

@@ -1,45 +1,181 @@
 #include "preload/shim/patch/detour_x86_64.h"
 
-#include "preload/shim/patch/patch.h"
-#include "preload/shim/transport/channel.h"
+#include <string.h>
 
-/* mov $detour, %r11; jmp *(%r11) */
-struct __attribute__((packed)) detour_thunk {
-	uint8_t load_r11[2];
-	const struct ht_detour *detour;
+#include "common/base/index_map.h"
+#include "preload/shim/base/arch.h"
+#include "preload/shim/base/own_memory.h"
+#include "preload/shim/patch/patch.h"
+
+enum {
+	JUMP = 0xe9,
+	FARTHEST_HINT = 1 << 30,
+};
+
+struct __attribute__((packed)) near_jump {
+	uint8_t opcode;
+	int32_t displacement;
+};
+
+struct __attribute__((packed)) detour_entrance {
+	uint8_t load_r11[3];
+	int32_t displacement;
+	uint8_t copy_to_xmm0[5];
 	uint8_t jump_through_r11[3];
 };
 
-static bool reaches(uintptr_t return_address, uintptr_t target)
+static const struct ht_detour_table *_Atomic tables;
+
+static bool fits(intptr_t distance)
 {
-	intptr_t distance = (intptr_t)(target - return_address);
 	return distance == (int32_t)distance;
 }
 
-/* The writer looks in /proc for a new seccomp filter, and at the protection that the code has. */
-static bool is_allowed(uintptr_t place, size_t size)
+/* The entries must also be in one segment, since that is what ht_patch_code() can unprotect. */
+static bool is_as_planned(const struct dl_phdr_info *module, const struct ht_entry_plan *plan)
 {
-	struct ht_patch_request *patch = &ht_control->patch;
-	patch->address = place;
-	patch->size = size;
-	return ht_ask_writer(&patch->request) && patch->is_allowed;
+	uintptr_t first_segment = 0;
+	for (size_t i = 0; i < plan->entry_count; i++) {
+		const struct ht_planned_entry *entry = &plan->entries[i];
+		const char *code = (const char *)module->dlpi_addr + entry->start;
+		struct ht_segment segment = ht_segment_holding(module, code, entry->size, PF_X);
+		first_segment = i ? first_segment : segment.start;
+		if (segment.flags != (PF_R | PF_X) || segment.start != first_segment ||
+		    ht_hash_bytes(code, entry->size) != entry->hash)
+			return false;
+	}
+	return true;
 }
 
-/* If the place is taken, as it is beside a library, the kernel's own choice will be near too. */
-static uintptr_t make_thunk(const struct ht_detour *detour)
+/* Above a program is its heap, so the table goes below the module, or where the kernel likes. */
+static struct ht_detour_table *map_near(const struct dl_phdr_info *module, size_t size)
 {
-	struct detour_thunk thunk = { { 0x49, 0xbb }, detour, { 0x41, 0xff, 0x23 } };
-	return (uintptr_t)ht_map_code((void *)detour->thunk_place, &thunk, sizeof(thunk));
+	struct ht_code code = ht_code_of(module);
+	for (uintptr_t distance = 2 * size; distance <= FARTHEST_HINT; distance *= 2) {
+		char *table = ht_map_at((void *)(code.start - distance), size, 0, -1);
+		if (!table || (fits((intptr_t)(code.end - (uintptr_t)table)) &&
+			       fits((intptr_t)((uintptr_t)table + size - code.start))))
+			return (struct ht_detour_table *)(void *)table;
+		ht_unmap(table, size);
+	}
+	return NULL;
 }
 
-bool ht_detour_take_call(struct ht_detour *detour, uintptr_t return_address)
+static void write_entrance(struct ht_detour *detour, bool is_for_c)
 {
-	uintptr_t place = return_address - sizeof(int32_t);
-	if (!is_allowed(place, sizeof(int32_t)))
-		return false;
-	if (!detour->thunk)
-		detour->thunk = make_thunk(detour);
-	int32_t displacement = (int32_t)(detour->thunk - return_address);
-	struct ht_code_patch patch = { (void *)place, &displacement, sizeof(displacement) };
-	return detour->thunk && reaches(return_address, detour->thunk) && ht_patch_code(&patch, 1);
+	static const uint8_t no_operation[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	size_t after_load = offsetof(struct ht_detour, entrance) +
+			    offsetof(struct detour_entrance, copy_to_xmm0);
+	struct detour_entrance entrance = { { 0x4c, 0x8d, 0x1d },
+					    -(int32_t)after_load,
+					    { 0x66, 0x49, 0x0f, 0x6e, 0xc3 },
+					    { 0x41, 0xff, 0x23 } };
+	if (!is_for_c)
+		memcpy(entrance.copy_to_xmm0, no_operation, sizeof(no_operation));
+	memcpy(detour->entrance, &entrance, sizeof(entrance));
+}
+
+static void write_moved(struct ht_detour *detour, const struct ht_moved_code *moved)
+{
+	memcpy(detour->moved, moved->code, sizeof(detour->moved));
+	for (size_t at = 0; at + sizeof(uint32_t) <= sizeof(detour->moved); at++) {
+		uint32_t displacement;
+		if (!(moved->displacements >> at & 1))
+			continue;
+		memcpy(&displacement, detour->moved + at, sizeof(displacement));
+		displacement += (uint32_t)(detour->table->bias - (uintptr_t)detour->moved);
+		memcpy(detour->moved + at, &displacement, sizeof(displacement));
+	}
+}
+
+static const struct ht_detour_table *make_table(const struct dl_phdr_info *module,
+						const struct ht_entry_plan *plan, uint64_t hash,
+						const struct ht_detour_handler *handlers)
+{
+	size_t own_bytes = plan->own_call_count * sizeof(*plan->own_calls);
+	size_t size = sizeof(struct ht_detour_table) +
+		      plan->entry_count * sizeof(struct ht_detour) + own_bytes;
+	size = (size + HT_LARGEST_PAGE - 1) & -(size_t)HT_LARGEST_PAGE;
+	struct ht_detour_table *table = map_near(module, size);
+	if (!table)
+		return NULL;
+	*table = (struct ht_detour_table){
+		.next = tables,
+		.bias = module->dlpi_addr,
+		.plan_hash = hash,
+		.own_calls = memcpy(table->detours + plan->entry_count, plan->own_calls, own_bytes),
+		.own_call_count = plan->own_call_count,
+		.count = plan->entry_count,
+	};
+	for (size_t i = 0; i < table->count; i++) {
+		const struct ht_planned_entry *entry = &plan->entries[i];
+		struct ht_detour *detour = &table->detours[i];
+		*detour = (struct ht_detour){ .handler = handlers[entry->kind].function,
+					      .original = (void (*)(void))detour->moved,
+					      .table = table,
+					      .origin = table->bias + entry->moved.origin,
+					      .moved_size = entry->moved.size };
+		write_entrance(detour, handlers[entry->kind].is_in_c);
+		write_moved(detour, &entry->moved);
+	}
+	if (ht_make_executable(table, size))
+		return tables = table;
+	ht_unmap(table, size);
+	return NULL;
+}
+
+/* A plugin that is loaded again and again usually gets the same address, and so the same table. */
+static const struct ht_detour_table *table_for(const struct dl_phdr_info *module,
+					       const struct ht_entry_plan *plan,
+					       const struct ht_detour_handler *handlers)
+{
+	uint64_t hash = ht_hash_bytes((const char *)plan, sizeof(*plan));
+	for (const struct ht_detour_table *table = tables; table; table = table->next)
+		if (table->bias == module->dlpi_addr && table->plan_hash == hash)
+			return table;
+	return make_table(module, plan, hash, handlers);
+}
+
+enum ht_detour_result ht_install_detours(const struct dl_phdr_info *module,
+					 const struct ht_entry_plan *plan,
+					 const struct ht_detour_handler *handlers)
+{
+	/* Too large for the stack of a thread that calls dlopen. */
+	static struct near_jump jumps[HT_MAX_PLANNED_ENTRIES];
+	static struct ht_code_patch patches[HT_MAX_PLANNED_ENTRIES];
+	if (!is_as_planned(module, plan))
+		return HT_DETOURS_STALE;
+	const struct ht_detour_table *table = table_for(module, plan, handlers);
+	if (!table)
+		return HT_DETOURS_REFUSED;
+	for (size_t i = 0; i < table->count; i++) {
+		const struct ht_detour *detour = &table->detours[i];
+		uintptr_t next = detour->origin + sizeof(jumps[i]);
+		jumps[i] =
+			(struct near_jump){ JUMP, (int32_t)((uintptr_t)detour->entrance - next) };
+		patches[i] = (struct ht_code_patch){ (void *)detour->origin, &jumps[i],
+						     sizeof(jumps[i]) };
+	}
+	return ht_patch_code(patches, table->count) ? HT_DETOURS_INSTALLED : HT_DETOURS_REFUSED;
+}
+
+static uintptr_t place_in_function(const struct ht_detour *detour, uintptr_t ip)
+{
+	if (ip < (uintptr_t)detour->moved)
+		return detour->origin;
+	size_t offset = ip - (uintptr_t)detour->moved;
+	if (offset < detour->moved_size)
+		return detour->origin + offset;
+	const struct near_jump *jump = (const struct near_jump *)ip;
+	return ip + sizeof(*jump) + (uintptr_t)jump->displacement;
+}
+
+uintptr_t ht_place_without_detour(uintptr_t ip)
+{
+	for (const struct ht_detour_table *table = tables; table; table = table->next) {
+		size_t index = (ip - (uintptr_t)table->detours) / sizeof(*table->detours);
+		if (index < table->count)
+			return place_in_function(&table->detours[index], ip);
+	}
+	return ip;
 }

@@ -1,29 +1,60 @@
 /*
- * Diverts direct calls of a function, one call instruction at a time. A call reaches only 2 GiB, so
- * it is pointed at a thunk nearby, which jumps on to the detour's `route`. Only the displacement in
- * the instruction changes, so the function stays callable and every unwind table stays right.
+ * Redirects functions by writing a jump over their first instructions. A jump reaches only 2 GiB,
+ * so it leads to a *detour* near the module, which also holds the instructions that it replaced:
+ *
+ *     function:  jmp detour         detour:  lea detour, %r11     moved:  (the first instructions)
+ *     rest:      ...                         jmp *handler                 jmp rest
+ *
+ * A detour is only ever jumped through, so no return address points into one.
  */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "preload/protocol/entry_search.h"
+#include "preload/shim/elf/segments.h"
 
-/* The thunk and ht_detour_tap depend on the offsets of the first three members. */
-struct ht_detour {
-	_Atomic uintptr_t route; /* Where the calls go now. */
-	uintptr_t original;
-	volatile uintptr_t arguments[4]; /* Of the last call through ht_detour_tap. */
-	uintptr_t thunk_place; /* A page within the calls' reach that is likely to be free. */
-	uintptr_t thunk;       /* 0 until the first call is diverted. */
+struct ht_detour_handler {
+	void (*function)(void);
+	/* Its detour is also put in %xmm0, where C can take it as a parameter of type double. */
+	bool is_in_c;
 };
 
-/* A route that saves the arguments and goes on to the original, whatever its type is. */
-void ht_detour_tap(void);
+struct ht_detour {
+	void (*handler)(void); /* Code depends on the offsets of the first two members. */
+	void (*original)(void);
+	const struct ht_detour_table *table;
+	uintptr_t origin; /* Where the jump is. */
+	uint8_t moved_size;
+	_Alignas(16) uint8_t entrance[16];
+	uint8_t moved[HT_MAX_MOVED_BYTES];
+};
+
+/* The detours of one module. A table is read-only, and is never unmapped. */
+struct ht_detour_table {
+	const struct ht_detour_table *next;
+	uintptr_t bias;
+	uint64_t plan_hash;
+	const uint32_t *own_calls; /* As in the plan. */
+	size_t own_call_count;
+	size_t count;
+	struct ht_detour detours[];
+};
+
+enum ht_detour_result {
+	HT_DETOURS_INSTALLED,
+	HT_DETOURS_STALE,   /* The module's code is not what the plan was made for. */
+	HT_DETOURS_REFUSED, /* The kernel gives us no writable code, or no memory near it. */
+};
 
 /*
- * Takes over the call of detour->original that precedes return_address. Call in a running session,
- * with signals blocked and no other thread, which could be executing it. If it fails, the call is
- * as it was.
+ * Redirects all of the plan's entries or none. handlers has one for each ht_entry_kind. Call under
+ * the loader's lock, while no thread can be running the module's code.
  */
-bool ht_detour_take_call(struct ht_detour *detour, uintptr_t return_address);
+enum ht_detour_result ht_install_detours(const struct dl_phdr_info *module,
+					 const struct ht_entry_plan *plan,
+					 const struct ht_detour_handler *handlers);
+
+/*
+ * For an unwinder, when a signal has interrupted ip. If that is in a detour, it returns the place
+ * in the function at which the stack and the registers would be the same.
+ */
+uintptr_t ht_place_without_detour(uintptr_t ip);

@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/system.h"
 #include "preload/shim/elf/segments.h"
 
@@ -44,16 +43,8 @@ bool ht_patch_word(uintptr_t *word, int protection, uintptr_t old, uintptr_t new
 	return true;
 }
 
-void *ht_map_code(void *hint, const void *bytes, size_t size)
+bool ht_make_executable(void *pages, size_t size)
 {
-	size_t page_size = getauxval(AT_PAGESZ);
-	char *page = ht_map_at(hint, page_size, 0, -1);
-	if (!page)
-		return NULL;
-	memcpy(page, bytes, size);
-	__builtin___clear_cache(page, page + size);
-	if (protect((uintptr_t)page, (uintptr_t)page + size, PROT_READ | PROT_EXEC))
-		return page;
-	ht_unmap(page, page_size);
-	return NULL;
+	__builtin___clear_cache(pages, (char *)pages + size);
+	return protect((uintptr_t)pages, (uintptr_t)pages + size, PROT_READ | PROT_EXEC);
 }

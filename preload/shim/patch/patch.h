@@ -27,5 +27,5 @@ bool ht_patch_code(const struct ht_code_patch *patches, size_t count);
  */
 bool ht_patch_word(uintptr_t *word, int protection, uintptr_t old, uintptr_t new);
 
-/* Puts code on a new executable page, at `hint` if that is free. Returns NULL on failure. */
-void *ht_map_code(void *hint, const void *bytes, size_t size);
+/* Turns pages from ht_map() into read-only code. Returns false if a policy forbids that. */
+bool ht_make_executable(void *pages, size_t size);

@@ -55,12 +55,9 @@ static void unlock_modules(void)
 }
 
 /* `info` is NULL unless the module has just been found. */
-static void tell_writer(const struct ht_loaded_module *module, bool loaded,
-			const struct dl_phdr_info *info)
+static void describe(const struct ht_loaded_module *module, bool loaded,
+		     const struct dl_phdr_info *info, struct ht_module_change *change)
 {
-	if (!await_writer())
-		return;
-	struct ht_module_change *change = &ht_control->module;
 	change->loaded = loaded;
 	change->start = module->code.start;
 	change->end = module->code.end;
@@ -69,6 +66,14 @@ static void tell_writer(const struct ht_loaded_module *module, bool loaded,
 	change->build_id_size = module->build_id_size;
 	memcpy(change->build_id, module->build_id, sizeof(change->build_id));
 	ht_join(change->name, sizeof(change->name), module->name);
+}
+
+static void tell_writer(const struct ht_loaded_module *module, bool loaded,
+			const struct dl_phdr_info *info)
+{
+	if (!await_writer())
+		return;
+	describe(module, loaded, info, &ht_control->module);
 	ht_post_request(&ht_control->change_module);
 }
 
@@ -136,6 +141,16 @@ static void add_from_loader(const struct dl_phdr_info *info)
 	if (module && !ht_loader.end && ht_module_is_loader(info))
 		ht_loader = module->code;
 	unlock_modules();
+}
+
+bool ht_modules_describe(const struct dl_phdr_info *info, struct ht_module_change *ret)
+{
+	ht_lock(&ht_process.modules_lock);
+	const struct ht_loaded_module *module = add(info);
+	if (module)
+		describe(module, true, NULL, ret);
+	unlock_modules();
+	return module;
 }
 
 /* The loader's entry for a module, or NULL. It has none to show while it is loading the module. */

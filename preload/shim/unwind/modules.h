@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "preload/protocol/protocol.h"
 #include "preload/shim/base/system.h"
 #include "preload/shim/elf/segments.h"
 
@@ -36,6 +37,9 @@ void ht_modules_drop_by_name(const void *block);
 void ht_modules_drop_unloaded(void);
 /* Makes sure that the modules of these return addresses are known. */
 void ht_modules_cover(const uintptr_t *addresses, size_t count);
+
+/* Describes a module as the writer was told of it. Returns false if memory has run out. */
+bool ht_modules_describe(const struct dl_phdr_info *info, struct ht_module_change *ret);
 
 /* Call with ht_process.modules_lock held, which keeps the result valid. NULL outside any module. */
 const struct ht_code *ht_modules_find_code(uintptr_t address);

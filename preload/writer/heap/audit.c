@@ -88,3 +88,33 @@ void ht_audit_report(struct ht_heap_audit *audit, struct ht_output *output, uint
 	warn_of_missed_releases(audit, output, is_last);
 	audit->reported_blocks = audit->missed_blocks;
 }
+
+#define UNSEEN_ENTRY_ADVICE                                                                      \
+	"so some blocks are missing from this recording, and its figures are too low; link the " \
+	"program with the allocator's shared library, or with the system's malloc"
+
+/* If so, every block that is released must have been allocated before our eyes. */
+static bool has_seen_all_along(const struct ht_control *control)
+{
+	return control->start.role != HT_ROLE_CHILD && !control->start.attached &&
+	       !control->heap_is_partial && !control->lost_events;
+}
+
+void ht_audit_check_redirection(struct ht_heap_audit *audit, const struct ht_control *control,
+				const struct ht_heap *heap, struct ht_output *output)
+{
+	if (control->redirection.has_unknown_calls && !audit->has_warned_of_calls) {
+		audit->has_warned_of_calls = true;
+		ht_print_warning(output,
+				 "the program calls its built-in allocator in a way that heaptrace "
+				 "cannot trace, such as with a heap of its own or from inlined "
+				 "code, " UNSEEN_ENTRY_ADVICE);
+	}
+	if (control->redirection.is_on && heap->unknown_releases && has_seen_all_along(control) &&
+	    !audit->has_warned_of_releases) {
+		audit->has_warned_of_releases = true;
+		ht_print_warning(output,
+				 "the program released blocks that heaptrace did not see its "
+				 "built-in allocator hand out, " UNSEEN_ENTRY_ADVICE);
+	}
+}

@@ -34,6 +34,7 @@ struct ht_heap {
 	uint32_t birth_epoch; /* Never 0. Raised whenever the callers' cached births go stale. */
 	/* The `a` record of the last event if that allocated; otherwise 0, as in heaptrack. */
 	uint32_t last_number;
+	uint64_t unknown_releases;	 /* Of an address that holds no live block. */
 	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
 	/* Oldest first. A signal handler can nest them, and make its thread change rings. */
 	HT_ARRAY(struct ht_pending_resize) resizes;

@@ -1,6 +1,7 @@
 #include "preload/shim/unwind/x86_64/general_walk.h"
 
 #include "preload/shim/base/own_memory.h"
+#include "preload/shim/patch/detour_x86_64.h"
 #include "preload/shim/unwind/deep_stacks.h"
 #include "preload/shim/unwind/x86_64/own_frames.h"
 #include "preload/shim/unwind/x86_64/walk.h"
@@ -15,8 +16,6 @@ enum {
 	FRAMES_PER_CALL = 4,
 	FRAME_STRIDE = sizeof(struct ht_known_frame) / sizeof(uintptr_t)
 };
-
-_Atomic bool ht_has_met_signal_frame;
 
 enum walk_result {
 	WALK_GOES_ON,
@@ -214,11 +213,9 @@ static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general
 		return load(walker, cfa - sizeof(cfa), &step[1].ip);
 	if (!find_register(walker, step + 1, HT_RIP, &step[1].ip))
 		return false;
-	if (rule.kind == HT_RULE_SIGNAL) {
-		if (!ht_has_met_signal_frame)
-			ht_has_met_signal_frame = true;
-		step[1].ip++; /* It is no return address, but 1 will be subtracted as if it were. */
-	}
+	/* That is no return address, but 1 will be subtracted as if it were. */
+	if (rule.kind == HT_RULE_SIGNAL)
+		step[1].ip = ht_place_without_detour(step[1].ip) + 1;
 	return true;
 }
 

@@ -22,8 +22,5 @@
 
 #include "preload/shim/unwind/stack_cache.h"
 
-/* Some recorded stack has passed through a signal handler. */
-extern _Atomic bool ht_has_met_signal_frame HT_HIDDEN;
-
 /* Puts the caller's stack in the cache. Returns how many outermost frames are unchanged. */
 uint32_t ht_general_walk(struct ht_stack_cache *stack, ht_caller caller);

@@ -1,4 +1,4 @@
-#include "preload/shim/leaks/file_symbols.h"
+#include "preload/shim/elf/module_file.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -48,22 +48,30 @@ static uintptr_t function_named_at(long fd, const ElfW(Shdr) * table, size_t nam
 	return 0;
 }
 
+/* Moves *at to the next place before `end` that has these bytes, if there is one. */
+static bool find_bytes(long fd, size_t *at, size_t end, const char *bytes, size_t length)
+{
+	while (*at + length <= end) {
+		size_t size = MIN(end - *at, sizeof(piece.text));
+		if (!read_at(fd, *at, piece.text, size))
+			break;
+		const char *match = memmem(piece.text, size, bytes, length);
+		*at += match ? (size_t)(match - piece.text) : size - length + 1;
+		if (match)
+			return true;
+	}
+	return false;
+}
+
 /* Searches the names first, so that the symbols are read only if the name is there. */
 static uintptr_t search(long fd, ElfW(Shdr) table, ElfW(Shdr) names, const char *name)
 {
-	size_t length = strlen(name) + 1;
-	for (size_t at = 0; at + length <= names.sh_size;) {
-		size_t size = MIN(names.sh_size - at, sizeof(piece.text));
-		if (!read_at(fd, names.sh_offset + at, piece.text, size))
-			break;
-		const char *match = memmem(piece.text, size, name, length);
-		at += match ? (size_t)(match - piece.text) : size - length;
-		uintptr_t value = match ? function_named_at(fd, &table, at) : 0;
-		if (value)
-			return value;
-		at++;
-	}
-	return 0;
+	uintptr_t value = 0;
+	for (size_t at = names.sh_offset;
+	     !value && find_bytes(fd, &at, names.sh_offset + names.sh_size, name, strlen(name) + 1);
+	     at++)
+		value = function_named_at(fd, &table, at - names.sh_offset);
+	return value;
 }
 
 static uintptr_t search_file(long fd, const ElfW(Ehdr) * header, const char *name)
@@ -79,29 +87,57 @@ static uintptr_t search_file(long fd, const ElfW(Ehdr) * header, const char *nam
 	return 0;
 }
 
-/* Returns whether the path leads to the module's file. */
-static bool search_path(const char *path, const struct dl_phdr_info *module, const char *name,
-			uintptr_t *value)
+/* Returns a descriptor if the path leads to the module's file, and otherwise -1. */
+static long open_path(const char *path, const struct dl_phdr_info *module, ElfW(Ehdr) * header)
 {
 	long fd = ht_syscall(SYS_openat, AT_FDCWD, path,
 			     O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
-		return false;
-	ElfW(Ehdr) header;
-	bool is_right = is_file_of(fd, module, &header);
-	*value = is_right ? search_file(fd, &header, name) : 0;
+	if (fd < 0 || is_file_of(fd, module, header))
+		return fd;
 	ht_syscall(SYS_close, fd);
-	return is_right;
+	return -1;
+}
+
+static long open_module(const struct dl_phdr_info *module, ElfW(Ehdr) * header)
+{
+	if (*module->dlpi_name)
+		return strchr(module->dlpi_name, '/') ? open_path(module->dlpi_name, module, header)
+						      : -1;
+	long fd = open_path("/proc/self/exe", module, header);
+	return fd >= 0 ? fd : open_path((const char *)getauxval(AT_EXECFN), module, header);
 }
 
 void *ht_find_unexported_function(const struct dl_phdr_info *module, const char *name)
 {
-	uintptr_t value = 0;
-	if (strchr(module->dlpi_name, '/'))
-		search_path(module->dlpi_name, module, name, &value);
-	else if (!*module->dlpi_name && !search_path("/proc/self/exe", module, name, &value))
-		search_path((const char *)getauxval(AT_EXECFN), module, name, &value);
+	ElfW(Ehdr) header;
+	long fd = open_module(module, &header);
+	if (fd < 0)
+		return NULL;
+	uintptr_t value = search_file(fd, &header, name);
+	ht_syscall(SYS_close, fd);
 	void *function = (void *)(module->dlpi_addr + value);
 	return value && ht_segment_holding(module, function, 1, PF_X).type != PT_NULL ? function
 										      : NULL;
+}
+
+bool ht_module_has_constant(const struct dl_phdr_info *module, const char *text)
+{
+	ElfW(Ehdr) header;
+	long fd = open_module(module, &header);
+	if (fd < 0)
+		return false;
+	/* Older linkers put the constants into the segment of code. */
+	uint32_t flags = PF_R | PF_X;
+	for (size_t i = 0; i < ht_segment_count(module); i++)
+		if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags == PF_R)
+			flags = PF_R;
+	bool is_found = false;
+	for (size_t i = 0; !is_found && i < ht_segment_count(module); i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+		size_t at = segment->p_offset;
+		is_found = segment->p_type == PT_LOAD && segment->p_flags == flags &&
+			   find_bytes(fd, &at, at + segment->p_filesz, text, strlen(text));
+	}
+	ht_syscall(SYS_close, fd);
+	return is_found;
 }

@@ -1,0 +1,103 @@
+/*
+ * The back end for an allocator that is linked into a module. It has the finder search for the
+ * entry points (protocol/entry_search.h), and redirects them to the wrappers.
+ */
+#include "preload/shim/allocators/backend.h"
+#include "preload/shim/allocators/built_in/trials.h"
+#include "preload/shim/allocators/built_in/wrappers.h"
+#include "preload/shim/allocators/muting.h"
+#include "preload/shim/allocators/shared_library.h"
+#include "preload/shim/base/settings.h"
+#include "preload/shim/transport/channel.h"
+#include "preload/shim/unwind/modules.h"
+
+#define KEEP_SYMBOLS "build it with symbols, and without link-time optimization of the allocator"
+
+/* A cause that has no remedy of its own gets the general one. */
+static const struct ht_redirection_obstacle
+	too_late = { "it was running before heaptrace attached",
+		     "trace the program from its start" },
+	forbidden = { "HEAPTRACE_PATCH=0 forbids rewriting its code", "remove that setting" },
+	refused = { "the system forbids rewriting its code", NULL },
+	stale = { "its code in memory differs from its file",
+		  "remove any breakpoints and probes from the allocator" },
+	unreadable = { "its file could not be analyzed", NULL },
+	sandboxed = { "its functions could not be tried in a sandbox",
+		      "run it once with /proc mounted and without a seccomp filter" },
+	unverified = { "its entry points could not be identified",
+		       KEEP_SYMBOLS ", or with the system's malloc" },
+	unmovable = { "one of its entry points leaves no room for a jump", NULL };
+
+static enum ht_search_step ask(enum ht_search_step step)
+{
+	struct ht_entry_search *search = &ht_control->search;
+	search->step = step;
+	ht_post_request(&search->request);
+	ht_futex_wake(&search->request.asked);
+	return ht_await_answer(&search->request) ? search->step : HT_SEARCH_FAILED;
+}
+
+static enum ht_search_step find_plan(const struct ht_allocator_candidate *candidate)
+{
+	struct ht_entry_search *search = &ht_control->search;
+	if (!ht_modules_describe(&candidate->image.info, &search->module))
+		return HT_SEARCH_FAILED;
+	search->family = candidate->family;
+	struct ht_trials trials = { .bias = candidate->image.info.dlpi_addr };
+	enum ht_search_step step = ask(HT_SEARCH_BEGIN);
+	while (step == HT_SEARCH_TRY)
+		step = ask(ht_try_candidates(&trials, &search->candidates) ? HT_SEARCH_TRIED
+									   : HT_SEARCH_CANNOT_TRY);
+	return step;
+}
+
+static const struct ht_redirection_obstacle *install(const struct dl_phdr_info *module,
+						     const struct ht_entry_plan *plan)
+{
+	ht_wrappers_expect_own_calls(module->dlpi_addr, plan);
+	switch (ht_install_detours(module, plan, ht_entry_handlers)) {
+	case HT_DETOURS_INSTALLED:
+		ht_mute_hooks_below_malloc();
+		ht_control->redirection.is_on = true;
+		return NULL;
+	case HT_DETOURS_STALE:
+		return &stale;
+	default:
+		return &refused;
+	}
+}
+
+/* Returns NULL on success. */
+static const struct ht_redirection_obstacle *
+redirect(const struct ht_allocator_candidate *candidate)
+{
+	if (candidate->has_run)
+		return &too_late;
+	if (!ht_settings.may_patch)
+		return &forbidden;
+	switch (find_plan(candidate)) {
+	case HT_SEARCH_PLANNED:
+		return install(&candidate->image.info, &ht_control->search.plan);
+	case HT_SEARCH_FOUND_NOTHING:
+		return &unverified;
+	case HT_SEARCH_CANNOT_MOVE:
+		return &unmovable;
+	case HT_SEARCH_SANDBOXED:
+		return &sandboxed;
+	default:
+		return &unreadable;
+	}
+}
+
+static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
+{
+	if (candidate->family == HT_FAMILY_NONE || ht_shared_allocator_name(&candidate->image))
+		return HT_ALLOCATOR_NOT_FOUND;
+	const struct ht_redirection_obstacle *obstacle = redirect(candidate);
+	if (!obstacle)
+		return ht_name_intercepted(candidate);
+	candidate->obstacle = *obstacle;
+	return HT_ALLOCATOR_NOT_FOUND;
+}
+
+const struct ht_allocator_backend ht_redirection_backend = { .examine = examine };

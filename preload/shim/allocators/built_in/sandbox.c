@@ -1,0 +1,182 @@
+#include "preload/shim/allocators/built_in/sandbox.h"
+
+#include <errno.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "preload/shim/base/maps.h"
+#include "preload/shim/base/system.h"
+
+enum {
+	CPU_LIMIT_MS = 100, /* A real entry point's test takes about 2 ms. */
+	NOT_CONFINED = 100, /* An exit status. */
+	PRETENDED_TID = 1 << 22,
+};
+
+static const void *kept_memory;
+static struct ht_maps_line kept_mapping;
+static jmp_buf recovery;
+
+static void unmap_if_shared(const struct ht_maps_line *line, void *has_failed)
+{
+	if (!line->is_shared)
+		return;
+	if ((uintptr_t)kept_memory - line->start < line->end - line->start)
+		kept_mapping = *line;
+	else if (ht_syscall(SYS_munmap, line->start, line->end - line->start) != 0)
+		*(bool *)has_failed = true;
+}
+
+bool ht_sandbox_prepare(const void *kept)
+{
+	/* The disposable child's own timer would take its waiting for a deadlock. */
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	bool has_failed = false;
+	kept_memory = kept;
+	return ht_visit_mappings(unmap_if_shared, &has_failed) && !has_failed && kept_mapping.end;
+}
+
+/* With one thread, exit does what exit_group would. The program's own calls of that are trapped. */
+static _Noreturn void end_copy(int status)
+{
+	ht_program_syscall(SYS_exit, status);
+	__builtin_trap();
+}
+
+static void on_timeout(int number)
+{
+	(void)number;
+	end_copy(0);
+}
+
+static void on_crash(int number)
+{
+	(void)number;
+	_longjmp(recovery, 1);
+}
+
+/* Stands in for the system calls that the filter has stopped. */
+static void on_system_call(int number, siginfo_t *info, void *context)
+{
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+	long operation = registers[REG_RSI] & FUTEX_CMD_MASK;
+	switch (info->si_syscall) {
+	case SYS_clone: /* jemalloc fails to start if it cannot create its background threads. */
+	case SYS_clone3:
+		registers[REG_RAX] = PRETENDED_TID;
+		break;
+	case SYS_rt_sigprocmask: /* These handlers must stay in force. */
+	case SYS_rt_sigaction:
+		registers[REG_RAX] = 0;
+		break;
+	case SYS_futex:
+		if (operation != FUTEX_WAKE)
+			on_crash(number);
+		registers[REG_RAX] = 0;
+		break;
+	case SYS_exit_group:
+	case SYS_tgkill:
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+	case SYS_sched_yield:
+		on_crash(number);
+		break;
+	default:
+		registers[REG_RAX] = -ENOSYS;
+	}
+}
+
+static bool take_over_signals(void)
+{
+	static const struct {
+		int number;
+		struct sigaction action;
+	} handlers[] = {
+		{ SIGSEGV, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
+		{ SIGBUS, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
+		{ SIGILL, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
+		{ SIGFPE, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
+		{ SIGTRAP, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
+		{ SIGSYS, { .sa_sigaction = on_system_call, .sa_flags = SA_NODEFER | SA_SIGINFO } },
+		{ SIGPROF, { .sa_handler = on_timeout } },
+	};
+	uint64_t blocked = UINT64_MAX;
+	for (size_t i = 0; i < HT_COUNT(handlers); i++) {
+		if (sigaction(handlers[i].number, &handlers[i].action, NULL) != 0)
+			return false;
+		blocked &= ~ht_signal_bit(handlers[i].number);
+	}
+	struct itimerval limit = { .it_value.tv_usec = CPU_LIMIT_MS * 1000L };
+	return ht_program_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL,
+				  sizeof(blocked)) == 0 &&
+	       setitimer(ITIMER_PROF, &limit, NULL) == 0;
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ALLOW(name) \
+	BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+
+static bool install_filter(void)
+{
+	static struct sock_filter code[] = {
+		LOAD(arch),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0),
+		BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
+		LOAD(nr),
+		ALLOW(mmap),
+		ALLOW(munmap),
+		ALLOW(mremap),
+		ALLOW(mprotect),
+		ALLOW(madvise),
+		ALLOW(brk),
+		ALLOW(clock_gettime),
+		ALLOW(getrandom),
+		ALLOW(sched_getaffinity),
+		ALLOW(getcpu),
+		ALLOW(sysinfo),
+		ALLOW(rt_sigreturn),
+		ALLOW(exit),
+		BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
+	};
+	struct sock_fprog program = { HT_COUNT(code), code };
+	return ht_program_syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 &&
+	       ht_program_syscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+static _Noreturn void run_copy(int (*test)(const void *argument), const void *argument)
+{
+	if (_setjmp(recovery) ||
+	    ht_syscall(SYS_munmap, kept_mapping.start, kept_mapping.end - kept_mapping.start) !=
+		    0 ||
+	    ht_syscall(SYS_prctl, PR_SET_DUMPABLE, 0) != 0 || !take_over_signals() ||
+	    !install_filter())
+		end_copy(NOT_CONFINED);
+	end_copy(test(argument));
+}
+
+int ht_sandbox_run(int (*test)(const void *argument), const void *argument)
+{
+	int status;
+	long pid = ht_syscall(SYS_clone, 0);
+	if (pid == 0)
+		run_copy(test, argument);
+	if (pid < 0 || ht_syscall(SYS_wait4, pid, &status, __WALL, NULL) != pid)
+		return HT_SANDBOX_FAILED;
+	if (WIFSIGNALED(status))
+		return WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGSYS
+			       ? 0
+			       : HT_SANDBOX_FAILED;
+	return WEXITSTATUS(status) == NOT_CONFINED ? HT_SANDBOX_FAILED : WEXITSTATUS(status);
+}
+
+bool ht_sandbox_attempt(bool (*attempt)(const void *argument), const void *argument)
+{
+	return !_setjmp(recovery) && attempt(argument);
+}

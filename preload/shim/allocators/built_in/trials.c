@@ -1,0 +1,263 @@
+/*
+ * A function allocates if its results are writable and as far apart as the size that was asked for,
+ * at two sizes. It releases if the blocks that it is given are handed out again. A realloc does
+ * both, and keeps the contents.
+ */
+#include "preload/shim/allocators/built_in/trials.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "preload/shim/allocators/built_in/sandbox.h"
+#include "preload/shim/allocators/entry_points.h"
+#include "preload/shim/leaks/disposable_child.h"
+
+enum {
+	/* No size is a power of two, so none passes for an alignment. */
+	SMALL_SIZE = 200,
+	LARGER_SIZE = 1000, /* Some entry points serve only sizes up to 1,024. */
+	OLD_SIZE = 72,
+	PAGE_SCALE = 256,
+	SPACED_BLOCKS = 32,
+	RECYCLED_BLOCKS = 1024,
+	FILLING = 'x',
+};
+
+enum trial_argument {
+	ZERO, /* As flags, an offset, or an optional pointer. */
+	SIZE,
+	EIGHTH, /* Of the size. */
+	EIGHT,
+	ALIGNMENT,
+	OUTPUT, /* A place for the block, or for its usable size. */
+	BLOCK,
+	TEXT,
+};
+
+/* The forms of a stage are tried in one copy of the process, since they cannot upset each other. */
+enum trial_stage {
+	WITH_NUMBERS,
+	WITH_POINTER,
+	FOR_RELEASE
+};
+
+/*
+ * The first that passes wins, so a form comes before those that it can pass for: tcmalloc's
+ * memalign for malloc, and a realloc for free. mimalloc's realloc even passes for memalign, so that
+ * verdict stands only if no form with a pointer passes.
+ */
+static const struct call_form {
+	enum trial_stage stage;
+	enum ht_entry_kind kind;
+	enum trial_argument arguments[4];
+	bool is_for_pages; /* As valloc, whose blocks are a page apart however small they are. */
+} forms[] = {
+	{ WITH_NUMBERS, HT_ENTRY_MEMALIGN, { ALIGNMENT, SIZE }, false },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, ALIGNMENT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, OUTPUT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, OUTPUT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT, OUTPUT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE }, true },
+	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT }, false },
+	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT, ALIGNMENT }, false },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE }, false },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, ALIGNMENT }, false },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, OUTPUT, OUTPUT }, false },
+	{ WITH_POINTER, HT_ENTRY_XALLOCX, { BLOCK, SIZE }, false },
+	{ WITH_POINTER, HT_ENTRY_POSIX_MEMALIGN, { OUTPUT, ALIGNMENT, SIZE }, false },
+	{ WITH_POINTER, HT_ENTRY_STRDUP, { TEXT, SIZE }, false },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE }, false },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE, ALIGNMENT }, false },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, ALIGNMENT }, false },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK }, false },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, OUTPUT }, false },
+};
+
+struct trial_call {
+	uintptr_t function;
+	const struct call_form *form;
+	/* Its name vouches for the sizes, and for a release that a simple allocator cannot show. */
+	bool is_named;
+};
+
+struct trial_round {
+	struct ht_trials trials;
+	struct ht_entry_candidates candidates;
+	bool is_complete;
+};
+
+/* It is not on the stack, which may be small. A copy of the process finds its task here. */
+static struct trial_round current;
+
+static uintptr_t call(const struct trial_call *trial, uintptr_t block, size_t size)
+{
+	static char text[LARGER_SIZE];
+	static uintptr_t output[8];
+	const uintptr_t values[] = {
+		[SIZE] = size,		 [EIGHTH] = size / 8,	       [EIGHT] = 8,
+		[ALIGNMENT] = 16,	 [OUTPUT] = (uintptr_t)output, [BLOCK] = block,
+		[TEXT] = (uintptr_t)text
+	};
+	const struct call_form *form = trial->form;
+	if (form->kind == HT_ENTRY_STRDUP)
+		((char *)memset(text, FILLING, size))[size - 1] = '\0';
+	output[0] = 0;
+	uintptr_t result = ((ht_entry_function *)trial->function)(
+		values[form->arguments[0]], values[form->arguments[1]], values[form->arguments[2]],
+		values[form->arguments[3]], 0, 0);
+	if (form->kind == HT_ENTRY_POSIX_MEMALIGN)
+		return (int)result ? 0 : output[0];
+	return result;
+}
+
+static uintptr_t supply(size_t size)
+{
+	struct trial_call supplier = { current.trials.supplier,
+				       &forms[current.trials.supplier_form], false };
+	return (uintptr_t)memset((void *)call(&supplier, 0, size), FILLING, size);
+}
+
+static bool copies(enum ht_entry_kind kind)
+{
+	return kind == HT_ENTRY_REALLOC || kind == HT_ENTRY_REALLOCARRAY || kind == HT_ENTRY_STRDUP;
+}
+
+static bool allocates(const struct trial_call *trial, size_t size)
+{
+	const struct call_form *form = trial->form;
+	uintptr_t blocks[SPACED_BLOCKS], least_gap = UINTPTR_MAX;
+	for (size_t i = 0; i < SPACED_BLOCKS; i++) {
+		blocks[i] = call(trial, form->arguments[0] == BLOCK ? supply(OLD_SIZE) : 0, size);
+		volatile char *bytes = (char *)blocks[i];
+		if (!bytes ||
+		    (copies(form->kind) && (bytes[0] != FILLING || bytes[OLD_SIZE - 1] != FILLING)))
+			return false;
+		bytes[0] = bytes[size - 1] = 0;
+		for (size_t j = 0; j < i; j++) {
+			uintptr_t gap = MAX(blocks[i], blocks[j]) - MIN(blocks[i], blocks[j]);
+			least_gap = MIN(least_gap, gap);
+		}
+	}
+	/* Size classes are at most 25% apart, and an aligned block may have some padding. */
+	return least_gap >= size && (trial->is_named || least_gap <= size + size / 4 + 32);
+}
+
+static bool releases(const struct trial_call *trial)
+{
+	static uintptr_t blocks[RECYCLED_BLOCKS];
+	size_t size = trial->form->kind == HT_ENTRY_FREE ? SMALL_SIZE : LARGER_SIZE, reused = 0;
+	for (size_t i = 0; i < RECYCLED_BLOCKS; i++) {
+		blocks[i] = supply(SMALL_SIZE);
+		call(trial, blocks[i], size);
+		size_t earlier = i;
+		while (earlier && blocks[earlier - 1] != blocks[i])
+			earlier--;
+		reused += earlier != 0;
+	}
+	return trial->is_named || reused > RECYCLED_BLOCKS / 2;
+}
+
+/* xallocx returns the usable size, and changes nothing if it is asked for too much. */
+static bool resizes_in_place(const struct trial_call *trial)
+{
+	size_t size = (size_t)SMALL_SIZE * PAGE_SCALE;
+	uintptr_t block = supply(2 * size);
+	size_t before = call(trial, block, SIZE_MAX), after = call(trial, block, size);
+	return before - 2 * size < size && after - size < size / 2;
+}
+
+static bool passes(const void *argument)
+{
+	const struct trial_call *trial = argument;
+	const struct call_form *form = trial->form;
+	size_t scale = form->is_for_pages ? PAGE_SCALE : 1;
+	if (form->kind == HT_ENTRY_FREE)
+		return releases(trial);
+	if (form->kind == HT_ENTRY_XALLOCX)
+		return resizes_in_place(trial);
+	return allocates(trial, SMALL_SIZE * scale) && allocates(trial, LARGER_SIZE * scale) &&
+	       (form->arguments[0] != BLOCK || releases(trial));
+}
+
+struct staged_trial {
+	const struct ht_entry_candidate *candidate;
+	enum trial_stage stage;
+};
+
+static bool may_have_form(const struct staged_trial *trial, const struct call_form *form)
+{
+	enum ht_entry_kind named = trial->candidate->named_kind;
+	return form->stage == trial->stage && (!named || form->kind == named);
+}
+
+/* Returns the position of the form that passes, plus 1, or 0. */
+static int try_forms(const void *argument)
+{
+	const struct staged_trial *trial = argument;
+	for (size_t i = 0; i < HT_COUNT(forms); i++) {
+		struct trial_call attempt = { current.trials.bias + trial->candidate->address,
+					      &forms[i], trial->candidate->named_kind };
+		if (may_have_form(trial, &forms[i]) && ht_sandbox_attempt(passes, &attempt))
+			return (int)i + 1;
+	}
+	return 0;
+}
+
+static bool is_undecided(const struct staged_trial *trial)
+{
+	const struct ht_entry_candidate *candidate = trial->candidate;
+	bool has_form = false;
+	for (size_t i = 0; i < HT_COUNT(forms); i++)
+		has_form |= may_have_form(trial, &forms[i]);
+	return has_form && (candidate->kind == HT_ENTRY_UNKNOWN ||
+			    (candidate->kind == HT_ENTRY_MEMALIGN && trial->stage == WITH_POINTER));
+}
+
+static bool run_stage(enum trial_stage stage)
+{
+	for (size_t i = 0; i < current.candidates.count; i++) {
+		struct ht_entry_candidate *candidate = &current.candidates.items[i];
+		struct staged_trial trial = { candidate, stage };
+		int passed = is_undecided(&trial) ? ht_sandbox_run(try_forms, &trial) : 0;
+		if (passed == HT_SANDBOX_FAILED)
+			return false;
+		if (!passed || passed > (int)HT_COUNT(forms))
+			continue;
+		const struct call_form *form = &forms[passed - 1];
+		candidate->kind = (uint8_t)form->kind;
+		if (!current.trials.supplier && form->kind == HT_ENTRY_MALLOC &&
+		    !form->is_for_pages) {
+			current.trials.supplier = current.trials.bias + candidate->address;
+			current.trials.supplier_form = passed - 1;
+		}
+	}
+	return true;
+}
+
+static void run_round(void *shared)
+{
+	current.is_complete =
+		ht_sandbox_prepare(shared) && run_stage(WITH_NUMBERS) &&
+		(!current.trials.supplier || (run_stage(WITH_POINTER) && run_stage(FOR_RELEASE)));
+	*(struct trial_round *)shared = current;
+}
+
+static void take_round(const void *shared)
+{
+	if (((const struct trial_round *)shared)->is_complete)
+		current = *(const struct trial_round *)shared;
+}
+
+bool ht_try_candidates(struct ht_trials *trials, struct ht_entry_candidates *candidates)
+{
+	current.trials = *trials;
+	current.candidates = *candidates;
+	current.is_complete = false;
+	ht_run_disposable_child(run_round, take_round, sizeof(current));
+	*trials = current.trials;
+	*candidates = current.candidates;
+	return current.is_complete;
+}

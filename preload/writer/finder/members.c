@@ -1,0 +1,174 @@
+#include "preload/writer/finder/members.h"
+
+#include "preload/writer/finder/memory.h"
+
+enum {
+	/* A linker keeps a library's functions together, so a caller is this near to some member.
+	 */
+	NEARBY_FUNCTIONS = 48,
+	/* Unless it sorts them by a profile. So all callers are looked at if there are few. */
+	FEW_USERS = 64,
+	MAX_OUTER_STEPS = 5,
+};
+
+static void add_member(struct ht_members *members, uint32_t function, unsigned membership)
+{
+	members->of[function].membership = (uint8_t)membership;
+	ht_finder_needs(ht_array_push(&members->list, function));
+}
+
+static void add_core(struct ht_members *members)
+{
+	for (uint32_t function = 0; function < members->graph->count; function++)
+		if (members->of[function].is_seed)
+			add_member(members, function, HT_CORE_MEMBER);
+	for (size_t i = 0; i < members->list.count; i++) {
+		struct ht_references references =
+			ht_code_graph_references(members->graph, members->list.items[i]);
+		for (size_t j = 0; j < references.count; j++) {
+			struct ht_reference reference = references.items[j];
+			if (reference.kind == HT_REFERENCE_VARIABLE)
+				ht_finder_needs(
+					ht_index_map_put(&members->variables, reference.target, 1));
+			else if (!ht_is_member(members, reference.function))
+				add_member(members, reference.function, HT_CORE_MEMBER);
+		}
+	}
+}
+
+static bool is_near_member(const struct ht_members *members, uint32_t function)
+{
+	uint32_t other = function > NEARBY_FUNCTIONS ? function - NEARBY_FUNCTIONS : 0;
+	for (; other <= function + NEARBY_FUNCTIONS && other < members->graph->count; other++)
+		if (ht_is_member(members, other))
+			return true;
+	return false;
+}
+
+static bool is_inner_function(const struct ht_member *member)
+{
+	return member->is_tried && member->kind == HT_ENTRY_UNKNOWN &&
+	       member->membership < HT_CORE_MEMBER + MAX_OUTER_STEPS;
+}
+
+static void consider_user(struct ht_members *members, uint32_t user, uint32_t used, bool has_few)
+{
+	bool is_near = is_near_member(members, user), calls_it = false;
+	if (!is_near && !has_few)
+		return;
+	struct ht_references references = ht_code_graph_references(members->graph, user);
+	for (size_t i = 0; i < references.count; i++) {
+		const struct ht_reference *reference = &references.items[i];
+		if (reference->kind == HT_REFERENCE_VARIABLE &&
+		    ht_index_map_get(&members->variables, reference->target)) {
+			add_member(members, user, HT_CORE_MEMBER);
+			return;
+		}
+		calls_it |= reference->function == used && ht_reference_is_branch(reference);
+	}
+	if (calls_it && is_near && is_inner_function(&members->of[used]))
+		add_member(members, user, members->of[used].membership + 1u);
+}
+
+/* A new member can bring others within reach, so this repeats until there is none. */
+static void add_users(struct ht_members *members)
+{
+	for (size_t before = 0; before != members->list.count;) {
+		before = members->list.count;
+		for (size_t i = 0; i < members->list.count; i++) {
+			uint32_t used = members->list.items[i];
+			struct ht_users users = ht_code_graph_users(members->graph, used);
+			for (size_t j = 0; j < users.count; j++)
+				if (users.items[j] != HT_NO_FUNCTION &&
+				    !ht_is_member(members, users.items[j]))
+					consider_user(members, users.items[j], used,
+						      users.count <= FEW_USERS);
+		}
+	}
+}
+
+static bool needs_trial(const struct ht_members *members, uint32_t function)
+{
+	struct ht_users users = ht_code_graph_users(members->graph, function);
+	if (members->of[function].is_tried)
+		return false;
+	for (size_t i = 0; i < users.count; i++)
+		if (users.items[i] == HT_NO_FUNCTION || members->of[function].named_kind ||
+		    members->of[users.items[i]].membership != HT_CORE_MEMBER)
+			return true;
+	return false;
+}
+
+static bool list_candidates(const struct ht_members *members, struct ht_entry_candidates *ret)
+{
+	ret->count = 0;
+	for (size_t i = 0; i < members->list.count; i++) {
+		uint32_t function = members->list.items[i];
+		if (!needs_trial(members, function))
+			continue;
+		if (ret->count == HT_MAX_CANDIDATES)
+			return false;
+		ret->items[ret->count++] = (struct ht_entry_candidate){
+			.address = (uint32_t)ht_code_graph_bounds(members->graph, function).start,
+			.named_kind = members->of[function].named_kind,
+		};
+	}
+	return true;
+}
+
+/* Returns whether any is an entry point. */
+static bool take_results(struct ht_members *members, const struct ht_entry_candidates *candidates)
+{
+	bool has_entry = false;
+	for (size_t i = 0; i < candidates->count; i++) {
+		struct ht_entry_candidate candidate = candidates->items[i];
+		struct ht_member *member =
+			&members->of[ht_code_graph_function_at(members->graph, candidate.address)];
+		member->is_tried = true;
+		member->kind = candidate.kind;
+		has_entry |= candidate.kind != HT_ENTRY_UNKNOWN;
+	}
+	return has_entry;
+}
+
+/* The shim can tell a free or a realloc only once it has a function that gives it blocks. */
+static void start_again(struct ht_members *members)
+{
+	for (size_t i = 0; i < members->list.count; i++) {
+		struct ht_member *member = &members->of[members->list.items[i]];
+		member->membership = HT_OUTSIDER;
+		member->is_tried = member->kind != HT_ENTRY_UNKNOWN;
+	}
+	members->list.count = 0;
+	add_core(members);
+}
+
+bool ht_find_members(struct ht_members *members, struct ht_code_graph *graph,
+		     const struct ht_seeds *seeds, ht_candidate_trial *try_candidates)
+{
+	*members = (struct ht_members){ .graph = graph,
+					.of = ht_finder_zeros(graph->count, sizeof(*members->of)) };
+	for (size_t i = 0; i < seeds->list.count; i++) {
+		struct ht_seed seed = seeds->list.items[i];
+		members->of[seed.function].is_seed |= seed.is_certain;
+		if (seed.named_kind)
+			members->of[seed.function].named_kind = (uint8_t)seed.named_kind;
+	}
+	add_core(members);
+
+	static struct ht_entry_candidates candidates;
+	bool has_entry = false;
+	for (unsigned round = 0;; round++) {
+		add_users(members);
+		if (!list_candidates(members, &candidates))
+			return false;
+		if (!candidates.count)
+			return true;
+		try_candidates(&candidates);
+		if (!take_results(members, &candidates) || has_entry)
+			continue;
+		has_entry = true;
+		if (round)
+			start_again(members);
+	}
+}
