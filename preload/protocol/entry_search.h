@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum ht_allocator_family {
@@ -44,28 +45,36 @@ enum {
 	HT_MAX_PLANNED_ENTRIES = 192,
 	HT_MAX_OWN_CALLS = 1024,
 	HT_JUMP_BYTES = 5, /* Of the jump that replaces a function's first instructions. */
-	HT_MAX_MOVED_BYTES = 40,
+	HT_MAX_MOVED_BYTES =
+		40, /* In a detour, the address of the rest of the function follows them. */
 };
 
 struct ht_entry_candidate {
 	uint32_t address;
 	uint8_t named_kind; /* What its name says, if it has one that we know. */
 	uint8_t kind;	    /* What the shim has seen it do. */
+	bool was_tried;	    /* In an earlier round, with another supplier or none. */
 };
 
 struct ht_entry_candidates {
+	/* A verified malloc, which gives blocks to the candidates that need one. It may be 0. */
+	uint32_t supplier;
 	uint32_t count;
 	struct ht_entry_candidate items[HT_MAX_CANDIDATES];
 };
 
 /*
- * A function's first instructions, rewritten to run at address 0. They keep their lengths. After
- * them comes a jump to the rest of the function, and one more for each short branch among them.
+ * A function's first instructions, rewritten to run at address 0. They keep their offsets. After
+ * them comes a jump to the rest of the function, and one more for each short branch among them. A
+ * call can only be the last, and becomes a push of `rest` and a jump, so it returns to the
+ * function.
  */
 struct ht_moved_code {
 	uint64_t displacements; /* Bit n is set if a 32-bit displacement begins at code[n]. */
 	uint32_t origin;	/* The function's start, or just past its endbr64. */
-	uint8_t size;		/* Without the added jumps. */
+	uint32_t rest;
+	uint8_t first_jump; /* The offset of the first that was added. */
+	bool has_call;
 	uint8_t code[HT_MAX_MOVED_BYTES];
 };
 

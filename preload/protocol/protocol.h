@@ -274,7 +274,7 @@ struct ht_entry_search {
 
 /* What the writer needs to check that no call of a redirected allocator goes unseen. */
 struct ht_redirection_checks {
-	_Atomic bool is_on;		/* An allocator has been redirected. */
+	char allocators[256];		/* For a warning: those that were redirected, if any. */
 	_Atomic bool has_unknown_calls; /* A tripwire has been called. */
 };
 

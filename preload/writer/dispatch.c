@@ -16,6 +16,16 @@ HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 				 ht_heap_release(heap, block, is_sampled_temporary));
 }
 
+HT_HOT_PATH void release_address(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
+				 struct ht_output *output, const struct ht_ring_user *user,
+				 uint64_t address)
+{
+	struct ht_live_block block = ht_heap_take(heap, address);
+	if (ht_unlikely(!block.info))
+		dispatcher->audit.has_unknown_release = true;
+	release(heap, output, user, block, false);
+}
+
 /*
  * `older` was live at the address of this allocation, and may cover more blocks. Each of them that
  * could hold all those above it stays, covered. The others were released unseen.
@@ -133,7 +143,7 @@ static void dispatch_events(struct ht_dispatcher *dispatcher, const struct ht_or
 		if (event->kind == HT_EVENT_ALLOC)
 			allocate(dispatcher, heap, output, user, *event);
 		else if (ht_likely(event->kind == HT_EVENT_RELEASE))
-			release(heap, output, user, ht_heap_take(heap, event->word), false);
+			release_address(dispatcher, heap, output, user, event->word);
 		else
 			dispatch_other(dispatcher, user, *event);
 	}

@@ -88,7 +88,7 @@ static void tick(struct main_loop *loop, uint64_t now_ns, bool is_last)
 	warn_if_unreadable(loop, pages);
 	ht_audit_report(&loop->stages->dispatcher.audit, &loop->stages->output, now_ns, is_last);
 	ht_audit_check_redirection(&loop->stages->dispatcher.audit, loop->control,
-				   &loop->stages->heap, &loop->stages->output);
+				   &loop->stages->output);
 	ht_unseen_watch_check(&loop->stages->dispatcher.unseen, counts.resident - counts.shared,
 			      is_last);
 	loop->resident_pages = pages;

@@ -7,8 +7,7 @@
 /* How each entry of mimalloc's table of options begins. */
 struct mimalloc_option {
 	long value;
-	int state;
-	int number;
+	int state_and_number[2]; /* Newer versions have only the number. */
 	const char *name;
 };
 
@@ -20,12 +19,13 @@ static bool has_mimalloc_options(const struct ht_image *image, uintptr_t start, 
 	};
 	for (uintptr_t at = (start + WORD - 1) & -WORD; at + 2 * LARGEST_ENTRY <= end; at += WORD) {
 		const struct mimalloc_option *first = (const struct mimalloc_option *)at;
-		if (!first || first->number != 0 || !first->name)
+		if (!first || first->state_and_number[1] != 0 || !first->name)
 			continue;
 		for (size_t size = sizeof(*first); size <= LARGEST_ENTRY; size += WORD) {
 			const struct mimalloc_option *second =
 				(const struct mimalloc_option *)(at + size);
-			if (second->number == 1 &&
+			if ((second->state_and_number[0] == 1 ||
+			     second->state_and_number[1] == 1) &&
 			    ht_image_has_text_at(image, first->name, "show_errors") &&
 			    ht_image_has_text_at(image, second->name, "show_stats"))
 				return true;

@@ -47,6 +47,17 @@ static bool is_as_planned(const struct dl_phdr_info *module, const struct ht_ent
 	return true;
 }
 
+/* A shadow stack would refuse the return from a moved call, since that was never really made. */
+static bool offends_shadow_stack(const struct ht_entry_plan *plan)
+{
+	uintptr_t shadow_stack = 0;
+	__asm__ volatile("rdsspq %0" : "+r"(shadow_stack)); /* Without one, this does nothing. */
+	for (size_t i = 0; shadow_stack && i < plan->entry_count; i++)
+		if (plan->entries[i].moved.has_call)
+			return true;
+	return false;
+}
+
 /* Above a program is its heap, so the table goes below the module, or where the kernel likes. */
 static struct ht_detour_table *map_near(const struct dl_phdr_info *module, size_t size)
 {
@@ -114,7 +125,8 @@ static const struct ht_detour_table *make_table(const struct dl_phdr_info *modul
 					      .original = (void (*)(void))detour->moved,
 					      .table = table,
 					      .origin = table->bias + entry->moved.origin,
-					      .moved_size = entry->moved.size };
+					      .first_jump = entry->moved.first_jump,
+					      .rest = table->bias + entry->moved.rest };
 		write_entrance(detour, handlers[entry->kind].is_in_c);
 		write_moved(detour, &entry->moved);
 	}
@@ -145,7 +157,8 @@ enum ht_detour_result ht_install_detours(const struct dl_phdr_info *module,
 	static struct ht_code_patch patches[HT_MAX_PLANNED_ENTRIES];
 	if (!is_as_planned(module, plan))
 		return HT_DETOURS_STALE;
-	const struct ht_detour_table *table = table_for(module, plan, handlers);
+	const struct ht_detour_table *table =
+		offends_shadow_stack(plan) ? NULL : table_for(module, plan, handlers);
 	if (!table)
 		return HT_DETOURS_REFUSED;
 	for (size_t i = 0; i < table->count; i++) {
@@ -164,7 +177,7 @@ static uintptr_t place_in_function(const struct ht_detour *detour, uintptr_t ip)
 	if (ip < (uintptr_t)detour->moved)
 		return detour->origin;
 	size_t offset = ip - (uintptr_t)detour->moved;
-	if (offset < detour->moved_size)
+	if (offset < detour->first_jump)
 		return detour->origin + offset;
 	const struct near_jump *jump = (const struct near_jump *)ip;
 	return ip + sizeof(*jump) + (uintptr_t)jump->displacement;

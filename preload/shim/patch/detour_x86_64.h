@@ -23,9 +23,10 @@ struct ht_detour {
 	void (*original)(void);
 	const struct ht_detour_table *table;
 	uintptr_t origin; /* Where the jump is. */
-	uint8_t moved_size;
+	uint8_t first_jump;
 	_Alignas(16) uint8_t entrance[16];
 	uint8_t moved[HT_MAX_MOVED_BYTES];
+	uintptr_t rest; /* Right after those, where a moved call expects it. */
 };
 
 /* The detours of one module. A table is read-only, and is never unmapped. */

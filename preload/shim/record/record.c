@@ -203,3 +203,9 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 	}
 	ht_on_alloc(resized, size, caller);
 }
+
+/* The writer does not check the block of a resize, and one to size 0 is a release. */
+void ht_on_doubtful_release(const void *block)
+{
+	ht_after_resize(ht_before_resize(block), NULL, 0, HT_CALLER());
+}

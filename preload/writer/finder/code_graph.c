@@ -59,8 +59,9 @@ static void find_functions(struct ht_code_graph *graph)
 }
 
 /* A counting sort by the function that is used. */
-static void index_users(struct ht_code_graph *graph, struct ht_function_uses uses)
+void ht_code_graph_link(struct ht_code_graph *graph)
 {
+	struct ht_function_uses uses = ht_find_function_uses(graph);
 	struct ht_graph_function *functions = graph->functions;
 	for (size_t i = 0; i < uses.list.count; i++)
 		functions[uses.list.items[i].function].first_user++;
@@ -79,7 +80,6 @@ void ht_code_graph_init(struct ht_code_graph *graph, const struct ht_binary *bin
 					 .end = ht_elf_file_load_end(binary->file) };
 	find_stubs(graph);
 	find_functions(graph);
-	index_users(graph, ht_find_function_uses(graph));
 }
 
 uint32_t ht_code_graph_function_at(const struct ht_code_graph *graph, uint64_t address)

@@ -54,11 +54,16 @@ struct ht_code_graph {
 
 /* Borrows binary. The finder is a process for one search, so nothing is ever freed. */
 void ht_code_graph_init(struct ht_code_graph *graph, const struct ht_binary *binary);
+/* Reads the whole module. Users and references can be asked for only after this. */
+void ht_code_graph_link(struct ht_code_graph *graph);
 
 uint32_t ht_code_graph_function_at(const struct ht_code_graph *graph, uint64_t address);
 struct ht_function_bounds ht_code_graph_bounds(const struct ht_code_graph *graph,
 					       uint32_t function);
-/* A function that is exported, or that data points to, has the user HT_NO_FUNCTION. */
+/*
+ * A function that is exported, or that data points to, has the user HT_NO_FUNCTION. Being a
+ * constructor or a destructor does not count.
+ */
 struct ht_users ht_code_graph_users(const struct ht_code_graph *graph, uint32_t function);
 struct ht_references ht_code_graph_references(struct ht_code_graph *graph, uint32_t function);
 

@@ -52,6 +52,9 @@ static enum ht_search_step analyze(const struct ht_elf_file *file,
 	struct ht_code_graph graph;
 	ht_code_graph_init(&graph, &binary);
 	struct ht_seeds seeds = ht_find_seeds(&graph, &symbols, family);
+	if (!seeds.list.count)
+		return HT_SEARCH_FOUND_NOTHING;
+	ht_code_graph_link(&graph);
 	struct ht_members members;
 	return ht_find_members(&members, &graph, &seeds, try_in_program)
 		       ? ht_make_plan(&members, plan)

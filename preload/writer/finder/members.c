@@ -9,6 +9,8 @@ enum {
 	/* Unless it sorts them by a profile. So all callers are looked at if there are few. */
 	FEW_USERS = 64,
 	MAX_OUTER_STEPS = 5,
+	/* A function with more users is no inner one, whatever its trial has shown. */
+	MAX_INNER_USERS = 256,
 };
 
 static void add_member(struct ht_members *members, uint32_t function, unsigned membership)
@@ -33,6 +35,7 @@ static void add_core(struct ht_members *members)
 			else if (!ht_is_member(members, reference.function))
 				add_member(members, reference.function, HT_CORE_MEMBER);
 		}
+		members->of[members->list.items[i]].is_below_seed = true;
 	}
 }
 
@@ -45,10 +48,12 @@ static bool is_near_member(const struct ht_members *members, uint32_t function)
 	return false;
 }
 
-static bool is_inner_function(const struct ht_member *member)
+static bool is_inner_function(const struct ht_members *members, uint32_t function)
 {
+	const struct ht_member *member = &members->of[function];
 	return member->is_tried && member->kind == HT_ENTRY_UNKNOWN &&
-	       member->membership < HT_CORE_MEMBER + MAX_OUTER_STEPS;
+	       member->membership < HT_CORE_MEMBER + MAX_OUTER_STEPS &&
+	       ht_code_graph_users(members->graph, function).count <= MAX_INNER_USERS;
 }
 
 static void consider_user(struct ht_members *members, uint32_t user, uint32_t used, bool has_few)
@@ -66,7 +71,7 @@ static void consider_user(struct ht_members *members, uint32_t user, uint32_t us
 		}
 		calls_it |= reference->function == used && ht_reference_is_branch(reference);
 	}
-	if (calls_it && is_near && is_inner_function(&members->of[used]))
+	if (calls_it && is_near && is_inner_function(members, used))
 		add_member(members, user, members->of[used].membership + 1u);
 }
 
@@ -111,33 +116,58 @@ static bool list_candidates(const struct ht_members *members, struct ht_entry_ca
 		ret->items[ret->count++] = (struct ht_entry_candidate){
 			.address = (uint32_t)ht_code_graph_bounds(members->graph, function).start,
 			.named_kind = members->of[function].named_kind,
+			.kind = members->of[function].kind,
+			.was_tried = members->of[function].was_tried,
 		};
 	}
 	return true;
 }
 
-/* Returns whether any is an entry point. */
-static bool take_results(struct ht_members *members, const struct ht_entry_candidates *candidates)
+static void take_results(struct ht_members *members, const struct ht_entry_candidates *candidates)
 {
-	bool has_entry = false;
 	for (size_t i = 0; i < candidates->count; i++) {
 		struct ht_entry_candidate candidate = candidates->items[i];
 		struct ht_member *member =
 			&members->of[ht_code_graph_function_at(members->graph, candidate.address)];
-		member->is_tried = true;
+		member->was_tried = member->is_tried = true;
 		member->kind = candidate.kind;
-		has_entry |= candidate.kind != HT_ENTRY_UNKNOWN;
 	}
-	return has_entry;
 }
 
-/* The shim can tell a free or a realloc only once it has a function that gives it blocks. */
+/*
+ * What the seeds call may be an allocator for the library's own data, whose blocks no free takes.
+ * So that is the last choice, and a function with a name is the first.
+ */
+static unsigned rank_as_supplier(const struct ht_members *members, uint32_t function)
+{
+	if (function == HT_NO_FUNCTION || members->of[function].kind != HT_ENTRY_MALLOC)
+		return 0;
+	return members->of[function].named_kind ? 3 : members->of[function].is_below_seed ? 1 : 2;
+}
+
+static uint32_t choose_supplier(const struct ht_members *members, uint32_t best)
+{
+	for (size_t i = 0; i < members->list.count; i++)
+		if (rank_as_supplier(members, members->list.items[i]) >
+		    rank_as_supplier(members, best))
+			best = members->list.items[i];
+	return best;
+}
+
+static bool needs_no_block(enum ht_entry_kind kind)
+{
+	return kind == HT_ENTRY_MALLOC || kind == HT_ENTRY_CALLOC;
+}
+
+/* Any function that failed may pass with these blocks, and its callers are then no members. */
 static void start_again(struct ht_members *members)
 {
-	for (size_t i = 0; i < members->list.count; i++) {
-		struct ht_member *member = &members->of[members->list.items[i]];
+	for (uint32_t function = 0; function < members->graph->count; function++) {
+		struct ht_member *member = &members->of[function];
 		member->membership = HT_OUTSIDER;
-		member->is_tried = member->kind != HT_ENTRY_UNKNOWN;
+		member->is_tried = needs_no_block(member->kind);
+		if (!member->is_tried && member->kind != HT_ENTRY_MEMALIGN)
+			member->kind = HT_ENTRY_UNKNOWN;
 	}
 	members->list.count = 0;
 	add_core(members);
@@ -157,18 +187,20 @@ bool ht_find_members(struct ht_members *members, struct ht_code_graph *graph,
 	add_core(members);
 
 	static struct ht_entry_candidates candidates;
-	bool has_entry = false;
-	for (unsigned round = 0;; round++) {
+	for (uint32_t supplier = HT_NO_FUNCTION;;) {
 		add_users(members);
+		uint32_t chosen = choose_supplier(members, supplier);
+		if (chosen != supplier) {
+			supplier = chosen;
+			candidates.supplier = (uint32_t)ht_code_graph_bounds(graph, supplier).start;
+			start_again(members);
+			continue;
+		}
 		if (!list_candidates(members, &candidates))
 			return false;
 		if (!candidates.count)
 			return true;
 		try_candidates(&candidates);
-		if (!take_results(members, &candidates) || has_entry)
-			continue;
-		has_entry = true;
-		if (round)
-			start_again(members);
+		take_results(members, &candidates);
 	}
 }

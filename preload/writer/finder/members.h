@@ -21,8 +21,10 @@ struct ht_member {
 	uint8_t membership;
 	uint8_t named_kind;
 	uint8_t kind; /* What a trial has shown. */
-	bool is_tried;
+	bool was_tried;
+	bool is_tried; /* With the present supplier. */
 	bool is_seed;
+	bool is_below_seed; /* It is a seed, or one refers to it through any others. */
 };
 
 struct ht_members {

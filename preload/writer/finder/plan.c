@@ -12,6 +12,7 @@
 
 struct planned_function {
 	bool is_own;	    /* It runs only on the allocator's behalf. */
+	bool is_exposed;    /* The program can reach it other than through an entry point. */
 	bool leads_to_stub; /* It is redirected, or may jump to a function that is. */
 };
 
@@ -45,14 +46,44 @@ static bool is_used_by_program(const struct planner *planner, uint32_t function)
 	return false;
 }
 
-/* What the program calls too, such as the C++ runtime's functions for exceptions, is left out. */
+static void expose(struct planner *planner, uint32_t function)
+{
+	if (!ht_is_member(planner->members, function) || kind_of(planner, function) ||
+	    planner->of[function].is_exposed)
+		return;
+	planner->of[function].is_exposed = true;
+	struct ht_references references = ht_code_graph_references(planner->graph, function);
+	for (size_t i = 0; i < references.count; i++)
+		expose(planner, references.items[i].function);
+}
+
+static bool has_unknown_user(const struct planner *planner, uint32_t function)
+{
+	struct ht_users users = ht_code_graph_users(planner->graph, function);
+	for (size_t i = 0; i < users.count; i++)
+		if (users.items[i] == HT_NO_FUNCTION)
+			return true;
+	return false;
+}
+
+/*
+ * They are the entry points, the rest of the core if only constructors lead to it, and what those
+ * call. That stops at what the program calls too, such as the C++ runtime's part of a throw.
+ */
 static void find_own_functions(struct planner *planner)
 {
 	const struct ht_members *members = planner->members;
 	for (size_t i = 0; i < members->list.count; i++) {
-		const struct ht_member *member = &members->of[members->list.items[i]];
-		if (member->kind || (member->is_seed && !member->named_kind))
-			add_own(planner, members->list.items[i]);
+		uint32_t function = members->list.items[i];
+		if (is_used_by_program(planner, function) || has_unknown_user(planner, function))
+			expose(planner, function);
+	}
+	for (size_t i = 0; i < members->list.count; i++) {
+		uint32_t function = members->list.items[i];
+		if (kind_of(planner, function) ||
+		    (members->of[function].membership == HT_CORE_MEMBER &&
+		     !planner->of[function].is_exposed))
+			add_own(planner, function);
 	}
 	for (size_t i = 0; i < planner->own.count; i++) {
 		struct ht_references references =
@@ -141,7 +172,7 @@ static bool add_entry(struct planner *planner, uint32_t function)
 	    !ht_move_prologue(binary, bounds, &entry.moved) ||
 	    is_entered_midway(planner, &entry.moved))
 		return false;
-	entry.size = (uint32_t)MAX(bounds.end, entry.moved.origin + entry.moved.size) - entry.start;
+	entry.size = (uint32_t)MAX(bounds.end, entry.moved.rest) - entry.start;
 	entry.hash =
 		ht_hash_bytes((const char *)ht_binary_at(binary, entry.start).data, entry.size);
 	plan->entries[plan->entry_count++] = entry;

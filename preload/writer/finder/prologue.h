@@ -6,8 +6,8 @@
 #include "preload/protocol/entry_search.h"
 
 /*
- * Returns false if the function branches back among those instructions, if one of them is a call,
- * whose return address no unwinder would know, or if there is no room for the jump.
+ * Returns false if the function branches back among those instructions, if one of them is an
+ * indirect call, or if there is no room for the jump.
  */
 bool ht_move_prologue(const struct ht_binary *binary, struct ht_function_bounds function,
 		      struct ht_moved_code *ret);

@@ -102,7 +102,7 @@ struct ht_seeds ht_find_seeds(const struct ht_code_graph *graph, const struct ht
 {
 	const struct allocator_traits *traits = &families[family];
 	struct ht_seeds seeds = { 0 };
-	if (traits->message)
+	if (traits->message && graph->count)
 		add_message_users(&(struct message_search){ graph, traits->message, &seeds });
 	for (size_t i = 0; i < symbols->ranges.list.count; i++) {
 		const struct ht_interval *range = &symbols->ranges.list.items[i];

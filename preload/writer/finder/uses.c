@@ -183,23 +183,42 @@ static void search_code(struct use_search *search, const struct ht_binary_segmen
 	}
 }
 
+static void add_outside_user(struct use_search *search, uint64_t address)
+{
+	uint32_t function = ht_index_map_get(&search->graph->starts, address);
+	if (function)
+		add_use(search, HT_NO_FUNCTION, function - 1);
+}
+
+static bool is_in_array(const struct ht_binary *binary, uint64_t slot, int64_t start_tag,
+			int64_t size_tag)
+{
+	return slot - ht_binary_dynamic(binary, start_tag) < ht_binary_dynamic(binary, size_tag);
+}
+
+static bool holds_constructor(const struct ht_binary *binary, uint64_t slot)
+{
+	return is_in_array(binary, slot, DT_INIT_ARRAY, DT_INIT_ARRAYSZ) ||
+	       is_in_array(binary, slot, DT_FINI_ARRAY, DT_FINI_ARRAYSZ);
+}
+
 /* Code that uses a slot is the function's user. Any other slot is in a table, for anyone to use. */
 static void add_unknown_users(struct use_search *search)
 {
 	const struct ht_code_graph *graph = search->graph;
 	for (size_t i = 0; i < graph->slots.capacity; i++) {
 		struct ht_index_slot slot = graph->slots.slots[i];
-		if (slot.index && !ht_index_map_get(&search->used_slots, slot.key))
+		if (slot.index && !ht_index_map_get(&search->used_slots, slot.key) &&
+		    !holds_constructor(graph->binary, slot.key))
 			add_use(search, HT_NO_FUNCTION, slot.index - 1);
 	}
 	struct ht_symtab exports;
 	ht_symtab_init(&exports, graph->binary->file, SHT_DYNSYM);
-	for (size_t i = 0; i < exports.ranges.list.count; i++) {
-		uint32_t function =
-			ht_index_map_get(&graph->starts, exports.ranges.list.items[i].start);
-		if (function)
-			add_use(search, HT_NO_FUNCTION, function - 1);
-	}
+	for (size_t i = 0; i < exports.ranges.list.count; i++)
+		add_outside_user(search, exports.ranges.list.items[i].start);
+	GElf_Ehdr header;
+	if (gelf_getehdr(graph->binary->file->elf, &header))
+		add_outside_user(search, header.e_entry);
 }
 
 struct ht_function_uses ht_find_function_uses(struct ht_code_graph *graph)

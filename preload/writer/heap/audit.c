@@ -4,6 +4,7 @@
 
 #include "common/base/figure.h"
 #include "preload/writer/base/clock.h"
+#include "preload/writer/base/shared_memory.h"
 
 enum {
 	SMALLEST_PAGE = 4096,
@@ -89,10 +90,6 @@ void ht_audit_report(struct ht_heap_audit *audit, struct ht_output *output, uint
 	audit->reported_blocks = audit->missed_blocks;
 }
 
-#define UNSEEN_ENTRY_ADVICE                                                                      \
-	"so some blocks are missing from this recording, and its figures are too low; link the " \
-	"program with the allocator's shared library, or with the system's malloc"
-
 /* If so, every block that is released must have been allocated before our eyes. */
 static bool has_seen_all_along(const struct ht_control *control)
 {
@@ -101,20 +98,24 @@ static bool has_seen_all_along(const struct ht_control *control)
 }
 
 void ht_audit_check_redirection(struct ht_heap_audit *audit, const struct ht_control *control,
-				const struct ht_heap *heap, struct ht_output *output)
+				struct ht_output *output)
 {
-	if (control->redirection.has_unknown_calls && !audit->has_warned_of_calls) {
-		audit->has_warned_of_calls = true;
-		ht_print_warning(output,
-				 "the program calls its built-in allocator in a way that heaptrace "
-				 "cannot trace, such as with a heap of its own or from inlined "
-				 "code, " UNSEEN_ENTRY_ADVICE);
-	}
-	if (control->redirection.is_on && heap->unknown_releases && has_seen_all_along(control) &&
-	    !audit->has_warned_of_releases) {
-		audit->has_warned_of_releases = true;
-		ht_print_warning(output,
-				 "the program released blocks that heaptrace did not see its "
-				 "built-in allocator hand out, " UNSEEN_ENTRY_ADVICE);
-	}
+	const struct ht_redirection_checks *checks = &control->redirection;
+	bool has_unknown_calls = checks->has_unknown_calls;
+	bool has_unknown_blocks =
+		audit->has_unknown_release && *checks->allocators && has_seen_all_along(control);
+	if (audit->has_warned_of_redirection || !(has_unknown_calls || has_unknown_blocks))
+		return;
+	audit->has_warned_of_redirection = true;
+	char names[sizeof(checks->allocators)] = "";
+	ht_copy_shared(names, checks->allocators, sizeof(names) - 1);
+	ht_print_warning(
+		output,
+		"some blocks of %s are missing from this recording, because the program "
+		"%s; for exact figures, link it with the allocator's shared library or the "
+		"system's malloc",
+		*names ? names : "a built-in allocator",
+		has_unknown_calls ? "calls it in a way that heaptrace cannot trace, such as with a "
+				    "heap of its own or from inlined code"
+				  : "has released blocks that heaptrace did not see it allocate");
 }

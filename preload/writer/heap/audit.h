@@ -19,8 +19,8 @@ struct ht_heap_audit {
 	uint64_t reported_blocks; /* missed_blocks at the last warning. */
 	uint64_t report_due_ns;
 	bool has_refused;
-	bool has_warned_of_releases;
-	bool has_warned_of_calls;
+	bool has_unknown_release; /* Of an address that held no live block. */
+	bool has_warned_of_redirection;
 };
 
 /* Half of x86-64's address space. A pointer that is mistaken for a size is above this. */
@@ -40,4 +40,4 @@ void ht_audit_report(struct ht_heap_audit *audit, struct ht_output *output, uint
 		     bool is_last);
 /* The same, for the signs that a redirected allocator has entry points that were not found. */
 void ht_audit_check_redirection(struct ht_heap_audit *audit, const struct ht_control *control,
-				const struct ht_heap *heap, struct ht_output *output);
+				struct ht_output *output);

@@ -103,7 +103,6 @@ struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address)
 	for (size_t i = heap->resizes.count; !covered.info && i--;)
 		if (heap->resizes.items[i].address == address && heap->resizes.items[i].block.info)
 			return remove_resize(heap, i).block;
-	heap->unknown_releases += !covered.info;
 	return covered;
 }
 

@@ -2,11 +2,14 @@
  * The back end for an allocator that is linked into a module. It has the finder search for the
  * entry points (protocol/entry_search.h), and redirects them to the wrappers.
  */
+#include <string.h>
+
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/built_in/trials.h"
 #include "preload/shim/allocators/built_in/wrappers.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/shared_library.h"
+#include "preload/shim/base/message.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/transport/channel.h"
 #include "preload/shim/unwind/modules.h"
@@ -43,11 +46,11 @@ static enum ht_search_step find_plan(const struct ht_allocator_candidate *candid
 	if (!ht_modules_describe(&candidate->image.info, &search->module))
 		return HT_SEARCH_FAILED;
 	search->family = candidate->family;
-	struct ht_trials trials = { .bias = candidate->image.info.dlpi_addr };
+	uintptr_t bias = candidate->image.info.dlpi_addr;
 	enum ht_search_step step = ask(HT_SEARCH_BEGIN);
 	while (step == HT_SEARCH_TRY)
-		step = ask(ht_try_candidates(&trials, &search->candidates) ? HT_SEARCH_TRIED
-									   : HT_SEARCH_CANNOT_TRY);
+		step = ask(ht_try_candidates(bias, &search->candidates) ? HT_SEARCH_TRIED
+									: HT_SEARCH_CANNOT_TRY);
 	return step;
 }
 
@@ -58,7 +61,6 @@ static const struct ht_redirection_obstacle *install(const struct dl_phdr_info *
 	switch (ht_install_detours(module, plan, ht_entry_handlers)) {
 	case HT_DETOURS_INSTALLED:
 		ht_mute_hooks_below_malloc();
-		ht_control->redirection.is_on = true;
 		return NULL;
 	case HT_DETOURS_STALE:
 		return &stale;
@@ -89,15 +91,28 @@ redirect(const struct ht_allocator_candidate *candidate)
 	}
 }
 
+static void start_checks(const struct ht_allocator_candidate *candidate)
+{
+	char *names = ht_control->redirection.allocators;
+	const char *file = ht_image_name(&candidate->image);
+	size_t length = strlen(names);
+	if (!strstr(names, file))
+		ht_join(names + length, sizeof(ht_control->redirection.allocators) - length,
+			length ? " or " : "", ht_allocator_family_name(candidate->family), " in ",
+			file);
+}
+
 static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
 	if (candidate->family == HT_FAMILY_NONE || ht_shared_allocator_name(&candidate->image))
 		return HT_ALLOCATOR_NOT_FOUND;
 	const struct ht_redirection_obstacle *obstacle = redirect(candidate);
-	if (!obstacle)
-		return ht_name_intercepted(candidate);
-	candidate->obstacle = *obstacle;
-	return HT_ALLOCATOR_NOT_FOUND;
+	if (obstacle) {
+		candidate->obstacle = *obstacle;
+		return HT_ALLOCATOR_NOT_FOUND;
+	}
+	start_checks(candidate);
+	return ht_name_intercepted(candidate);
 }
 
 const struct ht_allocator_backend ht_redirection_backend = { .examine = examine };

@@ -15,7 +15,7 @@
 #include "preload/shim/base/system.h"
 
 enum {
-	CPU_LIMIT_MS = 100, /* A real entry point's test takes about 2 ms. */
+	CPU_LIMIT_MS = 50,  /* A real entry point's test takes about 2 ms. */
 	NOT_CONFINED = 100, /* An exit status. */
 	PRETENDED_TID = 1 << 22,
 };

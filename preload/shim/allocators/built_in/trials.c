@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/base/index_map.h"
 #include "preload/shim/allocators/built_in/sandbox.h"
 #include "preload/shim/allocators/entry_points.h"
 #include "preload/shim/leaks/disposable_child.h"
@@ -61,12 +62,12 @@ static const struct call_form {
 	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, OUTPUT }, false },
 	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT, OUTPUT }, false },
 	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE }, true },
+	{ WITH_POINTER, HT_ENTRY_XALLOCX, { BLOCK, SIZE }, false },
 	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT }, false },
 	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT, ALIGNMENT }, false },
 	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE }, false },
 	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, ALIGNMENT }, false },
 	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, OUTPUT, OUTPUT }, false },
-	{ WITH_POINTER, HT_ENTRY_XALLOCX, { BLOCK, SIZE }, false },
 	{ WITH_POINTER, HT_ENTRY_POSIX_MEMALIGN, { OUTPUT, ALIGNMENT, SIZE }, false },
 	{ WITH_POINTER, HT_ENTRY_STRDUP, { TEXT, SIZE }, false },
 	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE }, false },
@@ -84,7 +85,8 @@ struct trial_call {
 };
 
 struct trial_round {
-	struct ht_trials trials;
+	uintptr_t bias;
+	struct trial_call supplier;
 	struct ht_entry_candidates candidates;
 	bool is_complete;
 };
@@ -115,9 +117,7 @@ static uintptr_t call(const struct trial_call *trial, uintptr_t block, size_t si
 
 static uintptr_t supply(size_t size)
 {
-	struct trial_call supplier = { current.trials.supplier,
-				       &forms[current.trials.supplier_form], false };
-	return (uintptr_t)memset((void *)call(&supplier, 0, size), FILLING, size);
+	return (uintptr_t)memset((void *)call(&current.supplier, 0, size), FILLING, size);
 }
 
 static bool copies(enum ht_entry_kind kind)
@@ -147,17 +147,17 @@ static bool allocates(const struct trial_call *trial, size_t size)
 
 static bool releases(const struct trial_call *trial)
 {
-	static uintptr_t blocks[RECYCLED_BLOCKS];
+	static uintptr_t seen[RECYCLED_BLOCKS]; /* By hash. A collision only forgets a block. */
 	size_t size = trial->form->kind == HT_ENTRY_FREE ? SMALL_SIZE : LARGER_SIZE, reused = 0;
+	memset(seen, 0, sizeof(seen));
 	for (size_t i = 0; i < RECYCLED_BLOCKS; i++) {
-		blocks[i] = supply(SMALL_SIZE);
-		call(trial, blocks[i], size);
-		size_t earlier = i;
-		while (earlier && blocks[earlier - 1] != blocks[i])
-			earlier--;
-		reused += earlier != 0;
+		uintptr_t block = supply(SMALL_SIZE);
+		uintptr_t *slot = &seen[ht_hash_word(block) % RECYCLED_BLOCKS];
+		reused += *slot == block;
+		*slot = block;
+		call(trial, block, size);
 	}
-	return trial->is_named || reused > RECYCLED_BLOCKS / 2;
+	return trial->is_named || reused > RECYCLED_BLOCKS / 4;
 }
 
 /* xallocx returns the usable size, and changes nothing if it is asked for too much. */
@@ -198,40 +198,51 @@ static int try_forms(const void *argument)
 {
 	const struct staged_trial *trial = argument;
 	for (size_t i = 0; i < HT_COUNT(forms); i++) {
-		struct trial_call attempt = { current.trials.bias + trial->candidate->address,
-					      &forms[i], trial->candidate->named_kind };
+		struct trial_call attempt = { current.bias + trial->candidate->address, &forms[i],
+					      trial->candidate->named_kind };
 		if (may_have_form(trial, &forms[i]) && ht_sandbox_attempt(passes, &attempt))
 			return (int)i + 1;
 	}
 	return 0;
 }
 
-static bool is_undecided(const struct staged_trial *trial)
+/* Returns false if there is no sandbox. *ret is NULL if no form passes. */
+static bool find_form(const struct ht_entry_candidate *candidate, enum trial_stage stage,
+		      const struct call_form **ret)
 {
-	const struct ht_entry_candidate *candidate = trial->candidate;
+	struct staged_trial trial = { candidate, stage };
 	bool has_form = false;
 	for (size_t i = 0; i < HT_COUNT(forms); i++)
-		has_form |= may_have_form(trial, &forms[i]);
-	return has_form && (candidate->kind == HT_ENTRY_UNKNOWN ||
-			    (candidate->kind == HT_ENTRY_MEMALIGN && trial->stage == WITH_POINTER));
+		has_form |= may_have_form(&trial, &forms[i]);
+	int passed = has_form ? ht_sandbox_run(try_forms, &trial) : 0;
+	*ret = passed > 0 && passed <= (int)HT_COUNT(forms) ? &forms[passed - 1] : NULL;
+	return passed != HT_SANDBOX_FAILED;
 }
 
-static bool run_stage(enum trial_stage stage)
+static bool is_undecided(const struct ht_entry_candidate *candidate, enum trial_stage stage)
 {
-	for (size_t i = 0; i < current.candidates.count; i++) {
-		struct ht_entry_candidate *candidate = &current.candidates.items[i];
-		struct staged_trial trial = { candidate, stage };
-		int passed = is_undecided(&trial) ? ht_sandbox_run(try_forms, &trial) : 0;
-		if (passed == HT_SANDBOX_FAILED)
-			return false;
-		if (!passed || passed > (int)HT_COUNT(forms))
-			continue;
-		const struct call_form *form = &forms[passed - 1];
-		candidate->kind = (uint8_t)form->kind;
-		if (!current.trials.supplier && form->kind == HT_ENTRY_MALLOC &&
-		    !form->is_for_pages) {
-			current.trials.supplier = current.trials.bias + candidate->address;
-			current.trials.supplier_form = passed - 1;
+	if (stage == WITH_NUMBERS)
+		return !candidate->was_tried;
+	return current.supplier.form &&
+	       (candidate->kind == HT_ENTRY_UNKNOWN ||
+		(candidate->kind == HT_ENTRY_MEMALIGN && stage == WITH_POINTER));
+}
+
+static bool try_all(struct ht_entry_candidates *candidates)
+{
+	struct ht_entry_candidate supplier = { .address = candidates->supplier,
+					       .named_kind = HT_ENTRY_MALLOC };
+	current.supplier = (struct trial_call){ .function = current.bias + supplier.address };
+	if (supplier.address && !find_form(&supplier, WITH_NUMBERS, &current.supplier.form))
+		return false;
+	for (size_t i = 0; i < candidates->count; i++) {
+		struct ht_entry_candidate *candidate = &candidates->items[i];
+		for (enum trial_stage stage = WITH_NUMBERS; stage <= FOR_RELEASE; stage++) {
+			const struct call_form *form = NULL;
+			if (is_undecided(candidate, stage) && !find_form(candidate, stage, &form))
+				return false;
+			if (form)
+				candidate->kind = (uint8_t)form->kind;
 		}
 	}
 	return true;
@@ -239,9 +250,7 @@ static bool run_stage(enum trial_stage stage)
 
 static void run_round(void *shared)
 {
-	current.is_complete =
-		ht_sandbox_prepare(shared) && run_stage(WITH_NUMBERS) &&
-		(!current.trials.supplier || (run_stage(WITH_POINTER) && run_stage(FOR_RELEASE)));
+	current.is_complete = ht_sandbox_prepare(shared) && try_all(&current.candidates);
 	*(struct trial_round *)shared = current;
 }
 
@@ -251,13 +260,12 @@ static void take_round(const void *shared)
 		current = *(const struct trial_round *)shared;
 }
 
-bool ht_try_candidates(struct ht_trials *trials, struct ht_entry_candidates *candidates)
+bool ht_try_candidates(uintptr_t bias, struct ht_entry_candidates *candidates)
 {
-	current.trials = *trials;
+	current.bias = bias;
 	current.candidates = *candidates;
 	current.is_complete = false;
 	ht_run_disposable_child(run_round, take_round, sizeof(current));
-	*trials = current.trials;
 	*candidates = current.candidates;
 	return current.is_complete;
 }
