@@ -7,6 +7,9 @@ from lib.harness import program, shared_directory
 
 KNOWN_FIGURES = "lib/programs/known_figures.c"
 SCRIPTED_API = "allocators/programs/scripted_api.c"
+ENTRIES = "allocators/programs/allocator_entry_points.cpp"
+HOST = "allocators/programs/plugin_host.c"
+OWN_MALLOC = "allocators/programs/own_malloc.c"
 SHARED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
           "mimalloc": "libmimalloc.so.2"}
 LIBRARY = ("-shared", "-fPIC")
@@ -31,14 +34,36 @@ def static_jemalloc():
     return (system_file("libjemalloc_pic.a"), "-lm")
 
 
+def static_tcmalloc():
+    return (system_file("libtcmalloc_minimal.a"), "-lstdc++", "-lm")
+
+
+def with_own_malloc(*flags):
+    return built(KNOWN_FIGURES, support.TESTS / OWN_MALLOC, "-fno-builtin", *flags)
+
+
 @functools.cache
-def prefixed_jemalloc():
+def hookless_jemalloc():
+    return (without_hooks(static_jemalloc()[0], shared_directory() / "libhookless.a"), "-lm")
+
+
+@functools.cache
+def prefixed_jemalloc(original=None):
     """As Rust's crates build it: it leaves malloc to the C library."""
-    archive = shared_directory() / "libprefixed.a"
+    original = original or static_jemalloc()[0]
+    archive = shared_directory() / f"prefixed_{original.name}"
     names = "malloc calloc realloc free posix_memalign aligned_alloc memalign valloc".split()
-    support.run("objcopy", *[f"--redefine-sym={name}=own_{name}" for name in names],
-                system_file("libjemalloc_pic.a"), archive)
+    support.run("objcopy", *[f"--redefine-sym={name}=own_{name}" for name in names], original,
+                archive)
     return (archive, "-lm")
+
+
+@functools.cache
+def renamed_mimalloc():
+    """No package has a static mimalloc. Under another name, the shared one is as good as that."""
+    library = altered(system_file(SHARED["mimalloc"]), b"libmimalloc.so", b"libdatabase.so",
+                      shared_directory() / "libdatabase.so.2")
+    return ("-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}")
 
 
 def altered(file, old, new, name=None):
@@ -51,9 +76,9 @@ def altered(file, old, new, name=None):
     return copy
 
 
-def without_hooks(file):
+def without_hooks(file, name=None):
     """jemalloc as it is before 5.2.0 and after 5.3.1, whose mallctl has no experimental.hooks."""
-    return altered(file, b"\0experimental\0", b"\0experimentaX\0")
+    return altered(file, b"\0experimental\0", b"\0experimentaX\0", name)
 
 
 def plugin(allocate, release, *flags):

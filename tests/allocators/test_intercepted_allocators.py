@@ -1,36 +1,16 @@
 """Each block of jemalloc, tcmalloc and mimalloc counts once, however the program came by them."""
 import json
-import platform
 import re
 from pathlib import Path
 
 import pytest
 
-from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPTED_API, SHARED, built, linked, plugin,
-                               prefixed_jemalloc, preloading, static_jemalloc, system_file,
-                               without_hooks)
+from allocators.builds import (ENTRIES, HOST, KNOWN_FIGURES, LIBRARY, SCRIPTED_API, SHARED, built,
+                               linked, plugin, prefixed_jemalloc, preloading, static_jemalloc,
+                               system_file, without_hooks)
+from allocators.figures import check_known_figures, check_own_entries, innermost
 from lib import support
 from lib.harness import finished, recordings
-from lib.recording import Recording
-
-ENTRIES = "allocators/programs/allocator_entry_points.cpp"
-HOST = "allocators/programs/plugin_host.c"
-
-
-def check_known_figures(program, allocator, **settings):
-    known = json.loads(support.trace(program, env=settings).stdout)
-    recording = finished(below="work")
-    assert (recording.allocations, recording.allocated_bytes, recording.peak_bytes,
-            recording.live_bytes) == tuple(known[name] for name in (
-                "allocations", "allocated_bytes", "peak_bytes", "leaked_bytes"))
-    assert not recording.records["#warning"]
-    assert [name.split()[0] for name in recording.records["#allocator"]] == [allocator]
-    return known, recording
-
-
-def innermost(recording):
-    return {recording.frames[recording.nodes[recording.infos[info][1]][0]][-1][0].split(".")[0]
-            for info in recording.allocated}
 
 
 def test_glibc_is_named():
@@ -49,12 +29,14 @@ def test_known_figures_with_a_shared_allocator(allocator, way):
     assert innermost(recording) <= {"allocate", "resize", "work", "reallocarray"}
 
 
+@pytest.mark.parametrize("patch", [1, 0])
 @pytest.mark.parametrize("unwinder", ["fast", "libunwind", "verify"])
 @pytest.mark.parametrize("archive, flags", [("libjemalloc_pic.a", ()),
                                             ("libjemalloc.a", ("-no-pie", "-fno-pie"))])
-def test_known_figures_with_static_jemalloc(archive, flags, unwinder):
+def test_known_figures_with_static_jemalloc(archive, flags, unwinder, patch):
     program = built(KNOWN_FIGURES, *flags, system_file(archive), "-lm")
-    known, recording = check_known_figures(program, "jemalloc", HEAPTRACE_UNWIND=unwinder)
+    known, recording = check_known_figures(program, "jemalloc", HEAPTRACE_UNWIND=unwinder,
+                                           HEAPTRACE_PATCH=patch)
     assert innermost(recording) <= {"allocate", "resize", "work", "reallocarray"}
     assert re.fullmatch(r"jemalloc 5\.\d\.\d in program", recording.records["#allocator"][0])
     totals = support.report()["totals"]
@@ -78,20 +60,6 @@ def test_stripping_changes_no_figure_and_no_stack():
     assert whole[0] > 8 << 20 and run("./stripped") == whole
 
 
-@pytest.mark.parametrize("archive, flags", [("libjemalloc_pic.a", ()),
-                                            ("libjemalloc.a", ("-no-pie", "-fno-pie"))])
-def test_bypassing_the_dispatcher_spares_the_hooks_of_the_program(archive, flags):
-    program = built("allocators/programs/own_jemalloc_hooks.c", *flags, system_file(archive), "-lm")
-    changed = {}
-    for scenario in ("plain", "threaded", "writable", "filtered"):
-        changed[scenario] = int(support.trace(program, scenario).stdout)
-        recording = finished()
-        assert (recording.calls(), recording.live_blocks()) == (300, 0)
-    # pthread_create allocates before its thread exists, but nothing is released until after.
-    assert changed["plain"] > changed["threaded"] or platform.machine() != "x86_64"
-    assert changed["writable"] == changed["filtered"] == 0
-
-
 def test_static_jemalloc_in_the_library_that_serves_malloc():
     library = plugin("malloc", "free", *static_jemalloc())
     check_known_figures(built(KNOWN_FIGURES), "jemalloc", **preloading(support.SHIM, library))
@@ -104,19 +72,6 @@ def test_a_wrapper_between_us_and_jemalloc():
     assert finished(below="work").allocations == known["allocations"]
 
 
-def check_own_entries(program, allocator, **settings):
-    # Debian's mimalloc is built as C, and aborts where it should throw.
-    throws = allocator != "mimalloc"
-    books = support.trace(program, *["throw"] * throws, env=settings).stdout
-    recording = finished(below="work")
-    assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
-            recording.live_bytes] == [int(figure) for figure in books.split()]
-    assert not recording.records["#warning"]
-    reserve = Recording(below="set_aside")
-    assert (reserve.allocated_bytes, reserve.live_bytes) == (4321 * throws, 0)
-    return recording
-
-
 @pytest.mark.parametrize("way", ["lazy", "now", "no-pie", "before"])
 @pytest.mark.parametrize("allocator", SHARED)
 def test_own_entry_points(allocator, way):
@@ -126,8 +81,10 @@ def test_own_entry_points(allocator, way):
     check_own_entries(program, allocator, **preloading(*first, support.SHIM))
 
 
-def test_own_entry_points_of_static_jemalloc():
-    recording = check_own_entries(built(ENTRIES, "-DJEMALLOC", *static_jemalloc()), "jemalloc")
+@pytest.mark.parametrize("patch", [1, 0])
+def test_own_entry_points_of_static_jemalloc(patch):
+    recording = check_own_entries(built(ENTRIES, "-DJEMALLOC", *static_jemalloc()), "jemalloc",
+                                  HEAPTRACE_PATCH=patch)
     assert not [name for name in innermost(recording) if re.search("allocx|je_|fallback", name)]
 
 
@@ -135,7 +92,7 @@ def test_shared_jemalloc_without_hooks():
     without_hooks(system_file(SHARED["jemalloc"]))
     recording = check_own_entries(built(ENTRIES, "-DJEMALLOC", *linked("jemalloc")), "jemalloc",
                                   LD_LIBRARY_PATH=Path.cwd())
-    assert recording.records["#allocator"] == ["jemalloc in libjemalloc.so.2"]
+    assert re.fullmatch(r"jemalloc 5[.\d]* in libjemalloc.so.2", *recording.records["#allocator"])
 
 
 @pytest.mark.parametrize("allocator", ["tcmalloc", "mimalloc"])

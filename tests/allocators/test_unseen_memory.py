@@ -5,21 +5,14 @@ import subprocess
 
 import pytest
 
-from allocators.builds import (KNOWN_FIGURES, LIBRARY, SCRIPTED_API, SHARED, altered, built, linked,
-                               plugin, preloading, static_jemalloc, system_file, without_hooks)
+from allocators.builds import (HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, SCRIPTED_API, built,
+                               hookless_jemalloc, linked, plugin, preloading, renamed_mimalloc,
+                               static_jemalloc, static_tcmalloc, with_own_malloc)
 from lib import support
 from lib.harness import eventually, finished, recordings, started
 
-OWN_MALLOC = "allocators/programs/own_malloc.c"
 RESIDENT = "Resident anonymous memory"
-
-
-def with_own_malloc(*flags):
-    return built(KNOWN_FIGURES, support.TESTS / OWN_MALLOC, "-fno-builtin", *flags)
-
-
-def static_tcmalloc(*flags):
-    return built(KNOWN_FIGURES, *flags, system_file("libtcmalloc_minimal.a"), "-lstdc++", "-lm")
+UNPATCHED = {"HEAPTRACE_PATCH": 0}
 
 
 def check_warns(program, words, **settings):
@@ -30,14 +23,14 @@ def check_warns(program, words, **settings):
 
 
 def test_a_malloc_of_its_own():
-    check_warns(with_own_malloc(), "program has a malloc of its own")
+    check_warns(with_own_malloc(), "program has a malloc of its own", **UNPATCHED)
     result = support.run(support.ANALYZER)
     assert "malloc of its own" in " ".join((result.stdout + result.stderr).split())
 
 
 def test_an_unknown_malloc_that_is_preloaded_first():
     library = built(OWN_MALLOC, *LIBRARY, "-fno-builtin", name="bump.so")
-    check_warns(built(KNOWN_FIGURES), "put libheaptrace.so before it",
+    check_warns(built(KNOWN_FIGURES), "bump.so has a malloc of its own", **UNPATCHED,
                 **preloading(library, support.SHIM))
     known = json.loads(support.trace(built(KNOWN_FIGURES),
                                      env=preloading(support.SHIM, library)).stdout)
@@ -55,20 +48,24 @@ def test_a_malloc_that_only_forwards_is_no_cause():
 
 @pytest.mark.parametrize("flags", [(), ("-s",)])
 def test_static_tcmalloc(flags):
-    check_warns(static_tcmalloc(*flags), "program has a built-in tcmalloc")
+    check_warns(built(KNOWN_FIGURES, *flags, *static_tcmalloc()), "program has a built-in tcmalloc",
+                **UNPATCHED)
 
 
 def test_static_jemalloc_without_hooks():
-    check_warns(without_hooks(built(KNOWN_FIGURES, "-s", *static_jemalloc())), "takes no hooks")
+    check_warns(built(KNOWN_FIGURES, "-s", *hookless_jemalloc()), "program has a built-in jemalloc",
+                **UNPATCHED)
 
 
 def test_mimalloc_inside_another_library():
-    library = altered(system_file(SHARED["mimalloc"]), b"libmimalloc.so", b"libdatabase.so",
-                      "libdatabase.so.2")
-    support.trace(built("allocators/programs/plugin_host.c"),
-                  plugin("mi_malloc", "mi_free", library, f"-Wl,-rpath,{library.parent}"))
+    support.trace(built(HOST), plugin("mi_malloc", "mi_free", *renamed_mimalloc()), env=UNPATCHED)
     [warning] = finished().records["#warning"]
     assert warning.startswith("libdatabase.so.2 has a built-in mimalloc")
+
+
+def test_an_allocator_without_an_unwind_table():
+    program = with_own_malloc("-fno-asynchronous-unwind-tables", "-g0")
+    check_warns(program, "program has a malloc of its own that cannot be traced")
 
 
 def resident_warnings(script, **settings):

@@ -11,9 +11,14 @@ from lib.harness import finished
 DIRECTORY = support.TESTS / "lib/cases"
 
 
-def build(case, toolchain=""):
-    """The toolchain is a prefix for the compilers' names, such as `aarch64-linux-gnu-`."""
-    for command in re.findall(r"^// build: (.*)", case.read_text(), re.M):
+def build(case, toolchain="", linked=()):
+    """The toolchain is a prefix for the compilers' names, such as `aarch64-linux-gnu-`.
+
+    The last command builds the program, and gets the words of `linked` as well.
+    """
+    commands = re.findall(r"^// build: (.*)", case.read_text(), re.M)
+    commands[-1] += " " + shlex.join(map(str, linked))
+    for command in commands:
         command = re.sub(r"\b(gcc|g\+\+) ", rf"{toolchain}\1 -I{shlex.quote(str(support.SOURCE))} ",
                          command)
         support.run("sh", "-c", command, env={"SOURCE": case, "FLAGS": "-O2 -g -D_GNU_SOURCE"})

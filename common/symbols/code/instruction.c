@@ -16,6 +16,8 @@ uint64_t ht_skip_landing_pad(const struct ht_binary *binary, uint64_t address)
 
 #define RIP_RELATIVE_RM 5
 #define ADDRESS_BITS 32
+#define FS_PREFIX 0x64
+#define CANARY_OFFSET 0x28
 
 /* The minimal mode is faster, but gives no operands, so they are read from the raw fields. */
 static const ZydisDecoder *minimal_decoder(void)
@@ -61,6 +63,9 @@ bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
 					.flow = flow_of(&decoded),
 					.is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
 						      decoded.mnemonic == ZYDIS_MNEMONIC_INT3 };
+	for (size_t i = 0; i < decoded.raw.prefix_count; i++)
+		ret->is_thread_local |= decoded.raw.prefixes[i].value == FS_PREFIX &&
+					decoded.raw.disp.value != CANARY_OFFSET;
 	if (decoded.raw.imm[0].is_relative) {
 		ret->target = next + decoded.raw.imm[0].value.u;
 		ret->displacement_offset = decoded.raw.imm[0].offset;

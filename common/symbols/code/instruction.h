@@ -23,7 +23,8 @@ struct ht_instruction {
 	/* Where in the instruction the distance to `target` or `data` is. The size is in bytes. */
 	uint8_t displacement_offset;
 	uint8_t displacement_size;
-	bool is_padding; /* As compilers put between functions. */
+	bool is_thread_local; /* It uses memory through %fs, and not just the stack protector's. */
+	bool is_padding;      /* As compilers put between functions. */
 };
 
 /* What a call or jump goes to, directly or through the global offset table. It is 0 if unknown. */

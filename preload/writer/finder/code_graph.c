@@ -8,6 +8,7 @@ struct ht_graph_function {
 	struct ht_function_bounds bounds;
 	size_t first_user; /* In the graph's `users`. The next function's is the end. */
 	bool is_decoded;
+	bool uses_thread_locals;
 	HT_ARRAY(struct ht_reference) references;
 };
 
@@ -140,6 +141,9 @@ struct ht_references ht_code_graph_references(struct ht_code_graph *graph, uint3
 	     !user->is_decoded && at < user->bounds.end &&
 	     ht_instruction_decode(graph->binary, at, &instruction);) {
 		at += instruction.length;
+		user->uses_thread_locals |=
+			instruction.is_thread_local ||
+			ht_index_map_get(&graph->thread_slots, instruction.data);
 		struct ht_reference reference = { .next = (uint32_t)at };
 		if (find_reference(graph, &instruction, &reference) &&
 		    (reference.function != function || reference.kind == HT_REFERENCE_CALL))
@@ -147,4 +151,10 @@ struct ht_references ht_code_graph_references(struct ht_code_graph *graph, uint3
 	}
 	user->is_decoded = true;
 	return (struct ht_references){ user->references.items, user->references.count };
+}
+
+bool ht_code_graph_uses_thread_locals(struct ht_code_graph *graph, uint32_t function)
+{
+	ht_code_graph_references(graph, function);
+	return graph->functions[function].uses_thread_locals;
 }

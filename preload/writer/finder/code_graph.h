@@ -48,6 +48,7 @@ struct ht_code_graph {
 	struct ht_index_map starts;  /* From a function's start to its number plus 1. */
 	struct ht_index_map slots;   /* The same, from each pointer or stub that leads to it. */
 	struct ht_index_map imports; /* Variables that are copies of a library's, such as stderr. */
+	struct ht_index_map thread_slots; /* Those that lead to thread-local variables. */
 	struct ht_graph_function *functions;
 	uint32_t *users;
 };
@@ -66,6 +67,7 @@ struct ht_function_bounds ht_code_graph_bounds(const struct ht_code_graph *graph
  */
 struct ht_users ht_code_graph_users(const struct ht_code_graph *graph, uint32_t function);
 struct ht_references ht_code_graph_references(struct ht_code_graph *graph, uint32_t function);
+bool ht_code_graph_uses_thread_locals(struct ht_code_graph *graph, uint32_t function);
 
 static inline bool ht_reference_is_branch(const struct ht_reference *reference)
 {

@@ -8,7 +8,7 @@ enum {
 	NEARBY_FUNCTIONS = 48,
 	/* Unless it sorts them by a profile. So all callers are looked at if there are few. */
 	FEW_USERS = 64,
-	MAX_OUTER_STEPS = 5,
+	MAX_OUTER_STEPS = 10,
 	/* A function with more users is no inner one, whatever its trial has shown. */
 	MAX_INNER_USERS = 256,
 };
@@ -56,22 +56,32 @@ static bool is_inner_function(const struct ht_members *members, uint32_t functio
 	       ht_code_graph_users(members->graph, function).count <= MAX_INNER_USERS;
 }
 
+bool ht_uses_core_variable(const struct ht_members *members, uint32_t function)
+{
+	struct ht_references references = ht_code_graph_references(members->graph, function);
+	for (size_t i = 0; i < references.count; i++)
+		if (references.items[i].kind == HT_REFERENCE_VARIABLE &&
+		    ht_index_map_get(&members->variables, references.items[i].target))
+			return true;
+	return false;
+}
+
+static bool branches_to(const struct ht_members *members, uint32_t function, uint32_t target)
+{
+	struct ht_references references = ht_code_graph_references(members->graph, function);
+	for (size_t i = 0; i < references.count; i++)
+		if (references.items[i].function == target &&
+		    ht_reference_is_branch(&references.items[i]))
+			return true;
+	return false;
+}
+
 static void consider_user(struct ht_members *members, uint32_t user, uint32_t used, bool has_few)
 {
-	bool is_near = is_near_member(members, user), calls_it = false;
-	if (!is_near && !has_few)
-		return;
-	struct ht_references references = ht_code_graph_references(members->graph, user);
-	for (size_t i = 0; i < references.count; i++) {
-		const struct ht_reference *reference = &references.items[i];
-		if (reference->kind == HT_REFERENCE_VARIABLE &&
-		    ht_index_map_get(&members->variables, reference->target)) {
-			add_member(members, user, HT_CORE_MEMBER);
-			return;
-		}
-		calls_it |= reference->function == used && ht_reference_is_branch(reference);
-	}
-	if (calls_it && is_near && is_inner_function(members, used))
+	bool is_near = is_near_member(members, user);
+	if ((is_near || has_few) && ht_uses_core_variable(members, user))
+		add_member(members, user, HT_CORE_MEMBER);
+	else if (is_near && is_inner_function(members, used) && branches_to(members, user, used))
 		add_member(members, user, members->of[used].membership + 1u);
 }
 
@@ -181,6 +191,7 @@ bool ht_find_members(struct ht_members *members, struct ht_code_graph *graph,
 	for (size_t i = 0; i < seeds->list.count; i++) {
 		struct ht_seed seed = seeds->list.items[i];
 		members->of[seed.function].is_seed |= seed.is_certain;
+		members->of[seed.function].is_slow_path |= seed.is_slow_path;
 		if (seed.named_kind)
 			members->of[seed.function].named_kind = (uint8_t)seed.named_kind;
 	}

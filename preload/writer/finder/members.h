@@ -24,6 +24,7 @@ struct ht_member {
 	bool was_tried;
 	bool is_tried; /* With the present supplier. */
 	bool is_seed;
+	bool is_slow_path;
 	bool is_below_seed; /* It is a seed, or one refers to it through any others. */
 };
 
@@ -40,6 +41,8 @@ typedef void ht_candidate_trial(struct ht_entry_candidates *candidates);
 /* Returns false if there are so many candidates that the allocator has no clear boundary. */
 bool ht_find_members(struct ht_members *members, struct ht_code_graph *graph,
 		     const struct ht_seeds *seeds, ht_candidate_trial *try_candidates);
+
+bool ht_uses_core_variable(const struct ht_members *members, uint32_t function);
 
 static inline bool ht_is_member(const struct ht_members *members, uint32_t function)
 {

@@ -1,161 +1,57 @@
-/*
- * An entry point may call another, and the block must count once. So the plan lists the allocator's
- * *own calls* by their return addresses, and the shim lets those pass. That needs no state in the
- * thread, which an exception, a signal handler or a new_handler could leave wrong.
- */
 #include "preload/writer/finder/plan.h"
 
 #include <sys/param.h>
 
 #include "preload/writer/finder/memory.h"
 #include "preload/writer/finder/prologue.h"
+#include "preload/writer/finder/roles.h"
 
-struct planned_function {
-	bool is_own;	    /* It runs only on the allocator's behalf. */
-	bool is_exposed;    /* The program can reach it other than through an entry point. */
-	bool leads_to_stub; /* It is redirected, or may jump to a function that is. */
+enum {
+	MANY_USERS = 256,
+	SAMPLED_USERS = 64,
 };
 
 struct planner {
 	const struct ht_members *members;
 	struct ht_code_graph *graph;
-	struct planned_function *of; /* By function. */
-	HT_ARRAY(uint32_t) own;
+	const struct ht_function_role *roles;
+	bool *leads_to_detour; /* By function: it is redirected, or may jump to one that is. */
 	struct ht_entry_plan *plan;
 };
-
-static enum ht_entry_kind kind_of(const struct planner *planner, uint32_t function)
-{
-	return planner->members->of[function].kind;
-}
-
-static void add_own(struct planner *planner, uint32_t function)
-{
-	planner->of[function].is_own = true;
-	ht_finder_needs(ht_array_push(&planner->own, function));
-}
-
-static bool is_used_by_program(const struct planner *planner, uint32_t function)
-{
-	struct ht_users users = ht_code_graph_users(planner->graph, function);
-	for (size_t i = 0; i < users.count; i++)
-		if (users.items[i] != HT_NO_FUNCTION &&
-		    !ht_is_member(planner->members, users.items[i]) &&
-		    ht_code_graph_users(planner->graph, users.items[i]).count)
-			return true;
-	return false;
-}
-
-static void expose(struct planner *planner, uint32_t function)
-{
-	if (!ht_is_member(planner->members, function) || kind_of(planner, function) ||
-	    planner->of[function].is_exposed)
-		return;
-	planner->of[function].is_exposed = true;
-	struct ht_references references = ht_code_graph_references(planner->graph, function);
-	for (size_t i = 0; i < references.count; i++)
-		expose(planner, references.items[i].function);
-}
-
-static bool has_unknown_user(const struct planner *planner, uint32_t function)
-{
-	struct ht_users users = ht_code_graph_users(planner->graph, function);
-	for (size_t i = 0; i < users.count; i++)
-		if (users.items[i] == HT_NO_FUNCTION)
-			return true;
-	return false;
-}
-
-/*
- * They are the entry points, the rest of the core if only constructors lead to it, and what those
- * call. That stops at what the program calls too, such as the C++ runtime's part of a throw.
- */
-static void find_own_functions(struct planner *planner)
-{
-	const struct ht_members *members = planner->members;
-	for (size_t i = 0; i < members->list.count; i++) {
-		uint32_t function = members->list.items[i];
-		if (is_used_by_program(planner, function) || has_unknown_user(planner, function))
-			expose(planner, function);
-	}
-	for (size_t i = 0; i < members->list.count; i++) {
-		uint32_t function = members->list.items[i];
-		if (kind_of(planner, function) ||
-		    (members->of[function].membership == HT_CORE_MEMBER &&
-		     !planner->of[function].is_exposed))
-			add_own(planner, function);
-	}
-	for (size_t i = 0; i < planner->own.count; i++) {
-		struct ht_references references =
-			ht_code_graph_references(planner->graph, planner->own.items[i]);
-		for (size_t j = 0; j < references.count; j++) {
-			uint32_t used = references.items[j].function;
-			if (used != HT_NO_FUNCTION && !planner->of[used].is_own &&
-			    !is_used_by_program(planner, used))
-				add_own(planner, used);
-		}
-	}
-}
 
 static bool has_other_users(const struct planner *planner, uint32_t function)
 {
 	struct ht_users users = ht_code_graph_users(planner->graph, function);
 	for (size_t i = 0; i < users.count; i++)
-		if (users.items[i] == HT_NO_FUNCTION || !planner->of[users.items[i]].is_own)
+		if (users.items[i] == HT_NO_FUNCTION || !planner->roles[users.items[i]].is_own)
 			return true;
 	return false;
 }
 
-static bool branches_to(const struct planner *planner, uint32_t function, uint32_t target)
+/*
+ * If most of its many callers use the allocator's variables, they have its fast path inlined, and
+ * the entry point is only where they go when that fails.
+ */
+static bool is_behind_inlined_code(const struct planner *planner, uint32_t function)
 {
-	struct ht_references references = ht_code_graph_references(planner->graph, function);
-	for (size_t i = 0; i < references.count; i++)
-		if (references.items[i].function == target &&
-		    ht_reference_is_branch(&references.items[i]))
-			return true;
-	return false;
-}
-
-/* Whether the function is, or calls, most of the inner functions that this entry point calls. */
-static bool resembles(const struct planner *planner, uint32_t function, uint32_t entry)
-{
-	struct ht_references references = ht_code_graph_references(planner->graph, entry);
-	size_t inner = 0, shared = 0;
-	for (size_t i = 0; i < references.count; i++) {
-		uint32_t callee = references.items[i].function;
-		if (!ht_reference_is_branch(&references.items[i]) || kind_of(planner, callee) ||
-		    !ht_is_member(planner->members, callee))
-			continue;
-		inner++;
-		shared += callee == function || branches_to(planner, function, callee);
+	struct ht_users users = ht_code_graph_users(planner->graph, function);
+	size_t inlined = 0;
+	for (size_t i = 0; users.count > MANY_USERS && i < SAMPLED_USERS; i++) {
+		uint32_t user = users.items[i * users.count / SAMPLED_USERS];
+		inlined += user != HT_NO_FUNCTION && ht_uses_core_variable(planner->members, user);
 	}
-	return 2 * shared > inner;
+	return inlined > SAMPLED_USERS / 2;
 }
 
-/* Such as mi_heap_malloc, which no trial can call, or the slow path of an inlined mi_malloc. */
-static bool may_be_unknown_entry(const struct planner *planner, uint32_t function)
-{
-	const struct ht_members *members = planner->members;
-	if (!members->of[function].is_tried)
-		return false;
-	if (members->of[function].named_kind)
-		return true;
-	for (size_t i = 0; i < members->list.count; i++)
-		if (kind_of(planner, members->list.items[i]) &&
-		    resembles(planner, function, members->list.items[i]))
-			return true;
-	return false;
-}
-
+/* As from a function's cold part, which the compiler has put elsewhere. */
 static bool is_entered_midway(const struct planner *planner, const struct ht_moved_code *moved)
 {
-	for (size_t i = 0; i < planner->members->list.count + planner->own.count; i++) {
-		size_t count = planner->members->list.count;
-		uint32_t user =
-			i < count ? planner->members->list.items[i] : planner->own.items[i - count];
+	for (uint32_t user = 0; user < planner->graph->count; user++) {
+		if (!planner->roles[user].is_own && !ht_is_member(planner->members, user))
+			continue;
 		struct ht_references references = ht_code_graph_references(planner->graph, user);
-		for (size_t j = 0; j < references.count; j++)
-			if (ht_is_inside_jump(moved, references.items[j].target))
+		for (size_t i = 0; i < references.count; i++)
+			if (ht_is_inside_jump(moved, references.items[i].target))
 				return true;
 	}
 	return false;
@@ -167,7 +63,7 @@ static bool add_entry(struct planner *planner, uint32_t function)
 	struct ht_function_bounds bounds = ht_code_graph_bounds(planner->graph, function);
 	struct ht_entry_plan *plan = planner->plan;
 	struct ht_planned_entry entry = { .start = (uint32_t)bounds.start,
-					  .kind = (uint8_t)kind_of(planner, function) };
+					  .kind = planner->roles[function].kind };
 	if (plan->entry_count == HT_MAX_PLANNED_ENTRIES ||
 	    !ht_move_prologue(binary, bounds, &entry.moved) ||
 	    is_entered_midway(planner, &entry.moved))
@@ -176,30 +72,39 @@ static bool add_entry(struct planner *planner, uint32_t function)
 	entry.hash =
 		ht_hash_bytes((const char *)ht_binary_at(binary, entry.start).data, entry.size);
 	plan->entries[plan->entry_count++] = entry;
-	planner->of[function].leads_to_stub = true;
+	planner->leads_to_detour[function] = true;
 	return true;
 }
 
+/* Every entry point must be redirected. A tripwire is only one of the checks, and can be left out.
+ */
 static enum ht_search_step add_entries(struct planner *planner)
 {
-	const struct ht_members *members = planner->members;
 	bool allocates = false, releases = false;
-	for (size_t i = 0; i < members->list.count; i++) {
-		uint32_t function = members->list.items[i];
-		enum ht_entry_kind kind = kind_of(planner, function);
+	for (uint32_t function = 0; function < planner->graph->count; function++) {
+		enum ht_entry_kind kind = planner->roles[function].kind;
 		if (!kind || !has_other_users(planner, function))
 			continue;
+		if (is_behind_inlined_code(planner, function))
+			return HT_SEARCH_FOUND_NOTHING;
 		if (!add_entry(planner, function))
 			return HT_SEARCH_CANNOT_MOVE;
 		*(kind == HT_ENTRY_FREE ? &releases : &allocates) = true;
 	}
-	for (size_t i = 0; i < members->list.count; i++) {
-		uint32_t function = members->list.items[i];
-		if (!kind_of(planner, function) && has_other_users(planner, function) &&
-		    may_be_unknown_entry(planner, function))
+	for (uint32_t function = 0; function < planner->graph->count; function++)
+		if (planner->roles[function].is_tripwire && has_other_users(planner, function))
 			add_entry(planner, function);
-	}
 	return allocates && releases ? HT_SEARCH_PLANNED : HT_SEARCH_FOUND_NOTHING;
+}
+
+static bool jumps_toward_detour(const struct planner *planner, uint32_t function)
+{
+	struct ht_references references = ht_code_graph_references(planner->graph, function);
+	for (size_t i = 0; i < references.count; i++)
+		if (references.items[i].kind == HT_REFERENCE_JUMP &&
+		    planner->leads_to_detour[references.items[i].function])
+			return true;
+	return false;
 }
 
 /* A tail call keeps the return address of the call before it. */
@@ -207,16 +112,12 @@ static void follow_tail_calls(struct planner *planner)
 {
 	for (bool has_grown = true; has_grown;) {
 		has_grown = false;
-		for (size_t i = 0; i < planner->own.count; i++) {
-			uint32_t function = planner->own.items[i];
-			struct ht_references references =
-				ht_code_graph_references(planner->graph, function);
-			for (size_t j = 0;
-			     !planner->of[function].leads_to_stub && j < references.count; j++)
-				if (references.items[j].kind == HT_REFERENCE_JUMP &&
-				    planner->of[references.items[j].function].leads_to_stub)
-					has_grown = planner->of[function].leads_to_stub = true;
-		}
+		for (uint32_t function = 0; function < planner->graph->count; function++)
+			if ((planner->roles[function].is_own ||
+			     ht_is_member(planner->members, function)) &&
+			    !planner->leads_to_detour[function] &&
+			    jumps_toward_detour(planner, function))
+				has_grown = planner->leads_to_detour[function] = true;
 	}
 }
 
@@ -225,14 +126,14 @@ static bool list_own_calls(struct planner *planner)
 	struct ht_entry_plan *plan = planner->plan;
 	follow_tail_calls(planner);
 	for (uint32_t function = 0; function < planner->graph->count; function++) {
-		if (!planner->of[function].is_own)
+		if (!planner->roles[function].is_own)
 			continue;
 		struct ht_references references =
 			ht_code_graph_references(planner->graph, function);
 		for (size_t i = 0; i < references.count; i++) {
 			const struct ht_reference *call = &references.items[i];
 			if (call->kind != HT_REFERENCE_CALL ||
-			    !planner->of[call->function].leads_to_stub)
+			    !planner->leads_to_detour[call->function])
 				continue;
 			if (plan->own_call_count == HT_MAX_OWN_CALLS)
 				return false;
@@ -244,10 +145,9 @@ static bool list_own_calls(struct planner *planner)
 
 enum ht_search_step ht_make_plan(const struct ht_members *members, struct ht_entry_plan *plan)
 {
-	struct planner planner = { .members = members, .graph = members->graph, .plan = plan };
-	planner.of = ht_finder_zeros(planner.graph->count, sizeof(*planner.of));
+	struct planner planner = { members, members->graph, ht_assign_roles(members),
+				   ht_finder_zeros(members->graph->count, sizeof(bool)), plan };
 	memset(plan, 0, sizeof(*plan));
-	find_own_functions(&planner);
 	enum ht_search_step step = add_entries(&planner);
 	return step != HT_SEARCH_PLANNED || list_own_calls(&planner) ? step
 								     : HT_SEARCH_FOUND_NOTHING;

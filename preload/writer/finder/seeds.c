@@ -4,14 +4,15 @@
 #include "preload/writer/finder/memory.h"
 
 static const struct allocator_traits {
-	const char *message; /* How some text begins that only its own code uses. */
 	const char *prefixes[3];
+	const char *message; /* How some text begins that only its own C code uses. */
+	bool is_of_slow_path;
 } families[HT_FAMILY_COUNT] = {
-	[HT_FAMILY_JEMALLOC] = { "<jemalloc>: ", { "je_", "_rjem_" } },
-	[HT_FAMILY_MIMALLOC] = { "unable to allocate memory (%zu bytes)", { "mi_" } },
-	[HT_FAMILY_TCMALLOC] = { NULL, { "tc_", "" } },
-	[HT_FAMILY_TBBMALLOC] = { NULL, { "scalable_" } },
-	[HT_FAMILY_OTHER] = { NULL, { "" } },
+	[HT_FAMILY_JEMALLOC] = { { "je_", "_rjem_" }, "<jemalloc>: Error in", false },
+	[HT_FAMILY_MIMALLOC] = { { "mi_" }, "unable to allocate memory (%zu bytes)", true },
+	[HT_FAMILY_TCMALLOC] = { .prefixes = { "tc_", "" } },
+	[HT_FAMILY_TBBMALLOC] = { .prefixes = { "scalable_" } },
+	[HT_FAMILY_OTHER] = { .prefixes = { "" } },
 };
 
 /* Without their prefix. Any other entry point, such as operator new, is known by what it does. */
@@ -51,19 +52,20 @@ static const struct function_name {
 
 struct message_search {
 	const struct ht_code_graph *graph;
-	const char *message;
+	const struct allocator_traits *traits;
 	struct ht_seeds *seeds;
 };
 
 static bool add_message_user(void *context, struct ht_address_load load)
 {
 	const struct message_search *search = context;
-	struct ht_bytes message = { (const uint8_t *)search->message, strlen(search->message) };
+	struct ht_bytes message = { (const uint8_t *)search->traits->message,
+				    strlen(search->traits->message) };
 	struct ht_bytes text = ht_binary_at(search->graph->binary, load.target);
 	if (!ht_bytes_equal(ht_bytes_slice(text, 0, message.size), message))
 		return true;
 	struct ht_seed seed = { ht_code_graph_function_at(search->graph, load.last),
-				HT_ENTRY_UNKNOWN, true };
+				HT_ENTRY_UNKNOWN, true, search->traits->is_of_slow_path };
 	return seed.function == HT_NO_FUNCTION || ht_array_push(&search->seeds->list, seed);
 }
 
@@ -94,7 +96,7 @@ static void add_named(struct ht_seeds *seeds, const struct allocator_traits *tra
 	bool is_certain = name && !name->is_derived;
 	if (name || (name = look_up(symbol, "")))
 		ht_finder_needs(ht_array_push(
-			&seeds->list, (struct ht_seed){ function, name->kind, is_certain }));
+			&seeds->list, (struct ht_seed){ function, name->kind, is_certain, false }));
 }
 
 struct ht_seeds ht_find_seeds(const struct ht_code_graph *graph, const struct ht_symtab *symbols,
@@ -103,7 +105,7 @@ struct ht_seeds ht_find_seeds(const struct ht_code_graph *graph, const struct ht
 	const struct allocator_traits *traits = &families[family];
 	struct ht_seeds seeds = { 0 };
 	if (traits->message && graph->count)
-		add_message_users(&(struct message_search){ graph, traits->message, &seeds });
+		add_message_users(&(struct message_search){ graph, traits, &seeds });
 	for (size_t i = 0; i < symbols->ranges.list.count; i++) {
 		const struct ht_interval *range = &symbols->ranges.list.items[i];
 		uint32_t function = ht_index_map_get(&graph->starts, range->start);

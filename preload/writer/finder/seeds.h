@@ -10,6 +10,7 @@ struct ht_seed {
 	enum ht_entry_kind named_kind;
 	/* It is surely the allocator's. If not, it only has a name that any library may use. */
 	bool is_certain;
+	bool is_slow_path; /* Every way to allocate calls it, whenever a cache is empty. */
 };
 
 struct ht_seeds {

@@ -12,6 +12,5 @@ struct ht_function_uses {
 	HT_ARRAY(struct ht_function_use) list;
 };
 
-/* The graph needs only its functions, `starts` and `stubs`. This also fills in its `slots` and
- * `imports`. */
+/* The graph needs only its functions, `starts` and `stubs`. This fills in its other maps. */
 struct ht_function_uses ht_find_function_uses(struct ht_code_graph *graph);

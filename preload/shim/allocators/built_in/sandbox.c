@@ -15,7 +15,9 @@
 #include "preload/shim/base/system.h"
 
 enum {
-	CPU_LIMIT_MS = 50,  /* A real entry point's test takes about 2 ms. */
+	/* A real entry point takes about 2 ms. The kernel's time varies more, so it gets more. */
+	USER_LIMIT_MS = 30,
+	TOTAL_LIMIT_MS = 500,
 	NOT_CONFINED = 100, /* An exit status. */
 	PRETENDED_TID = 1 << 22,
 };
@@ -105,6 +107,7 @@ static bool take_over_signals(void)
 		{ SIGFPE, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
 		{ SIGTRAP, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
 		{ SIGSYS, { .sa_sigaction = on_system_call, .sa_flags = SA_NODEFER | SA_SIGINFO } },
+		{ SIGVTALRM, { .sa_handler = on_timeout } },
 		{ SIGPROF, { .sa_handler = on_timeout } },
 	};
 	uint64_t blocked = UINT64_MAX;
@@ -113,10 +116,12 @@ static bool take_over_signals(void)
 			return false;
 		blocked &= ~ht_signal_bit(handlers[i].number);
 	}
-	struct itimerval limit = { .it_value.tv_usec = CPU_LIMIT_MS * 1000L };
+	struct itimerval user = { .it_value.tv_usec = USER_LIMIT_MS * 1000L };
+	struct itimerval total = { .it_value.tv_usec = TOTAL_LIMIT_MS * 1000L };
 	return ht_program_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL,
 				  sizeof(blocked)) == 0 &&
-	       setitimer(ITIMER_PROF, &limit, NULL) == 0;
+	       setitimer(ITIMER_VIRTUAL, &user, NULL) == 0 &&
+	       setitimer(ITIMER_PROF, &total, NULL) == 0;
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))

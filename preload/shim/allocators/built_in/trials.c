@@ -142,7 +142,8 @@ static bool allocates(const struct trial_call *trial, size_t size)
 		}
 	}
 	/* Size classes are at most 25% apart, and an aligned block may have some padding. */
-	return least_gap >= size && (trial->is_named || least_gap <= size + size / 4 + 32);
+	size_t slack = form->is_for_pages ? size / 2 : size / 4 + 32;
+	return least_gap >= size && (trial->is_named || least_gap <= size + slack);
 }
 
 static bool releases(const struct trial_call *trial)
@@ -164,7 +165,8 @@ static bool releases(const struct trial_call *trial)
 static bool resizes_in_place(const struct trial_call *trial)
 {
 	size_t size = (size_t)SMALL_SIZE * PAGE_SCALE;
-	uintptr_t block = supply(2 * size);
+	/* If it were full of text, strnlen would pass. */
+	uintptr_t block = (uintptr_t)memset((void *)supply(2 * size), 0, 2 * size);
 	size_t before = call(trial, block, SIZE_MAX), after = call(trial, block, size);
 	return before - 2 * size < size && after - size < size / 2;
 }
