@@ -49,8 +49,15 @@ enum {
 		40, /* In a detour, the address of the rest of the function follows them. */
 };
 
+/* A function as the module's file has it. A debugger may have changed it in memory. */
+struct ht_function_print {
+	uint32_t start;
+	uint32_t size;
+	uint64_t hash; /* From ht_hash_bytes(). */
+};
+
 struct ht_entry_candidate {
-	uint32_t address;
+	struct ht_function_print function;
 	uint8_t named_kind; /* What its name says, if it has one that we know. */
 	uint8_t kind;	    /* What the shim has seen it do. */
 	bool was_tried;	    /* In an earlier round, with another supplier or none. */
@@ -79,10 +86,8 @@ struct ht_moved_code {
 };
 
 struct ht_planned_entry {
+	struct ht_function_print function;
 	struct ht_moved_code moved;
-	uint32_t start;
-	uint32_t size;
-	uint64_t hash; /* ht_hash_bytes() of those bytes of the module. */
 	uint8_t kind;
 };
 

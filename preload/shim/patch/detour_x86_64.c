@@ -31,19 +31,28 @@ static bool fits(intptr_t distance)
 	return distance == (int32_t)distance;
 }
 
+static struct ht_segment segment_of(const struct dl_phdr_info *module,
+				    const struct ht_function_print *function)
+{
+	return ht_segment_holding(module, (const char *)module->dlpi_addr + function->start,
+				  function->size, PF_X);
+}
+
+bool ht_is_unchanged(const struct dl_phdr_info *module, const struct ht_function_print *function)
+{
+	const char *code = (const char *)module->dlpi_addr + function->start;
+	return segment_of(module, function).flags == (PF_R | PF_X) &&
+	       ht_hash_bytes(code, function->size) == function->hash;
+}
+
 /* The entries must also be in one segment, since that is what ht_patch_code() can unprotect. */
 static bool is_as_planned(const struct dl_phdr_info *module, const struct ht_entry_plan *plan)
 {
-	uintptr_t first_segment = 0;
-	for (size_t i = 0; i < plan->entry_count; i++) {
-		const struct ht_planned_entry *entry = &plan->entries[i];
-		const char *code = (const char *)module->dlpi_addr + entry->start;
-		struct ht_segment segment = ht_segment_holding(module, code, entry->size, PF_X);
-		first_segment = i ? first_segment : segment.start;
-		if (segment.flags != (PF_R | PF_X) || segment.start != first_segment ||
-		    ht_hash_bytes(code, entry->size) != entry->hash)
+	uintptr_t segment = segment_of(module, &plan->entries[0].function).start;
+	for (size_t i = 0; i < plan->entry_count; i++)
+		if (!ht_is_unchanged(module, &plan->entries[i].function) ||
+		    segment_of(module, &plan->entries[i].function).start != segment)
 			return false;
-	}
 	return true;
 }
 

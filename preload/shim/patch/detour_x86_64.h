@@ -40,6 +40,9 @@ struct ht_detour_table {
 	struct ht_detour detours[];
 };
 
+/* Whether the module's code has the function just as its file does. */
+bool ht_is_unchanged(const struct dl_phdr_info *module, const struct ht_function_print *function);
+
 enum ht_detour_result {
 	HT_DETOURS_INSTALLED,
 	HT_DETOURS_STALE,   /* The module's code is not what the plan was made for. */

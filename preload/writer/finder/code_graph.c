@@ -97,6 +97,15 @@ struct ht_function_bounds ht_code_graph_bounds(const struct ht_code_graph *graph
 	return graph->functions[function].bounds;
 }
 
+struct ht_function_print ht_code_graph_print(const struct ht_code_graph *graph, uint32_t function)
+{
+	struct ht_function_bounds bounds = graph->functions[function].bounds;
+	const char *code = (const char *)ht_binary_at(graph->binary, bounds.start).data;
+	uint32_t size = (uint32_t)(bounds.end - bounds.start);
+	return (struct ht_function_print){ (uint32_t)bounds.start, size,
+					   ht_hash_bytes(code, size) };
+}
+
 struct ht_users ht_code_graph_users(const struct ht_code_graph *graph, uint32_t function)
 {
 	const struct ht_graph_function *used = &graph->functions[function];

@@ -11,6 +11,7 @@
 #include "common/base/index_map.h"
 #include "common/symbols/code/binary.h"
 #include "common/symbols/elf/eh_frame.h"
+#include "preload/protocol/entry_search.h"
 
 /* Functions are numbered in order of address. This stands for data, and for any other code. */
 #define HT_NO_FUNCTION UINT32_MAX
@@ -61,6 +62,7 @@ void ht_code_graph_link(struct ht_code_graph *graph);
 uint32_t ht_code_graph_function_at(const struct ht_code_graph *graph, uint64_t address);
 struct ht_function_bounds ht_code_graph_bounds(const struct ht_code_graph *graph,
 					       uint32_t function);
+struct ht_function_print ht_code_graph_print(const struct ht_code_graph *graph, uint32_t function);
 /*
  * A function that is exported, or that data points to, has the user HT_NO_FUNCTION. Being a
  * constructor or a destructor does not count.

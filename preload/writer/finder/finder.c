@@ -32,7 +32,7 @@ static void try_in_program(struct ht_entry_candidates *candidates)
 	while (shared->request.asked == asked)
 		ht_futex_wait(&shared->request.asked, asked, 100L * HT_NS_PER_MS);
 	if (shared->step != HT_SEARCH_TRIED) {
-		answer(shared, HT_SEARCH_SANDBOXED);
+		answer(shared, HT_SEARCH_FAILED);
 		_exit(EXIT_SUCCESS);
 	}
 	for (size_t i = 0; i < candidates->count; i++)

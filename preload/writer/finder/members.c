@@ -124,7 +124,7 @@ static bool list_candidates(const struct ht_members *members, struct ht_entry_ca
 		if (ret->count == HT_MAX_CANDIDATES)
 			return false;
 		ret->items[ret->count++] = (struct ht_entry_candidate){
-			.address = (uint32_t)ht_code_graph_bounds(members->graph, function).start,
+			.function = ht_code_graph_print(members->graph, function),
 			.named_kind = members->of[function].named_kind,
 			.kind = members->of[function].kind,
 			.was_tried = members->of[function].was_tried,
@@ -137,8 +137,8 @@ static void take_results(struct ht_members *members, const struct ht_entry_candi
 {
 	for (size_t i = 0; i < candidates->count; i++) {
 		struct ht_entry_candidate candidate = candidates->items[i];
-		struct ht_member *member =
-			&members->of[ht_code_graph_function_at(members->graph, candidate.address)];
+		struct ht_member *member = &members->of[ht_code_graph_function_at(
+			members->graph, candidate.function.start)];
 		member->was_tried = member->is_tried = true;
 		member->kind = candidate.kind;
 	}

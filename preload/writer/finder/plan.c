@@ -1,7 +1,5 @@
 #include "preload/writer/finder/plan.h"
 
-#include <sys/param.h>
-
 #include "preload/writer/finder/memory.h"
 #include "preload/writer/finder/prologue.h"
 #include "preload/writer/finder/roles.h"
@@ -62,15 +60,12 @@ static bool add_entry(struct planner *planner, uint32_t function)
 	const struct ht_binary *binary = planner->graph->binary;
 	struct ht_function_bounds bounds = ht_code_graph_bounds(planner->graph, function);
 	struct ht_entry_plan *plan = planner->plan;
-	struct ht_planned_entry entry = { .start = (uint32_t)bounds.start,
+	struct ht_planned_entry entry = { .function = ht_code_graph_print(planner->graph, function),
 					  .kind = planner->roles[function].kind };
 	if (plan->entry_count == HT_MAX_PLANNED_ENTRIES ||
 	    !ht_move_prologue(binary, bounds, &entry.moved) ||
 	    is_entered_midway(planner, &entry.moved))
 		return false;
-	entry.size = (uint32_t)MAX(bounds.end, entry.moved.rest) - entry.start;
-	entry.hash =
-		ht_hash_bytes((const char *)ht_binary_at(binary, entry.start).data, entry.size);
 	plan->entries[plan->entry_count++] = entry;
 	planner->leads_to_detour[function] = true;
 	return true;

@@ -26,7 +26,9 @@ static const struct ht_redirection_obstacle
 		  "remove any breakpoints and probes from the allocator" },
 	unreadable = { "its file could not be analyzed", NULL },
 	sandboxed = { "its functions could not be tried in a sandbox",
-		      "run it once with /proc mounted and without a seccomp filter" },
+		      "trace it once with /proc mounted and outside any sandbox, since the result "
+		      "is cached" },
+	filtered = { "the program has installed a seccomp filter", "load the library before that" },
 	unverified = { "its entry points could not be identified",
 		       KEEP_SYMBOLS ", or with the system's malloc" },
 	unmovable = { "one of its entry points leaves no room for a jump", NULL };
@@ -40,18 +42,43 @@ static enum ht_search_step ask(enum ht_search_step step)
 	return ht_await_answer(&search->request) ? search->step : HT_SEARCH_FAILED;
 }
 
-static enum ht_search_step find_plan(const struct ht_allocator_candidate *candidate)
+/* A breakpoint would make an entry point fail, and the plan without it would be cached. */
+static const struct ht_redirection_obstacle *try_candidates(const struct dl_phdr_info *module,
+							    struct ht_entry_candidates *candidates)
+{
+	for (size_t i = 0; i < candidates->count; i++)
+		if (!ht_is_unchanged(module, &candidates->items[i].function))
+			return &stale;
+	return ht_try_candidates(module->dlpi_addr, candidates) ? NULL : &sandboxed;
+}
+
+/* This and the next two return NULL on success. The plan is then in the control block. */
+static const struct ht_redirection_obstacle *
+find_plan(const struct ht_allocator_candidate *candidate)
 {
 	struct ht_entry_search *search = &ht_control->search;
-	if (!ht_modules_describe(&candidate->image.info, &search->module))
-		return HT_SEARCH_FAILED;
+	const struct dl_phdr_info *module = &candidate->image.info;
+	if (!ht_modules_describe(module, &search->module))
+		return &unreadable;
 	search->family = candidate->family;
-	uintptr_t bias = candidate->image.info.dlpi_addr;
+	const struct ht_redirection_obstacle *obstacle = NULL;
 	enum ht_search_step step = ask(HT_SEARCH_BEGIN);
-	while (step == HT_SEARCH_TRY)
-		step = ask(ht_try_candidates(bias, &search->candidates) ? HT_SEARCH_TRIED
-									: HT_SEARCH_CANNOT_TRY);
-	return step;
+	while (step == HT_SEARCH_TRY) {
+		obstacle = try_candidates(module, &search->candidates);
+		step = ask(obstacle ? HT_SEARCH_CANNOT_TRY : HT_SEARCH_TRIED);
+	}
+	switch (step) {
+	case HT_SEARCH_PLANNED:
+		return NULL;
+	case HT_SEARCH_FOUND_NOTHING:
+		return &unverified;
+	case HT_SEARCH_CANNOT_MOVE:
+		return &unmovable;
+	case HT_SEARCH_SANDBOXED:
+		return &filtered;
+	default:
+		return obstacle ? obstacle : &unreadable;
+	}
 }
 
 static const struct ht_redirection_obstacle *install(const struct dl_phdr_info *module,
@@ -69,7 +96,6 @@ static const struct ht_redirection_obstacle *install(const struct dl_phdr_info *
 	}
 }
 
-/* Returns NULL on success. */
 static const struct ht_redirection_obstacle *
 redirect(const struct ht_allocator_candidate *candidate)
 {
@@ -77,18 +103,8 @@ redirect(const struct ht_allocator_candidate *candidate)
 		return &too_late;
 	if (!ht_settings.may_patch)
 		return &forbidden;
-	switch (find_plan(candidate)) {
-	case HT_SEARCH_PLANNED:
-		return install(&candidate->image.info, &ht_control->search.plan);
-	case HT_SEARCH_FOUND_NOTHING:
-		return &unverified;
-	case HT_SEARCH_CANNOT_MOVE:
-		return &unmovable;
-	case HT_SEARCH_SANDBOXED:
-		return &sandboxed;
-	default:
-		return &unreadable;
-	}
+	const struct ht_redirection_obstacle *obstacle = find_plan(candidate);
+	return obstacle ? obstacle : install(&candidate->image.info, &ht_control->search.plan);
 }
 
 static void start_checks(const struct ht_allocator_candidate *candidate)

@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -18,6 +19,9 @@ enum {
 	/* A real entry point takes about 2 ms. The kernel's time varies more, so it gets more. */
 	USER_LIMIT_MS = 30,
 	TOTAL_LIMIT_MS = 500,
+	TICK_MS = 4,
+	/* A memset with a wild length could otherwise fill an arena, and exhaust the cgroup. */
+	MAX_PAGE_FAULTS = 8192,
 	NOT_CONFINED = 100, /* An exit status. */
 	PRETENDED_TID = 1 << 22,
 };
@@ -40,6 +44,7 @@ bool ht_sandbox_prepare(const void *kept)
 {
 	/* The disposable child's own timer would take its waiting for a deadlock. */
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	ht_program_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1); /* So that a fault is one page. */
 	bool has_failed = false;
 	kept_memory = kept;
 	return ht_visit_mappings(unmap_if_shared, &has_failed) && !has_failed && kept_mapping.end;
@@ -56,6 +61,15 @@ static void on_timeout(int number)
 {
 	(void)number;
 	end_copy(0);
+}
+
+static void on_tick(int number)
+{
+	static unsigned ticks;
+	struct rusage usage = { 0 };
+	ht_program_syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+	if (++ticks == TOTAL_LIMIT_MS / TICK_MS || usage.ru_minflt > MAX_PAGE_FAULTS)
+		on_timeout(number);
 }
 
 static void on_crash(int number)
@@ -108,7 +122,7 @@ static bool take_over_signals(void)
 		{ SIGTRAP, { .sa_handler = on_crash, .sa_flags = SA_NODEFER } },
 		{ SIGSYS, { .sa_sigaction = on_system_call, .sa_flags = SA_NODEFER | SA_SIGINFO } },
 		{ SIGVTALRM, { .sa_handler = on_timeout } },
-		{ SIGPROF, { .sa_handler = on_timeout } },
+		{ SIGPROF, { .sa_handler = on_tick } },
 	};
 	uint64_t blocked = UINT64_MAX;
 	for (size_t i = 0; i < HT_COUNT(handlers); i++) {
@@ -117,11 +131,11 @@ static bool take_over_signals(void)
 		blocked &= ~ht_signal_bit(handlers[i].number);
 	}
 	struct itimerval user = { .it_value.tv_usec = USER_LIMIT_MS * 1000L };
-	struct itimerval total = { .it_value.tv_usec = TOTAL_LIMIT_MS * 1000L };
+	struct itimerval ticks = { { .tv_usec = TICK_MS * 1000L }, { .tv_usec = TICK_MS * 1000L } };
 	return ht_program_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL,
 				  sizeof(blocked)) == 0 &&
 	       setitimer(ITIMER_VIRTUAL, &user, NULL) == 0 &&
-	       setitimer(ITIMER_PROF, &total, NULL) == 0;
+	       setitimer(ITIMER_PROF, &ticks, NULL) == 0;
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -146,6 +160,7 @@ static bool install_filter(void)
 		ALLOW(sched_getaffinity),
 		ALLOW(getcpu),
 		ALLOW(sysinfo),
+		ALLOW(getrusage),
 		ALLOW(rt_sigreturn),
 		ALLOW(exit),
 		BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),

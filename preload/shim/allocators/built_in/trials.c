@@ -200,8 +200,8 @@ static int try_forms(const void *argument)
 {
 	const struct staged_trial *trial = argument;
 	for (size_t i = 0; i < HT_COUNT(forms); i++) {
-		struct trial_call attempt = { current.bias + trial->candidate->address, &forms[i],
-					      trial->candidate->named_kind };
+		struct trial_call attempt = { current.bias + trial->candidate->function.start,
+					      &forms[i], trial->candidate->named_kind };
 		if (may_have_form(trial, &forms[i]) && ht_sandbox_attempt(passes, &attempt))
 			return (int)i + 1;
 	}
@@ -232,10 +232,10 @@ static bool is_undecided(const struct ht_entry_candidate *candidate, enum trial_
 
 static bool try_all(struct ht_entry_candidates *candidates)
 {
-	struct ht_entry_candidate supplier = { .address = candidates->supplier,
+	struct ht_entry_candidate supplier = { .function.start = candidates->supplier,
 					       .named_kind = HT_ENTRY_MALLOC };
-	current.supplier = (struct trial_call){ .function = current.bias + supplier.address };
-	if (supplier.address && !find_form(&supplier, WITH_NUMBERS, &current.supplier.form))
+	current.supplier = (struct trial_call){ .function = current.bias + candidates->supplier };
+	if (candidates->supplier && !find_form(&supplier, WITH_NUMBERS, &current.supplier.form))
 		return false;
 	for (size_t i = 0; i < candidates->count; i++) {
 		struct ht_entry_candidate *candidate = &candidates->items[i];
