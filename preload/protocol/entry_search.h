@@ -29,6 +29,7 @@ enum ht_allocator_family {
 enum ht_entry_kind {
 	HT_ENTRY_UNKNOWN, /* In a plan, this is a *tripwire*: a call of it means missed blocks. */
 	HT_ENTRY_MALLOC,
+	HT_ENTRY_VALLOC,
 	HT_ENTRY_CALLOC,
 	HT_ENTRY_MEMALIGN,
 	HT_ENTRY_POSIX_MEMALIGN,
@@ -108,6 +109,7 @@ enum ht_search_step {
 	HT_SEARCH_TRY,
 	HT_SEARCH_PLANNED,
 	HT_SEARCH_FOUND_NOTHING,
+	HT_SEARCH_INLINED,
 	HT_SEARCH_CANNOT_MOVE, /* An entry point begins with instructions that must stay. */
 	HT_SEARCH_SANDBOXED,
 	HT_SEARCH_FAILED,

@@ -5,16 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from allocators.builds import (ENTRIES, HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, built,
-                               hookless_jemalloc, plugin, preloading, renamed_mimalloc,
-                               static_jemalloc, static_tcmalloc, with_own_malloc)
+from allocators.builds import (ENTRIES, HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, SCRIPTED_API,
+                               built, hookless_jemalloc, plugin, prefixed_jemalloc, preloading,
+                               renamed_mimalloc, static_jemalloc, static_tcmalloc, with_own_malloc)
 from allocators.figures import check_known_figures, check_own_entries, innermost
 from lib import support
 from lib.harness import finished
 
 SITES = {"allocate", "resize", "work", "reallocarray", "mi_reallocarray"}
-BUMP = [f"-D{name}=bump_{name}" for name in
-        "malloc calloc realloc free memalign aligned_alloc valloc posix_memalign".split()]
+STANDARD = "malloc calloc realloc free memalign aligned_alloc valloc posix_memalign".split()
 
 
 def stripped(program):
@@ -37,8 +36,34 @@ def test_stripped_jemalloc_without_hooks(is_fixed):
 
 
 def test_jemalloc_with_background_threads(tmp_path):
+    support.trace(built("allocators/programs/background_threads.c", *static_jemalloc()))
     check_known_figures(built(KNOWN_FIGURES, *hookless_jemalloc()), "jemalloc",
                         MALLOC_CONF="background_thread:true", XDG_CACHE_HOME=tmp_path)
+
+
+def test_jemalloc_that_checks_the_sizes_of_releases(tmp_path):
+    program = built(ENTRIES, "-DJEMALLOC", *hookless_jemalloc())
+    check_own_entries(program, "jemalloc", MALLOC_CONF="junk:true", XDG_CACHE_HOME=tmp_path)
+
+
+def test_two_allocators_in_one_module():
+    """Any library that exports tc_malloc counts as having tcmalloc in it."""
+    names = [f"-D{name}=tc_{name}" for name in STANDARD]
+    second = built(OWN_MALLOC, "-c", "-fPIC", "-fno-builtin", *names, name="second.o")
+    library = plugin("tc_malloc", "tc_free", second, "-Wl,-u,own_malloc", *prefixed_jemalloc())
+    support.trace(built(HOST), library,
+                  env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=16384"})
+    recording = finished()
+    assert recording.calls("plugin_work") == 100
+    assert {name.split()[0] for name in recording.records["#allocator"]} == \
+        {"glibc", "jemalloc", "tcmalloc"}
+
+
+def test_the_first_arena_is_not_taken_for_the_shims():
+    support.trace(built(SCRIPTED_API), "keep=30000",
+                  env=preloading(renamed_mimalloc()[1], support.SHIM))
+    report = support.analyze("--memory")
+    assert float(re.search(r"([\d.]+) MB +heaptrace's own", report)[1]) < 15, report
 
 
 @pytest.mark.parametrize("allocator, flags", [("tcmalloc", static_tcmalloc),
@@ -91,7 +116,8 @@ def test_the_programs_own_hooks_work_and_the_setting_forbids_any_change():
 
 
 def bump_functions():
-    return built(OWN_MALLOC, "-c", "-fno-builtin", *BUMP, name="bump.o")
+    names = [f"-D{name}=bump_{name}" for name in STANDARD]
+    return built(OWN_MALLOC, "-c", "-fno-builtin", *names, name="bump.o")
 
 
 def with_odd_prologues(source, *flags):
@@ -146,12 +172,24 @@ def test_a_heap_of_its_own_is_warned_of_by_the_report_and_the_launcher():
     assert "heap of its own" in warning and warning in " ".join(launched.stderr.split())
 
 
-def test_an_inlined_fast_path_leaves_the_program_untouched():
-    source = Path("inlined.c").resolve()
-    source.write_text(f'#include "{support.TESTS / OWN_MALLOC}"\n' + "".join(
-        f"void *take{i}(void) {{ return used % 4096 ? arena + (used += {i}) : malloc({i}); }}\n"
-        for i in range(300)))
-    support.trace(built(KNOWN_FIGURES, source, "-fno-builtin", "-fno-inline"))
+@pytest.mark.parametrize("flags", [(), ("-O1",), ("-march=native",)])
+def test_a_caller_that_knows_which_registers_malloc_changes(flags):
+    program = built("allocators/programs/same_file_malloc.c", "-fno-builtin", *flags)
+    assert support.trace(program).stdout == support.run(program).stdout
+    recording = finished()
+    assert (recording.calls(), recording.live_blocks()) == (1000, 0)
+    assert not recording.records["#warning"]
+
+
+def test_a_malloc_that_is_inlined_is_warned_of():
+    support.trace(built("allocators/programs/same_file_malloc.c", "-fno-builtin", "-DINLINE"))
+    assert "the compiler has inlined it" in finished().records["#warning"][0]
+
+
+def test_an_inlined_fast_path_of_jemalloc_leaves_it_to_the_hooks():
+    inliner = (support.TESTS / "allocators/programs/inlined_malloc.c", "-rdynamic")
+    check_totals(built(KNOWN_FIGURES, *inliner, *static_jemalloc()), "jemalloc")
+    support.trace(built(KNOWN_FIGURES, *inliner, *hookless_jemalloc()))
     recording = finished()
     assert recording.calls("allocate") == 0
     assert "link-time optimization" in recording.records["#warning"][0]

@@ -1,5 +1,7 @@
 #include "preload/shim/allocators/allocators.h"
 
+#include <sys/single_threaded.h>
+
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/unknown_entries.h"
@@ -53,15 +55,32 @@ static enum ht_allocator_verdict ask_backends(struct ht_allocator_candidate *can
 	return verdict;
 }
 
-static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
+static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *module)
 {
-	const struct ht_image *image = &candidate->image;
+	const struct ht_image *image = &module->image;
 	ht_api_connect(image);
 	if (ht_settings.libc_only || ht_image_is_shim(image) || ht_image_is_c_library(image))
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_unknown_entries_check(image);
-	candidate->family = ht_recognize_allocator(image, &candidate->jemalloc);
-	return ask_backends(candidate);
+	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
+	/* The last turn is for a module with none of them, in which a back end may see more. */
+	for (enum ht_allocator_family family = HT_FAMILY_OTHER; family-- != HT_FAMILY_NONE;) {
+		struct ht_allocator_candidate candidate = *module;
+		candidate.family = family;
+		if (family == HT_FAMILY_NONE
+			    ? verdict != HT_ALLOCATOR_NOT_FOUND
+			    : !ht_has_allocator(image, family, &candidate.jemalloc))
+			continue;
+		enum ht_allocator_verdict found = ask_backends(&candidate);
+		verdict = verdict == HT_ALLOCATOR_INTERCEPTED ? verdict : found;
+	}
+	return verdict;
+}
+
+/* Another library may have started threads in a constructor that came before ours. */
+static bool may_initial_modules_be_running(void)
+{
+	return ht_session.is_attached || !__libc_single_threaded;
 }
 
 static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *argument)
@@ -72,7 +91,7 @@ static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *
 	search->has_passed_shim |= ht_image_is_shim(&image);
 	struct ht_allocator_candidate candidate = { .image = image,
 						    .precedes_shim = !search->has_passed_shim,
-						    .has_run = ht_session.is_attached };
+						    .has_run = may_initial_modules_be_running() };
 	struct examined_module module = { image, examine(&candidate) };
 	if (!search->first.image.symbols && ht_image_export(&image, "malloc"))
 		search->first = module;
@@ -122,7 +141,7 @@ static enum malloc_route find_route(const struct examined_module *first)
 static bool intercept_unknown_malloc(const struct examined_module *first)
 {
 	struct ht_allocator_candidate candidate = { .image = first->image,
-						    .has_run = ht_session.is_attached,
+						    .has_run = may_initial_modules_be_running(),
 						    .family = HT_FAMILY_OTHER };
 	return first->verdict == HT_ALLOCATOR_NOT_FOUND &&
 	       ask_backends(&candidate) == HT_ALLOCATOR_INTERCEPTED;

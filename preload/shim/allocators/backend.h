@@ -15,7 +15,7 @@ struct ht_redirection_obstacle {
 struct ht_allocator_candidate {
 	struct ht_image image;
 	bool precedes_shim; /* The loader prefers its malloc to ours. */
-	bool has_run;	    /* It was in use before we attached. */
+	bool has_run;	    /* Other threads may be using it, as after an attach. */
 	enum ht_allocator_family family;
 	struct ht_jemalloc jemalloc; /* All 0 for another family. */
 	struct ht_redirection_obstacle obstacle;

@@ -59,14 +59,21 @@ static bool has_tcmalloc(const struct ht_image *image)
 		ht_module_has_constant(&image->info, "tcmalloc.current_total_thread_cache_bytes"));
 }
 
-enum ht_allocator_family ht_recognize_allocator(const struct ht_image *image,
-						struct ht_jemalloc *jemalloc)
+bool ht_has_allocator(const struct ht_image *image, enum ht_allocator_family family,
+		      struct ht_jemalloc *jemalloc)
 {
-	return ht_jemalloc_find(image, jemalloc)	   ? HT_FAMILY_JEMALLOC
-	       : has_tcmalloc(image)			   ? HT_FAMILY_TCMALLOC
-	       : ht_image_export(image, "scalable_malloc") ? HT_FAMILY_TBBMALLOC
-	       : has_mimalloc(image)			   ? HT_FAMILY_MIMALLOC
-							   : HT_FAMILY_NONE;
+	switch (family) {
+	case HT_FAMILY_JEMALLOC:
+		return ht_jemalloc_find(image, jemalloc);
+	case HT_FAMILY_MIMALLOC:
+		return has_mimalloc(image);
+	case HT_FAMILY_TCMALLOC:
+		return has_tcmalloc(image);
+	case HT_FAMILY_TBBMALLOC:
+		return ht_image_export(image, "scalable_malloc");
+	default:
+		return false;
+	}
 }
 
 const char *ht_allocator_family_name(enum ht_allocator_family family)

@@ -1,10 +1,10 @@
-/* Tells which allocator a module has inside it. Every module is asked, so this reads little. */
+/* Tells which allocators a module has inside it. Every module is asked, so this reads little. */
 #pragma once
 
 #include "preload/protocol/entry_search.h"
 #include "preload/shim/allocators/jemalloc_tree.h"
 
-/* *jemalloc is filled in if that is the answer. */
-enum ht_allocator_family ht_recognize_allocator(const struct ht_image *image,
-						struct ht_jemalloc *jemalloc);
+/* A module may have several, as Arrow does. *jemalloc is filled in if that is the one found. */
+bool ht_has_allocator(const struct ht_image *image, enum ht_allocator_family family,
+		      struct ht_jemalloc *jemalloc);
 const char *ht_allocator_family_name(enum ht_allocator_family family);

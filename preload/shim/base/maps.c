@@ -23,7 +23,7 @@ static struct ht_maps_line parse_line(const char *text)
 	struct ht_maps_line line;
 	line.start = parse_address(&text);
 	line.end = parse_address(&text);
-	line.is_shared = text[strlen("rwx")] == 's';
+	line.is_shared = strcspn(text, "s ") == strlen("rwx");
 	for (int field = 0; field < FIELDS_BEFORE_NAME; field++) {
 		while (*text && *text != ' ')
 			text++;

@@ -1,6 +1,7 @@
 #include "preload/shim/leaks/disposable_child.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -138,7 +139,8 @@ void ht_run_disposable_child(void (*work)(void *shared), void (*use)(const void 
 		return;
 	struct disposable_child *child = (void *)memory;
 	ht_signal_mask signals = ht_block_signals();
-	long pid = ht_syscall(SYS_clone, 0); /* Like fork, but with no exit signal. */
+	/* Like fork, but with no exit signal. A debugger would take that for a new thread. */
+	long pid = ht_syscall(SYS_clone, CLONE_UNTRACED);
 	if (pid == 0)
 		run_child(child, work);
 	if (pid > 0)

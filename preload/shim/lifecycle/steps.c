@@ -1,5 +1,7 @@
 #include "preload/shim/lifecycle/steps.h"
 
+#include <dlfcn.h>
+
 #include "preload/shim/allocators/allocators.h"
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/settings.h"
@@ -25,13 +27,24 @@ static void forget_module(const struct ht_code *code, bool loaded)
 	ht_buffers_forget_stacks();
 }
 
+/* The loader is about to call it, and its first arena must not be taken for the unwinder's memory.
+ */
+static void start_programs_malloc(void)
+{
+	__typeof__(malloc) *allocate = dlsym(RTLD_DEFAULT, "malloc");
+	__typeof__(free) *release = dlsym(RTLD_DEFAULT, "free");
+	release(allocate(1));
+}
+
 static const char *load_unwinder(const struct ht_session_start *start)
 {
 	/* In a running process, other threads' mappings would be taken for the unwinder's. */
 	bool is_alone = start->causes != HT_AT_ATTACH;
 	ht_modules_listen(forget_module);
-	if (is_alone)
+	if (is_alone) {
+		start_programs_malloc();
 		ht_own_memory_watch_begin();
+	}
 	const char *error = ht_capture_init();
 	if (is_alone)
 		ht_own_memory_watch_end();

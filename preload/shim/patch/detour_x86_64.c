@@ -17,13 +17,6 @@ struct __attribute__((packed)) near_jump {
 	int32_t displacement;
 };
 
-struct __attribute__((packed)) detour_entrance {
-	uint8_t load_r11[3];
-	int32_t displacement;
-	uint8_t copy_to_xmm0[5];
-	uint8_t jump_through_r11[3];
-};
-
 static const struct ht_detour_table *_Atomic tables;
 
 static bool fits(intptr_t distance)
@@ -81,18 +74,21 @@ static struct ht_detour_table *map_near(const struct dl_phdr_info *module, size_
 	return NULL;
 }
 
-static void write_entrance(struct ht_detour *detour, bool is_for_c)
+static void write_entrance(struct ht_detour *detour, bool is_careful)
 {
-	static const uint8_t no_operation[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
-	size_t after_load = offsetof(struct ht_detour, entrance) +
-			    offsetof(struct detour_entrance, copy_to_xmm0);
-	struct detour_entrance entrance = { { 0x4c, 0x8d, 0x1d },
-					    -(int32_t)after_load,
-					    { 0x66, 0x49, 0x0f, 0x6e, 0xc3 },
-					    { 0x41, 0xff, 0x23 } };
-	if (!is_for_c)
-		memcpy(entrance.copy_to_xmm0, no_operation, sizeof(no_operation));
-	memcpy(detour->entrance, &entrance, sizeof(entrance));
+	enum {
+		BACK = 256 -
+		       offsetof(struct ht_detour, entrance) /* The low byte of a displacement. */
+	};
+	static const uint8_t entrances[][sizeof(detour->entrance)] = {
+		/* lea detour(%rip), %r11; movq %r11, %xmm0; jmp *(%r11) */
+		{ 0x4c, 0x8d, 0x1d, BACK - 7, 0xff, 0xff, 0xff, 0x66, 0x49, 0x0f, 0x6e, 0xc3, 0x41,
+		  0xff, 0x23 },
+		/* mov %r11, -8(%rsp); lea detour(%rip), %r11; jmp *(%r11) */
+		{ 0x4c, 0x89, 0x5c, 0x24, 0xf8, 0x4c, 0x8d, 0x1d, BACK - 12, 0xff, 0xff, 0xff, 0x41,
+		  0xff, 0x23 },
+	};
+	memcpy(detour->entrance, entrances[is_careful], sizeof(detour->entrance));
 }
 
 static void write_moved(struct ht_detour *detour, const struct ht_moved_code *moved)
@@ -130,19 +126,25 @@ static const struct ht_detour_table *make_table(const struct dl_phdr_info *modul
 	for (size_t i = 0; i < table->count; i++) {
 		const struct ht_planned_entry *entry = &plan->entries[i];
 		struct ht_detour *detour = &table->detours[i];
-		*detour = (struct ht_detour){ .handler = handlers[entry->kind].function,
+		struct ht_detour_handler handler = handlers[entry->kind];
+		*detour = (struct ht_detour){ .handler = handler.function,
+					      .vector_states = handler.vector_states,
+					      .keeps_rax = handler.keeps_rax,
+					      .kind = entry->kind,
 					      .original = (void (*)(void))detour->moved,
 					      .table = table,
 					      .origin = table->bias + entry->moved.origin,
 					      .first_jump = entry->moved.first_jump,
 					      .rest = table->bias + entry->moved.rest };
-		write_entrance(detour, handlers[entry->kind].is_in_c);
+		write_entrance(detour, handler.is_careful);
 		write_moved(detour, &entry->moved);
 	}
-	if (ht_make_executable(table, size))
-		return tables = table;
-	ht_unmap(table, size);
-	return NULL;
+	if (!ht_make_executable(table, size)) {
+		ht_unmap(table, size);
+		return NULL;
+	}
+	tables = table;
+	return table;
 }
 
 /* A plugin that is loaded again and again usually gets the same address, and so the same table. */

@@ -14,13 +14,22 @@
 
 struct ht_detour_handler {
 	void (*function)(void);
-	/* Its detour is also put in %xmm0, where C can take it as a parameter of type double. */
-	bool is_in_c;
+	/*
+	 * If set, the function is in assembly, and finds the caller's %r11 just below the stack
+	 * pointer. If not, the detour is also put in %xmm0, where C can take it as a double.
+	 */
+	bool is_careful;
+	/* These are for the function to read. */
+	bool keeps_rax;
+	uint32_t vector_states; /* The mask for xsave, or 0 for fxsave. */
 };
 
 struct ht_detour {
-	void (*handler)(void); /* Code depends on the offsets of the first two members. */
+	void (*handler)(void); /* Code depends on the offsets of the first four members. */
 	void (*original)(void);
+	uint32_t vector_states;
+	bool keeps_rax;
+	uint8_t kind;
 	const struct ht_detour_table *table;
 	uintptr_t origin; /* Where the jump is. */
 	uint8_t first_jump;

@@ -79,24 +79,24 @@ static struct ht_stack_bounds stack_from_descriptor(void);
 
 void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 {
-	pthread_attr_t attributes;
-	void *low = NULL;
-	size_t size = 0;
+	struct ht_stack_bounds stack =
+		has_supplied_stack ? (struct ht_stack_bounds){ 0 } : stack_from_descriptor();
 	/*
-	 * The call reaches realloc, and a built-in ThreadSanitizer does not know this thread yet.
+	 * Asking calls realloc, so it is the last resort if that is the program's own. jemalloc may
+	 * hold its lock until this thread ends, and ThreadSanitizer does not know the thread yet.
 	 */
-	bool may_ask = (!ht_has_thread_sanitizer || ht_session.sees_loader) &&
+	bool may_ask = (ht_session.sees_loader || (!stack.size && !ht_has_thread_sanitizer)) &&
 		       ht_may_call(SYS_sched_getaffinity);
+	pthread_attr_t attributes;
 	if (may_ask && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+		void *low;
+		size_t size;
 		pthread_attr_getstack(&attributes, &low, &size);
 		pthread_attr_destroy(&attributes);
-	} else if (!has_supplied_stack) {
-		struct ht_stack_bounds found = stack_from_descriptor();
-		low = (void *)found.low;
-		size = found.size;
+		stack = (struct ht_stack_bounds){ (uintptr_t)low, size };
 	}
 	if (ht_is_traced()) {
-		ht_buffer_begin_thread(id, (struct ht_stack_bounds){ (uintptr_t)low, size });
+		ht_buffer_begin_thread(id, stack);
 		ht_thread_stack_begin(ht_own_stack_bounds(), has_supplied_stack);
 	}
 	watch_for_end();
@@ -105,7 +105,8 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
 /*
  * The calling thread's stack, if glibc made it. pthread_getattr_np would allocate, and take a lock
  * that the interrupted code may hold. But glibc puts its thread descriptor at the top of the stack,
- * so we search that for an address and a size that describe a range ending just above it.
+ * so we search that for an address and a size that describe a range ending just above it. The
+ * next word is the size of the guard at its start.
  */
 static struct ht_stack_bounds stack_from_descriptor(void)
 {
@@ -118,9 +119,10 @@ static struct ht_stack_bounds stack_from_descriptor(void)
 	const uintptr_t *words = (const uintptr_t *)self;
 	for (size_t i = 0; HT_HAS_FAST_WALK && i < SEARCHED_WORDS; i++) {
 		uintptr_t low = words[i], size = words[i + 1];
+		uintptr_t guard = words[i + 2] < size ? words[i + 2] : 0;
 		if (low > size && low < self && size >= SMALLEST_STACK &&
 		    low + size - self < LARGEST_DESCRIPTOR)
-			return (struct ht_stack_bounds){ low, size };
+			return (struct ht_stack_bounds){ low + guard, size - guard };
 	}
 	return (struct ht_stack_bounds){ 0 };
 }

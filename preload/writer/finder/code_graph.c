@@ -75,10 +75,22 @@ void ht_code_graph_link(struct ht_code_graph *graph)
 	}
 }
 
+/* Variables are in the last segment, after the part that the loader makes read-only. */
+static uint64_t find_variables(const struct ht_binary *binary)
+{
+	uint64_t start = binary->segments[binary->segment_count - 1].start;
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++)
+		if (segment.p_type == PT_GNU_RELRO && segment.p_vaddr + segment.p_memsz > start)
+			start = segment.p_vaddr + segment.p_memsz;
+	return start;
+}
+
 void ht_code_graph_init(struct ht_code_graph *graph, const struct ht_binary *binary)
 {
 	*graph = (struct ht_code_graph){ .binary = binary,
 					 .end = ht_elf_file_load_end(binary->file) };
+	graph->variables_start = find_variables(binary);
 	find_stubs(graph);
 	find_functions(graph);
 }
@@ -113,12 +125,11 @@ struct ht_users ht_code_graph_users(const struct ht_code_graph *graph, uint32_t 
 				  used[1].first_user - used->first_user };
 }
 
-static bool is_zeroed_variable(const struct ht_code_graph *graph, uint64_t address)
+static bool is_variable(const struct ht_code_graph *graph, uint64_t address)
 {
-	const struct ht_binary *binary = graph->binary;
-	const struct ht_binary_segment *last = &binary->segments[binary->segment_count - 1];
-	return address >= last->start + last->bytes.size && address < graph->end &&
-	       !ht_index_map_get(&graph->imports, address);
+	return address >= graph->variables_start && address < graph->end &&
+	       !ht_index_map_get(&graph->imports, address) &&
+	       !ht_index_map_get(&graph->thread_slots, address);
 }
 
 /* Returns false if the instruction refers to nothing of interest. */
@@ -132,7 +143,7 @@ static bool find_reference(const struct ht_code_graph *graph,
 	ret->target = (uint32_t)target;
 	ret->function = HT_NO_FUNCTION;
 	ret->kind = HT_REFERENCE_VARIABLE;
-	if (!target || is_zeroed_variable(graph, target))
+	if (!target || is_variable(graph, target))
 		return target;
 	ret->kind = instruction->flow == HT_FLOW_NEXT	? HT_REFERENCE_ADDRESS
 		    : instruction->flow == HT_FLOW_CALL ? HT_REFERENCE_CALL

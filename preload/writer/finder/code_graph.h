@@ -20,7 +20,7 @@ enum ht_reference_kind {
 	HT_REFERENCE_CALL,
 	HT_REFERENCE_JUMP,     /* Into another function: a tail call, or to or from a cold part. */
 	HT_REFERENCE_ADDRESS,  /* It takes a function's address. */
-	HT_REFERENCE_VARIABLE, /* It uses a variable of the module's that starts as zeros. */
+	HT_REFERENCE_VARIABLE, /* It uses a variable of the module's. */
 };
 
 struct ht_reference {
@@ -42,13 +42,14 @@ struct ht_users {
 
 struct ht_code_graph {
 	const struct ht_binary *binary;
+	uint64_t variables_start;
 	uint64_t end; /* Of the module. */
 	uint32_t count;
 	HT_ARRAY(struct ht_function_bounds)
 	stubs;			     /* Procedure linkage tables, which are no functions. */
 	struct ht_index_map starts;  /* From a function's start to its number plus 1. */
 	struct ht_index_map slots;   /* The same, from each pointer or stub that leads to it. */
-	struct ht_index_map imports; /* Variables that are copies of a library's, such as stderr. */
+	struct ht_index_map imports; /* Data that is a library's, or that leads to one. */
 	struct ht_index_map thread_slots; /* Those that lead to thread-local variables. */
 	struct ht_graph_function *functions;
 	uint32_t *users;

@@ -17,6 +17,7 @@ enum {
 };
 
 static struct ht_entry_search *shared;
+static bool has_had_supplier;
 
 static void answer(struct ht_entry_search *search, enum ht_search_step step)
 {
@@ -27,6 +28,7 @@ static void answer(struct ht_entry_search *search, enum ht_search_step step)
 static void try_in_program(struct ht_entry_candidates *candidates)
 {
 	uint32_t asked = shared->request.asked;
+	has_had_supplier = candidates->supplier;
 	shared->candidates = *candidates;
 	answer(shared, HT_SEARCH_TRY);
 	while (shared->request.asked == asked)
@@ -61,25 +63,25 @@ static enum ht_search_step analyze(const struct ht_elf_file *file,
 		       : HT_SEARCH_FOUND_NOTHING;
 }
 
-/* A failure is not cached, since it may lie in this run's settings or limits. */
-static enum ht_search_step find_plan(const struct ht_module_info *module,
-				     enum ht_allocator_family family, struct ht_entry_plan *plan)
+static void find_result(const struct ht_module_info *module, enum ht_allocator_family family,
+			struct ht_search_result *result)
 {
 	const struct ht_symbol_search places = { 0 };
 	struct ht_elf_file *file = ht_locate_binary(&places, module);
+	result->step = HT_SEARCH_FAILED;
 	if (!file)
-		return HT_SEARCH_FAILED;
+		return;
 	const struct ht_elf_file *debug_file =
 		ht_elf_file_has_section(file, ".symtab")
 			? NULL
 			: ht_locate_debug_file(&places, module, file);
 	struct ht_plan_key key = ht_plan_key_of(file, family, debug_file);
-	if (ht_plan_cache_load(&key, plan))
-		return HT_SEARCH_PLANNED;
-	enum ht_search_step step = analyze(file, debug_file, family, plan);
-	if (step == HT_SEARCH_PLANNED)
-		ht_plan_cache_store(&key, plan);
-	return step;
+	if (ht_plan_cache_load(&key, result))
+		return;
+	result->step = analyze(file, debug_file, family, &result->plan);
+	/* If nothing allocated at all, the cause may lie in this run's settings or limits. */
+	if (has_had_supplier)
+		ht_plan_cache_store(&key, result);
 }
 
 static _Noreturn void run_finder(struct ht_module_info module, const struct ht_rights *rights,
@@ -91,10 +93,10 @@ static _Noreturn void run_finder(struct ht_module_info module, const struct ht_r
 	ht_helper_tie_to_parent(parent);
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ MAX_CPU_SECONDS, MAX_CPU_SECONDS });
 
-	static struct ht_entry_plan plan;
-	enum ht_search_step step = find_plan(&module, shared->family % HT_FAMILY_COUNT, &plan);
-	shared->plan = plan;
-	answer(shared, step);
+	static struct ht_search_result result;
+	find_result(&module, shared->family % HT_FAMILY_COUNT, &result);
+	shared->plan = result.plan;
+	answer(shared, result.step);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -8,7 +8,7 @@ enum {
 	NEARBY_FUNCTIONS = 48,
 	/* Unless it sorts them by a profile. So all callers are looked at if there are few. */
 	FEW_USERS = 64,
-	MAX_OUTER_STEPS = 10,
+	MAX_LAYERS = 10,
 	/* A function with more users is no inner one, whatever its trial has shown. */
 	MAX_INNER_USERS = 256,
 };
@@ -19,24 +19,30 @@ static void add_member(struct ht_members *members, uint32_t function, unsigned m
 	ht_finder_needs(ht_array_push(&members->list, function));
 }
 
+static void add_with_callees(struct ht_members *members, uint32_t function, bool is_below_message)
+{
+	if (ht_is_member(members, function))
+		return;
+	add_member(members, function, HT_CORE_MEMBER);
+	members->of[function].is_below_message = is_below_message;
+	struct ht_references references = ht_code_graph_references(members->graph, function);
+	for (size_t i = 0; i < references.count; i++) {
+		struct ht_reference reference = references.items[i];
+		if (reference.kind == HT_REFERENCE_VARIABLE)
+			ht_finder_needs(ht_index_map_put(&members->variables, reference.target, 1));
+		else
+			add_with_callees(members, reference.function, is_below_message);
+	}
+}
+
 static void add_core(struct ht_members *members)
 {
 	for (uint32_t function = 0; function < members->graph->count; function++)
+		if (members->of[function].uses_message)
+			add_with_callees(members, function, true);
+	for (uint32_t function = 0; function < members->graph->count; function++)
 		if (members->of[function].is_seed)
-			add_member(members, function, HT_CORE_MEMBER);
-	for (size_t i = 0; i < members->list.count; i++) {
-		struct ht_references references =
-			ht_code_graph_references(members->graph, members->list.items[i]);
-		for (size_t j = 0; j < references.count; j++) {
-			struct ht_reference reference = references.items[j];
-			if (reference.kind == HT_REFERENCE_VARIABLE)
-				ht_finder_needs(
-					ht_index_map_put(&members->variables, reference.target, 1));
-			else if (!ht_is_member(members, reference.function))
-				add_member(members, reference.function, HT_CORE_MEMBER);
-		}
-		members->of[members->list.items[i]].is_below_seed = true;
-	}
+			add_with_callees(members, function, false);
 }
 
 static bool is_near_member(const struct ht_members *members, uint32_t function)
@@ -51,8 +57,9 @@ static bool is_near_member(const struct ht_members *members, uint32_t function)
 static bool is_inner_function(const struct ht_members *members, uint32_t function)
 {
 	const struct ht_member *member = &members->of[function];
+	unsigned max_steps = members->traits->is_layered ? MAX_LAYERS : 1;
 	return member->is_tried && member->kind == HT_ENTRY_UNKNOWN &&
-	       member->membership < HT_CORE_MEMBER + MAX_OUTER_STEPS &&
+	       member->membership < HT_CORE_MEMBER + max_steps &&
 	       ht_code_graph_users(members->graph, function).count <= MAX_INNER_USERS;
 }
 
@@ -145,14 +152,16 @@ static void take_results(struct ht_members *members, const struct ht_entry_candi
 }
 
 /*
- * What the seeds call may be an allocator for the library's own data, whose blocks no free takes.
- * So that is the last choice, and a function with a name is the first.
+ * What is below the message may be an allocator for the library's own data, whose blocks no free
+ * takes. So that is the last choice, and a function with a name is the first.
  */
 static unsigned rank_as_supplier(const struct ht_members *members, uint32_t function)
 {
 	if (function == HT_NO_FUNCTION || members->of[function].kind != HT_ENTRY_MALLOC)
 		return 0;
-	return members->of[function].named_kind ? 3 : members->of[function].is_below_seed ? 1 : 2;
+	return members->of[function].named_kind		? 3
+	       : members->of[function].is_below_message ? 1
+							: 2;
 }
 
 static uint32_t choose_supplier(const struct ht_members *members, uint32_t best)
@@ -166,7 +175,7 @@ static uint32_t choose_supplier(const struct ht_members *members, uint32_t best)
 
 static bool needs_no_block(enum ht_entry_kind kind)
 {
-	return kind == HT_ENTRY_MALLOC || kind == HT_ENTRY_CALLOC;
+	return kind == HT_ENTRY_MALLOC || kind == HT_ENTRY_VALLOC || kind == HT_ENTRY_CALLOC;
 }
 
 /* Any function that failed may pass with these blocks, and its callers are then no members. */
@@ -187,11 +196,13 @@ bool ht_find_members(struct ht_members *members, struct ht_code_graph *graph,
 		     const struct ht_seeds *seeds, ht_candidate_trial *try_candidates)
 {
 	*members = (struct ht_members){ .graph = graph,
+					.family = seeds->family,
+					.traits = seeds->traits,
 					.of = ht_finder_zeros(graph->count, sizeof(*members->of)) };
 	for (size_t i = 0; i < seeds->list.count; i++) {
 		struct ht_seed seed = seeds->list.items[i];
 		members->of[seed.function].is_seed |= seed.is_certain;
-		members->of[seed.function].is_slow_path |= seed.is_slow_path;
+		members->of[seed.function].uses_message |= !seed.named_kind;
 		if (seed.named_kind)
 			members->of[seed.function].named_kind = (uint8_t)seed.named_kind;
 	}

@@ -24,12 +24,14 @@ struct ht_member {
 	bool was_tried;
 	bool is_tried; /* With the present supplier. */
 	bool is_seed;
-	bool is_slow_path;
-	bool is_below_seed; /* It is a seed, or one refers to it through any others. */
+	bool uses_message;
+	bool is_below_message; /* It uses it, or is reached from a function that does. */
 };
 
 struct ht_members {
 	struct ht_code_graph *graph;
+	enum ht_allocator_family family;
+	const struct ht_allocator_traits *traits;
 	struct ht_member *of; /* By function. */
 	HT_ARRAY(uint32_t) list;
 	struct ht_index_map variables; /* Those that the seeds and their callees use. */

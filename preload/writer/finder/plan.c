@@ -1,13 +1,8 @@
 #include "preload/writer/finder/plan.h"
 
+#include "preload/writer/finder/inlining.h"
 #include "preload/writer/finder/memory.h"
 #include "preload/writer/finder/prologue.h"
-#include "preload/writer/finder/roles.h"
-
-enum {
-	MANY_USERS = 256,
-	SAMPLED_USERS = 64,
-};
 
 struct planner {
 	const struct ht_members *members;
@@ -24,21 +19,6 @@ static bool has_other_users(const struct planner *planner, uint32_t function)
 		if (users.items[i] == HT_NO_FUNCTION || !planner->roles[users.items[i]].is_own)
 			return true;
 	return false;
-}
-
-/*
- * If most of its many callers use the allocator's variables, they have its fast path inlined, and
- * the entry point is only where they go when that fails.
- */
-static bool is_behind_inlined_code(const struct planner *planner, uint32_t function)
-{
-	struct ht_users users = ht_code_graph_users(planner->graph, function);
-	size_t inlined = 0;
-	for (size_t i = 0; users.count > MANY_USERS && i < SAMPLED_USERS; i++) {
-		uint32_t user = users.items[i * users.count / SAMPLED_USERS];
-		inlined += user != HT_NO_FUNCTION && ht_uses_core_variable(planner->members, user);
-	}
-	return inlined > SAMPLED_USERS / 2;
 }
 
 /* As from a function's cold part, which the compiler has put elsewhere. */
@@ -78,10 +58,10 @@ static enum ht_search_step add_entries(struct planner *planner)
 	bool allocates = false, releases = false;
 	for (uint32_t function = 0; function < planner->graph->count; function++) {
 		enum ht_entry_kind kind = planner->roles[function].kind;
+		if (kind && ht_is_inlined(planner->members, planner->roles, function))
+			return HT_SEARCH_INLINED;
 		if (!kind || !has_other_users(planner, function))
 			continue;
-		if (is_behind_inlined_code(planner, function))
-			return HT_SEARCH_FOUND_NOTHING;
 		if (!add_entry(planner, function))
 			return HT_SEARCH_CANNOT_MOVE;
 		*(kind == HT_ENTRY_FREE ? &releases : &allocates) = true;

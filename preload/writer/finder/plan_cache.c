@@ -18,7 +18,7 @@ enum {
 struct cached_plan {
 	uint32_t checksum; /* Of the rest. Runs that write at once may leave a mixture. */
 	struct ht_plan_key key;
-	struct ht_entry_plan plan;
+	struct ht_search_result result;
 };
 
 static struct cached_plan cached;
@@ -78,7 +78,7 @@ static int open_directory(void)
 static int open_file(const struct ht_plan_key *key, int flags)
 {
 	char name[32];
-	snprintf(name, sizeof(name), "allocator-%03x", key->checksums[0] % FILES);
+	snprintf(name, sizeof(name), "allocator-%03x", (key->checksums[0] + key->family) % FILES);
 	HT_AUTO_CLOSE int directory = open_directory();
 	return directory < 0 ? -1 : open_if_private(directory, name, flags | O_NOFOLLOW);
 }
@@ -88,20 +88,20 @@ static uint32_t checksum(void)
 	return libdeflate_crc32(0, &cached.key, sizeof(cached) - offsetof(struct cached_plan, key));
 }
 
-bool ht_plan_cache_load(const struct ht_plan_key *key, struct ht_entry_plan *ret)
+bool ht_plan_cache_load(const struct ht_plan_key *key, struct ht_search_result *ret)
 {
 	HT_AUTO_CLOSE int fd = open_file(key, O_RDONLY);
 	if (fd < 0 || read(fd, &cached, sizeof(cached)) != sizeof(cached) ||
 	    cached.checksum != checksum() || memcmp(&cached.key, key, sizeof(*key)) != 0)
 		return false;
-	*ret = cached.plan;
+	*ret = cached.result;
 	return true;
 }
 
-void ht_plan_cache_store(const struct ht_plan_key *key, const struct ht_entry_plan *plan)
+void ht_plan_cache_store(const struct ht_plan_key *key, const struct ht_search_result *result)
 {
 	cached.key = *key;
-	cached.plan = *plan;
+	cached.result = *result;
 	cached.checksum = checksum();
 	HT_AUTO_CLOSE int fd = open_file(key, O_WRONLY | O_CREAT);
 	ssize_t written __attribute__((unused)) = write(fd, &cached, sizeof(cached));

@@ -16,7 +16,12 @@ struct ht_plan_key {
 	uint32_t has_debug_file;
 };
 
+struct ht_search_result {
+	enum ht_search_step step;
+	struct ht_entry_plan plan;
+};
+
 struct ht_plan_key ht_plan_key_of(const struct ht_elf_file *file, enum ht_allocator_family family,
 				  bool has_debug_file);
-bool ht_plan_cache_load(const struct ht_plan_key *key, struct ht_entry_plan *ret);
-void ht_plan_cache_store(const struct ht_plan_key *key, const struct ht_entry_plan *plan);
+bool ht_plan_cache_load(const struct ht_plan_key *key, struct ht_search_result *ret);
+void ht_plan_cache_store(const struct ht_plan_key *key, const struct ht_search_result *result);

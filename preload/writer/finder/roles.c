@@ -78,6 +78,12 @@ static bool is_client(const struct role_search *search, uint32_t function)
 	return distance;
 }
 
+/* What an allocator calls while it starts is for its own data, as jemalloc's a0malloc is. */
+static bool is_internal(const struct ht_members *members, const struct ht_member *member)
+{
+	return member->is_below_message && !members->traits->is_layered && !member->named_kind;
+}
+
 /* Unless the linker has dropped them, a library has many functions that nothing leads to. */
 static bool is_in_use(struct role_search *search, uint32_t function, unsigned depth)
 {
@@ -113,7 +119,10 @@ static void expose(struct role_search *search, uint32_t function)
 		expose(search, references.items[i].function);
 }
 
-/* It stops at what the program calls too, such as the C++ runtime's part of a throw. */
+/*
+ * It stops at what the program may call too, such as a handler for running out of memory. Only a
+ * layered allocator exports its inner functions.
+ */
 static void add_own(struct role_search *search, uint32_t function)
 {
 	search->roles[function].is_own = true;
@@ -121,7 +130,7 @@ static void add_own(struct role_search *search, uint32_t function)
 	for (size_t i = 0; i < references.count; i++) {
 		uint32_t used = references.items[i].function;
 		if (used != HT_NO_FUNCTION && !search->roles[used].is_own &&
-		    !is_used_by_program(search, used, false))
+		    !is_used_by_program(search, used, !search->members->traits->is_layered))
 			add_own(search, used);
 	}
 }
@@ -134,7 +143,7 @@ static bool lay_tripwires(struct role_search *search, uint32_t function)
 {
 	if (!ht_is_member(search->members, function))
 		return false;
-	if (search->members->of[function].is_slow_path) {
+	if (search->members->of[function].uses_message) {
 		mark(search, function, IS_ABOVE_SLOW_PATH);
 	} else if (mark(search, function, IS_BELOW_ENTRY)) {
 		struct ht_references references = ht_code_graph_references(search->graph, function);
@@ -159,7 +168,7 @@ struct ht_function_role *ht_assign_roles(const struct ht_members *members)
 
 	for (const uint32_t *function = first; function < end; function++) {
 		const struct ht_member *member = &members->of[*function];
-		if (member->kind && !is_client(&search, *function))
+		if (member->kind && !is_internal(members, member) && !is_client(&search, *function))
 			roles[*function].kind = member->kind;
 		roles[*function].is_tripwire =
 			member->named_kind && member->is_tried && !member->kind;
@@ -167,13 +176,14 @@ struct ht_function_role *ht_assign_roles(const struct ht_members *members)
 	for (const uint32_t *function = first; function < end; function++)
 		if (is_used_by_program(&search, *function, true))
 			expose(&search, *function);
-	/* What is in the core and not exposed can run only from the allocator's constructors. */
+	/* What is in the core and not exposed can run only from its constructors. */
 	for (const uint32_t *function = first; function < end; function++) {
 		enum ht_entry_kind kind = roles[*function].kind;
-		if (kind || (members->of[*function].membership == HT_CORE_MEMBER &&
+		if (kind || (members->traits->is_layered &&
+			     members->of[*function].membership == HT_CORE_MEMBER &&
 			     !(search.marks[*function] & IS_EXPOSED)))
 			add_own(&search, *function);
-		if (kind && kind != HT_ENTRY_FREE)
+		if (members->traits->is_layered && kind && kind != HT_ENTRY_FREE)
 			lay_tripwires(&search, *function);
 	}
 	return roles;

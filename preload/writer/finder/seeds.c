@@ -3,12 +3,8 @@
 #include "common/symbols/code/address_loads.h"
 #include "preload/writer/finder/memory.h"
 
-static const struct allocator_traits {
-	const char *prefixes[3];
-	const char *message; /* How some text begins that only its own C code uses. */
-	bool is_of_slow_path;
-} families[HT_FAMILY_COUNT] = {
-	[HT_FAMILY_JEMALLOC] = { { "je_", "_rjem_" }, "<jemalloc>: Error in", false },
+static const struct ht_allocator_traits families[HT_FAMILY_COUNT] = {
+	[HT_FAMILY_JEMALLOC] = { { "je_", "_rjem_" }, "<jemalloc>: Error in atexit()", false },
 	[HT_FAMILY_MIMALLOC] = { { "mi_" }, "unable to allocate memory (%zu bytes)", true },
 	[HT_FAMILY_TCMALLOC] = { .prefixes = { "tc_", "" } },
 	[HT_FAMILY_TBBMALLOC] = { .prefixes = { "scalable_" } },
@@ -23,8 +19,8 @@ static const struct function_name {
 } names[] = {
 	{ "malloc", HT_ENTRY_MALLOC, false },
 	{ "mallocx", HT_ENTRY_MALLOC, false },
-	{ "valloc", HT_ENTRY_MALLOC, false },
-	{ "pvalloc", HT_ENTRY_MALLOC, false },
+	{ "valloc", HT_ENTRY_VALLOC, false },
+	{ "pvalloc", HT_ENTRY_VALLOC, false },
 	{ "zalloc", HT_ENTRY_MALLOC, false },
 	{ "malloc_aligned", HT_ENTRY_MALLOC, false },
 	{ "zalloc_aligned", HT_ENTRY_MALLOC, false },
@@ -52,20 +48,19 @@ static const struct function_name {
 
 struct message_search {
 	const struct ht_code_graph *graph;
-	const struct allocator_traits *traits;
 	struct ht_seeds *seeds;
 };
 
 static bool add_message_user(void *context, struct ht_address_load load)
 {
 	const struct message_search *search = context;
-	struct ht_bytes message = { (const uint8_t *)search->traits->message,
-				    strlen(search->traits->message) };
+	struct ht_bytes message = { (const uint8_t *)search->seeds->traits->message,
+				    strlen(search->seeds->traits->message) };
 	struct ht_bytes text = ht_binary_at(search->graph->binary, load.target);
 	if (!ht_bytes_equal(ht_bytes_slice(text, 0, message.size), message))
 		return true;
 	struct ht_seed seed = { ht_code_graph_function_at(search->graph, load.last),
-				HT_ENTRY_UNKNOWN, true, search->traits->is_of_slow_path };
+				HT_ENTRY_UNKNOWN, true };
 	return seed.function == HT_NO_FUNCTION || ht_array_push(&search->seeds->list, seed);
 }
 
@@ -87,7 +82,7 @@ static const struct function_name *look_up(const char *symbol, const char *prefi
 	return NULL;
 }
 
-static void add_named(struct ht_seeds *seeds, const struct allocator_traits *traits,
+static void add_named(struct ht_seeds *seeds, const struct ht_allocator_traits *traits,
 		      uint32_t function, const char *symbol)
 {
 	const struct function_name *name = NULL;
@@ -96,16 +91,16 @@ static void add_named(struct ht_seeds *seeds, const struct allocator_traits *tra
 	bool is_certain = name && !name->is_derived;
 	if (name || (name = look_up(symbol, "")))
 		ht_finder_needs(ht_array_push(
-			&seeds->list, (struct ht_seed){ function, name->kind, is_certain, false }));
+			&seeds->list, (struct ht_seed){ function, name->kind, is_certain }));
 }
 
 struct ht_seeds ht_find_seeds(const struct ht_code_graph *graph, const struct ht_symtab *symbols,
 			      enum ht_allocator_family family)
 {
-	const struct allocator_traits *traits = &families[family];
-	struct ht_seeds seeds = { 0 };
+	const struct ht_allocator_traits *traits = &families[family];
+	struct ht_seeds seeds = { .family = family, .traits = traits };
 	if (traits->message && graph->count)
-		add_message_users(&(struct message_search){ graph, traits, &seeds });
+		add_message_users(&(struct message_search){ graph, &seeds });
 	for (size_t i = 0; i < symbols->ranges.list.count; i++) {
 		const struct ht_interval *range = &symbols->ranges.list.items[i];
 		uint32_t function = ht_index_map_get(&graph->starts, range->start);

@@ -80,16 +80,15 @@ static void read_relocations(struct use_search *search, int64_t start_tag, int64
 		case R_X86_64_RELATIVE:
 			add_slot(search, slot, (uint64_t)relocation.r_addend);
 			break;
-		case R_X86_64_64:
-		case R_X86_64_GLOB_DAT:
-		case R_X86_64_JUMP_SLOT:
-			add_slot(search, slot, dynamic_symbol(binary, symbols, index).st_value);
-			break;
 		case R_X86_64_DTPMOD64:
 		case R_X86_64_TLSDESC:
 			ht_finder_needs(ht_index_map_put(&search->graph->thread_slots, slot, 1));
 			break;
+		case R_X86_64_64:
+		case R_X86_64_GLOB_DAT:
+		case R_X86_64_JUMP_SLOT:
 		case R_X86_64_COPY:
+			add_slot(search, slot, dynamic_symbol(binary, symbols, index).st_value);
 			ht_finder_needs(ht_index_map_put(&search->graph->imports, slot, 1));
 			break;
 		default:

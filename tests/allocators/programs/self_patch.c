@@ -22,7 +22,7 @@ static void nothing(void)
 {
 }
 
-static void (*resolve(void))(void)
+static __attribute__((used)) void (*resolve(void))(void)
 {
 	uintptr_t page = (uintptr_t)own_valloc & -4096;
 	protect(page, PROT_READ | PROT_WRITE | PROT_EXEC);

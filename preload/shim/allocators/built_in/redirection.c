@@ -14,12 +14,9 @@
 #include "preload/shim/transport/channel.h"
 #include "preload/shim/unwind/modules.h"
 
-#define KEEP_SYMBOLS "build it with symbols, and without link-time optimization of the allocator"
-
 /* A cause that has no remedy of its own gets the general one. */
 static const struct ht_redirection_obstacle
-	too_late = { "it was running before heaptrace attached",
-		     "trace the program from its start" },
+	too_late = { "it was in use before tracing began", "trace the program from its start" },
 	forbidden = { "HEAPTRACE_PATCH=0 forbids rewriting its code", "remove that setting" },
 	refused = { "the system forbids rewriting its code", NULL },
 	stale = { "its code in memory differs from its file",
@@ -29,8 +26,9 @@ static const struct ht_redirection_obstacle
 		      "trace it once with /proc mounted and outside any sandbox, since the result "
 		      "is cached" },
 	filtered = { "the program has installed a seccomp filter", "load the library before that" },
-	unverified = { "its entry points could not be identified",
-		       KEEP_SYMBOLS ", or with the system's malloc" },
+	unverified = { "its entry points could not be identified", NULL },
+	inlined = { "the compiler has inlined it into the program",
+		    "compile the allocator by itself, without link-time optimization" },
 	unmovable = { "one of its entry points leaves no room for a jump", NULL };
 
 static enum ht_search_step ask(enum ht_search_step step)
@@ -49,7 +47,7 @@ static const struct ht_redirection_obstacle *try_candidates(const struct dl_phdr
 	for (size_t i = 0; i < candidates->count; i++)
 		if (!ht_is_unchanged(module, &candidates->items[i].function))
 			return &stale;
-	return ht_try_candidates(module->dlpi_addr, candidates) ? NULL : &sandboxed;
+	return ht_try_candidates(module, candidates) ? NULL : &sandboxed;
 }
 
 /* This and the next two return NULL on success. The plan is then in the control block. */
@@ -72,6 +70,8 @@ find_plan(const struct ht_allocator_candidate *candidate)
 		return NULL;
 	case HT_SEARCH_FOUND_NOTHING:
 		return &unverified;
+	case HT_SEARCH_INLINED:
+		return &inlined;
 	case HT_SEARCH_CANNOT_MOVE:
 		return &unmovable;
 	case HT_SEARCH_SANDBOXED:
@@ -81,11 +81,14 @@ find_plan(const struct ht_allocator_candidate *candidate)
 	}
 }
 
-static const struct ht_redirection_obstacle *install(const struct dl_phdr_info *module,
-						     const struct ht_entry_plan *plan)
+static const struct ht_redirection_obstacle *install(const struct ht_allocator_candidate *candidate)
 {
+	const struct dl_phdr_info *module = &candidate->image.info;
+	const struct ht_entry_plan *plan = &ht_control->search.plan;
+	struct ht_detour_handler handlers[HT_ENTRY_KINDS];
+	ht_choose_handlers(candidate->family, handlers);
 	ht_wrappers_expect_own_calls(module->dlpi_addr, plan);
-	switch (ht_install_detours(module, plan, ht_entry_handlers)) {
+	switch (ht_install_detours(module, plan, handlers)) {
 	case HT_DETOURS_INSTALLED:
 		ht_mute_hooks_below_malloc();
 		return NULL;
@@ -104,18 +107,19 @@ redirect(const struct ht_allocator_candidate *candidate)
 	if (!ht_settings.may_patch)
 		return &forbidden;
 	const struct ht_redirection_obstacle *obstacle = find_plan(candidate);
-	return obstacle ? obstacle : install(&candidate->image.info, &ht_control->search.plan);
+	return obstacle ? obstacle : install(candidate);
 }
 
 static void start_checks(const struct ht_allocator_candidate *candidate)
 {
 	char *names = ht_control->redirection.allocators;
-	const char *file = ht_image_name(&candidate->image);
+	char name[128];
+	ht_join(name, sizeof(name), ht_allocator_family_name(candidate->family), " in ",
+		ht_image_name(&candidate->image));
 	size_t length = strlen(names);
-	if (!strstr(names, file))
+	if (!strstr(names, name))
 		ht_join(names + length, sizeof(ht_control->redirection.allocators) - length,
-			length ? " or " : "", ht_allocator_family_name(candidate->family), " in ",
-			file);
+			length ? " or " : "", name);
 }
 
 static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)

@@ -1,12 +1,15 @@
 #include "preload/shim/allocators/built_in/sandbox.h"
 
 #include <errno.h>
+#include <link.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -14,6 +17,7 @@
 
 #include "preload/shim/base/maps.h"
 #include "preload/shim/base/system.h"
+#include "preload/shim/elf/segments.h"
 
 enum {
 	/* A real entry point takes about 2 ms. The kernel's time varies more, so it gets more. */
@@ -22,7 +26,8 @@ enum {
 	TICK_MS = 4,
 	/* A memset with a wild length could otherwise fill an arena, and exhaust the cgroup. */
 	MAX_PAGE_FAULTS = 8192,
-	NOT_CONFINED = 100, /* An exit status. */
+	NOT_CONFINED = 100,		/* An exit status. */
+	LARGE_MAPPING_BYTES = 64 << 20, /* An arena of glibc's is no larger. */
 	PRETENDED_TID = 1 << 22,
 };
 
@@ -30,14 +35,36 @@ static const void *kept_memory;
 static struct ht_maps_line kept_mapping;
 static jmp_buf recovery;
 
-static void unmap_if_shared(const struct ht_maps_line *line, void *has_failed)
+static bool holds(const struct ht_maps_line *line, const void *address)
 {
-	if (!line->is_shared)
-		return;
-	if ((uintptr_t)kept_memory - line->start < line->end - line->start)
+	return (uintptr_t)address - line->start < line->end - line->start;
+}
+
+/* Whether it may have what an allocator's first call needs: a stack, variables or the loader's
+ * tables. */
+static bool may_be_needed(const struct ht_maps_line *line)
+{
+	const void *thread_vector;
+	__asm__("mov %%fs:8, %0" : "=r"(thread_vector));
+	struct dl_phdr_info owner;
+	bool is_needed = *line->name || ht_module_at((const void *)line->start, &owner) ||
+			 holds(line, __builtin_frame_address(0)) || holds(line, thread_vector) ||
+			 holds(line, environ);
+	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+		is_needed |= holds(line, module);
+	return is_needed;
+}
+
+/* Large private memory is left out too, since copying its page tables is what a trial costs. */
+static void drop_mapping(const struct ht_maps_line *line, void *has_failed)
+{
+	size_t size = line->end - line->start;
+	if (holds(line, kept_memory))
 		kept_mapping = *line;
-	else if (ht_syscall(SYS_munmap, line->start, line->end - line->start) != 0)
-		*(bool *)has_failed = true;
+	else if (line->is_shared)
+		*(bool *)has_failed |= ht_syscall(SYS_munmap, line->start, size) != 0;
+	else if (size > LARGE_MAPPING_BYTES && !may_be_needed(line))
+		ht_syscall(SYS_madvise, line->start, size, MADV_DONTFORK);
 }
 
 bool ht_sandbox_prepare(const void *kept)
@@ -45,9 +72,10 @@ bool ht_sandbox_prepare(const void *kept)
 	/* The disposable child's own timer would take its waiting for a deadlock. */
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 	ht_program_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1); /* So that a fault is one page. */
+	ht_program_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
 	bool has_failed = false;
 	kept_memory = kept;
-	return ht_visit_mappings(unmap_if_shared, &has_failed) && !has_failed && kept_mapping.end;
+	return ht_visit_mappings(drop_mapping, &has_failed) && !has_failed && kept_mapping.end;
 }
 
 /* With one thread, exit does what exit_group would. The program's own calls of that are trapped. */
@@ -184,7 +212,7 @@ static _Noreturn void run_copy(int (*test)(const void *argument), const void *ar
 int ht_sandbox_run(int (*test)(const void *argument), const void *argument)
 {
 	int status;
-	long pid = ht_syscall(SYS_clone, 0);
+	long pid = ht_syscall(SYS_clone, CLONE_UNTRACED);
 	if (pid == 0)
 		run_copy(test, argument);
 	if (pid < 0 || ht_syscall(SYS_wait4, pid, &status, __WALL, NULL) != pid)

@@ -5,6 +5,7 @@
  */
 #include "preload/shim/allocators/built_in/trials.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -18,9 +19,10 @@ enum {
 	SMALL_SIZE = 200,
 	LARGER_SIZE = 1000, /* Some entry points serve only sizes up to 1,024. */
 	OLD_SIZE = 72,
-	PAGE_SCALE = 256,
+	PAGE_SCALE = 256, /* valloc's blocks are a page apart, however small they are. */
 	SPACED_BLOCKS = 32,
 	RECYCLED_BLOCKS = 1024,
+	MAX_COPIES = 50,
 	FILLING = 'x',
 };
 
@@ -51,30 +53,29 @@ static const struct call_form {
 	enum trial_stage stage;
 	enum ht_entry_kind kind;
 	enum trial_argument arguments[4];
-	bool is_for_pages; /* As valloc, whose blocks are a page apart however small they are. */
 } forms[] = {
-	{ WITH_NUMBERS, HT_ENTRY_MEMALIGN, { ALIGNMENT, SIZE }, false },
-	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, ALIGNMENT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, OUTPUT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE }, false },
-	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, OUTPUT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT, OUTPUT }, false },
-	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE }, true },
-	{ WITH_POINTER, HT_ENTRY_XALLOCX, { BLOCK, SIZE }, false },
-	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT }, false },
-	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT, ALIGNMENT }, false },
-	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE }, false },
-	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, ALIGNMENT }, false },
-	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, OUTPUT, OUTPUT }, false },
-	{ WITH_POINTER, HT_ENTRY_POSIX_MEMALIGN, { OUTPUT, ALIGNMENT, SIZE }, false },
-	{ WITH_POINTER, HT_ENTRY_STRDUP, { TEXT, SIZE }, false },
-	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE }, false },
-	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE, ALIGNMENT }, false },
-	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, ALIGNMENT }, false },
-	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK }, false },
-	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, OUTPUT }, false },
+	{ WITH_NUMBERS, HT_ENTRY_MEMALIGN, { ALIGNMENT, SIZE } },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT } },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, ALIGNMENT } },
+	{ WITH_NUMBERS, HT_ENTRY_CALLOC, { EIGHTH, EIGHT, OUTPUT } },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE } },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT } },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, OUTPUT } },
+	{ WITH_NUMBERS, HT_ENTRY_MALLOC, { SIZE, ALIGNMENT, OUTPUT } },
+	{ WITH_NUMBERS, HT_ENTRY_VALLOC, { SIZE } },
+	{ WITH_POINTER, HT_ENTRY_XALLOCX, { BLOCK, SIZE } },
+	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT } },
+	{ WITH_POINTER, HT_ENTRY_REALLOCARRAY, { BLOCK, EIGHTH, EIGHT, ALIGNMENT } },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE } },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, ALIGNMENT } },
+	{ WITH_POINTER, HT_ENTRY_REALLOC, { BLOCK, SIZE, OUTPUT, OUTPUT } },
+	{ WITH_POINTER, HT_ENTRY_POSIX_MEMALIGN, { OUTPUT, ALIGNMENT, SIZE } },
+	{ WITH_POINTER, HT_ENTRY_STRDUP, { TEXT, SIZE } },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE } },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, SIZE, ALIGNMENT } },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, ALIGNMENT } },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK } },
+	{ FOR_RELEASE, HT_ENTRY_FREE, { BLOCK, OUTPUT } },
 };
 
 struct trial_call {
@@ -85,10 +86,12 @@ struct trial_call {
 };
 
 struct trial_round {
+	const struct link_map *module;
 	uintptr_t bias;
 	struct trial_call supplier;
 	struct ht_entry_candidates candidates;
 	bool is_complete;
+	bool has_met_lock;
 };
 
 /* It is not on the stack, which may be small. A copy of the process finds its task here. */
@@ -115,9 +118,12 @@ static uintptr_t call(const struct trial_call *trial, uintptr_t block, size_t si
 	return result;
 }
 
-static uintptr_t supply(size_t size)
+static uintptr_t supply(size_t size, int filling)
 {
-	return (uintptr_t)memset((void *)call(&current.supplier, 0, size), FILLING, size);
+	void *block = (void *)call(&current.supplier, 0, size);
+	if (!block)
+		__builtin_trap(); /* It ends the attempt. */
+	return (uintptr_t)memset(block, filling, size);
 }
 
 static bool copies(enum ht_entry_kind kind)
@@ -130,7 +136,8 @@ static bool allocates(const struct trial_call *trial, size_t size)
 	const struct call_form *form = trial->form;
 	uintptr_t blocks[SPACED_BLOCKS], least_gap = UINTPTR_MAX;
 	for (size_t i = 0; i < SPACED_BLOCKS; i++) {
-		blocks[i] = call(trial, form->arguments[0] == BLOCK ? supply(OLD_SIZE) : 0, size);
+		blocks[i] = call(trial, form->arguments[0] == BLOCK ? supply(OLD_SIZE, FILLING) : 0,
+				 size);
 		volatile char *bytes = (char *)blocks[i];
 		if (!bytes ||
 		    (copies(form->kind) && (bytes[0] != FILLING || bytes[OLD_SIZE - 1] != FILLING)))
@@ -142,17 +149,17 @@ static bool allocates(const struct trial_call *trial, size_t size)
 		}
 	}
 	/* Size classes are at most 25% apart, and an aligned block may have some padding. */
-	size_t slack = form->is_for_pages ? size / 2 : size / 4 + 32;
+	size_t slack = form->kind == HT_ENTRY_VALLOC ? size / 2 : size / 4 + 32;
 	return least_gap >= size && (trial->is_named || least_gap <= size + slack);
 }
 
-static bool releases(const struct trial_call *trial)
+static bool releases(const struct trial_call *trial, int filling)
 {
 	static uintptr_t seen[RECYCLED_BLOCKS]; /* By hash. A collision only forgets a block. */
 	size_t size = trial->form->kind == HT_ENTRY_FREE ? SMALL_SIZE : LARGER_SIZE, reused = 0;
 	memset(seen, 0, sizeof(seen));
 	for (size_t i = 0; i < RECYCLED_BLOCKS; i++) {
-		uintptr_t block = supply(SMALL_SIZE);
+		uintptr_t block = supply(SMALL_SIZE, filling);
 		uintptr_t *slot = &seen[ht_hash_word(block) % RECYCLED_BLOCKS];
 		reused += *slot == block;
 		*slot = block;
@@ -166,7 +173,7 @@ static bool resizes_in_place(const struct trial_call *trial)
 {
 	size_t size = (size_t)SMALL_SIZE * PAGE_SCALE;
 	/* If it were full of text, strnlen would pass. */
-	uintptr_t block = (uintptr_t)memset((void *)supply(2 * size), 0, 2 * size);
+	uintptr_t block = supply(2 * size, 0);
 	size_t before = call(trial, block, SIZE_MAX), after = call(trial, block, size);
 	return before - 2 * size < size && after - size < size / 2;
 }
@@ -175,13 +182,14 @@ static bool passes(const void *argument)
 {
 	const struct trial_call *trial = argument;
 	const struct call_form *form = trial->form;
-	size_t scale = form->is_for_pages ? PAGE_SCALE : 1;
+	size_t scale = form->kind == HT_ENTRY_VALLOC ? PAGE_SCALE : 1;
+	/* A function of the program's may release a block too, depending on what is in it. */
 	if (form->kind == HT_ENTRY_FREE)
-		return releases(trial);
+		return releases(trial, FILLING) && releases(trial, 0);
 	if (form->kind == HT_ENTRY_XALLOCX)
 		return resizes_in_place(trial);
 	return allocates(trial, SMALL_SIZE * scale) && allocates(trial, LARGER_SIZE * scale) &&
-	       (form->arguments[0] != BLOCK || releases(trial));
+	       (form->arguments[0] != BLOCK || releases(trial, FILLING));
 }
 
 struct staged_trial {
@@ -250,24 +258,55 @@ static bool try_all(struct ht_entry_candidates *candidates)
 	return true;
 }
 
+void *__tls_get_addr(const size_t module_and_offset[2]);
+
+static bool make_thread_locals(const void *argument)
+{
+	size_t place[2] = { 0 };
+	(void)argument;
+	dlinfo((void *)current.module, RTLD_DI_TLS_MODID, &place[0]);
+	return !place[0] || __tls_get_addr(place);
+}
+
+/*
+ * A plugin's first use of its thread-local variables calls the program's malloc. If another thread
+ * held that one's lock when we were copied, every trial would fail.
+ */
+static int meets_lock(const void *argument)
+{
+	return !ht_sandbox_attempt(make_thread_locals, argument);
+}
+
 static void run_round(void *shared)
 {
-	current.is_complete = ht_sandbox_prepare(shared) && try_all(&current.candidates);
+	bool is_prepared = ht_sandbox_prepare(shared);
+	current.has_met_lock = is_prepared && ht_sandbox_run(meets_lock, NULL) == true;
+	current.is_complete = is_prepared && !current.has_met_lock && try_all(&current.candidates);
 	*(struct trial_round *)shared = current;
 }
 
 static void take_round(const void *shared)
 {
-	if (((const struct trial_round *)shared)->is_complete)
-		current = *(const struct trial_round *)shared;
+	const struct trial_round *round = shared;
+	current.has_met_lock = round->has_met_lock;
+	if (round->is_complete)
+		current = *round;
 }
 
-bool ht_try_candidates(uintptr_t bias, struct ht_entry_candidates *candidates)
+bool ht_try_candidates(const struct dl_phdr_info *module, struct ht_entry_candidates *candidates)
 {
-	current.bias = bias;
+	Dl_info place;
+	current.bias = module->dlpi_addr;
 	current.candidates = *candidates;
 	current.is_complete = false;
-	ht_run_disposable_child(run_round, take_round, sizeof(current));
+	if (!dladdr1((void *)ht_code_of(module).start, &place, (void **)&current.module,
+		     RTLD_DL_LINKMAP))
+		return false;
+	int copies = 0;
+	do {
+		current.has_met_lock = false;
+		ht_run_disposable_child(run_round, take_round, sizeof(current));
+	} while (current.has_met_lock && ++copies < MAX_COPIES);
 	*candidates = current.candidates;
 	return current.is_complete;
 }

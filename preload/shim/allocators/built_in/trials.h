@@ -2,9 +2,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "preload/protocol/entry_search.h"
+#include "preload/shim/elf/segments.h"
 
 /* Sets the `kind` of each candidate in the module. Returns false if there can be no sandbox. */
-bool ht_try_candidates(uintptr_t bias, struct ht_entry_candidates *candidates);
+bool ht_try_candidates(const struct dl_phdr_info *module, struct ht_entry_candidates *candidates);

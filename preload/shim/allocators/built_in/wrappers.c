@@ -4,6 +4,7 @@
  */
 #include "preload/shim/allocators/built_in/wrappers.h"
 
+#include <cpuid.h>
 #include <string.h>
 
 #include "common/base/array.h"
@@ -52,13 +53,6 @@ static HT_INLINE bool is_unrecorded(const struct ht_detour *detour, uintptr_t re
 	       (ht_unlikely(own_call_filter[bit / 64] >> bit % 64 & 1) &&
 		is_listed(detour->table, return_address)) ||
 	       ht_is_muted();
-}
-
-void ht_on_tripwire(const struct ht_detour *detour, uintptr_t return_address)
-{
-	if (!is_unrecorded(detour, return_address) && ht_is_initialized() &&
-	    ht_session_is_connected() && !ht_control->redirection.has_unknown_calls)
-		ht_control->redirection.has_unknown_calls = true;
 }
 
 /* Defines a wrapper, whose body follows and may use `original` and `caller`. */
@@ -133,19 +127,47 @@ WRAPPER(free)
 	return original(ARGUMENTS);
 }
 
-#define IN_C(name)                                 \
-	{                                          \
-		(void (*)(void)) wrap_##name, true \
-	}
-const struct ht_detour_handler ht_entry_handlers[HT_ENTRY_KINDS] = {
-	[HT_ENTRY_UNKNOWN] = { ht_tripwire, false },
-	[HT_ENTRY_MALLOC] = IN_C(malloc),
-	[HT_ENTRY_CALLOC] = IN_C(calloc),
-	[HT_ENTRY_MEMALIGN] = IN_C(memalign),
-	[HT_ENTRY_POSIX_MEMALIGN] = IN_C(posix_memalign),
-	[HT_ENTRY_STRDUP] = IN_C(strdup),
-	[HT_ENTRY_REALLOC] = IN_C(realloc),
-	[HT_ENTRY_REALLOCARRAY] = IN_C(reallocarray),
-	[HT_ENTRY_XALLOCX] = IN_C(xallocx),
-	[HT_ENTRY_FREE] = IN_C(free),
+static void *const wrappers[HT_ENTRY_KINDS] = {
+	[HT_ENTRY_MALLOC] = wrap_malloc,
+	[HT_ENTRY_VALLOC] = wrap_malloc,
+	[HT_ENTRY_CALLOC] = wrap_calloc,
+	[HT_ENTRY_MEMALIGN] = wrap_memalign,
+	[HT_ENTRY_POSIX_MEMALIGN] = wrap_posix_memalign,
+	[HT_ENTRY_STRDUP] = wrap_strdup,
+	[HT_ENTRY_REALLOC] = wrap_realloc,
+	[HT_ENTRY_REALLOCARRAY] = wrap_reallocarray,
+	[HT_ENTRY_XALLOCX] = wrap_xallocx,
+	[HT_ENTRY_FREE] = wrap_free,
 };
+
+void *ht_choose_wrapper(const struct ht_detour *detour, uintptr_t return_address)
+{
+	if (is_unrecorded(detour, return_address))
+		return NULL;
+	if (detour->kind == HT_ENTRY_UNKNOWN && ht_is_initialized() && ht_session_is_connected() &&
+	    !ht_control->redirection.has_unknown_calls)
+		ht_control->redirection.has_unknown_calls = true;
+	return wrappers[detour->kind];
+}
+
+/* SSE, AVX and the three parts of AVX-512. xsave skips those that the processor lacks. */
+static uint32_t all_vector_states(void)
+{
+	unsigned a, b, c, d;
+	return __get_cpuid(1, &a, &b, &c, &d) && c & bit_OSXSAVE ? 0xe6 : 0;
+}
+
+void ht_choose_handlers(enum ht_allocator_family family,
+			struct ht_detour_handler handlers[static HT_ENTRY_KINDS])
+{
+	uint32_t states = family == HT_FAMILY_OTHER ? all_vector_states() : 0;
+	for (size_t kind = 0; kind < HT_ENTRY_KINDS; kind++) {
+		bool is_careful = family == HT_FAMILY_OTHER || !wrappers[kind];
+		handlers[kind] = (struct ht_detour_handler){
+			.function = is_careful ? ht_careful_call : wrappers[kind],
+			.is_careful = is_careful,
+			.keeps_rax = kind == HT_ENTRY_FREE,
+			.vector_states = states,
+		};
+	}
+}
