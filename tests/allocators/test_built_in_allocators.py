@@ -137,13 +137,12 @@ def test_one_that_cannot_move_leaves_all_as_they_are():
 
 
 def test_a_stack_is_whole_from_every_instruction_of_a_detour():
-    program = with_odd_prologues("allocators/programs/stepped_calls.c", "-rdynamic",
-                                 "-mno-red-zone")
+    program = with_odd_prologues("allocators/programs/stepped_calls.c", "-mno-red-zone")
     calls = int(support.trace(program).stdout)
     stacks = finished().callers()
-    assert sum(stacks.values()) == calls >= 20
+    assert sum(stacks.values()) == calls >= 200
     for stack in stacks:
-        assert re.search(r" (malloc|calloc|realloc|memalign) stepping main ", " ".join(stack))
+        assert re.search(r"^marked_site on_step .* stepping main ", " ".join(stack))
 
 
 def test_the_names_of_a_debug_file_are_used():

@@ -1,7 +1,5 @@
 #include "preload/shim/allocators/allocators.h"
 
-#include <sys/single_threaded.h>
-
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/unknown_entries.h"
@@ -77,10 +75,9 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *mo
 	return verdict;
 }
 
-/* Another library may have started threads in a constructor that came before ours. */
-static bool may_initial_modules_be_running(void)
+static bool may_be_running(void)
 {
-	return ht_session.is_attached || !__libc_single_threaded;
+	return ht_session.is_attached || !ht_session.began_alone;
 }
 
 static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *argument)
@@ -91,7 +88,7 @@ static int examine_initial_module(struct dl_phdr_info *info, size_t size, void *
 	search->has_passed_shim |= ht_image_is_shim(&image);
 	struct ht_allocator_candidate candidate = { .image = image,
 						    .precedes_shim = !search->has_passed_shim,
-						    .has_run = may_initial_modules_be_running() };
+						    .has_run = may_be_running() };
 	struct examined_module module = { image, examine(&candidate) };
 	if (!search->first.image.symbols && ht_image_export(&image, "malloc"))
 		search->first = module;
@@ -141,7 +138,7 @@ static enum malloc_route find_route(const struct examined_module *first)
 static bool intercept_unknown_malloc(const struct examined_module *first)
 {
 	struct ht_allocator_candidate candidate = { .image = first->image,
-						    .has_run = may_initial_modules_be_running(),
+						    .has_run = may_be_running(),
 						    .family = HT_FAMILY_OTHER };
 	return first->verdict == HT_ALLOCATOR_NOT_FOUND &&
 	       ask_backends(&candidate) == HT_ALLOCATOR_INTERCEPTED;

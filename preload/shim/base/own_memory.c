@@ -118,11 +118,21 @@ static void forget(uintptr_t start)
 			unlist(i);
 }
 
-void ht_own_memory_forget_shared(void)
+static void forget_kind(enum own_memory_kind kind)
 {
 	for (size_t i = 0; i < listed_end; i++)
-		if (listed[i].size && listed[i].kind == OWN_SHARED)
+		if (listed[i].size && listed[i].kind == kind)
 			unlist(i);
+}
+
+void ht_own_memory_forget_shared(void)
+{
+	forget_kind(OWN_SHARED);
+}
+
+void ht_own_memory_forget_added(void)
+{
+	forget_kind(OWN_MAY_SERVE_PROGRAM);
 }
 
 static long map(void *address, size_t size, int flags, int fd)

@@ -29,6 +29,8 @@ void ht_own_memory_visit(ht_own_memory_listener *listener);
 void ht_own_memory_listen(ht_own_memory_listener *listener);
 /* Lists a mapping that the C library or the loader made on our behalf. */
 void ht_own_memory_add(uintptr_t start, size_t size);
+/* Forgets those, once they have turned out to be the program's allocator's. */
+void ht_own_memory_forget_added(void);
 /* Lists more of the memory that is shared with the writer, and forgets all of that. */
 void ht_own_memory_add_shared(uintptr_t start, size_t size);
 void ht_own_memory_forget_shared(void);

@@ -7,6 +7,7 @@
  * whatever needs the loader.
  */
 #include <string.h>
+#include <sys/single_threaded.h>
 
 #include "preload/protocol/attach_request.h"
 #include "preload/shim/base/filters.h"
@@ -87,6 +88,7 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 {
 	bool is_in_constructor = causes & HT_AT_CONSTRUCTOR;
 	has_started = true;
+	ht_session.began_alone = __libc_single_threaded;
 	ht_bypass_interposers();
 	/* Only a preloaded or linked library is in the program's own scope. */
 	ht_is_injected = is_in_constructor && !ht_program_symbol(HT_ATTACH_SYMBOL);

@@ -31,9 +31,10 @@ static void forget_module(const struct ht_code *code, bool loaded)
  */
 static void start_programs_malloc(void)
 {
+	static void *volatile kept; /* Releasing it could unmap the arena again. */
 	__typeof__(malloc) *allocate = dlsym(RTLD_DEFAULT, "malloc");
-	__typeof__(free) *release = dlsym(RTLD_DEFAULT, "free");
-	release(allocate(1));
+	kept = kept ? kept : allocate(1);
+	ht_own_memory_forget_added();
 }
 
 static const char *load_unwinder(const struct ht_session_start *start)

@@ -6,6 +6,18 @@ enum {
 	LIBRARY_USERS = 2 /* jemalloc's batch_alloc, for one, calls mallocx. */
 };
 
+/* Whether it is in use, and is known to be neither an entry point nor a part of one. */
+static bool is_programs(const struct ht_members *members, const struct ht_function_role *roles,
+			uint32_t function)
+{
+	const struct ht_member *member = &members->of[function];
+	if (roles[function].is_own || member->kind)
+		return false;
+	return ht_is_member(members, function)
+		       ? member->is_tried
+		       : ht_code_graph_users(members->graph, function).count;
+}
+
 /* Among a sample of this function's users, those that look like a fast path. */
 static size_t count_inlining_users(const struct ht_members *members,
 				   const struct ht_function_role *roles, uint32_t function)
@@ -15,7 +27,8 @@ static size_t count_inlining_users(const struct ht_members *members,
 	uint32_t last = HT_NO_FUNCTION;
 	for (size_t i = 0; i < users.count; i += users.count / SAMPLED_USERS + 1) {
 		uint32_t user = users.items[i];
-		count += user != HT_NO_FUNCTION && user != last && !roles[user].is_own &&
+		count += user != HT_NO_FUNCTION && user != last &&
+			 is_programs(members, roles, user) &&
 			 ht_code_graph_uses_thread_locals(members->graph, user) &&
 			 ht_uses_core_variable(members, user);
 		last = user;
@@ -84,7 +97,7 @@ static bool has_whole_copy(const struct ht_members *members, const struct ht_fun
 		return false;
 	struct ht_references original = ht_code_graph_references(members->graph, entry);
 	for (uint32_t function = 0; function < members->graph->count; function++)
-		if (!roles[function].is_own && !members->of[function].kind &&
+		if (is_programs(members, roles, function) &&
 		    has_same_variables(original,
 				       ht_code_graph_references(members->graph, function)))
 			return true;

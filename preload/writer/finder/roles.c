@@ -78,10 +78,18 @@ static bool is_client(const struct role_search *search, uint32_t function)
 	return distance;
 }
 
-/* What an allocator calls while it starts is for its own data, as jemalloc's a0malloc is. */
-static bool is_internal(const struct ht_members *members, const struct ht_member *member)
+/*
+ * Such as jemalloc's a0malloc, which serves the allocator's own data. tcmalloc's message may be
+ * inlined into an entry point, which its use of the thread's cache then shows.
+ */
+static bool is_internal(const struct role_search *search, uint32_t function)
 {
-	return member->is_below_message && !members->traits->is_layered && !member->named_kind;
+	const struct ht_members *members = search->members;
+	if (!members->of[function].is_below_message || members->of[function].named_kind)
+		return false;
+	return members->family == HT_FAMILY_JEMALLOC ||
+	       (members->family == HT_FAMILY_TCMALLOC &&
+		!ht_code_graph_uses_thread_locals(search->graph, function));
 }
 
 /* Unless the linker has dropped them, a library has many functions that nothing leads to. */
@@ -168,7 +176,8 @@ struct ht_function_role *ht_assign_roles(const struct ht_members *members)
 
 	for (const uint32_t *function = first; function < end; function++) {
 		const struct ht_member *member = &members->of[*function];
-		if (member->kind && !is_internal(members, member) && !is_client(&search, *function))
+		if (member->kind && !is_internal(&search, *function) &&
+		    !is_client(&search, *function))
 			roles[*function].kind = member->kind;
 		roles[*function].is_tripwire =
 			member->named_kind && member->is_tried && !member->kind;

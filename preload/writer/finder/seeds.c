@@ -6,7 +6,9 @@
 static const struct ht_allocator_traits families[HT_FAMILY_COUNT] = {
 	[HT_FAMILY_JEMALLOC] = { { "je_", "_rjem_" }, "<jemalloc>: Error in atexit()", false },
 	[HT_FAMILY_MIMALLOC] = { { "mi_" }, "unable to allocate memory (%zu bytes)", true },
-	[HT_FAMILY_TCMALLOC] = { .prefixes = { "tc_", "" } },
+	[HT_FAMILY_TCMALLOC] = { { "tc_", "" },
+				 "FATAL ERROR: Out of memory trying to allocate internal",
+				 false },
 	[HT_FAMILY_TBBMALLOC] = { .prefixes = { "scalable_" } },
 	[HT_FAMILY_OTHER] = { .prefixes = { "" } },
 };

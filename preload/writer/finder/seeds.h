@@ -11,7 +11,8 @@ struct ht_allocator_traits {
 	const char *message; /* How some text begins that only one of its inner functions uses. */
 	/*
 	 * As in mimalloc: thin entry points lie several calls above the core, the core calls them
-	 * too, and the message is in the slow path of them all. Otherwise it is in the start-up.
+	 * too, and the message is in the slow path of them all. Otherwise it is in code for
+	 * the allocator's own data.
 	 */
 	bool is_layered;
 };

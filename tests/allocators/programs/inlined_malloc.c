@@ -8,9 +8,9 @@ extern _Thread_local char je_tsd_tls[];
 extern unsigned char je_sz_size2index_tab[];
 void *je_malloc_default(size_t size);
 
-void *make_node(void **parent)
+void *make_node(void **parent, size_t size)
 {
-	if (!je_tsd_tls[je_sz_size2index_tab[5]])
-		*parent = je_malloc_default(40);
+	if (!je_tsd_tls[je_sz_size2index_tab[size / 8]])
+		*parent = je_malloc_default(size);
 	return parent;
 }

@@ -1,6 +1,6 @@
 /*
- * Linked with odd_prologues.S. It steps through calls one instruction at a time. Wherever it finds
- * itself in code that belongs to no module, the signal's handler allocates.
+ * Linked with odd_prologues.S. It steps through calls one instruction at a time. At each, from a
+ * call's detour on to the function itself, the signal's handler allocates.
  */
 #include <dlfcn.h>
 #include <malloc.h>
@@ -13,17 +13,20 @@ enum {
 	TRAP_FLAG = 0x100
 };
 
+/* A call passes through its detour twice: on the way to the shim, and from there to the function.
+ */
 static void on_step(int number, siginfo_t *info, void *context)
 {
+	static int was_in_detour, passes;
 	(void)number, (void)info;
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-	char *ip = (char *)registers[REG_RIP];
 	Dl_info module;
-	if (!dladdr(ip, &module))
+	int is_in_detour = !dladdr((void *)registers[REG_RIP], &module);
+	if (is_in_detour || passes % 2)
 		marked_site();
-	/* The allocator has been reached, and the rest is the shim's recording. */
-	else if (calls && module.dli_sname && !strncmp(module.dli_sname, "bump_", strlen("bump_")))
+	if (was_in_detour && !is_in_detour && ++passes % 2 == 0)
 		registers[REG_EFL] &= ~TRAP_FLAG;
+	was_in_detour = is_in_detour;
 }
 
 #define STEP(call)                                                                              \

@@ -28,6 +28,7 @@ enum {
 	MAX_PAGE_FAULTS = 8192,
 	NOT_CONFINED = 100,		/* An exit status. */
 	LARGE_MAPPING_BYTES = 64 << 20, /* An arena of glibc's is no larger. */
+	SURROUNDING_BYTES = 2 << 20,
 	PRETENDED_TID = 1 << 22,
 };
 
@@ -35,36 +36,37 @@ static const void *kept_memory;
 static struct ht_maps_line kept_mapping;
 static jmp_buf recovery;
 
-static bool holds(const struct ht_maps_line *line, const void *address)
-{
-	return (uintptr_t)address - line->start < line->end - line->start;
-}
-
-/* Whether it may have what an allocator's first call needs: a stack, variables or the loader's
- * tables. */
-static bool may_be_needed(const struct ht_maps_line *line)
-{
-	const void *thread_vector;
-	__asm__("mov %%fs:8, %0" : "=r"(thread_vector));
-	struct dl_phdr_info owner;
-	bool is_needed = *line->name || ht_module_at((const void *)line->start, &owner) ||
-			 holds(line, __builtin_frame_address(0)) || holds(line, thread_vector) ||
-			 holds(line, environ);
-	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
-		is_needed |= holds(line, module);
-	return is_needed;
-}
-
-/* Large private memory is left out too, since copying its page tables is what a trial costs. */
+/* Large anonymous memory is left out too, since copying its page tables is what a trial costs. */
 static void drop_mapping(const struct ht_maps_line *line, void *has_failed)
 {
 	size_t size = line->end - line->start;
-	if (holds(line, kept_memory))
+	struct dl_phdr_info owner;
+	if ((uintptr_t)kept_memory - line->start < size)
 		kept_mapping = *line;
 	else if (line->is_shared)
 		*(bool *)has_failed |= ht_syscall(SYS_munmap, line->start, size) != 0;
-	else if (size > LARGE_MAPPING_BYTES && !may_be_needed(line))
+	else if (size > LARGE_MAPPING_BYTES && !*line->name &&
+		 !ht_module_at((const void *)line->start, &owner))
 		ht_syscall(SYS_madvise, line->start, size, MADV_DONTFORK);
+}
+
+static void keep_surroundings(const void *address)
+{
+	uintptr_t start = ((uintptr_t)address & -(uintptr_t)SURROUNDING_BYTES) - SURROUNDING_BYTES;
+	ht_syscall(SYS_madvise, start, 3 * SURROUNDING_BYTES, MADV_DOFORK);
+}
+
+/* A large mapping may hold what an allocator's first call needs: the stack, or the loader's tables.
+ */
+static void keep_what_is_needed(void)
+{
+	const void *thread_vector;
+	__asm__("mov %%fs:8, %0" : "=r"(thread_vector));
+	const void *const places[] = { __builtin_frame_address(0), &errno, thread_vector, environ };
+	for (size_t i = 0; i < HT_COUNT(places); i++)
+		keep_surroundings(places[i]);
+	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+		keep_surroundings(module);
 }
 
 bool ht_sandbox_prepare(const void *kept)
@@ -75,7 +77,10 @@ bool ht_sandbox_prepare(const void *kept)
 	ht_program_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
 	bool has_failed = false;
 	kept_memory = kept;
-	return ht_visit_mappings(drop_mapping, &has_failed) && !has_failed && kept_mapping.end;
+	if (!ht_visit_mappings(drop_mapping, &has_failed) || has_failed || !kept_mapping.end)
+		return false;
+	keep_what_is_needed();
+	return true;
 }
 
 /* With one thread, exit does what exit_group would. The program's own calls of that are trapped. */
