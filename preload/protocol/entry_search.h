@@ -95,6 +95,8 @@ struct ht_planned_entry {
 struct ht_entry_plan {
 	uint32_t entry_count;
 	uint32_t own_call_count;
+	/* For HT_FAMILY_OTHER: 32 if the module has any AVX code, 64 for AVX-512, and else 0. */
+	uint32_t vector_bytes;
 	struct ht_planned_entry entries[HT_MAX_PLANNED_ENTRIES];
 	/* Ascending: the return addresses with which the allocator calls its own entry points. */
 	uint32_t own_calls[HT_MAX_OWN_CALLS];

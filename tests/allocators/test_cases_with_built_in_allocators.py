@@ -1,7 +1,8 @@
 """Programs that break heap tracers, with an allocator that is redirected."""
 import pytest
 
-from allocators.builds import hookless_jemalloc, preloading, renamed_mimalloc, static_tcmalloc
+from allocators.builds import (OWN_MALLOC, built, hookless_jemalloc, preloading, renamed_mimalloc,
+                               static_tcmalloc)
 from lib import support
 from lib.case_runner import DIRECTORY, build, judge
 
@@ -21,3 +22,10 @@ def test_case(allocator, name):
     recording = judge(case, **preloading(*first, support.SHIM))
     assert recording.records["#allocator"][0].startswith(allocator)
     assert not [text for text in recording.records["#warning"] if "missing" in text]
+
+
+@pytest.mark.parametrize("name", ["tiny_stack.c", "cxx_exceptions.cpp"])
+def test_case_with_a_malloc_of_its_own(name):
+    functions = built(OWN_MALLOC, "-c", "-fno-builtin", name="bump.o")
+    build(DIRECTORY / name, linked=[functions])
+    assert judge(DIRECTORY / name).records["#allocator"][0].startswith("malloc in")

@@ -63,6 +63,10 @@ bool ht_instruction_decode(const struct ht_binary *binary, uint64_t address,
 					.flow = flow_of(&decoded),
 					.is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
 						      decoded.mnemonic == ZYDIS_MNEMONIC_INT3 };
+	if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX)
+		ret->vector_bytes = 32;
+	if (decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX)
+		ret->vector_bytes = 64;
 	for (size_t i = 0; i < decoded.raw.prefix_count; i++)
 		ret->is_thread_local |= decoded.raw.prefixes[i].value == FS_PREFIX &&
 					decoded.raw.disp.value != CANARY_OFFSET;

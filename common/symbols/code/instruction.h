@@ -24,6 +24,8 @@ struct ht_instruction {
 	uint8_t displacement_offset;
 	uint8_t displacement_size;
 	bool is_thread_local; /* It uses memory through %fs, and not just the stack protector's. */
+	uint8_t vector_bytes; /* The width of the registers that its encoding allows: 0, 32 or 64.
+			       */
 	bool is_padding;      /* As compilers put between functions. */
 };
 

@@ -1,5 +1,7 @@
 #include "preload/writer/finder/code_graph.h"
 
+#include <sys/param.h>
+
 #include "common/symbols/code/instruction.h"
 #include "preload/writer/finder/memory.h"
 #include "preload/writer/finder/uses.h"
@@ -161,6 +163,7 @@ struct ht_references ht_code_graph_references(struct ht_code_graph *graph, uint3
 	     !user->is_decoded && at < user->bounds.end &&
 	     ht_instruction_decode(graph->binary, at, &instruction);) {
 		at += instruction.length;
+		graph->vector_bytes = MAX(graph->vector_bytes, instruction.vector_bytes);
 		user->uses_thread_locals |=
 			instruction.is_thread_local ||
 			ht_index_map_get(&graph->thread_slots, instruction.data);

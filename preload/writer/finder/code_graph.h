@@ -45,6 +45,7 @@ struct ht_code_graph {
 	uint64_t variables_start;
 	uint64_t end; /* Of the module. */
 	uint32_t count;
+	uint8_t vector_bytes; /* The most of any instruction that has been decoded. */
 	HT_ARRAY(struct ht_function_bounds)
 	stubs;			     /* Procedure linkage tables, which are no functions. */
 	struct ht_index_map starts;  /* From a function's start to its number plus 1. */

@@ -118,11 +118,20 @@ static bool list_own_calls(struct planner *planner)
 	return true;
 }
 
+static uint32_t widest_vectors(struct ht_code_graph *graph)
+{
+	for (uint32_t function = 0; function < graph->count; function++)
+		ht_code_graph_references(graph, function);
+	return graph->vector_bytes;
+}
+
 enum ht_search_step ht_make_plan(const struct ht_members *members, struct ht_entry_plan *plan)
 {
 	struct planner planner = { members, members->graph, ht_assign_roles(members),
 				   ht_finder_zeros(members->graph->count, sizeof(bool)), plan };
 	memset(plan, 0, sizeof(*plan));
+	if (members->family == HT_FAMILY_OTHER)
+		plan->vector_bytes = widest_vectors(members->graph);
 	enum ht_search_step step = add_entries(&planner);
 	return step != HT_SEARCH_PLANNED || list_own_calls(&planner) ? step
 								     : HT_SEARCH_FOUND_NOTHING;

@@ -20,10 +20,12 @@
 #define SAVED_RDX -40
 #define FRAME_BYTES 96
 
-/* fxsave writes 512 bytes. xsave adds a header of 64, and with AVX-512 needs 2,688 in all. */
+/* fxsave writes 512 bytes. xsave adds a header, and then the wider registers. */
 #define LEGACY_BYTES 512
 #define HEADER_BYTES 64
-#define XSAVE_BYTES 2688
+#define AVX_BYTES 256
+#define AVX_512_BYTES 1856
+#define AVX_512_STATES 0xe0
 
 .macro each_other_register action
 	.set .Lplace, SAVED_RDX
@@ -63,7 +65,11 @@ function ht_careful_call
 	jnz 1f
 	fxsave (%rsp)
 	jmp 2f
-1:	sub $(XSAVE_BYTES - LEGACY_BYTES), %rsp
+1:	sub $(HEADER_BYTES + AVX_BYTES), %rsp
+	test $AVX_512_STATES, %eax
+	jz 7f
+	sub $AVX_512_BYTES, %rsp
+7:
 	.set .Lplace, LEGACY_BYTES
 	.rept HEADER_BYTES / 8
 	mov %rdx, .Lplace(%rsp)

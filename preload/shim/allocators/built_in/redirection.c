@@ -86,7 +86,7 @@ static const struct ht_redirection_obstacle *install(const struct ht_allocator_c
 	const struct dl_phdr_info *module = &candidate->image.info;
 	const struct ht_entry_plan *plan = &ht_control->search.plan;
 	struct ht_detour_handler handlers[HT_ENTRY_KINDS];
-	ht_choose_handlers(candidate->family, handlers);
+	ht_choose_handlers(candidate->family, plan, handlers);
 	ht_wrappers_expect_own_calls(module->dlpi_addr, plan);
 	switch (ht_install_detours(module, plan, handlers)) {
 	case HT_DETOURS_INSTALLED:

@@ -150,21 +150,27 @@ void *ht_choose_wrapper(const struct ht_detour *detour, uintptr_t return_address
 	return wrappers[detour->kind];
 }
 
-/* SSE, AVX and the three parts of AVX-512. xsave skips those that the processor lacks. */
-static uint32_t all_vector_states(void)
+/* Saving AVX-512's registers takes much stack, so only those that the module can use are saved. */
+static uint32_t vector_states(uint32_t vector_bytes)
 {
+	enum {
+		SSE_AND_AVX = 0x06,
+		AVX_512 = 0xe0
+	};
 	unsigned a, b, c, d;
-	return __get_cpuid(1, &a, &b, &c, &d) && c & bit_OSXSAVE ? 0xe6 : 0;
+	if (!vector_bytes || !__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE))
+		return 0;
+	return vector_bytes > 32 ? SSE_AND_AVX | AVX_512 : SSE_AND_AVX;
 }
 
-void ht_choose_handlers(enum ht_allocator_family family,
+void ht_choose_handlers(enum ht_allocator_family family, const struct ht_entry_plan *plan,
 			struct ht_detour_handler handlers[static HT_ENTRY_KINDS])
 {
-	uint32_t states = family == HT_FAMILY_OTHER ? all_vector_states() : 0;
+	uint32_t states = vector_states(plan->vector_bytes);
 	for (size_t kind = 0; kind < HT_ENTRY_KINDS; kind++) {
 		bool is_careful = family == HT_FAMILY_OTHER || !wrappers[kind];
 		handlers[kind] = (struct ht_detour_handler){
-			.function = is_careful ? ht_careful_call : wrappers[kind],
+			.function = is_careful ? ht_careful_call : (void (*)(void))wrappers[kind],
 			.is_careful = is_careful,
 			.keeps_rax = kind == HT_ENTRY_FREE,
 			.vector_states = states,

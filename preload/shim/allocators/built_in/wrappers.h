@@ -7,7 +7,7 @@
  * Fills in a handler for each ht_entry_kind. An allocator that we do not know may have been
  * compiled together with its callers, so its calls are all careful ones (careful_call_x86_64.S).
  */
-void ht_choose_handlers(enum ht_allocator_family family,
+void ht_choose_handlers(enum ht_allocator_family family, const struct ht_entry_plan *plan,
 			struct ht_detour_handler handlers[static HT_ENTRY_KINDS]);
 
 /* Call before the plan's detours are installed. */
