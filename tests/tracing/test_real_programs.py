@@ -53,7 +53,7 @@ def test_real_program(name, follow):
     commands = [finished(file).command for file in recordings()]
     assert finished().allocations > 0
     if name == "make":
-        assert sum("cc1" in command for command in commands) == (4 if follow else 0)
+        assert sum("/cc1 " in command for command in commands) == (4 if follow else 0)
 
 
 @FOLLOWING
