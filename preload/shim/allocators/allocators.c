@@ -61,18 +61,17 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *mo
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_unknown_entries_check(image);
 	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
-	/* The last turn is for a module with none of them, in which a back end may see more. */
-	for (enum ht_allocator_family family = HT_FAMILY_OTHER; family-- != HT_FAMILY_NONE;) {
+	for (unsigned family = HT_FAMILY_NONE + 1; family < HT_FAMILY_OTHER; family++) {
 		struct ht_allocator_candidate candidate = *module;
 		candidate.family = family;
-		if (family == HT_FAMILY_NONE
-			    ? verdict != HT_ALLOCATOR_NOT_FOUND
-			    : !ht_has_allocator(image, family, &candidate.jemalloc))
-			continue;
-		enum ht_allocator_verdict found = ask_backends(&candidate);
-		verdict = verdict == HT_ALLOCATOR_INTERCEPTED ? verdict : found;
+		if (ht_has_allocator(image, family, &candidate.jemalloc)) {
+			enum ht_allocator_verdict found = ask_backends(&candidate);
+			verdict = verdict == HT_ALLOCATOR_INTERCEPTED ? verdict : found;
+		}
 	}
-	return verdict;
+	/* A back end may still know the module, as a sanitizer's or as TBB's proxy. */
+	struct ht_allocator_candidate plain = *module;
+	return verdict == HT_ALLOCATOR_NOT_FOUND ? ask_backends(&plain) : verdict;
 }
 
 static bool may_be_running(void)
@@ -133,7 +132,8 @@ static enum malloc_route find_route(const struct examined_module *first)
 	return route;
 }
 
-/* An unknown malloc that passes ours by is an allocator, though its module showed no sign of one.
+/*
+ * An unknown malloc that passes ours by is an allocator, though its module showed no sign of one.
  */
 static bool intercept_unknown_malloc(const struct examined_module *first)
 {

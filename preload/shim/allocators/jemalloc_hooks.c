@@ -184,7 +184,8 @@ static void remove_all_hooks(void)
 
 static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
-	/* The next back end does better with a shared library, unless pointers into it are in use.
+	/*
+	 * The next back end does better with a shared library, unless pointers into it are in use.
 	 */
 	bool is_wanted = candidate->has_run || !ht_shared_allocator_name(&candidate->image);
 	return is_wanted && install_hooks(&candidate->image, &candidate->jemalloc)

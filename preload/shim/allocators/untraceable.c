@@ -2,11 +2,22 @@
 #include "preload/shim/allocators/backend.h"
 #include "preload/shim/record/findings.h"
 
+static const char *remedy_for(const struct ht_allocator_candidate *candidate)
+{
+	if (candidate->obstacle.remedy)
+		return candidate->obstacle.remedy;
+	if (candidate->family != HT_FAMILY_OTHER)
+		return "link it with the shared library or the system's malloc" HT_OR_REPORT_THEM;
+	if (*candidate->image.info.dlpi_name)
+		return "put libheaptrace.so before it in LD_PRELOAD";
+	return "build it with the system's malloc" HT_OR_REPORT_THEM;
+}
+
 static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidate)
 {
 	const struct ht_image *image = &candidate->image;
-	const char *file = ht_image_name(image),
-		   *name = ht_allocator_family_name(candidate->family);
+	const char *file = ht_image_name(image);
+	const char *name = ht_allocator_family_name(candidate->family);
 	if (ht_image_export(image, "__sanitizer_get_allocated_size")) {
 		ht_warn_of_allocator(
 			file, " has a sanitizer that serves many calls itself, so those are "
@@ -15,17 +26,11 @@ static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidat
 	}
 	if (candidate->family == HT_FAMILY_NONE)
 		return HT_ALLOCATOR_NOT_FOUND;
-	const struct ht_redirection_obstacle *obstacle = &candidate->obstacle;
 	bool is_known = candidate->family != HT_FAMILY_OTHER;
-	const char *remedy = obstacle->remedy ? obstacle->remedy
-			     : is_known	      ? "link it with the shared library or the system's "
-						"malloc" HT_OR_REPORT_THEM
-			     : *image->info.dlpi_name
-				     ? "put libheaptrace.so before it in LD_PRELOAD"
-				     : "build it with the system's malloc" HT_OR_REPORT_THEM;
 	ht_warn_of_allocator(file, is_known ? " has a built-in " : " has a ", name,
 			     is_known ? "" : " of its own", " that cannot be traced, because ",
-			     obstacle->cause, HT_BLOCKS_ARE_MISSING, remedy);
+			     candidate->obstacle.cause, HT_BLOCKS_ARE_MISSING,
+			     remedy_for(candidate));
 	return HT_ALLOCATOR_UNTRACEABLE;
 }
 

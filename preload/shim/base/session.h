@@ -35,7 +35,8 @@ struct ht_session {
 	_Atomic uint32_t number; /* Tells this session's rings from those of an earlier one. */
 	int32_t pid;
 	bool is_attached; /* The launcher started it, in a running process. */
-	/* The program had no other thread when the shim started. Its malloc may start one for us.
+	/*
+	 * The program had no other thread when the shim started. Its malloc may start one for us.
 	 */
 	bool began_alone;
 	bool sees_loader; /* The loader's own calls to malloc and free reach our hooks. */

@@ -27,7 +27,8 @@ static void forget_module(const struct ht_code *code, bool loaded)
 	ht_buffers_forget_stacks();
 }
 
-/* The loader is about to call it, and its first arena must not be taken for the unwinder's memory.
+/*
+ * The loader is about to call it, and its first arena must not be taken for the unwinder's memory.
  */
 static void start_programs_malloc(void)
 {

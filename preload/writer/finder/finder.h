@@ -13,7 +13,8 @@ struct ht_finder {
 	uint32_t asked; /* The request that began the last one. */
 };
 
-/* Call in each pass. It starts a finder when one is asked for, and answers for one that has died.
+/*
+ * Call in each pass. It starts a finder when one is asked for, and answers for one that has died.
  */
 void ht_finder_serve(struct ht_finder *finder, struct ht_control *control,
 		     struct ht_module_files *files);

@@ -3,7 +3,8 @@
 #include "preload/writer/finder/memory.h"
 
 enum {
-	/* A linker keeps a library's functions together, so a caller is this near to some member.
+	/*
+	 * A linker keeps a library's functions together, so a caller is this near to some member.
 	 */
 	NEARBY_FUNCTIONS = 48,
 	/* Unless it sorts them by a profile. So all callers are looked at if there are few. */

@@ -51,7 +51,8 @@ static bool add_entry(struct planner *planner, uint32_t function)
 	return true;
 }
 
-/* Every entry point must be redirected. A tripwire is only one of the checks, and can be left out.
+/*
+ * Every entry point must be redirected. A tripwire is only one of the checks, and can be left out.
  */
 static enum ht_search_step add_entries(struct planner *planner)
 {

@@ -9,7 +9,8 @@
 #include "common/base/index_map.h"
 
 enum {
-	/* A key chooses one of this many files, and replaces what is there, so the size is bounded.
+	/*
+	 * A key chooses one of this many files, and replaces what is there, so the size is bounded.
 	 */
 	FILES = 512,
 	CHUNK_BYTES = 128 << 10,

@@ -108,7 +108,8 @@ static void read_pointers(struct use_search *search, const struct ht_binary_segm
 	}
 }
 
-/* A stub of the procedure linkage table is `[endbr64] [bnd] jmp *slot`, and stands for that slot.
+/*
+ * A stub of the procedure linkage table is `[endbr64] [bnd] jmp *slot`, and stands for that slot.
  */
 static void read_stubs(struct use_search *search, struct ht_function_bounds section)
 {

@@ -1,4 +1,5 @@
-/* Linked with jemalloc, which stops its background thread while it holds a lock that malloc needs.
+/*
+ * Linked with jemalloc, which stops its background thread while it holds a lock that malloc needs.
  */
 #include <jemalloc/jemalloc.h>
 #include <stdbool.h>

@@ -13,7 +13,8 @@ enum {
 	TRAP_FLAG = 0x100
 };
 
-/* A call passes through its detour twice: on the way to the shim, and from there to the function.
+/*
+ * A call passes through its detour twice: on the way to the shim, and from there to the function.
  */
 static void on_step(int number, siginfo_t *info, void *context)
 {

@@ -84,7 +84,9 @@ find_plan(const struct ht_allocator_candidate *candidate)
 static const struct ht_redirection_obstacle *install(const struct ht_allocator_candidate *candidate)
 {
 	const struct dl_phdr_info *module = &candidate->image.info;
-	const struct ht_entry_plan *plan = &ht_control->search.plan;
+	/* A copy, since the control block is zeroed if another thread ends the session. */
+	static struct ht_entry_plan copy;
+	const struct ht_entry_plan *plan = memcpy(&copy, &ht_control->search.plan, sizeof(copy));
 	struct ht_detour_handler handlers[HT_ENTRY_KINDS];
 	ht_choose_handlers(candidate->family, plan, handlers);
 	ht_wrappers_expect_own_calls(module->dlpi_addr, plan);

@@ -56,7 +56,8 @@ static void keep_surroundings(const void *address)
 	ht_syscall(SYS_madvise, start, 3 * SURROUNDING_BYTES, MADV_DOFORK);
 }
 
-/* A large mapping may hold what an allocator's first call needs: the stack, or the loader's tables.
+/*
+ * A large mapping may hold what an allocator's first call needs: the stack, or the loader's tables.
  */
 static void keep_what_is_needed(void)
 {

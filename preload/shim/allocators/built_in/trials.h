@@ -1,4 +1,5 @@
-/* Finds out what a function does by calling it in a sandbox, in each way that an allocator allows.
+/*
+ * Finds out what a function does by calling it in a sandbox, in each way that an allocator allows.
  */
 #pragma once
 
