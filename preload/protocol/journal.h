@@ -39,6 +39,7 @@ struct ht_journal_entry {
 	uint64_t temporary;
 	uint64_t peak_bytes;
 	uint64_t live_bytes; /* Leaked bytes, before suppressions. */
+	uint64_t peak_rss_bytes;
 	uint64_t children;
 	uint64_t lost_events;
 	uint64_t sample_bytes; /* If not 0, the figures are estimates. */

@@ -61,6 +61,18 @@ HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap
 			    ht_heap_allocate(heap, &user->caller, event.word, event.index));
 }
 
+/* Whether a call is a realloc follows from its stack, so only a new `a` record is marked. */
+static void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
+		   struct ht_ordered_event event)
+{
+	struct ht_heap *heap = dispatcher->heap;
+	uint32_t numbered = heap->infos.numbered;
+	release(heap, dispatcher->output, user, ht_heap_finish_resize(heap, &user->caller), false);
+	allocate(dispatcher, heap, dispatcher->output, user, event);
+	if (heap->infos.numbered != numbered)
+		ht_print_record(dispatcher->output, .type = HT_RECORD_REALLOC);
+}
+
 static void release_stale_sample(struct ht_dispatcher *dispatcher, struct ht_ring_user *user)
 {
 	struct ht_heap *heap = dispatcher->heap;
@@ -101,8 +113,7 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 		ht_heap_begin_resize(heap, &user->caller, event.word);
 		break;
 	case HT_EVENT_RESIZED:
-		release(heap, output, user, ht_heap_finish_resize(heap, &user->caller), false);
-		allocate(dispatcher, heap, output, user, event);
+		resize(dispatcher, user, event);
 		break;
 	case HT_EVENT_RESIZE_OUTCOME:
 		if (event.word == HT_BLOCK_STAYS)

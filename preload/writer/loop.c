@@ -136,7 +136,7 @@ static void end_file(struct main_loop *loop)
 	ht_output_submit(output, HT_FLUSH_FRAME);
 	ht_output_wait(output);
 	ht_journal_count_naming(ht_lookup_usage(ht_output_lookup(output)));
-	ht_journal_totals(control, ht_heap_current_totals(heap));
+	ht_journal_totals(control, ht_heap_current_totals(heap), output->peak_resident_pages);
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
 		ht_file_state_wait(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);

@@ -73,7 +73,7 @@ static struct ht_error *write_header(const struct ht_destination *destination,
 				     struct ht_compressor **compressor)
 {
 	struct ht_text header = { 0 };
-	ht_append_header(&header, destination->start);
+	ht_append_header(&header, destination);
 	struct ht_error *error =
 		header.failed
 			? &ht_no_memory

@@ -84,7 +84,8 @@ static uint64_t microseconds(struct timeval time)
 	return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
 
-void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals)
+void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals,
+		       uint64_t peak_resident_pages)
 {
 	if (journal_fd < 0)
 		return;
@@ -99,6 +100,7 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 	entry.temporary = totals.temporary;
 	entry.peak_bytes = totals.peak_bytes;
 	entry.live_bytes = totals.live_bytes;
+	entry.peak_rss_bytes = peak_resident_pages * (uint64_t)sysconf(_SC_PAGESIZE);
 	entry.children = control->children;
 	entry.lost_events = control->lost_events;
 	entry.writer_cpu_us = microseconds(usage.ru_utime) + microseconds(usage.ru_stime);
