@@ -27,6 +27,12 @@ struct ht_trace {
 
 #define HT_SEVERAL_BUILDS UINT32_MAX
 
+/* A hash of a build id is odd. An even one is of the module's size, so builds may share it. */
+static inline bool ht_is_build_id(uint32_t build)
+{
+	return build % 2 && build != HT_SEVERAL_BUILDS;
+}
+
 struct ht_stack_table {
 	struct ht_interner strings; /* All printable. */
 	HT_ARRAY(struct ht_frame) frames;

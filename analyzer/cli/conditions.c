@@ -6,6 +6,7 @@
 
 #include "analyzer/profile/names.h"
 #include "analyzer/report/units.h"
+#include "analyzer/views/selection.h"
 #include "common/base/duration.h"
 #include "common/base/size.h"
 
@@ -34,6 +35,8 @@ static const struct ht_total_info totals[] = {
 	{ "temporary_per_thread", "temporary_per_thread", FIELD(temporary_per_thread), COUNT },
 	{ "leaked_bytes", "leaked", COST(HT_COST_LEAKED), BYTES },
 	{ "leaked_bytes", "live", COST(HT_COST_LEAKED), BYTES },
+	{ "live_blocks", "blocks", FIELD(blocks.live), COUNT },
+	{ "concurrent_peak_bytes", "concurrent_peak", FIELD(concurrent_peak_bytes), BYTES },
 	{ "suppressed_bytes", "suppressed", FIELD(suppressed_bytes), BYTES },
 	{ "peak_rss_bytes", "rss", FIELD(peak_rss_bytes), BYTES },
 	{ "peak_rss_bytes", "peak_rss", FIELD(peak_rss_bytes), BYTES },
@@ -69,9 +72,30 @@ static bool parse_limit(const char *text, bool is_in_ms, struct ht_condition *co
 	return !size.has_byte_unit || condition->total->unit == BYTES;
 }
 
+/* Takes `site:PATTERN:` or `crate:PATTERN:` off the text. A pattern may hold colons, and the rest
+ * none. */
+static struct ht_error *parse_scope(const char **text, struct ht_condition *condition)
+{
+	const char *first = strchr(*text, ':'), *last = strrchr(*text, ':');
+	if (!first)
+		return NULL;
+	*text += strspn(*text, " \t");
+	condition->is_of_crate = ht_starts_with(*text, "crate:");
+	if (last <= first + 1 || !(condition->is_of_crate || ht_starts_with(*text, "site:")))
+		return ht_error_create("expected a check such as 'site:PATTERN:peak>1M' or "
+				       "'crate:NAME:calls>1000'");
+	condition->pattern = strndup(first + 1, (size_t)(last - first - 1));
+	ht_must(condition->pattern);
+	*text = last + 1;
+	return NULL;
+}
+
 struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret)
 {
 	*ret = (struct ht_condition){ .text = text };
+	struct ht_error *error = parse_scope(&text, ret);
+	if (error)
+		return error;
 	HT_AUTO_FREE char *compact = ht_new(char, strlen(text) + 1);
 	for (size_t from = 0, to = 0; text[from]; from++)
 		if (!isspace((unsigned char)text[from]))
@@ -93,7 +117,11 @@ struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret)
 			"the shell leaves the > alone");
 	if (!ret->total)
 		return ht_error_create("the total must be peak, allocations, allocated, temporary, "
-				       "temporary-bytes, leaked, suppressed, rss or runtime");
+				       "temporary-bytes, leaked, blocks, suppressed, "
+				       "concurrent-peak, rss or runtime");
+	if (ret->pattern && ret->total->offset >= FIELD(concurrent_peak_bytes))
+		return ht_error_create("a site or crate has only peak, allocations, allocated, "
+				       "temporary, temporary-bytes, leaked and blocks");
 	ret->is_growth = *limit == '+' || *limit == '-';
 	if (!parse_limit(limit + ret->is_growth, ht_ends_with(compact, "_ms"), ret))
 		return ht_error_create("the limit must be like 100M, 64KiB, 2.5s, +10M or +5%%");
@@ -109,13 +137,51 @@ static int64_t figure_in(const struct ht_totals *in, const struct ht_total_info 
 	return figure;
 }
 
-struct ht_error *ht_condition_check(const struct ht_condition *condition,
-				    const struct ht_profile *profile)
+static void sum_selection(const struct ht_condition *condition, const struct ht_sites *sites,
+			  struct ht_totals *sum, struct ht_totals *base,
+			  struct ht_messages *warnings)
 {
+	const struct ht_profile *profile = sites->folding->profile;
+	struct ht_selection selection;
+	if (condition->is_of_crate)
+		ht_select_crates(&selection, sites->folding, condition->pattern);
+	else
+		ht_select_sites(&selection, sites, condition->pattern);
+	*sum = *base = (struct ht_totals){ 0 };
+	ht_for_each (match, &selection.matches) {
+		ht_costs_add(&sum->costs, &match->costs, 1);
+		ht_block_counts_add(&sum->blocks, match->blocks, 1);
+	}
+	for (size_t i = 0; i < profile->base_stacks.count; i++) {
+		ht_costs_add(&base->costs, &profile->base_stacks.items[i].costs,
+			     selection.of_stack[i] != 0);
+		ht_block_counts_add(&base->blocks, profile->base_stacks.items[i].blocks,
+				    selection.of_stack[i] != 0);
+	}
+	if (!selection.matches.count)
+		ht_messages_add(warnings,
+				"--fail-if '%s': no %s that allocates matches `%s`, so its figure "
+				"is 0; --by=%s lists them",
+				condition->text, condition->is_of_crate ? "crate" : "site",
+				condition->pattern, condition->is_of_crate ? "crate" : "site");
+	ht_selection_deinit(&selection);
+}
+
+struct ht_error *ht_condition_check(const struct ht_condition *condition,
+				    const struct ht_profile *profile, const struct ht_sites *sites,
+				    struct ht_messages *warnings)
+{
+	if (condition->total->offset == FIELD(concurrent_peak_bytes) && !profile->has_one_clock)
+		return ht_error_create("check failed: %s: the concurrent peak is known only for "
+				       "the processes of one run; use --with-children",
+				       condition->text);
+	struct ht_totals figures = profile->totals, base_figures = profile->base;
+	if (condition->pattern)
+		sum_selection(condition, sites, &figures, &base_figures, warnings);
 	const struct ht_total_info *total = condition->total;
 	/* In a diff the totals are already changes. */
-	int64_t figure = figure_in(&profile->totals, total);
-	int64_t base = figure_in(&profile->base, total);
+	int64_t figure = figure_in(&figures, total);
+	int64_t base = figure_in(&base_figures, total);
 	long double limit =
 		condition->is_percent ? condition->limit * base / 100 : condition->limit;
 	if (!condition->holds_if[1 + ht_compare((long double)figure, limit)])

@@ -8,11 +8,12 @@
 #include "analyzer/cli/places.h"
 #include "analyzer/cli/recording.h"
 #include "analyzer/fold/filter.h"
+#include "analyzer/merge/load_all.h"
 #include "analyzer/profile/names.h"
-#include "analyzer/replay/load.h"
 #include "analyzer/replay/suppressions.h"
 #include "analyzer/report/terminal.h"
 #include "analyzer/report/views/table.h"
+#include "analyzer/views/selection.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -132,10 +133,28 @@ static void repeat_messages(const struct ht_analyzer_options *options,
 		say("note: ", report->notes.items[i], "");
 }
 
-/* The last changes to the profile, which need the names that folding has worked out. */
-static void apply_selection(const struct ht_analyzer_options *options,
-			    const struct ht_folding *folding, struct ht_profile *profile)
+static void check_site_pattern(const char *pattern, struct ht_folding *folding,
+			       struct ht_messages *warnings)
 {
+	struct ht_sites sites;
+	struct ht_selection selection;
+	ht_sites_init(&sites, folding);
+	ht_select_sites(&selection, &sites, pattern);
+	if (!selection.matches.count)
+		ht_messages_add(warnings,
+				"no site or function matches `%s`; --by=site lists the sites",
+				pattern);
+	ht_selection_deinit(&selection);
+	ht_sites_deinit(&sites);
+}
+
+/* The last changes to the profile, which need the names that folding has worked out. */
+static void apply_selection(const struct ht_analyzer_options *options, struct ht_folding *folding,
+			    struct ht_profile *profile)
+{
+	ht_naming_rules_check(&options->folding.naming, &folding->spans, &profile->warnings);
+	if (options->report.site)
+		check_site_pattern(options->report.site, folding, &profile->warnings);
 	ht_crate_rules_check(&options->folding.crates, &folding->spans, &profile->warnings);
 	if (options->function_filter)
 		ht_filter_by_function(profile, folding, options->function_filter);
@@ -208,6 +227,32 @@ static struct ht_error *load_and_save(const struct ht_analyzer_options *options,
 	return error;
 }
 
+static int check_conditions(const struct ht_analyzer_options *options,
+			    const struct ht_profile *profile)
+{
+	struct ht_string_pool strings = { .recorded = &profile->table.strings };
+	struct ht_folding folding = { 0 };
+	struct ht_sites sites = { 0 };
+	struct ht_messages warnings = { 0 };
+	int status = EXIT_SUCCESS;
+	ht_for_each (condition, &options->conditions) {
+		if (condition->pattern && !sites.folding) {
+			ht_folding_init(&folding, profile, &strings, &options->folding);
+			ht_sites_init(&sites, &folding);
+		}
+		struct ht_error *failure =
+			ht_condition_check(condition, profile, &sites, &warnings);
+		status = failure ? fail(failure, EXIT_CHECK_FAILED) : status;
+	}
+	ht_for_each (warning, &warnings)
+		say("warning: ", *warning, "");
+	ht_messages_deinit(&warnings);
+	ht_sites_deinit(&sites);
+	ht_folding_deinit(&folding);
+	ht_pool_deinit(&strings);
+	return status;
+}
+
 static int analyze(struct ht_analyzer_options *options)
 {
 	struct ht_error *error = prepare(options);
@@ -216,10 +261,7 @@ static int analyze(struct ht_analyzer_options *options)
 	struct ht_profile profile;
 	error = ht_options_save_recording(options) ? load_and_save(options, &profile)
 						   : load_and_report(options, &profile);
-	int status = error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
-	for (size_t i = 0; status != EXIT_FAILURE && i < options->conditions.count; i++)
-		if ((error = ht_condition_check(&options->conditions.items[i], &profile)))
-			status = fail(error, EXIT_CHECK_FAILED);
+	int status = error ? fail(error, EXIT_FAILURE) : check_conditions(options, &profile);
 	ht_profile_deinit(&profile);
 	return status;
 }

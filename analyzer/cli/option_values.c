@@ -101,7 +101,7 @@ struct ht_error *ht_parse_grouping(struct ht_analyzer_options *options, void *fi
 			return NULL;
 		}
 	}
-	return ht_error_create("expected crate, module, file, function, site or thread");
+	return ht_error_create("expected crate, module, file, function, site, thread or process");
 }
 
 struct ht_error *ht_parse_time(struct ht_analyzer_options *options, void *field, const char *value)

@@ -109,7 +109,9 @@ static const struct analyzer_option table[] = {
 	{ "bottom-up", 0, NULL, ht_set_flag, AT(report.bottom_up),
 	  "the span tree, from sites to their callers" },
 	{ "by", 0, "KEY", ht_parse_grouping, AT(report.by),
-	  "crate, module, file, function, site or thread" },
+	  "crate, module, file, function, site, thread or process" },
+	{ "site", 0, "PATTERN", ht_parse_string, AT(report.site),
+	  "all about one site: a function, or FILE:LINE" },
 	{ 0 },
 
 	{ .help = "Sorting and pruning" },
@@ -138,6 +140,9 @@ static const struct analyzer_option table[] = {
 	{ "at", 0, "TIME", ht_parse_time, AT(query.to), "what was live then" },
 	{ "from", 0, "TIME", ht_parse_time, AT(query.from), "only blocks allocated after then" },
 	{ "to", 0, "TIME", ht_parse_time, AT(query.to), "stop there, and show what is still live" },
+	{ "net", 0, NULL, ht_set_flag, AT(query.is_net), "the net change between --from and --to" },
+	{ "with-children", 0, NULL, ht_set_flag, AT(query.with_children),
+	  "add the other processes of the same run" },
 	{ "thread", 0, "THREAD", ht_parse_string, AT(query.thread),
 	  "only blocks of this thread: number, id or name" },
 	{ "pages-as-heap", 0, BOOLEAN, ht_parse_choice, AT(pages_as_heap),
@@ -387,6 +392,11 @@ static void apply_folding_defaults(struct ht_analyzer_options *options)
 		options->report.tree = true;
 }
 
+static bool is_diff(const struct ht_analyzer_options *options)
+{
+	return options->base_path || options->query.is_net;
+}
+
 static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 {
 	size_t chosen = 0;
@@ -408,12 +418,18 @@ static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 		if (output->format->is_binary && !output->path && isatty(STDOUT_FILENO))
 			return ht_error_create("the %s format is binary; add -o FILE",
 					       output->format->name);
-		if (output->format->refuses_diff && options->base_path)
-			return ht_error_create("the %s format cannot show a diff; leave out --diff",
-					       output->format->name);
+		if (output->format->refuses_diff && is_diff(options))
+			return ht_error_create("the %s format cannot show a diff; leave out --%s",
+					       output->format->name,
+					       options->base_path ? "diff" : "net");
 		if (output->format->moments > options->query.moments)
 			options->query.moments = output->format->moments;
 	}
+	/* The summary mentions clear growth. */
+	ht_for_each (output, &options->outputs)
+		if (output->format == &ht_text_format && ht_shows_summary(&options->report) &&
+		    !options->query.moments)
+			options->query.moments = HT_GROWTH_MOMENTS;
 	options->query.skips_thread_costs = options->outputs.count == 1 &&
 					    options->outputs.items[0].format == &ht_text_format &&
 					    ht_shows_summary(&options->report);
@@ -422,6 +438,7 @@ static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 
 static void apply_view_needs(struct ht_analyzer_options *options)
 {
+	options->query.wants_all_habits = options->report.site != NULL;
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++) {
 		if (!ht_view_is_chosen(id, &options->report))
 			continue;
@@ -442,7 +459,8 @@ bool ht_options_save_recording(const struct ht_analyzer_options *options)
 static struct ht_error *check_saving(const struct ht_analyzer_options *options)
 {
 	const struct ht_query *query = &options->query;
-	if (options->paths.count > 1 || options->base_path || options->outputs.count > 1)
+	if (options->paths.count > 1 || query->with_children || is_diff(options) ||
+	    options->outputs.count > 1)
 		return ht_error_create("the recording format takes one recording and one output");
 	if (query->ignores_heap)
 		return ht_error_create("the recording format copies every event; use "
@@ -459,18 +477,33 @@ static struct ht_error *check_combinations(const struct ht_analyzer_options *opt
 	const struct ht_time *to = &options->query.to;
 	if (from->text && to->text && !from->mark.length && !to->mark.length && from->ms >= to->ms)
 		return ht_error_create("--from %s is not before %s", from->text, to->text);
-	bool has_several = options->paths.count > 1 || options->base_path;
-	for (enum ht_view_id id = HT_VIEW_COUNT; has_several && id-- > 0;)
-		if (ht_views[id]->needs_one_recording && ht_view_is_chosen(id, &options->report))
-			return ht_error_create("%s", ht_views[id]->needs_one_recording);
+	if (options->query.is_net && (!from->text || options->base_path))
+		return ht_error_create(
+			"--net compares two times of one run; give --from TIME, and no --diff");
+	if (options->query.with_children && (from->mark.length || to->mark.length))
+		return ht_error_create("a mark belongs to one process; with --with-children, give "
+				       "its time, such as 1.5s");
+	bool has_several =
+		options->paths.count > 1 || options->query.with_children || is_diff(options);
+	for (enum ht_view_id id = HT_VIEW_COUNT; id-- > 0;) {
+		const char *refusal = has_several ? ht_views[id]->needs_one_recording : NULL;
+		refusal = !refusal && is_diff(options) ? ht_views[id]->refuses_diff : refusal;
+		if (refusal && ht_view_is_chosen(id, &options->report))
+			return ht_error_create("%s", refusal);
+	}
 	if (options->query.explains_memory && (options->query.thread || options->function_filter))
 		return ht_error_create("--memory explains the whole process; leave out --%s",
 				       options->query.thread ? "thread" : "filter-bt-function");
+	return ht_options_save_recording(options) ? check_saving(options) : NULL;
+}
+
+static struct ht_error *check_conditions(const struct ht_analyzer_options *options)
+{
 	ht_for_each (condition, &options->conditions)
-		if (condition->is_growth && !options->base_path)
+		if (condition->is_growth && !is_diff(options))
 			return ht_error_create("--fail-if '%s' is about growth; add --diff BASE",
 					       condition->text);
-	return ht_options_save_recording(options) ? check_saving(options) : NULL;
+	return NULL;
 }
 
 struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_options *ret)
@@ -481,12 +514,18 @@ struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_opti
 							 .massif_threshold = 1,
 							 .massif_detailed_every = 2 } };
 	struct ht_error *error = read_arguments(argc, argv, ret);
+	/* The launcher has its checks tried with --version, before it runs the program. */
+	error = error ? error : check_conditions(ret);
 	if (error || ret->help || ret->version)
 		return error;
 	if (!ret->paths.count)
 		ht_push(&ret->paths, HT_DEFAULT_RECORDING);
 	if (!ret->report.has_cost && (ret->query.from.text || ret->query.to.text))
 		ret->report.cost = HT_COST_LEAKED;
+	/* The peak up to one time, less the peak up to another, says nothing of a site. */
+	if (ret->query.is_net && !ret->report.sections[HT_COST_PEAK] &&
+	    ret->report.cost != HT_COST_PEAK)
+		ret->report.sections[HT_COST_PEAK] = HT_NO;
 	apply_view_needs(ret);
 	/* Suppressions that were not asked for are about heap blocks. */
 	if ((ret->query.ignores_heap = ret->pages_as_heap == HT_YES))
@@ -502,6 +541,8 @@ void ht_options_deinit(struct ht_analyzer_options *options)
 	free(options->suppression_paths.items);
 	free(options->outputs.items);
 	ht_places_deinit(&options->query.naming.search);
+	ht_for_each (condition, &options->conditions)
+		free(condition->pattern);
 	free(options->conditions.items);
 	ht_patterns_deinit(&options->query.suppressions);
 	ht_patterns_deinit(&options->folding.crates.collapsed);

@@ -1,5 +1,14 @@
 #include "analyzer/fold/filter.h"
 
+static void filter_moments(struct ht_timeline *timeline, const struct ht_stacks *stacks,
+			   const bool *traces)
+{
+	ht_for_each (moment, &timeline->moments)
+		ht_for_each (change, &moment->changes)
+			if (!traces[stacks->items[change->stack].trace])
+				*change = (struct ht_change){ .stack = change->stack };
+}
+
 void ht_filter_by_function(struct ht_profile *profile, const struct ht_folding *folding,
 			   const char *text)
 {
@@ -25,12 +34,11 @@ void ht_filter_by_function(struct ht_profile *profile, const struct ht_folding *
 	ht_for_each (stack, &profile->stacks) {
 		has_match |= traces[stack->trace];
 		if (!traces[stack->trace])
-			stack->costs = (struct ht_costs){ 0 };
+			*stack = (struct ht_stack){ .trace = stack->trace };
 	}
-	ht_for_each (moment, &profile->timeline.moments)
-		ht_for_each (change, &moment->changes)
-			if (!traces[profile->stacks.items[change->stack].trace])
-				change->bytes = 0;
+	filter_moments(&profile->timeline, &profile->stacks, traces);
+	ht_for_each (process, &profile->processes)
+		filter_moments(&process->timeline, &profile->stacks, traces);
 	ht_messages_add(&profile->scope,
 			"only stacks through `%s`; the totals, chart, memory, threads and sizes "
 			"are of all",

@@ -1,5 +1,6 @@
 #include "analyzer/fold/folding.h"
 
+#include "analyzer/fold/wrappers.h"
 #include "analyzer/profile/names.h"
 
 #define SEPARATOR ", "
@@ -7,9 +8,7 @@
 
 enum {
 	MAX_LABEL_CRATES = 8,
-	MAX_CRATE_BYTES = 100,
-	/* Bounds each search past frames without evidence, as in a deep recursion. */
-	MAX_PASSED_FRAMES = 64
+	MAX_CRATE_BYTES = 100
 };
 
 static uint32_t label_span(struct ht_folding *folding, struct ht_text *label)
@@ -103,6 +102,7 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 	struct ht_step step = { .first = (uint32_t)folding->step_spans.count, .is_known = true };
 	bool has_started = context & HT_CONTEXT_STARTED;
 	bool is_called_by_rayon = context & HT_CONTEXT_RAYON;
+	bool has_own_source = false;
 	for (uint32_t i = ip->frame_count; i-- > 0;) {
 		uint32_t span = folding->frame_spans[ip->first_frame + i];
 		has_started |= !(ht_span_at(folding, span)->flags & HT_SPAN_IS_STARTUP);
@@ -111,13 +111,15 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 		uint32_t shown = ht_folding_collapse(folding, span, is_called_by_rayon);
 		ht_push(&folding->step_spans, shown);
 		step.count++;
+		has_own_source |= ht_is_own_line(ht_span_at(folding, shown));
 		if (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE)
 			continue;
 		is_called_by_rayon = ht_crate_passes_rayon_on(ht_span_at(folding, span)->crate,
 							      is_called_by_rayon);
 	}
 	step.next_context = (has_started ? HT_CONTEXT_STARTED : 0) |
-			    (is_called_by_rayon ? HT_CONTEXT_RAYON : 0);
+			    (is_called_by_rayon ? HT_CONTEXT_RAYON : 0) |
+			    (has_own_source ? HT_HAS_OWN_SOURCE : 0);
 	return step;
 }
 
@@ -132,6 +134,17 @@ static void show_thread_entry(struct ht_spans *spans)
 			span->flags &= (uint16_t)~HT_SPAN_IS_STARTUP;
 }
 
+/* Whoever asks to see a library's frames wants its lines as sites too. */
+static void adopt_expanded_crates(struct ht_folding *folding)
+{
+	if (!folding->rules->crates.expanded.count)
+		return;
+	ht_for_each (span, &folding->spans)
+		if (*span->crate &&
+		    !ht_crate_label(&folding->rules->crates, span->crate, false).length)
+			span->flags |= HT_SPAN_IS_OWN_SOURCE;
+}
+
 /* Stripped code has one frame at each address. Returns 0 for a trace that has more, or none. */
 static uint32_t only_span(const struct ht_folding *folding, uint32_t trace)
 {
@@ -144,7 +157,7 @@ static uint32_t only_span(const struct ht_folding *folding, uint32_t trace)
 static uint32_t find_same_run(const struct ht_folding *folding, uint32_t parent, uint32_t run)
 {
 	bool has_passed_unknown = false;
-	for (uint32_t trace = parent, passed = 0; passed < MAX_PASSED_FRAMES; passed++) {
+	for (uint32_t trace = parent, passed = 0; passed < HT_MAX_PASSED_FRAMES; passed++) {
 		uint32_t span = only_span(folding, trace);
 		if (span == run)
 			return has_passed_unknown ? trace : parent;
@@ -185,6 +198,9 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 					.steps = ht_new(struct ht_step,
 							table->ips.count * HT_CONTEXT_COUNT) };
 	folding->frame_spans = ht_spans_from_table(table, strings, &rules->naming, &folding->spans);
+	if (!profile->counts_pages)
+		ht_mark_wrappers(profile, folding->frame_spans, &folding->spans);
+	adopt_expanded_crates(folding);
 	ht_for_each (span, &folding->spans)
 		folding->span_flags |= span->flags;
 	if (profile->counts_pages)
@@ -194,11 +210,11 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 	for (size_t i = 1; i < table->traces.count; i++) {
 		const struct ht_trace *trace = &table->traces.items[i];
 		uint8_t context = folding->contexts[trace->parent];
-		struct ht_step *step =
-			&folding->steps[(size_t)trace->ip * HT_CONTEXT_COUNT + context];
+		struct ht_step *step = &folding->steps[(size_t)trace->ip * HT_CONTEXT_COUNT +
+						       context % HT_CONTEXT_COUNT];
 		if (ht_unlikely(!step->is_known))
 			*step = make_step(folding, &table->ips.items[trace->ip], context);
-		folding->contexts[i] = step->next_context;
+		folding->contexts[i] = step->next_context | (context & HT_HAS_OWN_SOURCE);
 	}
 	bridge_collapsed_runs(folding);
 }
@@ -233,86 +249,4 @@ uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace)
 		}
 	}
 	return ht_folding_collapse(folding, span, false);
-}
-
-static uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
-			    unsigned flags, bool past_collapsed)
-{
-	uint32_t span;
-	do
-		span = ht_ascend(folding, ascent);
-	while (span && ((ht_span_at(folding, span)->flags & flags) ||
-			(past_collapsed && ht_is_collapsed(folding, span))));
-	return span;
-}
-
-uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent)
-{
-	return ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
-}
-
-uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent)
-{
-	uint32_t nearest = ht_ascend_to_own_code(folding, ascent);
-	struct ht_ascent above = *ascent;
-	uint32_t span = nearest;
-	for (int passed = 0; passed < MAX_PASSED_FRAMES &&
-			     (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE);
-	     passed++)
-		span = ht_ascend_to_own_code(folding, &above);
-	if (!(ht_span_at(folding, span)->flags & HT_SPAN_IS_INFERRED))
-		return nearest;
-	*ascent = above;
-	return span;
-}
-
-uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent *ascent)
-{
-	uint32_t span;
-	do
-		span = ht_ascend(folding, ascent);
-	while (span && !(ht_span_at(folding, span)->flags & HT_SPAN_IS_SCRIPT));
-	return span;
-}
-
-/* Whether the span is only a part of its caller, which is then the better site. */
-static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
-			      struct ht_ascent ascent)
-{
-	const struct ht_span *own = ht_span_at(folding, span);
-	if (own->flags & HT_SPAN_IS_UNNAMED) {
-		/* A stripped library's static back end for a wrapper such as sqlite3Malloc. */
-		uint16_t flags = ht_span_at(folding, ht_ascend(folding, &ascent))->flags;
-		return (flags & (HT_SPAN_IS_ALLOCATOR | HT_SPAN_IS_RUNTIME)) ==
-		       HT_SPAN_IS_ALLOCATOR;
-	}
-	if (!(own->flags & HT_SPAN_IS_CLOSURE) || !own->line)
-		return false;
-	const struct ht_span *caller = ht_span_at(folding, ht_ascend_to_own_code(folding, &ascent));
-	return caller->file == own->file && caller->line == own->line;
-}
-
-uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
-{
-	*ret = (struct ht_ascent){ trace, 0 };
-	uint32_t site = ht_ascend_to_known_code(folding, ret);
-	while (site && is_part_of_caller(folding, site, *ret))
-		site = ht_ascend_to_known_code(folding, ret);
-	/* With none of the user's code, try collapsed crates, then the runtime, then any frame. */
-	static const unsigned unwanted[] = { HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR,
-					     HT_SPAN_IS_ALLOCATOR, 0 };
-	for (size_t i = 0; !site && i < HT_COUNT(unwanted); i++) {
-		*ret = (struct ht_ascent){ trace, 0 };
-		site = ascend_past(folding, ret, unwanted[i], false);
-	}
-	return site ? site : ht_folding_lone_span(folding, trace);
-}
-
-uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
-{
-	*ret = (struct ht_ascent){ trace, 0 };
-	uint32_t span = folding->profile->counts_pages
-				? ascend_past(folding, ret, HT_SPAN_IS_ALLOCATOR, false)
-				: 0;
-	return span ? span : ht_folding_site(folding, trace, ret);
 }

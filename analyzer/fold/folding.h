@@ -30,7 +30,11 @@ struct ht_step {
 enum {
 	HT_CONTEXT_STARTED = 1 << 0, /* Past the start-up frames. */
 	HT_CONTEXT_RAYON = 1 << 1,   /* Called by rayon, directly or through std and crossbeam. */
-	HT_CONTEXT_COUNT = 4
+	HT_CONTEXT_COUNT = 4,
+	/* No step depends on this, but it is kept with the context: the stack has an own line. */
+	HT_HAS_OWN_SOURCE = HT_CONTEXT_COUNT,
+	/* Bounds each search past frames without evidence, as in a deep recursion. */
+	HT_MAX_PASSED_FRAMES = 64
 };
 
 struct ht_folding {
@@ -65,12 +69,19 @@ static inline bool ht_is_collapsed(const struct ht_folding *folding, uint32_t sp
 	return ht_span_at(folding, span)->kind == HT_SPAN_COLLAPSED;
 }
 
+/* Whether the span is a line of the user's own source that could be a site. */
+static inline bool ht_is_own_line(const struct ht_span *span)
+{
+	return (span->flags & (HT_SPAN_IS_OWN_SOURCE | HT_SPAN_IS_RUNTIME |
+			       HT_SPAN_IS_ALLOCATOR)) == HT_SPAN_IS_OWN_SOURCE;
+}
+
 static inline const struct ht_step *ht_folding_step(const struct ht_folding *folding,
 						    uint32_t trace)
 {
 	const struct ht_trace *node = &folding->profile->table.traces.items[trace];
 	return &folding->steps[(size_t)node->ip * HT_CONTEXT_COUNT +
-			       folding->contexts[node->parent]];
+			       folding->contexts[node->parent] % HT_CONTEXT_COUNT];
 }
 
 /*
@@ -109,19 +120,3 @@ static inline uint32_t ht_ascend(const struct ht_folding *folding, struct ht_asc
 	}
 	return 0;
 }
-
-/* The next span outside the runtime, allocation wrappers and collapsed crates, or 0. */
-uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent);
-
-/* As ht_ascend_to_own_code(), but passes over frames without evidence if a caller has some. */
-uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent);
-/* The next span of the user's scripts, or 0. */
-uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent *ascent);
-
-/* The span that a stack is charged to. *ret is left at its caller. */
-uint32_t ht_folding_site(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);
-/*
- * Where a bottom-up tree starts. That is the site, except with --pages-as-heap, where the library
- * function that made the mapping is kept, since it shows what the mapping is for.
- */
-uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret);

@@ -24,6 +24,7 @@ struct string_facts {
 	uint8_t name_flags;
 	uint8_t module_flags;
 	bool is_read_as_path;
+	bool is_foreign;	  /* As a path or a module, it is of a library or of the system. */
 	bool has_inferred_frames; /* This and the next are of a module. */
 	bool has_several_builds;
 };
@@ -89,8 +90,7 @@ static bool is_startup_name(const char *name)
 	return ht_starts_with(name, "__libc_start_");
 }
 
-static bool is_users_allocator(struct span_builder *builder, const char *name,
-			       const char *full_name)
+static bool has_name(const char *name, const char *full_name, const char *pattern)
 {
 	struct ht_slice qualified = ht_name_qualified(name);
 	HT_AUTO_FREE char *bare = strndup(qualified.bytes, qualified.length);
@@ -99,10 +99,45 @@ static bool is_users_allocator(struct span_builder *builder, const char *name,
 		bare[qualified.length - 2] = '\0';
 	const char *forms[] = { full_name, name, bare,
 				strrchr(bare, ':') ? strrchr(bare, ':') + 1 : bare };
+	for (size_t i = 0; i < HT_COUNT(forms); i++)
+		if (!strcmp(pattern, forms[i]) || !fnmatch(pattern, forms[i], 0))
+			return true;
+	return false;
+}
+
+bool ht_span_has_name(const struct ht_span *span, const char *pattern)
+{
+	return span->kind == HT_SPAN_FRAME && has_name(span->name, span->full_name, pattern);
+}
+
+void ht_naming_rules_check(const struct ht_naming_rules *rules, const struct ht_spans *spans,
+			   struct ht_messages *warnings)
+{
+	ht_for_each (pattern, &rules->alloc_functions) {
+		const char *similar = NULL;
+		bool is_used = false;
+		for (size_t i = 0; i < spans->count && !is_used; i++) {
+			const struct ht_span *span = &spans->items[i];
+			is_used = ht_span_has_name(span, *pattern);
+			if (!similar && span->kind == HT_SPAN_FRAME &&
+			    strcasestr(span->name, *pattern))
+				similar = span->name;
+		}
+		if (!is_used)
+			ht_messages_add(warnings,
+					"--alloc-fn `%s` matches no function; give a whole name or "
+					"a glob%s%s",
+					*pattern, similar ? ", as for " : "",
+					similar ? similar : "");
+	}
+}
+
+static bool is_users_allocator(struct span_builder *builder, const char *name,
+			       const char *full_name)
+{
 	ht_for_each (pattern, &builder->rules->alloc_functions)
-		for (size_t i = 0; i < HT_COUNT(forms); i++)
-			if (!strcmp(*pattern, forms[i]) || !fnmatch(*pattern, forms[i], 0))
-				return true;
+		if (has_name(name, full_name, *pattern))
+			return true;
 	return false;
 }
 
@@ -161,6 +196,7 @@ static void read_path(struct span_builder *builder, uint32_t string)
 		return;
 	facts->is_read_as_path = true;
 	facts->path_crate = intern_crate(builder, ht_path_crate(text_of(builder, string)));
+	facts->is_foreign |= facts->path_crate || ht_path_is_foreign(text_of(builder, string));
 	if (facts->path_crate)
 		ht_map_put(&builder->library_crates, facts->path_crate, 1);
 }
@@ -181,6 +217,7 @@ static void read_module(struct span_builder *builder, const struct ht_stack_tabl
 	facts->module_name = ht_pool_add(builder->strings, ht_slice_of(name));
 	facts->has_several_builds =
 		ht_index_map_get(&table->builds, facts->module_name) == HT_SEVERAL_BUILDS;
+	facts->is_foreign |= ht_module_is_systems(text_of(builder, string));
 	bool is_std = has_any_prefix(name, std_runtime);
 	if (is_std || strstr(name, ".so"))
 		facts->module_crate = intern_crate(
@@ -363,6 +400,9 @@ static uint32_t span_of_frame(struct span_builder *builder, const struct ht_ip *
 	key.file = frame->file;
 	key.line = span.line = frame->line;
 	span.file = text_of(builder, frame->file);
+	if (frame->line && ip->module && !builder->facts[frame->file].is_foreign &&
+	    !builder->facts[ip->module].is_foreign)
+		span.flags |= HT_SPAN_IS_OWN_SOURCE;
 	return intern_span(builder, key, span);
 }
 

@@ -30,6 +30,10 @@ enum {
 	HT_SPAN_IS_SCRIPT = 1 << 7, /* Code that was generated from the user's script or class. */
 	HT_SPAN_IS_POOLED =
 		1 << 8, /* It stands for a file's unnamed functions in several builds. */
+	HT_SPAN_ACTS_AS_WRAPPER = 1
+				  << 9, /* It is an allocator by its behaviour, not by its name. */
+	HT_SPAN_IS_OWN_SOURCE =
+		1 << 10, /* It is a line that is neither a library's nor the system's. */
 };
 
 /* The strings are printable, never NULL, and equal exactly if their pointers are. */
@@ -65,6 +69,11 @@ struct ht_spans {
 /* Fills spans, and returns an array, to free, with the span of each of the table's frames. */
 uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_string_pool *strings,
 			      const struct ht_naming_rules *rules, struct ht_spans *spans);
+/* Whether a pattern, which may be a glob, names the span's function with or without its scope. */
+bool ht_span_has_name(const struct ht_span *span, const char *pattern);
+/* Warns of each --alloc-fn that names no function. */
+void ht_naming_rules_check(const struct ht_naming_rules *rules, const struct ht_spans *spans,
+			   struct ht_messages *warnings);
 /* Adds a span that has only a name, and returns its index. */
 uint32_t ht_spans_add_label(struct ht_spans *spans, struct ht_string_pool *strings,
 			    enum ht_span_kind kind, const char *name);

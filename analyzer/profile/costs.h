@@ -20,6 +20,12 @@ struct ht_costs {
 	int64_t of[HT_COST_COUNT];
 };
 
+/* How many blocks make up the bytes of HT_COST_PEAK and of HT_COST_LEAKED. */
+struct ht_block_counts {
+	int64_t at_peak;
+	int64_t live;
+};
+
 struct ht_cost_info {
 	const char *name; /* On the command line. */
 	const char *key;  /* In JSON. */
@@ -31,6 +37,13 @@ static inline void ht_costs_add(struct ht_costs *sum, const struct ht_costs *cos
 {
 	for (int cost = 0; cost < HT_COST_COUNT; cost++)
 		sum->of[cost] += sign * costs->of[cost];
+}
+
+static inline void ht_block_counts_add(struct ht_block_counts *sum, struct ht_block_counts counts,
+				       int sign)
+{
+	sum->at_peak += sign * counts.at_peak;
+	sum->live += sign * counts.live;
 }
 
 static inline bool ht_costs_are_zero(const struct ht_costs *costs)

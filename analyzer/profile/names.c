@@ -325,6 +325,11 @@ struct ht_slice ht_path_crate(const char *path)
 	struct ht_slice crate = no_crate;
 	if (!ht_ends_with(path, ".rs") || strlen(path) > PATH_MAX)
 		return crate;
+	/* std takes in modules from beside its folder, such as backtrace, and crates of its own. */
+	bool is_toolchain = ht_starts_with(path, "/rustc/") ||
+			    ht_starts_with(path, "/rust/deps/") ||
+			    strstr(path, "/rustlib/src/rust/library/") ||
+			    strstr(path, "library/backtrace/src/");
 	bool in_library = false;
 	for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
 		struct ht_slice directory = { path, (size_t)(slash - path) };
@@ -335,5 +340,31 @@ struct ht_slice ht_path_crate(const char *path)
 		crate = found.length ? found : crate;
 		in_library = ht_slice_is(directory, "library");
 	}
-	return crate;
+	bool is_part_of_std = is_toolchain && crate.length && !ht_crate_is_std(crate) &&
+			      !ht_slice_is(crate, "test") && !ht_slice_is(crate, "proc_macro");
+	return is_part_of_std ? ht_slice_of("std") : crate;
+}
+
+bool ht_path_is_foreign(const char *path)
+{
+	static const char *const roots[] = { "/usr/include/", "/usr/local/include/", "/usr/lib/",
+					     "/usr/share/", "/nix/store/" };
+	static const char *const directories[] = {
+		"/.cargo/", "/git/checkouts/",	 "/vendor/",  "/third_party/",	"/third-party/",
+		"/_deps/",  "/vcpkg_installed/", "/.conan2/", "/node_modules/", "/sysroot/"
+	};
+	for (size_t i = 0; i < HT_COUNT(roots); i++)
+		if (ht_starts_with(path, roots[i]))
+			return true;
+	for (size_t i = 0; i < HT_COUNT(directories); i++)
+		if (strstr(path, directories[i]) || ht_starts_with(path, directories[i] + 1))
+			return true;
+	return false;
+}
+
+bool ht_module_is_systems(const char *path)
+{
+	return strstr(ht_base_name(path), ".so") &&
+	       (ht_starts_with(path, "/usr/lib") || ht_starts_with(path, "/lib") ||
+		ht_starts_with(path, "/nix/store/"));
 }

@@ -29,6 +29,11 @@ bool ht_crate_is_std(struct ht_slice crate);
 /* The crate that a source path tells, as it is spelled there; empty if it tells none. */
 struct ht_slice ht_path_crate(const char *path);
 
+/* Whether a source file lies where installed headers or downloaded dependencies do. */
+bool ht_path_is_foreign(const char *path);
+/* Whether the module is a shared library that was installed with the system. */
+bool ht_module_is_systems(const char *path);
+
 static inline bool ht_starts_with(const char *string, const char *prefix)
 {
 	return !strncmp(string, prefix, strlen(prefix));

@@ -12,9 +12,15 @@ void ht_profile_deinit(struct ht_profile *profile)
 	free(profile->stacks.items);
 	free(profile->threads.items);
 	free(profile->sizes.items);
+	free(profile->habits.items);
+	ht_for_each (process, &profile->processes)
+		ht_timeline_deinit(&process->timeline);
+	free(profile->processes.items);
+	free(profile->base_stacks.items);
 	free(profile->suppressions.items);
 	free(profile->memory.areas.items);
 	ht_timeline_deinit(&profile->timeline);
+	ht_timeline_deinit(&profile->combined);
 	ht_messages_deinit(&profile->allocators);
 	ht_messages_deinit(&profile->scope);
 	ht_messages_deinit(&profile->warnings);
@@ -22,21 +28,25 @@ void ht_profile_deinit(struct ht_profile *profile)
 	*profile = (struct ht_profile){ 0 };
 }
 
-static int by_size(const void *a, const void *b, void *context)
+struct ht_stack_size *ht_profile_size(struct ht_profile *profile, struct ht_size_index *index,
+				      struct ht_stack_size wanted)
 {
-	(void)context;
-	return ht_compare(((const struct ht_size_count *)a)->size,
-			  ((const struct ht_size_count *)b)->size);
+	uint64_t kind = (uint64_t)wanted.size << 1 | wanted.is_realloc;
+	if (!ht_index_map_get(&index->numbers, kind))
+		ht_map_put(&index->numbers, kind, index->numbers.count + 1);
+	uint64_t key = ht_pair(wanted.stack, ht_index_map_get(&index->numbers, kind));
+	if (!ht_index_map_get(&index->entries, key)) {
+		wanted.calls = 0;
+		ht_push(&profile->sizes, wanted);
+		ht_map_put(&index->entries, key, profile->sizes.count);
+	}
+	return &profile->sizes.items[ht_index_map_get(&index->entries, key) - 1];
 }
 
-void ht_profile_sort_sizes(struct ht_profile *profile)
+void ht_size_index_deinit(struct ht_size_index *index)
 {
-	size_t kept = 0;
-	ht_for_each (size, &profile->sizes)
-		if (size->calls)
-			profile->sizes.items[kept++] = *size;
-	profile->sizes.count = kept;
-	ht_sort(&profile->sizes, by_size, NULL);
+	ht_index_map_deinit(&index->numbers);
+	ht_index_map_deinit(&index->entries);
 }
 
 struct ht_error *ht_explain_missing_memory(const struct ht_profile *profile)

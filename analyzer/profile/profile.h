@@ -2,14 +2,15 @@
  * The result of replaying a recording, of merging several, or of subtracting one from another. It
  * has figures for each distinct stack and size, never for each event.
  *
- * Only replay/ and the function filter write to a profile. Views and reports get it as const, and
- * do not write through its pointers either. A field that is said to be "a string" holds a number
- * for ht_profile_string(), with 0 for the empty one.
+ * Only replay/, merge/ and the function filter write to a profile. Views and reports get it as
+ * const, and do not write through its pointers either. A field that is said to be "a string" holds
+ * a number for ht_profile_string(), with 0 for the empty one.
  */
 #pragma once
 
 #include "analyzer/base/stack_table.h"
 #include "analyzer/profile/costs.h"
+#include "analyzer/profile/habits.h"
 #include "analyzer/profile/memory.h"
 #include "analyzer/profile/messages.h"
 #include "analyzer/profile/timeline.h"
@@ -17,6 +18,7 @@
 /* A trace from which something was allocated, with the costs of those allocations. */
 struct ht_stack {
 	struct ht_costs costs;
+	struct ht_block_counts blocks;
 	uint32_t trace;
 	uint32_t peak_epoch; /* Used only during the replay: see replay/ledger.h. */
 };
@@ -46,9 +48,19 @@ struct ht_thread {
 	uint32_t last_info;
 };
 
-struct ht_size_count {
+/* The calls for one size from one stack. Several entries may be for the same pair. */
+struct ht_stack_size {
 	int64_t size;
 	int64_t calls;
+	uint32_t stack;
+	bool is_realloc;
+	bool is_suppressed; /* Used only during the replay. */
+};
+
+/* Finds the entries of a profile's `sizes`. Zero-initialise it. */
+struct ht_size_index {
+	struct ht_index_map numbers; /* Of each size, from 1. */
+	struct ht_index_map entries;
 };
 
 struct ht_suppression_use {
@@ -59,28 +71,49 @@ struct ht_suppression_use {
 
 struct ht_totals {
 	struct ht_costs costs;
+	struct ht_block_counts blocks;
+	int64_t concurrent_peak_bytes; /* The most that all processes had live at one time. */
 	int64_t suppressed_bytes;
 	int64_t temporary_per_thread;
 	int64_t peak_rss_bytes;
 	int64_t runtime_ms;
 };
 
+/* One of the recordings that make up a profile. */
+struct ht_recorded_process {
+	struct ht_totals totals;
+	struct ht_timeline timeline; /* See ht_process_timeline(). */
+	uint64_t pid;
+	uint64_t run_id;  /* This and the next are 0 if the recording has none. */
+	int64_t clock_ns; /* Its time 0. */
+	int64_t start_ms; /* Since the first process began, if the profile has_one_clock. */
+	uint32_t command; /* This and the next two are strings. */
+	uint32_t path;
+	uint32_t ending;
+	bool is_running;
+	bool goes_on; /* It is running, or ran on after the time window. */
+};
+
 struct ht_profile {
 	struct ht_stack_table table;
 	struct ht_stacks stacks;
-	HT_ARRAY(struct ht_thread) threads;   /* By file, then by number. */
-	HT_ARRAY(struct ht_size_count) sizes; /* Ascending. */
+	HT_ARRAY(struct ht_thread) threads; /* By file, then by number. */
+	HT_ARRAY(struct ht_stack_size) sizes;
+	HT_ARRAY(struct ht_stack_habits) habits;
+	HT_ARRAY(struct ht_recorded_process)
+	processes; /* In the order of the files, without the base. */
 	HT_ARRAY(struct ht_suppression_use) suppressions;
 	struct ht_timeline timeline; /* Empty if several recordings are merged. */
+	struct ht_timeline combined; /* The points of several processes on one clock. */
 	struct ht_totals totals;     /* In a diff, `base` has been subtracted. */
 	struct ht_totals base;
-	struct ht_memory memory; /* Empty if there are several recordings. */
-	int64_t peak_ms;
+	struct ht_stacks base_stacks; /* In a diff, the base's part of each stack. */
+	struct ht_memory memory;      /* Empty if there are several recordings. */
+	int64_t peak_ms;	      /* Of the concurrent peak. */
 	int64_t page_size;
 
-	uint32_t command; /* A string. */
-	uint32_t ending;  /* A string: the word of the last `#end`. */
-	uint64_t pid;
+	uint32_t command;     /* A string. */
+	uint32_t ending;      /* A string: the word of the last `#end`. */
 	uint32_t file_count;  /* Without the base. */
 	int64_t sample_bytes; /* If not 0, all figures are estimates. */
 	int64_t lost_events;
@@ -92,7 +125,11 @@ struct ht_profile {
 	bool is_running;
 	bool is_attached;
 	bool has_threads;
-	bool is_windowed; /* "Leaked" then means live at the end of the window. */
+	bool is_windowed;
+	bool ends_early;    /* It does not end at the program's exit, so what is live is no leak. */
+	bool has_one_clock; /* It is of one run. If not, the concurrent peak is unknown. */
+	bool knows_reallocs;
+	bool has_all_habits;
 	struct ht_messages allocators;
 	struct ht_messages scope;    /* How it differs from one whole, exact recording. */
 	struct ht_messages warnings; /* Why a figure may mislead. */
@@ -101,8 +138,19 @@ struct ht_profile {
 
 void ht_profile_init(struct ht_profile *profile);
 void ht_profile_deinit(struct ht_profile *profile);
-/* Drops the sizes that were never asked for, and orders the rest. */
-void ht_profile_sort_sizes(struct ht_profile *profile);
+
+/* The entry for the stack, size and is_realloc of `wanted`. A new one has no calls. */
+struct ht_stack_size *ht_profile_size(struct ht_profile *profile, struct ht_size_index *index,
+				      struct ht_stack_size wanted);
+void ht_size_index_deinit(struct ht_size_index *index);
+
+/* Its times are the process's own, and its stacks are the profile's. */
+static inline const struct ht_timeline *ht_process_timeline(const struct ht_profile *profile,
+							    size_t process)
+{
+	return profile->processes.count == 1 ? &profile->timeline
+					     : &profile->processes.items[process].timeline;
+}
 
 static inline const char *ht_profile_string(const struct ht_profile *profile, uint32_t number)
 {

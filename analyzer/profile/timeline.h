@@ -21,8 +21,9 @@ struct ht_mark {
 	uint32_t name; /* A string. */
 };
 
-struct __attribute__((packed, aligned(4))) ht_change {
+struct ht_change {
 	int64_t bytes;
+	uint32_t calls; /* Left out while the stack has nothing live. It stops at its maximum. */
 	uint32_t stack; /* An index into the profile's stacks. */
 };
 
@@ -33,11 +34,12 @@ struct __attribute__((packed, aligned(4))) ht_change {
 struct ht_moment {
 	int64_t ms;
 	int64_t heap_bytes;
+	int64_t events; /* The allocations and releases so far, as a measure of the work done. */
 	HT_ARRAY(struct ht_change) changes;
 };
 
 struct ht_timeline {
-	HT_ARRAY(struct ht_point) points; /* At most HT_MAX_POINTS. */
+	HT_ARRAY(struct ht_point) points; /* At most HT_MAX_POINTS, or HT_FINE_POINTS. */
 	HT_ARRAY(struct ht_mark) marks;	  /* The first HT_MAX_MARKS. */
 	/* Spread over the run, if the query asks for them; the last is at its end. */
 	HT_ARRAY(struct ht_moment) moments;
@@ -45,6 +47,7 @@ struct ht_timeline {
 
 enum {
 	HT_MAX_POINTS = 2048,
+	HT_FINE_POINTS = 1 << 16, /* For processes whose heaps are added up. */
 	HT_MAX_MARKS = 10000
 };
 

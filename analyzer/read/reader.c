@@ -113,7 +113,7 @@ static void add_build(struct ht_stack_table *table, const struct ht_module_recor
 	uint32_t path = ht_intern_printable(&table->strings, module->path);
 	HT_AUTO_FREE char *name = ht_copy_string(ht_base_name(ht_string(&table->strings, path)));
 	ht_map_put(&table->builds, ht_intern_string(&table->strings, name),
-		   1 + hash % (HT_SEVERAL_BUILDS - 1));
+		   2 + 2 * (hash % (HT_SEVERAL_BUILDS / 4)) + (identity->build_id_size != 0));
 }
 
 static void add_tick(struct recording_reader *reader, int64_t ms)
@@ -214,6 +214,7 @@ static bool ends_batch(enum ht_record_type type)
 	case HT_RECORD_ALLOCATION:
 	case HT_RECORD_RELEASE:
 	case HT_RECORD_ALLOCATION_INFO:
+	case HT_RECORD_REALLOC:
 	case HT_RECORD_TRACE:
 	case HT_RECORD_STRING:
 	case HT_RECORD_INFERRED:

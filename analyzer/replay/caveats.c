@@ -30,6 +30,8 @@ struct ht_error *ht_check_window(const struct ht_replay *replay)
 	const struct ht_time *from = &replay->query->from;
 	const struct ht_time *to = &replay->query->to;
 	double seconds = (double)profile->totals.runtime_ms / 1000;
+	if (replay->query->with_children)
+		return NULL;
 	if (replay->clock.window == HT_WINDOW_BEFORE && from->mark.length)
 		return missing_mark(profile, from, "");
 	if (replay->clock.window == HT_WINDOW_BEFORE)
@@ -86,7 +88,7 @@ static void describe_flaws(const struct ht_replay *replay)
 					  "allocations are judged across the whole process");
 }
 
-static void describe_run(struct ht_profile *profile)
+static void describe_run(struct ht_profile *profile, bool with_children)
 {
 	struct ht_messages *notes = &profile->notes;
 	if (profile->sample_bytes)
@@ -95,23 +97,23 @@ static void describe_run(struct ht_profile *profile)
 				profile->sample_bytes);
 	if (profile->is_attached)
 		ht_messages_add(&profile->scope, "an attached period only: older blocks are left "
-						 "out, and `leaked` means still live at its end");
+						 "out, and `live` is what is left at its end");
 	const char *ending = ht_profile_string(profile, profile->ending);
 	if (!strcmp(ending, HT_END_KILLED))
 		ht_messages_add(
 			notes,
 			"the program was killed or crashed, or left by a bare system call as Go "
-			"does, so `leaked` is what was live at that moment");
-	if (!strcmp(ending, HT_END_EXEC))
+			"does, so `live` is what it held at that moment, and need not be a leak");
+	if (!strcmp(ending, HT_END_EXEC) && !with_children)
 		ht_messages_add(notes,
-				"the program replaced itself by exec, so `leaked` is what was "
-				"live at that moment; the new program has a recording of its own, "
+				"the program replaced itself by exec, so `live` is what it "
+				"held at that moment; the new program has a recording of its own, "
 				"unless it is static, setuid or 32-bit, or lost LD_PRELOAD");
-	if (profile->children)
+	if (profile->children && !(with_children && profile->children_followed))
 		ht_messages_add(notes, "the program started %" PRId64 " child process%s, %s",
 				profile->children, profile->children == 1 ? "" : "es",
 				profile->children_followed
-					? "recorded separately; name several files to merge them"
+					? "recorded separately; --with-children adds them"
 				: profile->is_attached
 					? "not traced; attach to each, or start the program with "
 					  "`heaptrace --follow-children`"
@@ -142,7 +144,7 @@ static void describe_query(struct ht_profile *profile, const struct ht_query *qu
 			&profile->scope,
 			"blocks allocated from %s to %s; `live` is what is left of them then",
 			query->from.text, to);
-	else if (query->to.text)
+	else if (query->to.text && !query->is_net)
 		ht_messages_add(&profile->scope, "the run up to %s; `live` is what was live then",
 				to);
 	if (query->thread)
@@ -162,6 +164,6 @@ static void describe_query(struct ht_profile *profile, const struct ht_query *qu
 void ht_add_caveats(const struct ht_replay *replay)
 {
 	describe_flaws(replay);
-	describe_run(replay->profile);
+	describe_run(replay->profile, replay->query->with_children);
 	describe_query(replay->profile, replay->query);
 }

@@ -53,21 +53,14 @@ uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
 	return *index - 1;
 }
 
-static struct ht_ledger_info make_info(struct ht_ledger *ledger, int64_t size, uint32_t trace,
-				       int64_t requested)
+static struct ht_stack_size make_info(struct ht_ledger *ledger, int64_t size, uint32_t stack,
+				      uint32_t trace)
 {
-	struct ht_profile *profile = ledger->profile;
-	uint32_t size_index = ht_index_map_get(&ledger->size_indices, (uint64_t)requested);
-	if (!size_index) {
-		ht_push(&profile->sizes, (struct ht_size_count){ .size = requested });
-		size_index = (uint32_t)profile->sizes.count;
-		ht_map_put(&ledger->size_indices, (uint64_t)requested, size_index);
-	}
-	return (struct ht_ledger_info){ .size = size,
-					.stack = ht_ledger_stack(ledger, trace),
-					.size_index = (size_index - 1) & HT_MAX_RECORDS,
-					.is_suppressed = ht_suppressor_rule(&ledger->suppressor,
-									    trace) != 0 };
+	ht_touched_stacks_cover(&ledger->touched, stack);
+	return (struct ht_stack_size){ .size = size,
+				       .stack = stack,
+				       .is_suppressed = ht_suppressor_rule(&ledger->suppressor,
+									   trace) != 0 };
 }
 
 static bool must_guess_ages(const struct ht_ledger *ledger)
@@ -80,11 +73,19 @@ void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, 
 	bool is_sampled = ledger->profile->sample_bytes != 0;
 	if (!is_sampled || !requested || requested > size)
 		requested = size;
-	ht_push(&ledger->infos, make_info(ledger, size, trace, requested));
+	ht_push(&ledger->profile->sizes,
+		make_info(ledger, size, ht_ledger_stack(ledger, trace), trace));
 	if (is_sampled || must_guess_ages(ledger))
 		ht_push(&ledger->info_counts,
 			(struct ht_info_counts){
-				.calls_per_sample = size ? (double)size / (double)requested : 1 });
+				.calls_per_sample = size ? (double)size / (double)requested : 1,
+				.requested = requested });
+}
+
+void ht_ledger_mark_realloc(struct ht_ledger *ledger)
+{
+	if (ledger->profile->sizes.count && !ledger->query->ignores_heap)
+		ht_last(&ledger->profile->sizes)->is_realloc = true;
 }
 
 /* On the first change in an epoch, copies the live bytes to the peak cost. It has no branch. */
@@ -95,10 +96,17 @@ static inline void save_peak(struct ht_costs *costs, uint32_t *epoch, uint32_t c
 	*epoch = current_epoch;
 }
 
+static inline void save_stack_peak(struct ht_stack *stack, uint32_t current_epoch)
+{
+	int64_t is_stale = -(int64_t)(stack->peak_epoch != current_epoch);
+	stack->blocks.at_peak ^= (stack->blocks.at_peak ^ stack->blocks.live) & is_stale;
+	save_peak(&stack->costs, &stack->peak_epoch, current_epoch);
+}
+
 static void save_all_peaks(struct ht_ledger *ledger)
 {
 	ht_for_each (stack, &ledger->profile->stacks) {
-		save_peak(&stack->costs, &stack->peak_epoch, ledger->tally.peak_epoch);
+		save_stack_peak(stack, ledger->tally.peak_epoch);
 		stack->peak_epoch = 0;
 	}
 	ht_for_each (thread, &ledger->profile->threads) {
@@ -115,6 +123,7 @@ static void save_all_peaks(struct ht_ledger *ledger)
 struct ledger_entry {
 	int64_t is_release; /* All ones, or 0. */
 	int64_t calls;
+	int64_t blocks; /* The change in those that are live. */
 	int64_t temporary_calls;
 	int64_t is_temporary; /* All ones, or 0. */
 };
@@ -130,24 +139,27 @@ HT_ALWAYS_INLINE void add_entry(struct ht_costs *costs, int64_t size, struct led
 
 /* Returns false, having done nothing, for a release of more than the stack has live. */
 HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
-			   struct ht_ledger_info info, struct ht_thread *owner,
+			   struct ht_stack_size *counted, struct ht_thread *owner,
 			   struct ledger_entry entry)
 {
+	struct ht_stack_size info = *counted;
 	struct ht_stack *stack = &ledger->profile->stacks.items[info.stack];
 	int64_t change = (info.size ^ entry.is_release) - entry.is_release;
 	if (ht_unlikely(stack->costs.of[HT_COST_LEAKED] + change < 0)) {
 		ledger->unmatched_releases++;
 		return false;
 	}
-	save_peak(&stack->costs, &stack->peak_epoch, tally->peak_epoch);
+	save_stack_peak(stack, tally->peak_epoch);
 	add_entry(&stack->costs, info.size, entry);
+	stack->blocks.live += entry.blocks;
+	ht_touched_stacks_add(&ledger->touched, info.stack);
 	if (owner) {
 		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
 		add_entry(&owner->costs, info.size, entry);
 		if (ht_unlikely(info.is_suppressed))
 			owner->suppressed_bytes += change;
 	}
-	ledger->profile->sizes.items[info.size_index].calls += entry.calls;
+	counted->calls += entry.calls;
 	tally->allocated += info.size & ~entry.is_release;
 	tally->live += change;
 	tally->max_live_since_tick = MAX(tally->max_live_since_tick, tally->live);
@@ -193,6 +205,16 @@ static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event
 	return (int64_t)(before + counts->calls_per_sample + 0.5) - (int64_t)(before + 0.5);
 }
 
+/* The same for the change in live blocks, which comes back to 0 when all samples are released. */
+static int64_t count_live_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
+{
+	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
+	int64_t before = (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5);
+	if (counts->live_samples || !event->is_release)
+		counts->live_samples += event->is_release ? -1 : 1;
+	return (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5) - before;
+}
+
 static struct ht_error *too_many_bytes(void)
 {
 	return ht_error_create("the sizes add up to more than 2^60 bytes; the file is damaged");
@@ -214,6 +236,7 @@ enum {
 	WITH_SAMPLES = 1 << 2,
 	WITH_THREAD_TEMPORARIES = 1 << 3,
 	WITH_THREAD_COSTS = 1 << 4,
+	WITH_HABITS = 1 << 5,
 };
 
 HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tally,
@@ -243,6 +266,8 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 
 	struct ledger_entry entry = { .is_release = -(int64_t)event->is_release,
 				      .calls = !event->is_release };
+	entry.blocks =
+		needs & WITH_SAMPLES ? count_live_sample(ledger, event) : entry.is_release | 1;
 	if ((needs & WITH_SAMPLES) && event->is_release) {
 		const struct ht_info_counts *seen = &ledger->info_counts.items[event->info];
 		bool is_temporary =
@@ -255,16 +280,19 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 	entry.is_temporary = -(int64_t)(entry.temporary_calls != 0);
 	if (!(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
 		entry.temporary_calls += by_heaptrack;
-	if (post(ledger, tally, ledger->infos.items[event->info], owner, entry))
-		tally->temporary_per_thread += in_thread;
+	if (!post(ledger, tally, &ledger->profile->sizes.items[event->info], owner, entry))
+		return;
+	tally->temporary_per_thread += in_thread;
+	if (needs & WITH_HABITS)
+		ht_habit_watch_event(&ledger->habits, event, entry.blocks);
 }
 
 HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
 				  size_t count, unsigned needs)
 {
-	const struct ht_ledger_info *infos = ledger->infos.items;
+	const struct ht_stack_size *infos = ledger->profile->sizes.items;
 	const struct ht_stack *stacks = ledger->profile->stacks.items;
-	bool outgrows_cache = ledger->infos.count > CACHED_INFOS;
+	bool outgrows_cache = ledger->profile->sizes.count > CACHED_INFOS;
 	struct ht_tally tally = ledger->tally;
 	for (size_t i = 0; i < count && tally.allocated <= HT_MAX_AMOUNT; i++) {
 		if (outgrows_cache && i + INFO_PREFETCH < count) {
@@ -294,6 +322,9 @@ static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_hea
 		needs |= WITH_FILTER;
 	if (ledger->profile->sample_bytes)
 		needs |= WITH_SAMPLES;
+	if (ht_habit_watch_begin_batch(&ledger->habits, ledger->events))
+		needs |= WITH_HABITS;
+	ledger->events += count;
 
 	if (!needs)
 		post_events(ledger, events, count, 0);
@@ -309,7 +340,7 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 {
 	if (ht_likely(!ledger->next_size || !count))
 		return post_batch(ledger, events, count);
-	int64_t *size = &ledger->infos.items[events->info].size, rounded = *size;
+	int64_t *size = &ledger->profile->sizes.items[events->info].size, rounded = *size;
 	*size = ledger->next_size;
 	struct ht_error *error = post_batch(ledger, events, 1);
 	*size = rounded;
@@ -317,12 +348,12 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 	return error ? error : post_batch(ledger, events + 1, count - 1);
 }
 
-static struct ht_ledger_info info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)
+/* Heap events are ignored when there are charges, so it does no harm that indices shift. */
+static struct ht_stack_size *info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)
 {
-	struct ht_ledger_info info =
-		make_info(ledger, bytes, ledger->profile->stacks.items[stack].trace, bytes);
-	info.stack = stack;
-	return info;
+	struct ht_stack_size info =
+		make_info(ledger, bytes, stack, ledger->profile->stacks.items[stack].trace);
+	return ht_profile_size(ledger->profile, &ledger->charged_sizes, info);
 }
 
 struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread,
@@ -355,8 +386,10 @@ void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
 		.clock = clock,
 		.summary = summary,
 		.wanted_threads = wanted_threads,
+		.habits.profile = profile,
 		.tally.last_info = NO_INFO,
 	};
+	profile->has_all_habits = ledger->query->wants_all_habits;
 	ht_suppressor_init(&ledger->suppressor, profile, ledger->query);
 	find_thread(ledger, 1);
 }
@@ -373,10 +406,14 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 	struct ht_profile *profile = ledger->profile;
 	struct ht_totals *totals = &profile->totals;
 	save_all_peaks(ledger);
+	ht_habit_watch_finish(&ledger->habits, ledger->clock->ms);
 	ht_suppressor_apply(&ledger->suppressor);
 	totals->costs = (struct ht_costs){ 0 };
-	ht_for_each (stack, &profile->stacks)
+	ht_for_each (stack, &profile->stacks) {
 		ht_costs_add(&totals->costs, &stack->costs, 1);
+		ht_block_counts_add(&totals->blocks, stack->blocks, 1);
+	}
+	totals->concurrent_peak_bytes = totals->costs.of[HT_COST_PEAK];
 	profile->has_threads = ledger->summary->is_heaptrace;
 	totals->temporary_per_thread = profile->has_threads ? ledger->tally.temporary_per_thread
 							    : totals->costs.of[HT_COST_TEMPORARY];
@@ -392,15 +429,17 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 	}
 	profile->threads.count = kept;
 	ht_sort(&profile->threads, by_number, NULL);
-	ht_profile_sort_sizes(profile);
+	for (size_t i = 0; !ledger->query->ignores_heap && i < ledger->info_counts.count; i++)
+		profile->sizes.items[i].size = ledger->info_counts.items[i].requested;
 }
 
 void ht_ledger_deinit(struct ht_ledger *ledger)
 {
 	ht_suppressor_deinit(&ledger->suppressor);
-	free(ledger->infos.items);
+	ht_habit_watch_deinit(&ledger->habits);
+	free(ledger->touched.items);
 	free(ledger->info_counts.items);
 	free(ledger->trace_stacks.items);
-	ht_index_map_deinit(&ledger->size_indices);
+	ht_size_index_deinit(&ledger->charged_sizes);
 	ht_index_map_deinit(&ledger->thread_indices);
 }

@@ -6,26 +6,23 @@
  * change to a stack in an epoch saves what the stack had live until then, which is what it had at
  * that peak. Threads are handled in the same way.
  *
- * Until ht_ledger_finish, HT_COST_LEAKED holds the bytes that are live at present.
+ * Until ht_ledger_finish, HT_COST_LEAKED holds the bytes that are live at present, and the
+ * profile's `sizes` are the allocation infos, to which events refer by their index.
  */
 #pragma once
 
 #include "analyzer/read/reader.h"
 #include "analyzer/replay/clock.h"
+#include "analyzer/replay/habit_watch.h"
 #include "analyzer/replay/suppressions.h"
-
-/* An allocation info: one size allocated from one stack. Events refer to it by its index. */
-struct ht_ledger_info {
-	int64_t size;
-	uint32_t stack; /* This and the next are indices into the profile's arrays. */
-	uint32_t size_index : 31;
-	uint32_t is_suppressed : 1;
-};
+#include "analyzer/replay/timeline_builder.h"
 
 /* More about an allocation info. Kept only with sampling, or with --from on a file by heaptrack. */
 struct ht_info_counts {
 	double calls_per_sample;
+	int64_t requested;
 	int64_t samples;
+	int64_t live_samples;
 	int64_t temporary_samples;
 	int64_t live_inside; /* Blocks from inside the window, and from before it. */
 	int64_t live_before;
@@ -50,14 +47,17 @@ struct ht_ledger {
 	const struct ht_index_map *wanted_threads; /* By number; NULL for all. */
 	struct ht_suppressor suppressor;
 
-	HT_ARRAY(struct ht_ledger_info) infos;
+	struct ht_habit_watch habits;
+	struct ht_touched_stacks touched;
+
 	HT_ARRAY(struct ht_info_counts) info_counts;
-	HT_ARRAY(uint32_t) trace_stacks; /* This and the next two hold an index plus 1. */
-	struct ht_index_map size_indices;
+	HT_ARRAY(uint32_t) trace_stacks; /* This and the next hold an index plus 1. */
 	struct ht_index_map thread_indices;
+	struct ht_size_index charged_sizes;
 	uint32_t recent_threads[64]; /* A cache of indices, by the low bits of the number. */
 
 	struct ht_tally tally;
+	uint64_t events;
 	int64_t next_size;	   /* If not 0, the next event has this size and not its info's. */
 	uint64_t guessed_releases; /* They may have been of blocks from before the window. */
 	uint64_t unmatched_releases; /* They were of more than their stack had live. */
@@ -67,12 +67,14 @@ struct ht_ledger {
 void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
 		    const struct ht_replay_clock *clock, const struct ht_read_summary *summary,
 		    const struct ht_index_map *wanted_threads);
-/* Works out the peaks and totals, applies the suppressions, and orders the threads and sizes. */
+/* Works out the peaks and totals, applies the suppressions, and orders the threads. */
 void ht_ledger_finish(struct ht_ledger *ledger);
 void ht_ledger_deinit(struct ht_ledger *ledger);
 
 /* With sampling, size is the bytes that a sample stands for, and requested is the block's size. */
 void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, int64_t requested);
+/* The last info that was added resizes blocks. */
+void ht_ledger_mark_realloc(struct ht_ledger *ledger);
 struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
 				       size_t count);
 

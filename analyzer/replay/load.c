@@ -69,7 +69,7 @@ static struct ht_error *judge_ending(const struct recording_input *input,
 		ht_messages_add(&profile->warnings,
 				"the recording is cut short after line %" PRIu64
 				" (%s); the figures "
-				"stop there, and `leaked` is what was live then",
+				"stop there, and `live` is what was not yet released then",
 				replay->summary.lines, cut);
 	else
 		return ht_error_create("the recording is cut short after line %" PRIu64
@@ -104,6 +104,25 @@ static struct ht_error *explain_emptiness(const struct recording_input *input,
 			       input->status.damage, (uint64_t)input->status.bytes_read);
 }
 
+static void describe_process(const struct ht_replay *replay, const char *path)
+{
+	struct ht_profile *profile = replay->profile;
+	struct ht_recorded_process *process = profile->processes.items;
+	const char *ending = ht_profile_string(profile, profile->ending);
+	process->totals = profile->totals;
+	process->command = profile->command;
+	process->path = ht_intern_printable(&profile->table.strings, ht_slice_of(path));
+	process->ending = profile->ending;
+	process->is_running = profile->is_running;
+	process->goes_on = profile->is_running || replay->clock.window == HT_WINDOW_CLOSED;
+	profile->file_count = 1;
+	profile->has_one_clock = true;
+	profile->knows_reallocs =
+		process->run_id && !profile->sample_bytes && !profile->counts_pages;
+	profile->ends_early = profile->is_windowed || !profile->is_complete ||
+			      profile->is_attached || (*ending && strcmp(ending, HT_END_EXIT) != 0);
+}
+
 static struct ht_error *replay_input(struct recording_input *input, const struct ht_query *query,
 				     const struct ht_index_map *wanted_threads,
 				     struct ht_profile *profile)
@@ -125,9 +144,9 @@ static struct ht_error *replay_input(struct recording_input *input, const struct
 	if (!error) {
 		ht_replay_finish(&replay);
 		input->has_late_rules = replay.ledger.suppressor.has_late_rules;
-		profile->file_count = 1;
 		ht_add_caveats(&replay);
 		error = judge_ending(input, &replay);
+		describe_process(&replay, input->path);
 	}
 	if (!error)
 		error = ht_check_window(&replay);

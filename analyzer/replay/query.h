@@ -23,7 +23,12 @@ struct ht_query {
 	const char *thread; /* A number, a kernel id or a glob on names. */
 	bool temporary_per_thread;
 	bool skips_thread_costs; /* They stay 0, which is faster. */
+	bool wants_all_habits;	 /* This is slower. */
 	size_t moments;		 /* How many to keep in the timeline: 0, or at least 4. */
+	bool wants_fine_points;
+	bool is_net; /* What was live at `to` less what was live at `from`, of all blocks. */
+	/* The recording is one of a run's, so the window may lie outside it. */
+	bool with_children;
 	/* For --pages-as-heap: heap events are skipped, and mappings are charged instead. */
 	bool ignores_heap;
 	bool explains_memory; /* A recording with no residency reading is an error. */

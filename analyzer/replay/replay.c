@@ -32,9 +32,12 @@ static void take_point(struct ht_replay *replay, bool is_last)
 				   .rss_bytes = replay->residency.rss_bytes,
 				   .mapped_bytes = (int64_t)replay->mappings.ranges.bytes });
 	replay->ledger.tally.max_live_since_tick = live;
-	if (replay->query->moments)
-		ht_timeline_offer_moment(&replay->timeline, &profile->stacks, replay->clock.ms,
-					 replay->query->moments, is_last);
+	ht_timeline_offer_moment(&replay->timeline,
+				 (struct ht_moment){ .ms = replay->clock.ms,
+						     .heap_bytes = live,
+						     .events = (int64_t)replay->ledger.events },
+				 is_last);
+	ht_habit_watch_tick(&replay->ledger.habits, replay->clock.ms);
 }
 
 static void on_tick(struct ht_sink *sink, int64_t ms)
@@ -113,7 +116,16 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		profile->page_size = (int64_t)record->system.page_size;
 		break;
 	case HT_RECORD_PROCESS:
-		profile->pid = record->process.pid;
+		profile->processes.items->pid = record->process.pid;
+		break;
+	case HT_RECORD_RUN:
+		profile->processes.items->run_id = record->run_id;
+		break;
+	case HT_RECORD_CLOCK:
+		profile->processes.items->clock_ns = (int64_t)record->clock_ns;
+		break;
+	case HT_RECORD_REALLOC:
+		ht_ledger_mark_realloc(&replay->ledger);
 		break;
 	case HT_RECORD_SUPPRESSION:
 		if (!replay->query->no_embedded_suppressions)
@@ -200,7 +212,8 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 		    const struct ht_query *query, const struct ht_index_map *wanted_threads)
 {
-	profile->is_windowed = query->from.text || query->to.text;
+	profile->is_windowed = query->from.text || query->to.text || query->is_net;
+	ht_push(&profile->processes, (struct ht_recorded_process){ 0 });
 	*replay = (struct ht_replay){
 		.sink = { .allocation_info = on_allocation_info,
 			  .events = on_events,
@@ -213,7 +226,12 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 		.residency = { .profile = profile,
 			       .clock = &replay->clock,
 			       .mappings = &replay->mappings },
-		.timeline.timeline = &profile->timeline,
+		.timeline = { .timeline = &profile->timeline,
+			      .stacks = &profile->stacks,
+			      .touched = &replay->ledger.touched,
+			      .most_points =
+				      query->wants_fine_points ? HT_FINE_POINTS : HT_MAX_POINTS,
+			      .most_moments = query->moments },
 	};
 	ht_clock_init(&replay->clock, query);
 	ht_ledger_init(&replay->ledger, profile, &replay->clock, &replay->summary, wanted_threads);

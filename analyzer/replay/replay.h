@@ -7,7 +7,6 @@
 #pragma once
 
 #include "analyzer/replay/residency.h"
-#include "analyzer/replay/timeline_builder.h"
 
 struct ht_replay {
 	struct ht_sink sink;

@@ -320,7 +320,7 @@ void ht_suppressor_apply(struct ht_suppressor *suppressor)
 		profile->suppressions.items[rule - 1].bytes += bytes;
 		profile->totals.suppressed_bytes += bytes;
 
-		stack->costs.of[HT_COST_LEAKED] = 0;
+		stack->costs.of[HT_COST_LEAKED] = stack->blocks.live = 0;
 	}
 	if (bytes_in_doubt && suppressor->rule_for_some_callee)
 		ht_messages_add(&profile->warnings,

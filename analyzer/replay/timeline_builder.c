@@ -26,7 +26,7 @@ void ht_timeline_add_point(struct ht_timeline_builder *builder, struct ht_point 
 	struct ht_timeline *timeline = builder->timeline;
 	builder->point_stride_ms = MAX(builder->point_stride_ms, 1);
 	place_point(builder, point);
-	while (timeline->points.count > HT_MAX_POINTS) {
+	while (timeline->points.count > builder->most_points) {
 		size_t count = timeline->points.count;
 		builder->point_stride_ms *= 2;
 		timeline->points.count = 0;
@@ -38,35 +38,70 @@ void ht_timeline_add_point(struct ht_timeline_builder *builder, struct ht_point 
 /* Both lists of changes are ordered by stack. */
 static void absorb_moment(struct ht_moment *later, struct ht_moment *earlier)
 {
-	struct ht_moment sum = { .ms = later->ms, .heap_bytes = later->heap_bytes };
+	size_t most = earlier->changes.count + later->changes.count;
+	struct ht_change *sum = ht_new(struct ht_change, most), *next = sum;
 	for (size_t a = 0, b = 0; a < earlier->changes.count || b < later->changes.count;) {
 		bool has_a = a < earlier->changes.count;
 		bool has_b = b < later->changes.count;
 		uint32_t in_a = has_a ? earlier->changes.items[a].stack : UINT32_MAX;
 		uint32_t in_b = has_b ? later->changes.items[b].stack : UINT32_MAX;
-		struct ht_change change = { .stack = MIN(in_a, in_b) };
-		if (has_a && in_a == change.stack)
-			change.bytes += earlier->changes.items[a++].bytes;
-		if (has_b && in_b == change.stack)
-			change.bytes += later->changes.items[b++].bytes;
-		if (change.bytes)
-			ht_push(&sum.changes, change);
+		bool is_earlier = has_a && in_a <= in_b;
+		*next = is_earlier ? earlier->changes.items[a++] : later->changes.items[b++];
+		if (is_earlier && has_b && in_a == in_b) {
+			const struct ht_change *other = &later->changes.items[b++];
+			next->bytes += other->bytes;
+			next->calls += MIN(other->calls, UINT32_MAX - next->calls);
+		}
+		next += next->bytes || next->calls;
 	}
 	free(earlier->changes.items);
 	free(later->changes.items);
-	*later = sum;
+	later->changes.items = sum;
+	later->changes.count = (size_t)(next - sum);
+	later->changes.capacity = most;
 }
 
-/* Doubles the stride, keeping the first moment of each stride and the newest of all. */
+static bool is_later_in_time(const struct ht_timeline_builder *builder,
+			     const struct ht_moment *moment, const struct ht_moment *before)
+{
+	return moment->ms / builder->moment_stride_ms != before->ms / builder->moment_stride_ms;
+}
+
+static bool is_later_in_work(const struct ht_timeline_builder *builder,
+			     const struct ht_moment *moment, const struct ht_moment *before)
+{
+	return moment->events / builder->moment_stride_events !=
+	       before->events / builder->moment_stride_events;
+}
+
+static bool is_due(const struct ht_timeline_builder *builder, const struct ht_moment *moment,
+		   const struct ht_moment *before)
+{
+	return is_later_in_time(builder, moment, before) ||
+	       is_later_in_work(builder, moment, before);
+}
+
+/*
+ * Doubles the stride that accounts for more moments, and keeps the first moment of each stride and
+ * the newest of all.
+ */
 static void thin_moments(struct ht_timeline_builder *builder)
 {
 	struct ht_timeline *timeline = builder->timeline;
-	int64_t stride = builder->moment_stride_ms *= 2;
 	struct ht_moment *moments = timeline->moments.items;
+	int balance = 0;
+	for (size_t i = 1; i < timeline->moments.count; i++)
+		balance += is_later_in_time(builder, &moments[i], &moments[i - 1]) -
+			   is_later_in_work(builder, &moments[i], &moments[i - 1]);
+	if (balance > 0)
+		builder->moment_stride_ms *= 2;
+	else
+		builder->moment_stride_events *= 2;
+
 	size_t kept = 1;
 	for (size_t i = 1; i < timeline->moments.count; i++) {
 		if (i + 1 < timeline->moments.count &&
-		    moments[i].ms / stride == moments[kept - 1].ms / stride)
+		    !is_due(builder, &moments[i], &moments[kept - 1]))
 			absorb_moment(&moments[i + 1], &moments[i]);
 		else
 			moments[kept++] = moments[i];
@@ -82,32 +117,53 @@ static bool has_too_many_moments(const struct ht_timeline *timeline, size_t most
 	return timeline->moments.count > (changes > MAX_CHANGES ? MIN(most, FEWEST_MOMENTS) : most);
 }
 
-void ht_timeline_offer_moment(struct ht_timeline_builder *builder, const struct ht_stacks *stacks,
-			      int64_t ms, size_t most, bool is_last)
+static void add_change(struct ht_timeline_builder *builder, uint32_t stack,
+		       struct ht_moment *moment)
+{
+	const int64_t *costs = builder->stacks->items[stack].costs.of;
+	struct ht_stack_at_moment now = { costs[HT_COST_LEAKED],
+					  (uint32_t)costs[HT_COST_ALLOCATIONS] };
+	struct ht_stack_at_moment before = builder->at_last_moment.items[stack];
+	builder->at_last_moment.items[stack] = now;
+	if (now.live != before.live || (now.live && now.calls != before.calls))
+		ht_push(&moment->changes, (struct ht_change){ now.live - before.live,
+							      now.calls - before.calls, stack });
+}
+
+static void add_changes(struct ht_timeline_builder *builder, struct ht_moment *moment)
+{
+	size_t stacks = builder->stacks->count;
+	while (builder->at_last_moment.count < stacks)
+		ht_push(&builder->at_last_moment, (struct ht_stack_at_moment){ 0 });
+	bool *flags = builder->touched->items;
+	for (size_t at = 0, count = builder->touched->count; at < count; at++) {
+		bool *next = flags[at] ? &flags[at] : memchr(flags + at, true, count - at);
+		if (!next)
+			break;
+		*next = false;
+		at = (size_t)(next - flags);
+		for (size_t stack = at * HT_STACKS_PER_FLAG;
+		     stack < MIN((at + 1) * HT_STACKS_PER_FLAG, stacks); stack++)
+			add_change(builder, (uint32_t)stack, moment);
+	}
+}
+
+void ht_timeline_offer_moment(struct ht_timeline_builder *builder, struct ht_moment moment,
+			      bool is_last)
 {
 	struct ht_timeline *timeline = builder->timeline;
-	int64_t stride = builder->moment_stride_ms = MAX(builder->moment_stride_ms, 1);
-	if (!is_last && timeline->moments.count &&
-	    ht_last(&timeline->moments)->ms / stride == ms / stride)
+	builder->moment_stride_ms = MAX(builder->moment_stride_ms, 1);
+	builder->moment_stride_events = MAX(builder->moment_stride_events, 1);
+	if (!builder->most_moments || (!is_last && timeline->moments.count &&
+				       !is_due(builder, &moment, ht_last(&timeline->moments))))
 		return;
-
-	while (builder->live_at_last_moment.count < stacks->count)
-		ht_push(&builder->live_at_last_moment, 0);
-	int64_t *before = builder->live_at_last_moment.items;
-	struct ht_moment moment = { .ms = ms };
-	for (uint32_t stack = 0; stack < stacks->count; stack++) {
-		int64_t live = stacks->items[stack].costs.of[HT_COST_LEAKED];
-		moment.heap_bytes += live;
-		if (live != before[stack])
-			ht_push(&moment.changes, (struct ht_change){ live - before[stack], stack });
-		before[stack] = live;
-	}
+	add_changes(builder, &moment);
 	ht_push(&timeline->moments, moment);
-	while (has_too_many_moments(timeline, most))
+	while (has_too_many_moments(timeline, builder->most_moments))
 		thin_moments(builder);
 }
 
 void ht_timeline_builder_deinit(struct ht_timeline_builder *builder)
 {
-	free(builder->live_at_last_moment.items);
+	free(builder->at_last_moment.items);
 }

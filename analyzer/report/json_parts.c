@@ -29,6 +29,42 @@ void ht_json_span(struct ht_json *json, const struct ht_report *report, uint32_t
 		ht_json_bool(json, "inferred", true);
 }
 
+void ht_json_blocks(struct ht_json *json, struct ht_block_counts blocks)
+{
+	ht_json_integer(json, "peak_blocks", blocks.at_peak);
+	ht_json_integer(json, "live_blocks", blocks.live);
+}
+
+static void write_share(struct ht_json *json, const char *key, const struct ht_report *report,
+			const struct ht_span_share *share, const char *amount_key)
+{
+	ht_json_open(json, key, '{');
+	ht_json_span(json, report, share->span);
+	ht_json_integer(json, amount_key, share->amount);
+	ht_json_close(json, '}');
+}
+
+void ht_json_context(struct ht_json *json, const struct ht_report *report,
+		     const struct ht_site_context *context, const char *key)
+{
+	if (context->via.span)
+		write_share(json, "via", report, &context->via, key);
+	else
+		ht_json_string(json, "via", NULL);
+	ht_json_open(json, "callers", '[');
+	for (int i = 0; i < HT_SITE_CALLERS && context->callers[i].span; i++)
+		write_share(json, NULL, report, &context->callers[i], key);
+	ht_json_close(json, ']');
+}
+
+void ht_json_integer_or_null(struct ht_json *json, const char *key, int64_t value, bool is_known)
+{
+	if (is_known)
+		ht_json_integer(json, key, value);
+	else
+		ht_json_string(json, key, NULL);
+}
+
 void ht_json_messages(struct ht_json *json, const char *key, const struct ht_messages *messages)
 {
 	ht_json_open(json, key, '[');

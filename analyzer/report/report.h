@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "analyzer/views/sites.h"
+#include "analyzer/views/growth.h"
 #include "analyzer/views/tree.h"
 
 /* An option that may be left to each format's default. */
@@ -27,6 +27,7 @@ struct ht_report_options {
 	bool tree;
 	bool bottom_up;
 	enum ht_grouping by;
+	const char *site; /* The pattern of --site. */
 
 	enum ht_cost cost;
 	bool has_cost;	  /* The user chose it. */

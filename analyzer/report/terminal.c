@@ -195,6 +195,44 @@ void ht_print_span(const struct ht_report *report, enum ht_ink ink, size_t colum
 	ht_text_deinit(&place);
 }
 
+void ht_append_span(const struct ht_report *report, uint32_t span, struct ht_text *out)
+{
+	const struct ht_span *shown = ht_span_at(report->folding, span);
+	struct ht_slice name = ht_name_qualified(shown->name);
+	struct ht_text place = { 0 };
+	describe_place(report, shown, 0, &place);
+	ht_text_append(out, name.bytes, name.length);
+	if (place.length)
+		ht_text_printf(out, " (%s)", ht_text_string(&place));
+	ht_text_deinit(&place);
+}
+
+static void print_neighbour(const struct ht_report *report, const char *word,
+			    const struct ht_span_share *share, int64_t whole, bool is_bytes,
+			    size_t column)
+{
+	/* When others have a part too, say how much this one has. */
+	char lead[sizeof(struct ht_figure) + 16];
+	struct ht_figure part = report->profile->is_diff
+					? ht_format_amount(report->profile, share->amount, is_bytes)
+					: ht_format_share(MIN(share->amount, whole), whole);
+	snprintf(lead, sizeof(lead), "%s %s ", share->has_rivals ? part.text : "", word);
+	size_t width = MAX(column + strlen("99% from "), strlen(lead));
+	ht_print(report, HT_INK_FAINT, "%*s", (int)width, lead);
+	ht_print_span(report, HT_INK_PLAIN, width, share->span);
+}
+
+void ht_print_context(const struct ht_report *report, const struct ht_site_context *context,
+		      int64_t amount, bool is_bytes, size_t column)
+{
+	if (context->via.span)
+		print_neighbour(report, "via", &context->via, amount, is_bytes, column);
+	for (int i = 0; i < HT_SITE_CALLERS && context->callers[i].span; i++) {
+		const struct ht_span_share *caller = &context->callers[i];
+		print_neighbour(report, "from", caller, amount, is_bytes, column);
+	}
+}
+
 void ht_print_message(const struct ht_report *report, enum ht_ink ink, const char *label,
 		      const char *text)
 {

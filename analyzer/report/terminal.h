@@ -22,6 +22,11 @@ void ht_print_fitted(const struct ht_report *report, enum ht_ink ink, size_t col
 		     const char *text);
 /* The same for a span's name and its file and line. */
 void ht_print_span(const struct ht_report *report, enum ht_ink ink, size_t column, uint32_t span);
+/* Appends a span's name and place, in a form that is short enough for a sentence. */
+void ht_append_span(const struct ht_report *report, uint32_t span, struct ht_text *out);
+/* Prints the lines below a site that has this amount. The site's name begins at `column`. */
+void ht_print_context(const struct ht_report *report, const struct ht_site_context *context,
+		      int64_t amount, bool is_bytes, size_t column);
 /* Prints "label: text" as a paragraph. */
 void ht_print_message(const struct ht_report *report, enum ht_ink ink, const char *label,
 		      const char *text);

@@ -47,9 +47,17 @@ struct ht_figure ht_format_cost(const struct ht_profile *profile, enum ht_cost c
 	return ht_format_amount(profile, amount, ht_cost_infos[cost].is_bytes);
 }
 
+struct ht_figure ht_format_blocks(const struct ht_profile *profile, int64_t blocks)
+{
+	struct ht_figure figure;
+	snprintf(figure.text, sizeof(figure.text), "%.28s block%s",
+		 ht_format_amount(profile, blocks, false).text, llabs(blocks) == 1 ? "" : "s");
+	return figure;
+}
+
 const char *ht_cost_label(const struct ht_profile *profile, enum ht_cost cost)
 {
-	if (cost == HT_COST_LEAKED && profile->is_windowed)
+	if (cost == HT_COST_LEAKED && profile->ends_early)
 		return "live";
 	return cost == HT_COST_ALLOCATIONS ? "calls" : ht_cost_infos[cost].name;
 }

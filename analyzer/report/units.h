@@ -15,5 +15,8 @@ struct ht_figure ht_format_amount(const struct ht_profile *profile, int64_t amou
 struct ht_figure ht_format_cost(const struct ht_profile *profile, enum ht_cost cost,
 				int64_t amount);
 
-/* What to call a cost: "calls", and "live" instead of "leaked" in a time window. */
+/* A count of blocks with its noun: "1 block", "+2,000 blocks". */
+struct ht_figure ht_format_blocks(const struct ht_profile *profile, int64_t blocks);
+
+/* What to call a cost: "calls", and "live" instead of "leaked" unless the program has exited. */
 const char *ht_cost_label(const struct ht_profile *profile, enum ht_cost cost);

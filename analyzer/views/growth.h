@@ -1,28 +1,40 @@
-/* Finds the sites whose live bytes keep growing, from the timeline's moments. */
+/* Finds the sites whose live bytes rise over the run, from the moments of each process. */
 #pragma once
 
 #include "analyzer/views/sites.h"
+#include "analyzer/views/trend.h"
 
 enum {
-	HT_GROWTH_MOMENTS = 64, /* What the query should ask for. */
+	HT_GROWTH_MOMENTS = 96, /* What the query should ask for. */
 	HT_GROWTH_PARTS = 4
 };
 
-struct ht_growing_site {
-	uint32_t span;
-	/* The median in each part of the run, which a spike or a clean-up at exit does not move. */
-	int64_t live_bytes[HT_GROWTH_PARTS];
+struct ht_rising_site {
+	uint32_t site; /* An index into the sites. */
+	uint32_t process;
+	enum ht_trend_kind kind;
+	size_t steps;
+	int64_t rise_bytes;
+	int64_t from_ms; /* This and the next are on the clock of the run. */
+	int64_t until_ms;
 	int64_t bytes_per_second;
+	/* The median in each quarter of the run, which a spike or a clean-up at exit does not move.
+	 */
+	int64_t live_bytes[HT_GROWTH_PARTS];
 };
 
 struct ht_growth {
-	struct ht_growing_site *items;
+	struct ht_rising_site
+		*items; /* Those that grow come first, and then those that have levelled off. */
 	size_t count;
 	size_t capacity;
-	bool is_too_short; /* There are too few moments to judge. */
+	size_t growing;
+	size_t most_samples;	/* Of any process. */
+	size_t short_processes; /* They have too few samples to be judged. */
 };
 
-/*
- * The sites that never shrink and rise in each later part, fastest first. The caller frees `items`.
- */
+/* In both parts of the list, the largest rise is first. The caller frees `items`. */
 struct ht_growth ht_growth_find(const struct ht_sites *sites);
+/* The callers of the first `count` sites, by how much each has added. The caller frees them. */
+struct ht_site_context *ht_growth_contexts(const struct ht_sites *sites,
+					   const struct ht_growth *growth, size_t count);

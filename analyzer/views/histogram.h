@@ -1,8 +1,9 @@
-/* Counts the calls by size, in buckets that are powers of two. Empty buckets are left out. */
+/* Counts the calls by size. `stacks` says for each stack whether it counts, or is NULL for all. */
 #pragma once
 
 #include "analyzer/profile/profile.h"
 
+/* The buckets are powers of two. Empty ones are left out. */
 struct ht_histogram {
 	struct ht_bucket {
 		int64_t max_size;
@@ -11,4 +12,18 @@ struct ht_histogram {
 	} buckets[64];
 	size_t count;
 };
-struct ht_histogram ht_histogram_of(const struct ht_profile *profile);
+struct ht_histogram ht_histogram_of(const struct ht_profile *profile, const bool *stacks);
+
+struct ht_size_count {
+	int64_t size;
+	int64_t calls;
+};
+
+struct ht_size_counts {
+	struct ht_size_count *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Each size that was asked for, smallest first. The caller frees `items`. */
+struct ht_size_counts ht_size_counts_of(const struct ht_profile *profile, const bool *stacks);

@@ -1,16 +1,6 @@
 #include "analyzer/views/memory_table.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "analyzer/profile/names.h"
-#include "common/base/figure.h"
-
-enum {
-	NOTABLE_RESIDENT_BYTES = 12 << 20,
-	NOTABLE_RESERVED_BYTES = 100 << 20,
-	NOTABLE_SHARE = 4
-};
+#include "analyzer/views/memory_findings.h"
 
 static void add_row(struct ht_memory_table *table, const char *key, const char *label,
 		    struct ht_footprint footprint, bool is_part)
@@ -75,123 +65,6 @@ static void add_parts(struct ht_memory_table *table, struct ht_folding *folding,
 	add_row(table, "other", "[other]", rest, true);
 }
 
-static bool is_mostly_reserved(struct ht_footprint part, struct ht_footprint total)
-{
-	return part.reserved >= NOTABLE_RESERVED_BYTES &&
-	       part.reserved >= total.reserved / NOTABLE_SHARE &&
-	       part.resident < part.reserved / NOTABLE_SHARE;
-}
-
-/* How each allocator is made to give free memory back, by the start of its name in a recording. */
-static const struct {
-	const char *allocator;
-	const char *remedy;
-} trim_remedies[] = {
-	{ "jemalloc", "jemalloc's options background_thread:true and dirty_decay_ms:0" },
-	{ "tcmalloc", "MallocExtension_ReleaseFreeMemory(), a higher TCMALLOC_RELEASE_RATE" },
-	{ "mimalloc", "mi_collect(true), MIMALLOC_PURGE_DELAY=0" },
-	{ "tbbmalloc", "scalable_allocation_command(TBBMALLOC_CLEAN_ALL_BUFFERS, NULL)" },
-	{ "glibc", "malloc_trim()" },
-};
-
-/*
- * Only glibc's malloc has mappings of the kinds ARENA and BLOCK, and a program that brings another
- * allocator uses that one for most of its heap. So glibc's remedy is given beside another's only if
- * those mappings are a notable part of the heap.
- */
-static void list_trim_remedies(struct ht_text *list, const struct ht_profile *profile,
-			       const struct ht_reading *reading)
-{
-	int64_t glibcs = reading->of_kind[HT_MAPPING_ARENA].resident +
-			 reading->of_kind[HT_MAPPING_BLOCK].resident;
-	bool is_glibc_notable = glibcs >= ht_split_heap(reading).all.resident / NOTABLE_SHARE;
-	for (size_t i = 0; i < HT_COUNT(trim_remedies); i++) {
-		bool is_glibc = i == HT_COUNT(trim_remedies) - 1;
-		bool is_used = is_glibc && !profile->allocators.count;
-		ht_for_each (name, &profile->allocators)
-			is_used |= ht_starts_with(*name, trim_remedies[i].allocator);
-		if (is_used && (!is_glibc || !list->length || is_glibc_notable))
-			ht_text_printf(list, "%s, ", trim_remedies[i].remedy);
-	}
-}
-
-/* Returns false if too little of the heap is free to report. */
-static bool find_free_heap(struct ht_messages *findings, const struct ht_profile *profile,
-			   const struct ht_reading *reading, const char *when)
-{
-	struct ht_heap_split heap = ht_split_heap(reading);
-	if (heap.free.resident < NOTABLE_RESIDENT_BYTES ||
-	    heap.free.resident < heap.all.resident / NOTABLE_SHARE)
-		return false;
-	double percent = 100 * (double)heap.free.resident / (double)heap.all.resident;
-	const char *share = percent < 42 ? "much" : percent <= 58 ? "about half" : "most";
-	struct ht_text remedies = { 0 };
-	list_trim_remedies(&remedies, profile, reading);
-	ht_messages_add(
-		findings,
-		"%s%s of the resident heap is free or overhead (%.0f%%: %s of %s). It is "
-		"fragmented, or the allocator keeps what was freed, or the blocks are tiny; "
-		"%sallocating long-lived blocks together or another allocator may help",
-		when, share, percent, ht_format_bytes(heap.free.resident).text,
-		ht_format_bytes(heap.all.resident).text, ht_text_string(&remedies));
-	ht_text_deinit(&remedies);
-	return true;
-}
-
-static void find_in_heap(struct ht_messages *findings, const struct ht_profile *profile)
-{
-	const struct ht_memory *memory = &profile->memory;
-	const struct ht_reading *reading = &memory->reading;
-	struct ht_footprint arenas = reading->of_kind[HT_MAPPING_ARENA];
-	if (is_mostly_reserved(arenas, reading->kernel))
-		ht_messages_add(
-			findings,
-			"glibc has reserved %s for malloc arenas, 64 MiB at a time, but only %s of "
-			"it "
-			"is resident. The rest takes address space, not memory; MALLOC_ARENA_MAX=2 "
-			"limits it",
-			ht_format_bytes(arenas.reserved).text,
-			ht_format_bytes(arenas.resident).text);
-	int64_t outside = reading->live_bytes - ht_split_heap(reading).live.accessible;
-	if (outside >= NOTABLE_RESIDENT_BYTES && outside >= reading->live_bytes / NOTABLE_SHARE)
-		ht_messages_add(findings,
-				"%s of live blocks lie in mappings that are not known to be the "
-				"allocator's, and so are in other rows",
-				ht_format_bytes(outside).text);
-	if (memory->has_older_heap || find_free_heap(findings, profile, reading, "") ||
-	    memory->is_at_time)
-		return;
-	char when[64];
-	snprintf(when, sizeof(when), "at another time (--at %" PRId64 "ms), ", memory->emptiest.ms);
-	find_free_heap(findings, profile, &memory->emptiest, when);
-}
-
-static void find_outside_heap(struct ht_messages *findings, const struct ht_profile *profile)
-{
-	const struct ht_reading *reading = &profile->memory.reading;
-	struct ht_footprint stacks = reading->of_kind[HT_MAPPING_STACK];
-	struct ht_footprint other = reading->of_kind[HT_MAPPING_ANONYMOUS];
-	if (is_mostly_reserved(stacks, reading->kernel))
-		ht_messages_add(
-			findings,
-			"thread stacks reserve %s, but only %s of it is resident; --threads "
-			"shows what each thread needs",
-			ht_format_bytes(stacks.reserved).text,
-			ht_format_bytes(stacks.resident).text);
-	if (other.resident >= NOTABLE_RESIDENT_BYTES &&
-	    other.resident > reading->kernel.resident / 2)
-		ht_messages_add(findings,
-				"most of the resident set (%s) was mapped directly, so the heap's "
-				"figures leave it out; --pages-as-heap --tree shows the callers",
-				ht_format_bytes(other.resident).text);
-	int64_t peak = profile->totals.peak_rss_bytes, missed = peak - reading->kernel.resident;
-	if (!profile->memory.is_at_time && missed >= NOTABLE_RESIDENT_BYTES && missed > peak / 20)
-		ht_messages_add(findings,
-				"the resident set peaked at %s between samples; this is the "
-				"largest that was sampled",
-				ht_format_bytes(peak).text);
-}
-
 void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *folding,
 			  size_t most_parts)
 {
@@ -217,8 +90,7 @@ void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *fold
 	for (enum ht_mapping_kind kind = 0; kind < HT_MAPPING_KIND_COUNT; kind++)
 		ht_footprint_add(&remainder, of_kind[kind], -1);
 	add_row(table, "remainder", "remainder", remainder, false);
-	find_in_heap(&table->findings, folding->profile);
-	find_outside_heap(&table->findings, folding->profile);
+	ht_add_memory_findings(folding->profile, &table->findings);
 }
 
 void ht_memory_table_deinit(struct ht_memory_table *table)

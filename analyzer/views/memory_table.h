@@ -1,7 +1,7 @@
 /* All of a process's memory at one residency reading as a table, with advice on what stands out. */
 #pragma once
 
-#include "analyzer/fold/folding.h"
+#include "analyzer/fold/blame.h"
 
 struct ht_memory_row {
 	struct ht_footprint footprint;

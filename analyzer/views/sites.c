@@ -5,10 +5,12 @@
 const char *const ht_grouping_names[HT_GROUPING_COUNT] = {
 	[HT_BY_NOTHING] = "",	   [HT_BY_CRATE] = "crate",	  [HT_BY_MODULE] = "module",
 	[HT_BY_FILE] = "file",	   [HT_BY_FUNCTION] = "function", [HT_BY_SITE] = "site",
-	[HT_BY_THREAD] = "thread",
+	[HT_BY_THREAD] = "thread", [HT_BY_PROCESS] = "process",
 };
 
-void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding)
+static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
+			  uint32_t (*blame)(struct ht_folding *, uint32_t trace,
+					    struct ht_ascent *))
 {
 	const struct ht_stacks *stacks = &folding->profile->stacks;
 	*sites = (struct ht_sites){ .folding = folding,
@@ -16,7 +18,7 @@ void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding)
 	HT_ARRAY(uint32_t) by_span = { 0 }; /* An index plus 1. */
 	for (size_t i = 0; i < stacks->count; i++) {
 		struct ht_ascent ascent;
-		uint32_t span = ht_folding_site(folding, stacks->items[i].trace, &ascent);
+		uint32_t span = blame(folding, stacks->items[i].trace, &ascent);
 		while (by_span.count <= span)
 			ht_push(&by_span, 0);
 		if (!by_span.items[span]) {
@@ -24,10 +26,21 @@ void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding)
 			by_span.items[span] = (uint32_t)sites->all.count;
 		}
 		sites->of_stack[i] = by_span.items[span] - 1;
-		ht_costs_add(&sites->all.items[sites->of_stack[i]].costs, &stacks->items[i].costs,
-			     1);
+		struct ht_site *site = &sites->all.items[sites->of_stack[i]];
+		ht_costs_add(&site->costs, &stacks->items[i].costs, 1);
+		ht_block_counts_add(&site->blocks, stacks->items[i].blocks, 1);
 	}
 	free(by_span.items);
+}
+
+void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding)
+{
+	charge_stacks(sites, folding, ht_folding_site);
+}
+
+void ht_sites_init_by_origin(struct ht_sites *sites, struct ht_folding *folding)
+{
+	charge_stacks(sites, folding, ht_folding_origin);
 }
 
 void ht_sites_deinit(struct ht_sites *sites)
@@ -44,70 +57,27 @@ static int by_site_cost(const void *a, const void *b, void *cost)
 	return order ? order : ht_compare(left->span, right->span);
 }
 
-struct caller_path {
-	uint32_t rank;
-	uint32_t callers[HT_SITE_CALLERS];
-	int64_t cost;
-};
-
-static struct caller_path path_of_stack(struct ht_folding *folding, uint32_t trace)
-{
-	struct caller_path path = { 0 };
-	struct ht_ascent ascent;
-	uint32_t callee = ht_folding_site(folding, trace, &ascent);
-	/* If a script led here, its functions tell more than those of the engine that ran it. */
-	struct ht_ascent trial = ascent;
-	bool has_script =
-		(folding->span_flags & HT_SPAN_IS_SCRIPT) && ht_ascend_to_script(folding, &trial);
-	for (size_t found = 0; found < HT_SITE_CALLERS && callee;) {
-		uint32_t caller = has_script ? ht_ascend_to_script(folding, &ascent)
-					     : ht_ascend_to_known_code(folding, &ascent);
-		if (caller != callee)
-			path.callers[found++] = caller;
-		callee = caller;
-	}
-	return path;
-}
-
 static void find_callers(const struct ht_sites *sites, enum ht_cost cost,
 			 struct ht_ranking *ranking)
 {
 	HT_AUTO_FREE uint32_t *ranks = ht_new(uint32_t, sites->all.count); /* From 1. */
 	for (uint32_t i = 0; i < ranking->count; i++)
 		ranks[ranking->items[i].site - sites->all.items] = i + 1;
-
-	HT_ARRAY(struct caller_path) paths = { 0 };
-	struct ht_index_map pairs = { 0 };
-	struct ht_index_map known = { 0 };
+	struct ht_stack_shares shares = { 0 };
 	const struct ht_stacks *stacks = &sites->folding->profile->stacks;
 	for (size_t i = 0; i < stacks->count; i++) {
 		uint32_t rank = ranks[sites->of_stack[i]];
-		if (!rank || !stacks->items[i].costs.of[cost])
-			continue;
-		struct caller_path path = path_of_stack(sites->folding, stacks->items[i].trace);
-		path.rank = rank;
-		uint64_t callers = ht_pair(path.callers[0], path.callers[1]);
-		if (!ht_index_map_get(&pairs, callers))
-			ht_map_put(&pairs, callers, pairs.count + 1);
-		uint64_t key = ht_pair(rank, ht_index_map_get(&pairs, callers));
-		if (!ht_index_map_get(&known, key)) {
-			ht_push(&paths, path);
-			ht_map_put(&known, key, paths.count);
-		}
-		paths.items[ht_index_map_get(&known, key) - 1].cost +=
-			stacks->items[i].costs.of[cost];
+		const struct ht_stack *stack = &stacks->items[i];
+		if (rank && stack->costs.of[cost])
+			ht_push(&shares, (struct ht_stack_share){ rank - 1, stack->trace,
+								  stack->costs.of[cost] });
 	}
-	ht_for_each (path, &paths) {
-		struct ht_ranked_site *ranked = &ranking->items[path->rank - 1];
-		ranked->other_paths += path->cost && ranked->path_cost;
-		if (llabs(path->cost) <= llabs(ranked->path_cost))
-			continue;
-		ranked->path_cost = path->cost;
-		memcpy(ranked->callers, path->callers, sizeof(path->callers));
-	}
-	free(paths.items);
-	ht_index_map_deinit(&pairs);
-	ht_index_map_deinit(&known);
+	HT_AUTO_FREE struct ht_site_context *contexts =
+		ht_new(struct ht_site_context, ranking->count);
+	ht_find_contexts(sites->folding, &shares, contexts);
+	for (size_t i = 0; i < ranking->count; i++)
+		ranking->items[i].context = contexts[i];
+	free(shares.items);
 }
 
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
@@ -196,12 +166,18 @@ struct ht_groups ht_sites_group(const struct ht_sites *sites, enum ht_grouping b
 	const struct ht_profile *profile = sites->folding->profile;
 	struct ht_groups groups = { 0 };
 	struct ht_index_map known = { 0 };
+	struct ht_sites origins = { 0 };
+	if (by == HT_BY_CRATE || by == HT_BY_MODULE) {
+		ht_sites_init_by_origin(&origins, sites->folding);
+		sites = &origins;
+	}
 	if (by == HT_BY_THREAD)
 		ht_for_each (thread, &profile->threads)
 			add_to_group(&groups, &known, group_of_thread(sites->folding, thread));
 	else
 		ht_for_each (site, &sites->all)
 			add_to_group(&groups, &known, group_of_site(sites->folding, site, by));
+	ht_sites_deinit(&origins);
 	ht_index_map_deinit(&known);
 	ht_sort(&groups, by_group_cost, &order);
 	return groups;

@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "analyzer/fold/folding.h"
+#include "analyzer/views/callers.h"
 
 struct ht_site {
 	struct ht_costs costs;
+	struct ht_block_counts blocks;
 	uint32_t span;
 };
 
@@ -18,18 +19,13 @@ struct ht_sites {
 };
 
 void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding);
+/* The same with each stack charged to its origin, which tells the library that allocates. */
+void ht_sites_init_by_origin(struct ht_sites *sites, struct ht_folding *folding);
 void ht_sites_deinit(struct ht_sites *sites);
-
-enum {
-	HT_SITE_CALLERS = 2
-};
 
 struct ht_ranked_site {
 	const struct ht_site *site;
-	/* The next callers in the user's code on the costliest path, as spans; 0 past the end. */
-	uint32_t callers[HT_SITE_CALLERS];
-	int64_t path_cost;
-	uint32_t other_paths;
+	struct ht_site_context context;
 };
 
 struct ht_ranking {
@@ -55,6 +51,7 @@ enum ht_grouping {
 	HT_BY_FUNCTION,
 	HT_BY_SITE,
 	HT_BY_THREAD,
+	HT_BY_PROCESS, /* It has a view of its own, and no groups. */
 	HT_GROUPING_COUNT
 };
 extern const char *const ht_grouping_names[HT_GROUPING_COUNT];

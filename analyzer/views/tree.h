@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyzer/fold/folding.h"
+#include "analyzer/fold/blame.h"
 
 /* Index 0 is the root, and a parent's index is below its children's. Some nodes have no cost. */
 struct ht_node {

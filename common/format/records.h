@@ -22,6 +22,8 @@ enum ht_record_type {
 	HT_RECORD_COMMAND,
 	HT_RECORD_SYSTEM,
 	HT_RECORD_PROCESS,
+	HT_RECORD_RUN,
+	HT_RECORD_CLOCK,
 	HT_RECORD_SUPPRESSION,
 	HT_RECORD_ATTACHED,
 	HT_RECORD_SAMPLE,
@@ -38,6 +40,7 @@ enum ht_record_type {
 	HT_RECORD_TRACE,
 
 	HT_RECORD_ALLOCATION_INFO,
+	HT_RECORD_REALLOC,
 	HT_RECORD_ALLOCATION,
 	HT_RECORD_RELEASE,
 	HT_RECORD_SIZE,
@@ -287,6 +290,8 @@ struct ht_record {
 		struct ht_slice command;
 		struct ht_system_record system;
 		struct ht_process_record process;
+		uint64_t run_id;
+		uint64_t clock_ns;
 		struct ht_slice suppression;
 		struct ht_slice alias;
 		uint64_t sample_bytes;

@@ -74,6 +74,8 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 	[HT_RECORD_PROCESS] = { "#process", FIELDS(
 		NUMBER(process.pid, "a process id", UINT32_MAX),
 		TEXT(process.host)) },
+	[HT_RECORD_RUN] = { "#run", FIELDS(NUMBER(run_id, "a run's id", UINT64_MAX)) },
+	[HT_RECORD_CLOCK] = { "#clock", FIELDS(NUMBER(clock_ns, "a time", INT64_MAX)) },
 	[HT_RECORD_SUPPRESSION] = { "S", FIELDS(TEXT(suppression)) },
 	[HT_RECORD_ATTACHED] = { "A", NO_FIELDS },
 	[HT_RECORD_SAMPLE] = { "#sample", FIELDS(
@@ -108,6 +110,7 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		TRACE(allocation_info.trace),
 		NUMBER(allocation_info.requested, "a requested size", HT_MAX_AMOUNT, ADDED)),
 		HT_SERIES_ALLOCATION_INFOS },
+	[HT_RECORD_REALLOC] = { "#realloc", NO_FIELDS },
 	[HT_RECORD_ALLOCATION] = { "+", FIELDS(
 		INDEX(allocation.info, "an allocation index", ALLOCATION_INFOS),
 		EVENT_FIELD(THREAD, allocation.thread)) },

@@ -107,11 +107,15 @@ static int run(char **command)
 }
 
 /* The program takes the launcher's place if a seccomp filter would kill that. */
-static void make_way_in_sandbox(char **command)
+static void make_way_in_sandbox(const struct ht_launcher_options *options)
 {
+	char **command = options->operands;
 	enum ht_sandbox_scope scope = ht_examine_sandbox(command[0]);
 	if (scope == HT_SANDBOX_ALLOWS_ALL)
 		return;
+	if (options->checks.count)
+		exit_on(ht_error_create("--fail-if cannot be checked in this sandbox; leave it "
+					"out, and give it to heaptrace-analyze after the run"));
 	if (scope == HT_SANDBOX_ALLOWS_TRACING) {
 		HT_AUTO_FREE char *shim = NULL;
 		exit_on(ht_find_shim(&shim));
@@ -129,14 +133,28 @@ static void unlink_journal(void)
 	ht_journal_files_unlink(&recordings.journal);
 }
 
+static void try_checks(const struct ht_checks *checks)
+{
+	int status = ht_checks_try(checks);
+	if (status)
+		exit(status);
+}
+
+/* The program's own failure comes first, and its figures are then of little use. */
+static int after_checks(int wait_status, const struct ht_checks *checks)
+{
+	return wait_status ? wait_status : W_EXITCODE(ht_checks_run(checks, &recordings), 0);
+}
+
 static int trace(const struct ht_launcher_options *options)
 {
-	make_way_in_sandbox(options->operands);
+	make_way_in_sandbox(options);
+	try_checks(&options->checks);
 	struct ht_error *obstacle = ht_find_obstacle(options->operands[0]);
 	if (obstacle) {
 		ht_say("%s", obstacle->message);
 		ht_error_destroy(obstacle);
-		return run(options->operands);
+		return after_checks(run(options->operands), &options->checks);
 	}
 
 	HT_AUTO_FREE char *shim = NULL;
@@ -156,6 +174,7 @@ static int trace(const struct ht_launcher_options *options)
 	else
 		ht_summary_print(&recordings, options->quiet);
 	ht_error_destroy(error);
+	wait_status = after_checks(wait_status, &options->checks);
 	ht_recordings_deinit(&recordings);
 	return wait_status;
 }
@@ -207,9 +226,12 @@ int main(int argc, char **argv)
 	occupy_standard_descriptors();
 	struct ht_launcher_options options = ht_launcher_options_parse(argc, argv);
 	if (options.action == HT_ACTION_ATTACH) {
+		int status = EXIT_SUCCESS;
+		try_checks(&options.checks);
 		exit_on(ht_attach(&(struct ht_attach_options){ options.pid, options.duration_ms,
-							       options.quiet }));
-		return EXIT_SUCCESS;
+							       options.quiet, &options.checks },
+				  &status));
+		return status;
 	}
 	if (options.action != HT_ACTION_TRACE)
 		exec_analyzer(&options);

@@ -21,6 +21,9 @@ enum {
 	KEY_DURATION,
 	KEY_PAUSED,
 	KEY_SIGNAL,
+	KEY_FAIL_IF,
+	KEY_DIFF,
+	KEY_SUPPRESSIONS,
 	KEY_ASAN,
 	KEY_NO_EFFECT,
 };
@@ -39,6 +42,9 @@ static const struct launcher_option {
 	{ KEY_DURATION, "duration", "TIME", "detach after TIME, as in 500ms, 30s, 5m or 1h" },
 	{ KEY_PAUSED, "paused", NULL, "start with recording paused" },
 	{ KEY_SIGNAL, "signal", "SIGNAL", "resume or pause whenever SIGNAL comes, as in USR2" },
+	{ KEY_FAIL_IF, "fail-if", "CHECK", "exit 3 if, say, 'peak>100M' holds for the run" },
+	{ KEY_DIFF, "diff", "BASE", "check the change since this recording" },
+	{ KEY_SUPPRESSIONS, "suppressions", "FILE", "leave these leaks out of the checks" },
 	{ 'r', "raw", NULL, "leave frames unnamed (default file out.raw.zst)" },
 	{ 'q', "quiet", NULL, "print only what goes wrong" },
 	{ 'a', "analyze", NULL, "run heaptrace-analyze with the remaining arguments" },
@@ -71,7 +77,7 @@ static void print_help(FILE *out)
 			snprintf(letter, sizeof(letter), "-%c,", option->key);
 		snprintf(form, sizeof(form), "--%s %s", option->name,
 			 option->argument ? option->argument : "");
-		fprintf(out, "  %3s %-18s %s\n", letter, form, option->help);
+		fprintf(out, "  %3s %-19s %s\n", letter, form, option->help);
 	}
 	fputs("\nSee heaptrace(1), and libheaptrace(7) for settings in the environment.\n", out);
 }
@@ -137,6 +143,15 @@ static void check_attach(const struct ht_launcher_options *options, unsigned sta
 		USAGE_ERROR("--follow-children, --paused and --signal cannot be used with -p");
 }
 
+static void add_check(struct ht_launcher_options *options, const char *name)
+{
+	char *word;
+	if (asprintf(&word, "--%s=%s", name, optarg) >= 0 && ht_array_push(&options->checks, word))
+		return;
+	ht_say("%s", ht_no_memory.message);
+	exit(EXIT_FAILURE);
+}
+
 static _Noreturn void explain_debug(void)
 {
 	char *shim = NULL;
@@ -175,6 +190,16 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 			USAGE_ERROR("--signal needs " HT_TOGGLE_SIGNAL_FORMS ", and not '%s'",
 				    optarg);
 		set("HEAPTRACE_SIGNAL", optarg);
+		break;
+	case KEY_FAIL_IF:
+		options->has_fail_if = true;
+		add_check(options, "fail-if");
+		break;
+	case KEY_DIFF:
+	case KEY_SUPPRESSIONS:
+		if (access(optarg, R_OK) != 0)
+			USAGE_ERROR("cannot read %s: %s", optarg, strerror(errno));
+		add_check(options, key == KEY_DIFF ? "diff" : "suppressions");
 		break;
 	case 'r':
 		set("HEAPTRACE_RAW", "1");
@@ -240,6 +265,12 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 	options.quiet = is_set("HEAPTRACE_QUIET") && strcmp(getenv("HEAPTRACE_QUIET"), "0") != 0;
 
 	check_attach(&options, starting_options);
+	if (options.checks.count && !options.has_fail_if)
+		USAGE_ERROR("--diff and --suppressions are for checks; add --fail-if, or give them "
+			    "to heaptrace-analyze");
+	if (options.checks.count && options.action != HT_ACTION_TRACE &&
+	    options.action != HT_ACTION_ATTACH)
+		USAGE_ERROR("put --fail-if after --analyze or --interpret");
 	if (options.action == HT_ACTION_INTERPRET && (optind == argc || argv[optind][0] == '-'))
 		USAGE_ERROR("--interpret needs a recording first, such as out.raw.zst");
 	if (options.action == HT_ACTION_TRACE && optind == argc) {

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "preload/launcher/base/checks.h"
+
 enum {
 	HT_EXIT_USAGE = 2
 };
@@ -22,6 +24,8 @@ struct ht_launcher_options {
 	bool quiet;
 	pid_t pid;
 	uint64_t duration_ms; /* 0 for no limit. */
+	struct ht_checks checks;
+	bool has_fail_if;
 };
 
 /*

@@ -2,7 +2,7 @@
 
 #include "analyzer/cli/options.h"
 #include "analyzer/fold/filter.h"
-#include "analyzer/replay/load.h"
+#include "analyzer/merge/load_all.h"
 
 #define require(condition) \
 	((condition) ? (void)0 : (fputs("broken: " #condition "\n", stderr), abort()))

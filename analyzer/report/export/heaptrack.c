@@ -6,6 +6,7 @@
 #include "analyzer/report/export/backtrace.h"
 #include "analyzer/report/export/heaptrack.h"
 #include "analyzer/report/units.h"
+#include "analyzer/views/histogram.h"
 
 enum {
 	ENTRIES_SHOWN = 10,
@@ -334,8 +335,10 @@ static struct ht_error *write_backtraces(struct ht_report *report)
 
 static struct ht_error *write_sizes(struct ht_report *report)
 {
-	ht_for_each (size, &report->profile->sizes)
+	struct ht_size_counts sizes = ht_size_counts_of(report->profile, NULL);
+	ht_for_each (size, &sizes)
 		fprintf(report->out, "%" PRId64 "\t%" PRId64 "\n", size->size, size->calls);
+	free(sizes.items);
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* The JSON report. Scripts rely on its keys, which docs/analyzing.md lists. */
 #include "analyzer/report/export/json.h"
 
+#include "analyzer/report/findings.h"
 #include "analyzer/report/format.h"
 #include "analyzer/report/views/table.h"
 
@@ -9,10 +10,14 @@ enum {
 	SITES_SHOWN = 10
 };
 
-static void write_totals(struct ht_json *json, const char *key, const struct ht_totals *totals)
+static void write_totals(struct ht_json *json, const char *key, const struct ht_totals *totals,
+			 bool has_one_clock)
 {
 	ht_json_open(json, key, '{');
 	ht_json_costs(json, &totals->costs);
+	ht_json_blocks(json, totals->blocks);
+	ht_json_integer_or_null(json, "concurrent_peak_bytes", totals->concurrent_peak_bytes,
+				has_one_clock);
 	ht_json_integer(json, "suppressed_bytes", totals->suppressed_bytes);
 	ht_json_integer(json, "temporary_per_thread", totals->temporary_per_thread);
 	ht_json_integer(json, "peak_rss_bytes", totals->peak_rss_bytes);
@@ -37,9 +42,9 @@ static void write_facts(struct ht_json *json, const struct ht_profile *profile)
 	ht_json_messages(json, "allocators", &profile->allocators);
 	ht_json_messages(json, "scope", &profile->scope);
 	ht_json_messages(json, "warnings", &profile->warnings);
-	write_totals(json, "totals", &profile->totals);
+	write_totals(json, "totals", &profile->totals, profile->has_one_clock);
 	if (profile->is_diff)
-		write_totals(json, "base_totals", &profile->base);
+		write_totals(json, "base_totals", &profile->base, profile->has_one_clock);
 }
 
 static void write_sites(struct ht_json *json, struct ht_report *report, enum ht_cost cost)
@@ -52,14 +57,9 @@ static void write_sites(struct ht_json *json, struct ht_report *report, enum ht_
 		ht_json_open(json, NULL, '{');
 		ht_json_span(json, report, ranked->site->span);
 		ht_json_costs(json, &ranked->site->costs);
+		ht_json_blocks(json, ranked->site->blocks);
 		ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
-		ht_json_open(json, "callers", '[');
-		for (int i = 0; i < HT_SITE_CALLERS && ranked->callers[i]; i++) {
-			ht_json_open(json, NULL, '{');
-			ht_json_span(json, report, ranked->callers[i]);
-			ht_json_close(json, '}');
-		}
-		ht_json_close(json, ']');
+		ht_json_context(json, report, &ranked->context, ht_cost_infos[cost].key);
 		ht_json_close(json, '}');
 	}
 	ht_json_close(json, ']');
@@ -108,6 +108,7 @@ void ht_json_report(struct ht_json *json, const char *key, struct ht_report *rep
 	write_view(json, report, HT_VIEW_suppressions, is_written);
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
 		write_view(json, report, id, is_written);
+	ht_write_findings(json, report);
 	ht_json_messages(json, "notes", &report->notes);
 	ht_json_close(json, '}');
 }
@@ -122,5 +123,6 @@ const struct ht_format ht_json_format = {
 	.name = "json",
 	.file_names = "*.json",
 	.write = write_json,
+	.moments = HT_GROWTH_MOMENTS,
 	.shows_notes = true,
 };

@@ -89,6 +89,7 @@ static void write_settings(struct ht_page *page)
 	ht_json_integer(json, "recordings", profile->file_count);
 	ht_json_integer(json, "markCount", (int64_t)profile->timeline.marks.count);
 	ht_json_bool(json, "isWindowed", profile->is_windowed);
+	ht_json_bool(json, "endsEarly", profile->ends_early);
 	ht_json_bool(json, "isMemoryAtPeak", !profile->memory.is_at_time);
 	ht_json_open(json, "options", '{');
 	ht_json_string(json, "cost", ht_cost_infos[options->cost].key);

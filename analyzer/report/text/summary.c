@@ -7,6 +7,7 @@ enum {
 	FIGURE_WIDTH = 11,
 	SITES_SHOWN = 5,
 	SHARE_WIDTH = 4,
+	LEAST_WIDTH_FOR_BLOCKS = 72,
 	MARKS_SHOWN = 8
 };
 
@@ -61,6 +62,8 @@ static void print_circumstances(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	struct ht_text text = { 0 };
+	if (profile->totals.peak_rss_bytes && profile->file_count > 1)
+		ht_text_printf(&text, "summed too; --by=process shows each");
 	if (profile->totals.peak_rss_bytes)
 		print_measured(report, "peak RSS", profile->totals.peak_rss_bytes, ht_format_bytes,
 			       &text);
@@ -82,16 +85,42 @@ static void print_circumstances(struct ht_report *report)
 	print_list(report, "marks", &text);
 }
 
+static void remark_on_blocks(const struct ht_profile *profile, int64_t blocks,
+			     struct ht_text *remark)
+{
+	if (blocks && !profile->counts_pages)
+		ht_text_printf(remark, "%sin %s", remark->length ? ", " : "",
+			       ht_format_blocks(profile, blocks).text);
+}
+
+static void print_peak(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	const struct ht_totals *totals = &profile->totals;
+	struct ht_text remark = { 0 };
+	if (profile->file_count > 1)
+		ht_text_printf(&remark, "summed over %u processes", profile->file_count);
+	else if (totals->costs.of[HT_COST_PEAK])
+		ht_text_printf(&remark, "at %s", ht_format_time(profile->peak_ms).text);
+	remark_on_blocks(profile, totals->blocks.at_peak, &remark);
+	print_total(report, profile->counts_pages ? "peak mapped" : "peak heap", HT_COST_PEAK,
+		    &remark);
+	if (profile->file_count == 1 || !profile->has_one_clock)
+		return;
+	ht_text_printf(&remark, "the most that they had at one time");
+	if (!profile->is_diff)
+		ht_text_printf(&remark, ", at %s", ht_format_time(profile->peak_ms).text);
+	print_line(report, "simultaneous",
+		   ht_format_amount(profile, totals->concurrent_peak_bytes, true).text, &remark);
+}
+
 void ht_print_totals(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_totals *totals = &profile->totals;
 	const int64_t *of = totals->costs.of;
 	struct ht_text remark = { 0 };
-	if (profile->file_count == 1 && of[HT_COST_PEAK])
-		ht_text_printf(&remark, "at %s", ht_format_time(profile->peak_ms).text);
-	print_total(report, profile->counts_pages ? "peak mapped" : "peak heap", HT_COST_PEAK,
-		    &remark);
+	print_peak(report);
 	print_total(report, "calls", HT_COST_ALLOCATIONS, &remark);
 	print_total(report, "allocated", HT_COST_ALLOCATED, &remark);
 	if (of[HT_COST_TEMPORARY])
@@ -104,39 +133,67 @@ void ht_print_totals(struct ht_report *report)
 			ht_format_share(totals->temporary_per_thread, of[HT_COST_ALLOCATIONS])
 				.text);
 	print_total(report, "temporary", HT_COST_TEMPORARY, &remark);
+	remark_on_blocks(profile, totals->blocks.live, &remark);
 	if (totals->suppressed_bytes)
-		ht_text_printf(&remark, "and %s suppressed",
+		ht_text_printf(&remark, "%sand %s suppressed", remark.length ? ", " : "",
 			       ht_format_amount(profile, totals->suppressed_bytes, true).text);
 	print_total(report, ht_cost_label(profile, HT_COST_LEAKED), HT_COST_LEAKED, &remark);
 	print_circumstances(report);
 }
 
-static void print_site(struct ht_report *report, enum ht_cost cost,
-		       const struct ht_ranked_site *ranked)
+/* Empty unless the cost is of live blocks. */
+static struct ht_figure format_blocks(const struct ht_profile *profile, enum ht_cost cost,
+				      struct ht_block_counts blocks)
+{
+	if (profile->counts_pages || (cost != HT_COST_PEAK && cost != HT_COST_LEAKED))
+		return (struct ht_figure){ "" };
+	return ht_format_blocks(profile, cost == HT_COST_PEAK ? blocks.at_peak : blocks.live);
+}
+
+/* Prints what comes before a row's name, and returns the column reached. */
+static size_t print_figures(struct ht_report *report, enum ht_ink ink, enum ht_cost cost,
+			    int64_t amount, const char *blocks, int blocks_width)
 {
 	const struct ht_profile *profile = report->profile;
-	int64_t amount = ranked->site->costs.of[cost];
 	struct ht_figure figure = ht_format_cost(profile, cost, amount);
-	int column = (int)MAX(FIGURE_WIDTH, strlen(figure.text)) + 1 + SHARE_WIDTH + 2;
-	ht_print(report, HT_INK_HEADING, "%*s", FIGURE_WIDTH, figure.text);
-	ht_print(report, HT_INK_PLAIN, " %*s  ", SHARE_WIDTH,
+	ht_print(report, ink, "%*s", FIGURE_WIDTH, figure.text);
+	ht_print(report, ink == HT_INK_FAINT ? ink : HT_INK_PLAIN, " %*s  ", SHARE_WIDTH,
 		 ht_format_share(amount, profile->is_diff ? 0 : profile->totals.costs.of[cost])
 			 .text);
-	ht_print_span(report, HT_INK_HEADING, (size_t)column, ranked->site->span);
-	ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
+	if (blocks_width)
+		ht_print(report, HT_INK_FAINT, "%*s  ", blocks_width - 2, blocks);
+	return MAX(FIGURE_WIDTH, strlen(figure.text)) + 1 + SHARE_WIDTH + 2 + (size_t)blocks_width;
+}
 
-	for (int i = 0; i < HT_SITE_CALLERS && ranked->callers[i]; i++) {
-		/* When other callers lead here too, say how much this path has. */
-		char lead[sizeof(figure.text) + 16] = "from ";
-		if (!i && ranked->other_paths)
-			snprintf(lead, sizeof(lead), "%s from ",
-				 profile->is_diff
-					 ? ht_format_cost(profile, cost, ranked->path_cost).text
-					 : ht_format_share(ranked->path_cost, amount).text);
-		int width = MAX(column + 9, (int)strlen(lead));
-		ht_print(report, HT_INK_FAINT, "%*s", width, lead);
-		ht_print_span(report, HT_INK_PLAIN, (size_t)width, ranked->callers[i]);
+static void print_ranking(struct ht_report *report, enum ht_cost cost,
+			  const struct ht_ranking *ranking)
+{
+	const struct ht_profile *profile = report->profile;
+	/* A narrow terminal needs its room for the names. */
+	bool has_room = !report->style.width || report->style.width >= LEAST_WIDTH_FOR_BLOCKS;
+	int blocks_width = 0;
+	ht_for_each (ranked, ranking) {
+		int length = (int)strlen(format_blocks(profile, cost, ranked->site->blocks).text);
+		blocks_width = length && has_room ? MAX(blocks_width, length + 2) : blocks_width;
 	}
+	ht_for_each (ranked, ranking) {
+		const struct ht_site *site = ranked->site;
+		size_t column = print_figures(report, HT_INK_HEADING, cost, site->costs.of[cost],
+					      format_blocks(profile, cost, site->blocks).text,
+					      blocks_width);
+		ht_print_span(report, HT_INK_HEADING, column, site->span);
+		ht_report_check_name(report, site->span, &site->costs);
+		/* The shares hang below the blocks, which leaves the callers more room. */
+		ht_print_context(report, &ranked->context, site->costs.of[cost],
+				 ht_cost_infos[cost].is_bytes,
+				 column - (blocks_width ? strlen("99% ") : 0));
+	}
+	if (!ranking->left_out)
+		return;
+	print_figures(report, HT_INK_FAINT, cost, ranking->left_out_cost, "", blocks_width);
+	ht_print(report, HT_INK_FAINT, "%s other site%s\n",
+		 ht_format_count((int64_t)ranking->left_out).text,
+		 ranking->left_out == 1 ? "" : "s");
 }
 
 static const char *section_title(const struct ht_profile *profile, enum ht_cost cost)
@@ -154,8 +211,9 @@ static const char *section_title(const struct ht_profile *profile, enum ht_cost 
 	case HT_COST_TEMPORARY_BYTES:
 		return "Temporary bytes: bytes released at once";
 	default:
-		return profile->is_windowed ? "Live: bytes not released by then"
-					    : "Leaked: bytes never released";
+		return profile->is_windowed  ? "Live: bytes not released by then"
+		       : profile->ends_early ? "Live: bytes not released when the recording ends"
+					     : "Leaked: bytes never released";
 	}
 }
 
@@ -176,25 +234,23 @@ static void print_section(struct ht_report *report, enum ht_cost cost)
 		fputc('\n', report->out);
 		ht_print_fitted(report, HT_INK_HEADING, 0, section_title(report->profile, cost));
 	}
-	ht_for_each (ranked, &ranking)
-		print_site(report, cost, ranked);
-	if (ranking.left_out)
-		ht_print(report, HT_INK_FAINT, "%*s %*s  %s other site%s\n", FIGURE_WIDTH,
-			 ht_format_cost(report->profile, cost, ranking.left_out_cost).text,
-			 SHARE_WIDTH,
-			 ht_format_share(ranking.left_out_cost,
-					 report->profile->is_diff
-						 ? 0
-						 : report->profile->totals.costs.of[cost])
-				 .text,
-			 ht_format_count((int64_t)ranking.left_out).text,
-			 ranking.left_out == 1 ? "" : "s");
+	print_ranking(report, cost, &ranking);
 	free(ranking.items);
+}
+
+static bool has_changed_site(struct ht_report *report)
+{
+	ht_for_each (site, &ht_report_sites(report)->all)
+		if (!ht_costs_are_zero(&site->costs))
+			return true;
+	return false;
 }
 
 void ht_print_sites(struct ht_report *report)
 {
 	const struct ht_report_options *options = report->options;
+	if (report->profile->is_diff && !has_changed_site(report))
+		fputs("\nNo site has changed.\n", report->out);
 	if (options->sections[options->cost] != HT_NO)
 		print_section(report, options->cost);
 	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {

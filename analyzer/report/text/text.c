@@ -2,7 +2,8 @@
 
 #include "analyzer/report/format.h"
 
-#include "analyzer/report/text/chart.h"
+#include "analyzer/report/chart.h"
+#include "analyzer/report/findings.h"
 #include "analyzer/report/text/summary.h"
 #include "analyzer/report/views/table.h"
 
@@ -17,13 +18,24 @@ static void print_scope(struct ht_report *report)
 		ht_print_message(report, HT_INK_WARNING, "warning", *warning);
 }
 
+static void print_heap_chart(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	if (!profile->is_diff)
+		ht_print_chart(report,
+			       profile->processes.count > 1 ? &profile->combined
+							    : &profile->timeline,
+			       profile->counts_pages ? "mapped" : "heap");
+}
+
 static struct ht_error *write_text(struct ht_report *report)
 {
 	print_scope(report);
 	if (ht_shows_summary(report->options)) {
 		fputc('\n', report->out);
 		ht_print_totals(report);
-		ht_print_chart(report);
+		print_heap_chart(report);
+		ht_print_findings(report);
 		ht_print_sites(report);
 	}
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++) {

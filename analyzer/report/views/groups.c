@@ -70,7 +70,7 @@ static void write_groups(struct ht_json *json, struct ht_report *report)
 
 static bool is_chosen(const struct ht_report_options *options)
 {
-	return options->by != HT_BY_NOTHING;
+	return options->by != HT_BY_NOTHING && options->by != HT_BY_PROCESS;
 }
 
 const struct ht_view ht_groups_view = {

@@ -14,6 +14,8 @@
 	ROW(threads) \
 	ROW(tree) \
 	ROW(groups) \
+	ROW(processes) \
+	ROW(site) \
 	ROW(growth) \
 	ROW(histogram) \
 	ROW(suppressions)

@@ -94,24 +94,16 @@ static void print_threads(struct ht_report *report)
 	free(threads.items);
 }
 
-static void write_if_known(struct ht_json *json, const char *key, int64_t value, bool is_known)
-{
-	if (is_known)
-		ht_json_integer(json, key, value);
-	else
-		ht_json_string(json, key, NULL);
-}
-
 static void write_thread_life(struct ht_json *json, struct ht_report *report,
 			      const struct ht_thread *thread)
 {
-	write_if_known(json, "stack_size_bytes", thread->stack_size, thread->stack_size);
-	write_if_known(json, "stack_used_bytes", thread->stack_used, thread->stack_used);
+	ht_json_integer_or_null(json, "stack_size_bytes", thread->stack_size, thread->stack_size);
+	ht_json_integer_or_null(json, "stack_used_bytes", thread->stack_used, thread->stack_used);
 	ht_json_string(json, "stack_used_bound",
 		       thread->stack_used ? ht_bound_word(thread->stack_bound) : NULL);
 	ht_json_integer(json, "start_ms", thread->start_ms);
-	write_if_known(json, "end_ms", thread->end_ms, thread->end_ms >= 0);
-	write_if_known(json, "creator", thread->creator, thread->creator);
+	ht_json_integer_or_null(json, "end_ms", thread->end_ms, thread->end_ms >= 0);
+	ht_json_integer_or_null(json, "creator", thread->creator, thread->creator);
 	ht_json_open(json, "created_in", '[');
 	struct ht_ascent ascent = { thread->creation_trace, 0 };
 	for (uint32_t count = 0, span;

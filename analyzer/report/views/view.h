@@ -14,7 +14,7 @@ struct ht_view {
 	bool (*is_chosen)(const struct ht_report_options *options);
 
 	void (*print)(struct ht_report *report);
-	/* Writes one member of the JSON report. */
+	/* Writes its members of the JSON report. */
 	void (*write_json)(struct ht_json *json, struct ht_report *report);
 	bool is_always_in_json; /* Whether it is chosen or not. */
 	bool keeps_summary;	/* In text, it follows the summary instead of replacing it. */
@@ -23,6 +23,7 @@ struct ht_view {
 	size_t moments;
 	bool needs_reading;		 /* A residency reading. */
 	const char *needs_one_recording; /* If so, the error for a merge or a diff. */
+	const char *refuses_diff;	 /* Likewise for a diff alone. */
 };
 
 /* How many rows a table of sites shows in text. */

@@ -133,7 +133,7 @@ static struct ht_error *trace_target(struct attachment *attachment)
 	return summarize(attachment);
 }
 
-struct ht_error *ht_attach(const struct ht_attach_options *options)
+struct ht_error *ht_attach(const struct ht_attach_options *options, int *status)
 {
 	struct attachment attachment = { .options = options };
 	struct ht_error *error = ht_target_init(&attachment.target, options->pid);
@@ -142,6 +142,7 @@ struct ht_error *ht_attach(const struct ht_attach_options *options)
 	error = ht_recordings_init(&attachment.recordings, true);
 	if (!error) {
 		error = trace_target(&attachment);
+		*status = error ? 0 : ht_checks_run(options->checks, &attachment.recordings);
 		ht_recordings_deinit(&attachment.recordings);
 	}
 	ht_target_deinit(&attachment.target);

@@ -8,13 +8,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/base/error.h"
+#include "preload/launcher/base/checks.h"
 
 struct ht_attach_options {
 	pid_t pid;
 	uint64_t duration_ms; /* 0 for no limit. */
 	bool quiet;
+	const struct ht_checks *checks;
 };
 
-/* Returns once the recording is complete and its summary is printed. */
-struct ht_error *ht_attach(const struct ht_attach_options *options);
+/* Returns once the recording is complete and its summary is printed. *status is of the checks. */
+struct ht_error *ht_attach(const struct ht_attach_options *options, int *status);

@@ -114,6 +114,13 @@ struct ht_error *ht_recordings_read(struct ht_recordings *recordings)
 	return recordings->all.count == known || link_recordings(recordings) ? NULL : &ht_no_memory;
 }
 
+bool ht_recording_is_in_place(const struct ht_recording *recording)
+{
+	struct stat status;
+	return stat(recording->latest.text, &status) == 0 &&
+	       status.st_ino == recording->latest.inode;
+}
+
 uint64_t ht_recordings_missing_children(const struct ht_recordings *recordings)
 {
 	uint64_t started = 0, recorded = 0;

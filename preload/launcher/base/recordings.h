@@ -35,6 +35,8 @@ struct ht_error *ht_recordings_read(struct ht_recordings *recordings);
 /* Once tracing has ended: waits for the files, but not for those of children that still run. */
 struct ht_error *ht_recordings_collect(struct ht_recordings *recordings);
 
+/* Whether its path, as we see it, still leads to it. */
+bool ht_recording_is_in_place(const struct ht_recording *recording);
 /* How many of the child processes that were counted have no recording. */
 uint64_t ht_recordings_missing_children(const struct ht_recordings *recordings);
 

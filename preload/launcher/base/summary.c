@@ -1,7 +1,6 @@
 #include "preload/launcher/base/summary.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/base/figure.h"
 #include "common/base/text.h"
@@ -39,7 +38,8 @@ static void append_shell_word(struct ht_text *line, const char *word)
 	ht_text_printf(line, "%s", quote);
 }
 
-static void print_next_command(const char *purpose, const struct ht_recording *recording)
+static void print_next_command(const char *purpose, const struct ht_recording *recording,
+			       const char *options)
 {
 	HT_AUTO_FREE char *analyzer = ht_analyzer_command();
 	if (!analyzer)
@@ -49,7 +49,7 @@ static void print_next_command(const char *purpose, const struct ht_recording *r
 	append_shell_word(&line, short_path(recording));
 	if (!line.failed) {
 		ht_say("to see %s, run", purpose);
-		ht_say_more("%s", line.bytes);
+		ht_say_more("%s%s", line.bytes, options);
 	}
 	ht_text_deinit(&line);
 }
@@ -59,14 +59,6 @@ struct summary_rows {
 	const struct ht_recording **items;
 	size_t count;
 };
-
-/* Whether its path, as we see it, still leads to it. */
-static bool is_in_place(const struct ht_recording *recording)
-{
-	struct stat status;
-	return stat(recording->latest.text, &status) == 0 &&
-	       status.st_ino == recording->latest.inode;
-}
 
 static bool is_finished(const struct ht_recording *recording)
 {
@@ -83,7 +75,7 @@ static void print_problems(const struct ht_recording *recording)
 	if (recording->latest.lost_events)
 		ht_say("%s lacks %s events that could not be recorded", path,
 		       ht_format_count(recording->latest.lost_events).text);
-	if (recording->latest.inode && !is_in_place(recording))
+	if (recording->latest.inode && !ht_recording_is_in_place(recording))
 		ht_say("the recording of %s is not at %s: it has been moved or removed, or is in "
 		       "another root directory",
 		       recording->latest.program, path);
@@ -142,10 +134,13 @@ static void print_totals(const struct ht_journal_entry *totals, bool is_attached
 						  : "");
 }
 
+/* By the resident set, since much of a large process may lie outside its heap. */
 static int by_descending_peak(const void *left, const void *right)
 {
 	const struct ht_recording *a = *(const struct ht_recording *const *)left;
 	const struct ht_recording *b = *(const struct ht_recording *const *)right;
+	if (a->latest.peak_rss_bytes != b->latest.peak_rss_bytes)
+		return a->latest.peak_rss_bytes < b->latest.peak_rss_bytes ? 1 : -1;
 	if (a->latest.peak_bytes != b->latest.peak_bytes)
 		return a->latest.peak_bytes < b->latest.peak_bytes ? 1 : -1;
 	return (a > b) - (a < b);
@@ -156,9 +151,9 @@ static void print_table(struct summary_rows rows)
 	bool is_sampled = false;
 	for (size_t i = 0; i < rows.count; i++)
 		is_sampled |= rows.items[i]->latest.sample_bytes != 0;
-	ht_say("%zu recording%s, by peak%s:", rows.count, rows.count == 1 ? "" : "s",
-	       is_sampled ? " (estimated from samples)" : "");
-	ht_say_more("%10s %13s  %s", "peak", "allocations", "file");
+	ht_say("%zu recording%s, by peak RSS%s:", rows.count, rows.count == 1 ? "" : "s",
+	       is_sampled ? " (the heap is estimated from samples)" : "");
+	ht_say_more("%10s %10s %13s  %s", "peak RSS", "peak heap", "allocations", "file");
 	size_t unlisted = 0, unknown = 0;
 	for (size_t i = 0, running = 0; i < rows.count; i++) {
 		const struct ht_recording *row = rows.items[i];
@@ -168,7 +163,10 @@ static void print_table(struct summary_rows rows)
 			unknown += !is_known;
 			continue;
 		}
-		ht_say_more("%10s %13s  %s%s",
+		ht_say_more("%10s %10s %13s  %s%s",
+			    is_known && row->latest.peak_rss_bytes
+				    ? ht_format_bytes(row->latest.peak_rss_bytes).text
+				    : "?",
 			    is_known ? ht_format_bytes(row->latest.peak_bytes).text : "?",
 			    is_known ? ht_format_count(row->latest.allocations).text : "?",
 			    short_path(row), row->is_running ? " (still running)" : "");
@@ -219,20 +217,24 @@ static void print_unrecorded_children(const struct ht_recordings *recordings)
 		       ht_format_count(count).text);
 }
 
-static void print_next_commands(struct summary_rows rows)
+static void print_next_commands(struct summary_rows rows, const struct ht_recording *program)
 {
 	const struct ht_recording *largest = NULL, *running = NULL;
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct ht_recording *row = rows.items[i];
-		if (row->is_running && is_in_place(row))
+		if (row->is_running && ht_recording_is_in_place(row))
 			running = row;
-		else if (!largest && is_in_place(row))
+		else if (!largest && ht_recording_is_in_place(row))
 			largest = row;
 	}
+	if (rows.count > 1 && program && program->latest.is_following &&
+	    ht_recording_is_in_place(program))
+		print_next_command("all of the processes on one clock", program,
+				   " --with-children --by=process");
 	if (largest)
-		print_next_command("where the memory went", largest);
+		print_next_command("where the memory went", largest, "");
 	if (running)
-		print_next_command("what a running process has recorded so far", running);
+		print_next_command("what a running process has recorded so far", running, "");
 }
 
 /* At exec, the old program's file is renamed and the new program may take its name. */
@@ -276,5 +278,5 @@ void ht_summary_print(const struct ht_recordings *recordings, bool quiet)
 		print_table(rows);
 	print_warnings(rows);
 	print_unrecorded_children(recordings);
-	print_next_commands(rows);
+	print_next_commands(rows, program);
 }

@@ -1,7 +1,8 @@
 /*
  * HEAPTRACE_RUN tells a program that exec starts which run it belongs to. Its value is
  * PID:START-TIME:RUN, naming the run's main process; RUN is what later writers need to name their
- * files, and is empty if the run is not being traced. A run is a program and all that it starts.
+ * files and their run, and is empty if the run is not being traced. A run is a program and all that
+ * it starts.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,8 +10,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "common/base/index_map.h"
 #include "common/format/file_state.h"
 #include "common/format/format.h"
+#include "preload/writer/base/clock.h"
 #include "preload/writer/output/existing_file.h"
 #include "preload/writer/output/pattern.h"
 
@@ -48,7 +51,7 @@ static struct ht_error *cannot_write(const char *path)
 	return ht_error_create("cannot write %.300s: %s (" REMEDY ")", path, strerror(errno));
 }
 
-/* control->run is three paths, each as LENGTH:BYTES. */
+/* control->run is three paths, each as LENGTH:BYTES, and then the run's id. */
 static bool read_field(const char **at, char field[static PATH_MAX])
 {
 	char *end;
@@ -66,6 +69,16 @@ static void write_run(const struct ht_destination *destination, struct ht_contro
 	for (size_t i = 0; i < HT_COUNT(fields) && used < sizeof(control->run); i++)
 		used += (size_t)snprintf(control->run + used, sizeof(control->run) - used, "%zu:%s",
 					 strlen(fields[i]), fields[i]);
+	if (used < sizeof(control->run))
+		snprintf(control->run + used, sizeof(control->run) - used, "%" PRIx64,
+			 destination->run_id);
+}
+
+/* It need only differ from other runs' ids, and a sandbox may forbid getrandom. It is never 0. */
+static uint64_t new_run_id(int32_t pid)
+{
+	uint64_t time = ht_hash_word(ht_clock_ns(CLOCK_REALTIME)) ^ ht_now_ns();
+	return ht_hash_word(time ^ (uint64_t)pid << 32) | 1;
 }
 
 /* What the user would type for path, from where the run began. */
@@ -169,6 +182,8 @@ struct ht_error *ht_destination_open(struct ht_destination *destination,
 		   !read_field(&run, destination->previous_path)) {
 		return ht_error_create("HEAPTRACE_RUN is damaged (unset it)");
 	}
+	uint64_t inherited = start->role == HT_ROLE_FIRST ? 0 : strtoull(run, NULL, 16);
+	destination->run_id = inherited ? inherited : new_run_id(start->pid);
 
 	struct ht_error *error = start->role == HT_ROLE_CHILD ? choose_child_name(destination)
 							      : choose_main_name(destination);

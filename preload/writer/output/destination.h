@@ -11,6 +11,7 @@ struct ht_destination {
 	int fd;
 	int predecessor_fd; /* The file of the program that exec replaced, or -1. */
 	const struct ht_start *start;
+	uint64_t run_id;
 	char directory[PATH_MAX]; /* Where the run began. */
 	/* `wanted` and `path` of the run's main process, or of the program that exec replaced. */
 	char previous_wanted[PATH_MAX];

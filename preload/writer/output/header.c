@@ -21,14 +21,16 @@ static void append_command(struct ht_text *text, const struct ht_start *start)
 	ht_text_deinit(&command);
 }
 
-void ht_append_header(struct ht_text *text, const struct ht_start *start)
+void ht_append_header(struct ht_text *text, const struct ht_destination *destination)
 {
+	const struct ht_start *start = destination->start;
 	struct utsname system = { 0 };
 	uname(&system);
 	APPEND(text, HT_RECORD_VERSION, .version = { HT_FORMAT_TOOL_VERSION, HT_FORMAT_VERSION });
 	APPEND(text, HT_RECORD_EXTENSIONS, .extensions_version = HT_FORMAT_EXTENSION_VERSION);
 	APPEND(text, HT_RECORD_PROCESS,
 	       .process = { (uint32_t)start->pid, ht_slice_of(system.nodename) });
+	APPEND(text, HT_RECORD_RUN, .run_id = destination->run_id);
 	append_command(text, start);
 	APPEND(text, HT_RECORD_SYSTEM,
 	       .system = { (unsigned long)sysconf(_SC_PAGESIZE),

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "common/base/text.h"
-#include "preload/protocol/protocol.h"
+#include "preload/writer/output/destination.h"
 
-void ht_append_header(struct ht_text *text, const struct ht_start *start);
+void ht_append_header(struct ht_text *text, const struct ht_destination *destination);

@@ -285,6 +285,7 @@ void ht_print_warning(struct ht_output *output, const char *format, ...)
 void ht_output_start_clock(struct ht_output *output, uint64_t now_ns)
 {
 	output->start_ns = output->tick_ns = now_ns;
+	ht_print_record(output, HT_RECORD_CLOCK, .clock_ns = now_ns);
 }
 
 void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_pages)
@@ -295,5 +296,7 @@ void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_
 			.time_ms = (output->tick_ns - output->start_ns) / HT_NS_PER_MS);
 	if (resident_pages)
 		ht_print_record(output, HT_RECORD_RSS, .rss_pages = resident_pages);
+	if (resident_pages > output->peak_resident_pages)
+		output->peak_resident_pages = resident_pages;
 	output->ticks++;
 }

@@ -20,9 +20,10 @@ struct ht_output {
 	uint32_t last_thread; /* Of the last `+` or `-`. */
 	bool is_parallel;     /* Whether several threads had events in the last drain. */
 
-	uint32_t ticks;	   /* The number of `c` records so far. */
-	uint64_t start_ns; /* The recording's time 0. */
-	uint64_t tick_ns;  /* The time of the last `c` record. */
+	uint32_t ticks;		      /* The number of `c` records so far. */
+	uint64_t start_ns;	      /* The recording's time 0. */
+	uint64_t peak_resident_pages; /* The largest `R` record so far. */
+	uint64_t tick_ns;	      /* The time of the last `c` record. */
 
 	struct ht_output_queue *queue;
 };
@@ -38,7 +39,7 @@ void ht_output_init(struct ht_output *output);
 void ht_output_start_thread(struct ht_output *output, const struct ht_output_settings *settings);
 /* Takes over the compressor. Nothing may be submitted before this. */
 void ht_output_connect(struct ht_output *output, struct ht_compressor *compressor);
-/* Sets the recording's time 0. */
+/* Sets the recording's time 0, and writes it as `#clock`. */
 void ht_output_start_clock(struct ht_output *output, uint64_t now_ns);
 
 /* Queues the current chunk and begins another. It waits if the queue is full. */

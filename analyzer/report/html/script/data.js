@@ -94,6 +94,7 @@
  * @property {number} recordings
  * @property {number} markCount
  * @property {boolean} isWindowed
+ * @property {boolean} endsEarly
  * @property {boolean} isMemoryAtPeak
  * @property {string} [whyNoMemory]
  * @property {{cost: Cost, thresholdPpm: number, depth: number, top: number, bottomUp: boolean,

@@ -17,7 +17,7 @@ import { formatBytes, formatCount, formatTime } from "./figures.js";
 
 export const MEASURED = summary.pages_as_heap ? "mapped" : "heap";
 const BLOCKS = summary.pages_as_heap ? "mappings" : "allocations";
-const endsEarly = data.isWindowed || summary.attached || summary.pages_as_heap;
+const endsEarly = data.endsEarly || summary.pages_as_heap;
 
 /** @type {Measure[]} */
 export const COSTS = /** @type {[Cost, string, string][]} */ ([

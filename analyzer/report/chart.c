@@ -1,4 +1,4 @@
-#include "analyzer/report/text/chart.h"
+#include "analyzer/report/chart.h"
 
 #include <sys/param.h>
 
@@ -42,12 +42,11 @@ static int64_t fill_columns(const struct ht_timeline *timeline, struct chart_col
 	return highest;
 }
 
-void ht_print_chart(struct ht_report *report)
+void ht_print_chart(struct ht_report *report, const struct ht_timeline *timeline,
+		    const char *measure)
 {
-	const struct ht_profile *profile = report->profile;
-	const struct ht_timeline *timeline = &profile->timeline;
 	unsigned width = report->style.width ? report->style.width : MARGIN + MOST_COLUMNS;
-	if (timeline->points.count < 2 || profile->is_diff || width < MARGIN + FEWEST_COLUMNS)
+	if (timeline->points.count < 2 || width < MARGIN + FEWEST_COLUMNS)
 		return;
 	size_t count = MIN(width - MARGIN, MOST_COLUMNS);
 	struct chart_column columns[MOST_COLUMNS];
@@ -58,7 +57,9 @@ void ht_print_chart(struct ht_report *report)
 	/* By state: empty, heap only (its pages are untouched), resident set only, and both. */
 	static const char *const marks[2][4] = { { " ", "+", ".", "#" }, { " ", "▒", "░", "█" } };
 	const char *const *mark = marks[report->style.unicode];
-	bool has_rss = profile->totals.peak_rss_bytes, has_untouched = false;
+	bool has_rss = false, has_untouched = false;
+	ht_for_each (point, &timeline->points)
+		has_rss |= point->rss_bytes != 0;
 	fputc('\n', report->out);
 	for (int row = ROWS; row > 0; row--) {
 		double level = (double)highest * (row - 0.5) / ROWS;
@@ -81,7 +82,6 @@ void ht_print_chart(struct ht_report *report)
 		ht_text_deinit(&line);
 	}
 
-	const char *measure = profile->counts_pages ? "mapped" : "heap";
 	int64_t first_ms = timeline->points.items[0].ms;
 	struct ht_text legend = { 0 };
 	ht_text_printf(&legend, "%s to %s:  %s %s",

@@ -1,31 +1,22 @@
-/* Adds and subtracts profiles. Stacks match by their names and lines, whatever the addresses. */
+#include "analyzer/merge/merger.h"
+
 #include <sys/param.h>
 
-#include "analyzer/replay/load.h"
 #include "common/format/format.h"
 
-struct profile_merger {
-	struct ht_profile *sum;
-	struct ht_interner locations; /* Location N is the sum's ip N. */
-	struct ht_index_map traces;   /* By ip and parent. */
-	struct ht_index_map stacks;   /* This and the next hold an index plus 1. */
-	struct ht_index_map sizes;
-	struct ht_index_map inference; /* From a module's base name to the bits below. */
-	int64_t magnitude;
-};
-
 enum {
+	MAX_SHARED_MESSAGES = 200,
 	WITH_INFERENCE = 1,
 	WITHOUT_INFERENCE = 2
 };
 
-static uint32_t copy_string(struct profile_merger *merger, const struct ht_profile *part,
+static uint32_t copy_string(struct ht_merger *merger, const struct ht_profile *part,
 			    uint32_t string)
 {
 	return ht_intern_string(&merger->sum->table.strings, ht_profile_string(part, string));
 }
 
-static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *part,
+static uint32_t copy_ip(struct ht_merger *merger, const struct ht_profile *part,
 			const struct ht_ip *ip)
 {
 	struct ht_stack_table *table = &merger->sum->table;
@@ -55,7 +46,7 @@ static uint32_t copy_ip(struct profile_merger *merger, const struct ht_profile *
 }
 
 /* Returns the sum's trace for each of part's. */
-static uint32_t *copy_traces(struct profile_merger *merger, const struct ht_profile *part)
+static uint32_t *copy_traces(struct ht_merger *merger, const struct ht_profile *part)
 {
 	struct ht_stack_table *table = &merger->sum->table;
 	HT_AUTO_FREE uint32_t *ips = ht_new(uint32_t, part->table.ips.count);
@@ -75,7 +66,7 @@ static uint32_t *copy_traces(struct profile_merger *merger, const struct ht_prof
 	return traces;
 }
 
-static void add_builds(struct profile_merger *merger, const struct ht_profile *part)
+static void add_builds(struct ht_merger *merger, const struct ht_profile *part)
 {
 	struct ht_index_map *builds = &merger->sum->table.builds;
 	for (size_t i = 0; i < part->table.builds.capacity; i++) {
@@ -90,7 +81,7 @@ static void add_builds(struct profile_merger *merger, const struct ht_profile *p
 }
 
 /* Sites move to callers with inferred files, so they do not match those of a file without any. */
-static void check_inference(struct profile_merger *merger, const struct ht_profile *part)
+static void check_inference(struct ht_merger *merger, const struct ht_profile *part)
 {
 	bool has_inferred = false;
 	ht_for_each (frame, &part->table.frames)
@@ -114,7 +105,7 @@ static void check_inference(struct profile_merger *merger, const struct ht_profi
 	}
 }
 
-static uint32_t stack_of_trace(struct profile_merger *merger, uint32_t trace)
+static uint32_t stack_of_trace(struct ht_merger *merger, uint32_t trace)
 {
 	struct ht_stacks *stacks = &merger->sum->stacks;
 	if (!ht_index_map_get(&merger->stacks, trace)) {
@@ -127,6 +118,8 @@ static uint32_t stack_of_trace(struct profile_merger *merger, uint32_t trace)
 static void add_totals(struct ht_totals *sum, const struct ht_totals *part, int sign)
 {
 	ht_costs_add(&sum->costs, &part->costs, sign);
+	ht_block_counts_add(&sum->blocks, part->blocks, sign);
+	sum->concurrent_peak_bytes += sign * part->concurrent_peak_bytes;
 	sum->suppressed_bytes += sign * part->suppressed_bytes;
 	sum->temporary_per_thread += sign * part->temporary_per_thread;
 	sum->peak_rss_bytes += sign * part->peak_rss_bytes;
@@ -134,21 +127,59 @@ static void add_totals(struct ht_totals *sum, const struct ht_totals *part, int 
 				   : sum->runtime_ms - part->runtime_ms;
 }
 
-static void add_sizes(struct profile_merger *merger, const struct ht_profile *part, int sign)
+static void add_stack(struct ht_stack *sum, const struct ht_stack *stack, int sign)
+{
+	ht_costs_add(&sum->costs, &stack->costs, sign);
+	ht_block_counts_add(&sum->blocks, stack->blocks, sign);
+}
+
+/* Returns the sum's stack for each of part's. */
+static uint32_t *add_stacks(struct ht_merger *merger, const struct ht_profile *part,
+			    const uint32_t *traces, int sign)
 {
 	struct ht_profile *sum = merger->sum;
+	uint32_t *stacks = ht_new(uint32_t, part->stacks.count);
+	for (size_t i = 0; i < part->stacks.count; i++) {
+		const struct ht_stack *stack = &part->stacks.items[i];
+		stacks[i] = stack_of_trace(merger, traces[stack->trace]);
+		add_stack(&sum->stacks.items[stacks[i]], stack, sign);
+	}
+	while (sign < 0 && sum->base_stacks.count < sum->stacks.count)
+		ht_push(&sum->base_stacks, (struct ht_stack){ 0 });
+	for (size_t i = 0; sign < 0 && i < part->stacks.count; i++)
+		add_stack(&sum->base_stacks.items[stacks[i]], &part->stacks.items[i], 1);
+	return stacks;
+}
+
+static void add_sizes(struct ht_merger *merger, const struct ht_profile *part,
+		      const uint32_t *stacks, int sign)
+{
 	ht_for_each (size, &part->sizes) {
-		uint64_t key = (uint64_t)size->size;
-		if (!ht_index_map_get(&merger->sizes, key)) {
-			ht_push(&sum->sizes, (struct ht_size_count){ .size = size->size });
-			ht_map_put(&merger->sizes, key, sum->sizes.count);
-		}
-		sum->sizes.items[ht_index_map_get(&merger->sizes, key) - 1].calls +=
-			sign * size->calls;
+		struct ht_stack_size wanted = *size;
+		wanted.stack = stacks[size->stack];
+		if (size->calls)
+			ht_profile_size(merger->sum, &merger->sizes, wanted)->calls +=
+				sign * size->calls;
 	}
 }
 
-static void add_suppressions(struct profile_merger *merger, const struct ht_profile *part, int sign)
+static void add_habits(struct ht_merger *merger, const struct ht_profile *part,
+		       const uint32_t *stacks)
+{
+	struct ht_profile *sum = merger->sum;
+	ht_for_each (entry, &part->habits) {
+		uint32_t stack = stacks[entry->stack];
+		if (!ht_index_map_get(&merger->habits, stack)) {
+			ht_push(&sum->habits, (struct ht_stack_habits){ .stack = stack });
+			ht_map_put(&merger->habits, stack, sum->habits.count);
+		}
+		ht_habits_add(
+			&sum->habits.items[ht_index_map_get(&merger->habits, stack) - 1].habits,
+			&entry->habits);
+	}
+}
+
+static void add_suppressions(struct ht_merger *merger, const struct ht_profile *part, int sign)
 {
 	struct ht_profile *sum = merger->sum;
 	ht_for_each (use, &part->suppressions) {
@@ -168,7 +199,7 @@ static void add_suppressions(struct profile_merger *merger, const struct ht_prof
 }
 
 /* The base's threads stay apart, with negative figures, after those of the other files. */
-static void add_threads(struct profile_merger *merger, const struct ht_profile *part,
+static void add_threads(struct ht_merger *merger, const struct ht_profile *part,
 			const uint32_t *traces, int sign)
 {
 	ht_for_each (thread, &part->threads) {
@@ -177,116 +208,142 @@ static void add_threads(struct profile_merger *merger, const struct ht_profile *
 		ht_costs_add(&copy.costs, &thread->costs, sign);
 		copy.name = copy_string(merger, part, thread->name);
 		copy.creation_trace = traces[thread->creation_trace];
-		copy.file = merger->sum->file_count;
+		copy.file = merger->sum->file_count + thread->file;
 		ht_push(&merger->sum->threads, copy);
 	}
 }
 
-static void take_timeline(struct profile_merger *merger, struct ht_profile *part,
-			  const uint32_t *traces)
+static struct ht_timeline take_timeline(struct ht_merger *merger, struct ht_profile *part,
+					size_t process, const uint32_t *stacks)
 {
-	struct ht_timeline *timeline = &merger->sum->timeline;
-	*timeline = part->timeline;
-	part->timeline = (struct ht_timeline){ 0 };
-	merger->sum->peak_ms = part->peak_ms;
-	ht_for_each (mark, &timeline->marks)
+	struct ht_timeline *own = part->processes.count == 1
+					  ? &part->timeline
+					  : &part->processes.items[process].timeline;
+	struct ht_timeline timeline = *own;
+	*own = (struct ht_timeline){ 0 };
+	ht_for_each (mark, &timeline.marks)
 		mark->name = copy_string(merger, part, mark->name);
-	ht_for_each (moment, &timeline->moments)
+	ht_for_each (moment, &timeline.moments)
 		ht_for_each (change, &moment->changes)
-			change->stack = stack_of_trace(
-				merger, traces[part->stacks.items[change->stack].trace]);
+			change->stack = stacks[change->stack];
+	return timeline;
 }
 
-static void add_facts(struct profile_merger *merger, const struct ht_profile *part,
-		      const char *path)
+static void take_processes(struct ht_merger *merger, struct ht_profile *part,
+			   const uint32_t *stacks)
+{
+	for (size_t i = 0; i < part->processes.count; i++) {
+		struct ht_recorded_process copy = part->processes.items[i];
+		copy.timeline = take_timeline(merger, part, i, stacks);
+		copy.command = copy_string(merger, part, copy.command);
+		copy.path = copy_string(merger, part, copy.path);
+		copy.ending = copy_string(merger, part, copy.ending);
+		ht_push(&merger->sum->processes, copy);
+	}
+	merger->sum->peak_ms = part->peak_ms;
+}
+
+static void share_message(struct ht_merger *merger, const struct ht_profile *part,
+			  struct ht_messages *list, const char *text)
+{
+	bool is_one = part->processes.count == 1;
+	ht_for_each (known, &merger->messages) {
+		if (known->list == list && !strcmp(known->text, text)) {
+			known->others += known->path && is_one;
+			return;
+		}
+	}
+	uint32_t path = is_one ? copy_string(merger, part, part->processes.items->path) : 0;
+	/* A list holds far fewer than this, and its notes must not crowd the warnings out. */
+	if (merger->messages.count <
+	    (list == &merger->sum->warnings ? 2u : 1u) * MAX_SHARED_MESSAGES)
+		ht_push(&merger->messages,
+			(struct ht_shared_message){ list, ht_copy_string(text), path, 0 });
+}
+
+static void add_facts(struct ht_merger *merger, const struct ht_profile *part)
 {
 	struct ht_profile *sum = merger->sum;
 	if (!sum->file_count) {
 		sum->command = copy_string(merger, part, part->command);
 		sum->page_size = part->page_size;
-		sum->is_complete = sum->has_threads = true;
+		sum->is_complete = sum->has_threads = sum->knows_reallocs = sum->has_one_clock =
+			true;
 	}
 	sum->sample_bytes = MAX(sum->sample_bytes, part->sample_bytes);
 	sum->lost_events += part->lost_events;
 	sum->children += part->children;
 	sum->is_complete &= part->is_complete;
 	sum->has_threads &= part->has_threads;
+	sum->knows_reallocs &= part->knows_reallocs;
+	sum->has_one_clock &= part->has_one_clock;
 	sum->is_running |= part->is_running;
 	sum->is_attached |= part->is_attached;
+	sum->ends_early |= part->ends_early;
 	sum->is_windowed = part->is_windowed;
 	sum->counts_pages = part->counts_pages;
+	sum->has_all_habits = part->has_all_habits;
 	ht_for_each (allocator, &part->allocators)
 		ht_messages_add(&sum->allocators, "%s", *allocator);
 	ht_for_each (line, &part->scope)
 		ht_messages_add(&sum->scope, "%s", *line);
 	ht_for_each (warning, &part->warnings)
-		ht_messages_add(&sum->warnings, "%s: %s", path, *warning);
+		share_message(merger, part, &sum->warnings, *warning);
 	ht_for_each (note, &part->notes)
-		ht_messages_add(&sum->notes, "%s: %s", path, *note);
+		share_message(merger, part, &sum->notes, *note);
 }
 
-static struct ht_error *add_profile(struct profile_merger *merger, struct ht_profile *part,
-				    const char *path, int sign, bool keeps_timeline)
+struct ht_error *ht_merger_add(struct ht_merger *merger, struct ht_profile *part, int sign)
 {
 	struct ht_profile *sum = merger->sum;
 	merger->magnitude +=
 		MAX(part->totals.costs.of[HT_COST_ALLOCATED], part->totals.peak_rss_bytes);
 	if (merger->magnitude > 2 * HT_MAX_AMOUNT)
-		return ht_error_create("%s: the files add up to more than 2^61 bytes", path);
+		return ht_error_create("%s: the files add up to more than 2^61 bytes",
+				       ht_profile_string(part, part->processes.items->path));
 
 	HT_AUTO_FREE uint32_t *traces = copy_traces(merger, part);
-	ht_for_each (stack, &part->stacks) {
-		uint32_t index = stack_of_trace(merger, traces[stack->trace]);
-		ht_costs_add(&sum->stacks.items[index].costs, &stack->costs, sign);
-	}
+	HT_AUTO_FREE uint32_t *stacks = add_stacks(merger, part, traces, sign);
 	add_totals(&sum->totals, &part->totals, sign);
 	add_builds(merger, part);
 	check_inference(merger, part);
-	add_sizes(merger, part, sign);
+	add_sizes(merger, part, stacks, sign);
 	add_suppressions(merger, part, sign);
 	add_threads(merger, part, traces, sign);
-	add_facts(merger, part, path);
-	if (keeps_timeline)
-		take_timeline(merger, part, traces);
+	add_facts(merger, part);
 	if (sign < 0) {
 		sum->base = part->totals;
 		sum->is_diff = true;
 	} else {
-		sum->file_count++;
+		add_habits(merger, part, stacks);
+		take_processes(merger, part, stacks);
+		sum->file_count += part->file_count;
 	}
 	return NULL;
 }
 
-struct ht_error *ht_profile_load_all(const char *const *paths, size_t count, const char *base_path,
-				     const struct ht_query *query, struct ht_profile *ret)
+void ht_merger_finish(struct ht_merger *merger)
 {
-	if (count == 1 && !base_path)
-		return ht_profile_load(paths[0], query, ret);
-
-	ht_profile_init(ret);
-	struct profile_merger merger = { .sum = ret };
-	struct ht_error *error = NULL;
-	for (size_t i = 0; !error && i < count + (base_path != NULL); i++) {
-		const char *path = i < count ? paths[i] : base_path;
-		struct ht_profile part;
-		error = ht_profile_load(path, query, &part);
-		if (!error)
-			error = add_profile(&merger, &part, path, i < count ? 1 : -1,
-					    count == 1 && !i);
-		ht_profile_deinit(&part);
+	struct ht_profile *sum = merger->sum;
+	if (sum->processes.count == 1) {
+		sum->timeline = sum->processes.items->timeline;
+		sum->processes.items->timeline = (struct ht_timeline){ 0 };
 	}
-	ht_profile_sort_sizes(ret);
-	if (count > 1)
-		ht_messages_add(&ret->scope,
-				"%zu recordings merged; the peak is the sum of their peaks, which "
-				"need not have been at the same moment",
-				count);
-	if (base_path)
-		ht_messages_add(&ret->scope, "the change since %s", base_path);
-	ht_interner_deinit(&merger.locations);
-	ht_index_map_deinit(&merger.traces);
-	ht_index_map_deinit(&merger.stacks);
-	ht_index_map_deinit(&merger.sizes);
-	ht_index_map_deinit(&merger.inference);
-	return error;
+	ht_for_each (message, &merger->messages) {
+		const char *path = ht_profile_string(sum, message->path);
+		if (message->others)
+			ht_messages_add(message->list, "%s and %u more: %s", path, message->others,
+					message->text);
+		else
+			ht_messages_add(message->list, "%s%s%s", path, *path ? ": " : "",
+					message->text);
+		free(message->text);
+	}
+	free(merger->messages.items);
+	ht_interner_deinit(&merger->locations);
+	ht_index_map_deinit(&merger->traces);
+	ht_index_map_deinit(&merger->stacks);
+	ht_index_map_deinit(&merger->habits);
+	ht_size_index_deinit(&merger->sizes);
+	ht_index_map_deinit(&merger->inference);
 }

@@ -1,0 +1,36 @@
+/* All that is known of one match of a selection. */
+#pragma once
+
+#include "analyzer/views/selection.h"
+#include "analyzer/views/waste.h"
+
+/* A function or line next to the site, with the part of the site's costs that passes through it. */
+struct ht_neighbour {
+	struct ht_costs costs;
+	uint32_t span;
+	uint32_t caller; /* Of a caller: the next one on its costliest stack, or 0. */
+	struct ht_costs costliest;
+};
+
+struct ht_neighbours {
+	struct ht_neighbour *items; /* Largest first. */
+	size_t count;
+	size_t capacity;
+};
+
+struct ht_site_details {
+	const struct ht_site *site;
+	bool *stacks; /* For each of the profile's: whether it belongs to the site. */
+	struct ht_habits habits;
+	int64_t reallocs;
+	int64_t realloc_bytes;
+	struct ht_neighbours callers;
+	struct ht_neighbours
+		origins; /* The functions below the site that allocate, or a function's sites. */
+	struct ht_timeline course; /* Points only. It has none in a diff, or without one clock. */
+};
+
+void ht_site_details_init(struct ht_site_details *details, struct ht_folding *folding,
+			  const struct ht_selection *selection, const struct ht_site *match,
+			  enum ht_cost order);
+void ht_site_details_deinit(struct ht_site_details *details);
