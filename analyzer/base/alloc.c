@@ -33,6 +33,17 @@ void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 	madvise(items - into_page, into_page + malloc_usable_size(items), MADV_HUGEPAGE);
 }
 
+void ht_extend_to(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,
+		  size_t item_size)
+{
+	while (*capacity < wanted)
+		ht_grow(items_pointer, capacity, item_size);
+	char *items;
+	memcpy(&items, items_pointer, sizeof(items));
+	memset(items + *count * item_size, 0, (wanted - *count) * item_size);
+	*count = wanted;
+}
+
 char *ht_copy_string(const char *string)
 {
 	char *copy = strdup(string);

@@ -16,6 +16,8 @@ void *ht_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, mallo
 char *ht_copy_string(const char *string) __attribute__((returns_nonnull));
 /* Makes room in an array for at least one more item. */
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size);
+void ht_extend_to(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,
+		  size_t item_size);
 /* The text as a C string, which the text still owns. */
 const char *ht_text_string(const struct ht_text *text) __attribute__((returns_nonnull));
 
@@ -33,6 +35,12 @@ static inline void ht_must(bool had_memory)
 		  ? ht_grow(&(array)->items, &(array)->capacity, sizeof(*(array)->items)) \
 		  : (void)0),                                                             \
 	 (array)->items[(array)->count] = (__VA_ARGS__), (void)(array)->count++)
+/* Appends zeroed items until the array has at least `wanted`. */
+#define ht_extend(array, wanted)                                                                \
+	((wanted) > (array)->count                                                              \
+		 ? ht_extend_to(&(array)->items, &(array)->count, &(array)->capacity, (wanted), \
+				sizeof(*(array)->items))                                        \
+		 : (void)0)
 #define ht_last(array) (&(array)->items[(array)->count - 1])
 #define ht_for_each(item, array)                                                                \
 	for (__typeof__(*(array)->items) *item = (array)->items,                                \

@@ -1,13 +1,15 @@
 #include "analyzer/fold/blame.h"
 
-static uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
-			    unsigned flags, bool past_collapsed)
+HT_ALWAYS_INLINE uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
+				      unsigned flags, bool past_collapsed)
 {
+	struct ht_ascent at = *ascent; /* A copy can stay in registers. */
 	uint32_t span;
 	do
-		span = ht_ascend(folding, ascent);
+		span = ht_ascend(folding, &at);
 	while (span && ((ht_span_at(folding, span)->flags & flags) ||
 			(past_collapsed && ht_is_collapsed(folding, span))));
+	*ascent = at;
 	return span;
 }
 
@@ -18,7 +20,10 @@ uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascen
 
 uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent)
 {
-	uint32_t nearest = ht_ascend_to_own_code(folding, ascent);
+	uint32_t nearest =
+		ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
+	if (!(ht_span_at(folding, nearest)->flags & HT_SPAN_LACKS_EVIDENCE))
+		return nearest;
 	struct ht_ascent above = *ascent;
 	uint32_t span = nearest;
 	for (int passed = 0; passed < HT_MAX_PASSED_FRAMES &&
@@ -41,8 +46,8 @@ uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent 
 }
 
 /* Whether the span is only a part of its caller, which is then the better site. */
-static bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
-			      struct ht_ascent ascent)
+HT_ALWAYS_INLINE bool is_part_of_caller(const struct ht_folding *folding, uint32_t span,
+					struct ht_ascent ascent)
 {
 	const struct ht_span *own = ht_span_at(folding, span);
 	if (own->flags & HT_SPAN_IS_UNNAMED) {

@@ -214,7 +214,8 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 						       context % HT_CONTEXT_COUNT];
 		if (ht_unlikely(!step->is_known))
 			*step = make_step(folding, &table->ips.items[trace->ip], context);
-		folding->contexts[i] = step->next_context | (context & HT_HAS_OWN_SOURCE);
+		folding->contexts[i] = step->next_context | (context & HT_HAS_OWN_SOURCE) |
+				       (context % HT_CONTEXT_COUNT) << HT_CALLERS_CONTEXT_SHIFT;
 	}
 	bridge_collapsed_runs(folding);
 }

@@ -33,6 +33,8 @@ enum {
 	HT_CONTEXT_COUNT = 4,
 	/* No step depends on this, but it is kept with the context: the stack has an own line. */
 	HT_HAS_OWN_SOURCE = HT_CONTEXT_COUNT,
+	/* A copy of its caller's context is kept there too, which saves a cache miss. */
+	HT_CALLERS_CONTEXT_SHIFT = 3,
 	/* Bounds each search past frames without evidence, as in a deep recursion. */
 	HT_MAX_PASSED_FRAMES = 64
 };
@@ -79,9 +81,9 @@ static inline bool ht_is_own_line(const struct ht_span *span)
 static inline const struct ht_step *ht_folding_step(const struct ht_folding *folding,
 						    uint32_t trace)
 {
-	const struct ht_trace *node = &folding->profile->table.traces.items[trace];
-	return &folding->steps[(size_t)node->ip * HT_CONTEXT_COUNT +
-			       folding->contexts[node->parent] % HT_CONTEXT_COUNT];
+	uint32_t ip = folding->profile->table.traces.items[trace].ip;
+	return &folding->steps[(size_t)ip * HT_CONTEXT_COUNT +
+			       (folding->contexts[trace] >> HT_CALLERS_CONTEXT_SHIFT)];
 }
 
 /*

@@ -144,8 +144,8 @@ static uint32_t *add_stacks(struct ht_merger *merger, const struct ht_profile *p
 		stacks[i] = stack_of_trace(merger, traces[stack->trace]);
 		add_stack(&sum->stacks.items[stacks[i]], stack, sign);
 	}
-	while (sign < 0 && sum->base_stacks.count < sum->stacks.count)
-		ht_push(&sum->base_stacks, (struct ht_stack){ 0 });
+	if (sign < 0)
+		ht_extend(&sum->base_stacks, sum->stacks.count);
 	for (size_t i = 0; sign < 0 && i < part->stacks.count; i++)
 		add_stack(&sum->base_stacks.items[stacks[i]], &part->stacks.items[i], 1);
 	return stacks;

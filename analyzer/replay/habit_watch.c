@@ -3,17 +3,22 @@
 #include <sys/param.h>
 
 enum {
-	FIRST_EVENTS = 8192,
-	BATCHES_PER_SHOWN = 32
+	FIRST_EVENTS = 4096,
+	/* After those, one batch in this many is shown: ever fewer, as the events add up. */
+	LEAST_WEIGHT = 16,
+	MOST_WEIGHT = 256,
+	EVENTS_PER_WEIGHT = 16384
 };
 
 bool ht_habit_watch_begin_batch(struct ht_habit_watch *watch, uint64_t events)
 {
 	bool shows_all = watch->profile->has_all_habits || events < FIRST_EVENTS;
-	watch->weight = shows_all ? 1 : BATCHES_PER_SHOWN;
+	uint64_t weight =
+		shows_all ? 1 : MIN(MAX(events / EVENTS_PER_WEIGHT, LEAST_WEIGHT), MOST_WEIGHT);
+	watch->weight = (int64_t)weight;
 	watch->has_previous &= shows_all;
 	/* The choice is by a hash, so that it cannot fall in step with a loop of the program. */
-	return shows_all || ht_hash_word(++watch->batches) % BATCHES_PER_SHOWN == 0;
+	return ht_hash_word(++watch->batches) % weight == 0;
 }
 
 static struct ht_stack_habits *habits_of(struct ht_habit_watch *watch, uint32_t stack)

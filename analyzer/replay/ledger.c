@@ -10,7 +10,8 @@ enum {
 	/* How many events ahead to prefetch an allocation info, and then its stack. */
 	INFO_PREFETCH = 16,
 	STACK_PREFETCH = 8,
-	CACHED_INFOS = 4096
+	CACHED_INFOS = 4096,
+	ROOM_AHEAD = 1024 /* Arrays of zeros grow by this many items at a time. */
 };
 
 static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
@@ -43,8 +44,8 @@ struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number)
 
 uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
 {
-	while (ledger->trace_stacks.count <= trace)
-		ht_push(&ledger->trace_stacks, 0);
+	if (ledger->trace_stacks.count <= trace)
+		ht_extend(&ledger->trace_stacks, (size_t)trace + ROOM_AHEAD);
 	uint32_t *index = &ledger->trace_stacks.items[trace];
 	if (!*index) {
 		ht_push(&ledger->profile->stacks, (struct ht_stack){ .trace = trace });
@@ -53,14 +54,12 @@ uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
 	return *index - 1;
 }
 
-static struct ht_stack_size make_info(struct ht_ledger *ledger, int64_t size, uint32_t stack,
-				      uint32_t trace)
+/* Returns whether its leaks are suppressed, which only the threads need to know before the end. */
+static inline bool prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint32_t trace)
 {
-	ht_touched_stacks_cover(&ledger->touched, stack);
-	return (struct ht_stack_size){ .size = size,
-				       .stack = stack,
-				       .is_suppressed = ht_suppressor_rule(&ledger->suppressor,
-									   trace) != 0 };
+	if (ledger->touched.count <= stack)
+		ht_extend(&ledger->touched, (size_t)stack + ROOM_AHEAD);
+	return !ledger->query->skips_thread_costs && ht_suppressor_rule(&ledger->suppressor, trace);
 }
 
 static bool must_guess_ages(const struct ht_ledger *ledger)
@@ -73,8 +72,9 @@ void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, 
 	bool is_sampled = ledger->profile->sample_bytes != 0;
 	if (!is_sampled || !requested || requested > size)
 		requested = size;
-	ht_push(&ledger->profile->sizes,
-		make_info(ledger, size, ht_ledger_stack(ledger, trace), trace));
+	uint32_t stack = ht_ledger_stack(ledger, trace);
+	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size, .stack = stack });
+	ht_last(&ledger->profile->sizes)->is_suppressed = prepare_stack(ledger, stack, trace);
 	if (is_sampled || must_guess_ages(ledger))
 		ht_push(&ledger->info_counts,
 			(struct ht_info_counts){
@@ -152,7 +152,7 @@ HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
 	save_stack_peak(stack, tally->peak_epoch);
 	add_entry(&stack->costs, info.size, entry);
 	stack->blocks.live += entry.blocks;
-	ht_touched_stacks_add(&ledger->touched, info.stack);
+	ledger->touched.items[info.stack] = true;
 	if (owner) {
 		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
 		add_entry(&owner->costs, info.size, entry);
@@ -298,7 +298,9 @@ HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap
 		if (outgrows_cache && i + INFO_PREFETCH < count) {
 			const struct ht_stack *soon =
 				&stacks[infos[events[i + STACK_PREFETCH].info].stack];
-			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info]);
+			/* An item may lie in two cache lines, so both of its ends are fetched. */
+			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].size);
+			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].stack);
 			__builtin_prefetch(&soon->costs);
 			__builtin_prefetch(&soon->peak_epoch);
 		}
@@ -351,8 +353,9 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 /* Heap events are ignored when there are charges, so it does no harm that indices shift. */
 static struct ht_stack_size *info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)
 {
-	struct ht_stack_size info =
-		make_info(ledger, bytes, stack, ledger->profile->stacks.items[stack].trace);
+	struct ht_stack_size info = { .size = bytes, .stack = stack };
+	info.is_suppressed =
+		prepare_stack(ledger, stack, ledger->profile->stacks.items[stack].trace);
 	return ht_profile_size(ledger->profile, &ledger->charged_sizes, info);
 }
 
@@ -405,14 +408,16 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 {
 	struct ht_profile *profile = ledger->profile;
 	struct ht_totals *totals = &profile->totals;
-	save_all_peaks(ledger);
 	ht_habit_watch_finish(&ledger->habits, ledger->clock->ms);
-	ht_suppressor_apply(&ledger->suppressor);
+	ht_suppressor_begin(&ledger->suppressor);
 	totals->costs = (struct ht_costs){ 0 };
 	ht_for_each (stack, &profile->stacks) {
+		save_stack_peak(stack, ledger->tally.peak_epoch);
+		ht_suppressor_apply(&ledger->suppressor, stack);
 		ht_costs_add(&totals->costs, &stack->costs, 1);
 		ht_block_counts_add(&totals->blocks, stack->blocks, 1);
 	}
+	ht_suppressor_finish(&ledger->suppressor);
 	totals->concurrent_peak_bytes = totals->costs.of[HT_COST_PEAK];
 	profile->has_threads = ledger->summary->is_heaptrace;
 	totals->temporary_per_thread = profile->has_threads ? ledger->tally.temporary_per_thread
@@ -420,6 +425,7 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 
 	size_t kept = 0;
 	ht_for_each (thread, &profile->threads) {
+		save_peak(&thread->costs, &thread->peak_epoch, ledger->tally.peak_epoch);
 		thread->costs.of[HT_COST_LEAKED] -= thread->suppressed_bytes;
 		if (!profile->has_threads && thread->number == 1)
 			thread->costs = totals->costs;

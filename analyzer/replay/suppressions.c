@@ -267,7 +267,7 @@ static struct ht_ip_match match_of(const struct ht_suppressor *suppressor, uint3
 }
 
 /* One form of operator new may jump to another, so its caller knows best which it was. */
-static uint16_t own_rule(const struct ht_suppressor *suppressor, uint32_t trace)
+HT_ALWAYS_INLINE uint16_t own_rule(const struct ht_suppressor *suppressor, uint32_t trace)
 {
 	const struct ht_trace *traces = suppressor->profile->table.traces.items;
 	struct ht_ip_match match = match_of(suppressor, trace);
@@ -284,6 +284,14 @@ static bool lacks_callee(const struct ht_suppressor *suppressor, uint32_t trace)
 	return !match.has_callee && !match.is_in_new;
 }
 
+static uint16_t known_rule(const struct ht_suppressor *suppressor, uint32_t trace)
+{
+	uint16_t rule = suppressor->trace_rules.items[trace];
+	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace)
+		       ? suppressor->rule_for_all_callees
+		       : rule;
+}
+
 uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 {
 	const struct ht_stack_table *table = &suppressor->profile->table;
@@ -291,37 +299,43 @@ uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 		struct ht_ip_match match = match_ip(suppressor, suppressor->ip_matches.count);
 		ht_push(&suppressor->ip_matches, match);
 	}
-	while (suppressor->trace_rules.count <= trace) {
-		uint32_t next = (uint32_t)suppressor->trace_rules.count;
+	size_t next = suppressor->trace_rules.count;
+	ht_extend(&suppressor->trace_rules, (size_t)trace + 1);
+	for (uint16_t *rules = suppressor->trace_rules.items; next <= trace; next++) {
 		uint32_t parent = table->traces.items[next].parent;
-		uint16_t rule = parent ? suppressor->trace_rules.items[parent] : 0;
-		ht_push(&suppressor->trace_rules, rule ? rule : own_rule(suppressor, next));
+		uint16_t rule = parent ? rules[parent] : 0;
+		rules[next] = rule ? rule : own_rule(suppressor, (uint32_t)next);
 	}
-	uint16_t rule = suppressor->trace_rules.items[trace];
-	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace)
-		       ? suppressor->rule_for_all_callees
-		       : rule;
+	return known_rule(suppressor, trace);
 }
 
-void ht_suppressor_apply(struct ht_suppressor *suppressor)
+void ht_suppressor_begin(struct ht_suppressor *suppressor)
 {
-	struct ht_profile *profile = suppressor->profile;
-	int64_t bytes_in_doubt = 0;
 	if (suppressor->has_own_rules)
 		forget_matches(suppressor); /* Generated code may have been named since. */
-	ht_for_each (stack, &profile->stacks) {
-		uint16_t rule = ht_suppressor_rule(suppressor, stack->trace);
-		int64_t bytes = stack->costs.of[HT_COST_LEAKED];
-		if (!rule) {
-			bytes_in_doubt += lacks_callee(suppressor, stack->trace) ? bytes : 0;
-			continue;
-		}
-		profile->suppressions.items[rule - 1].stacks++;
-		profile->suppressions.items[rule - 1].bytes += bytes;
-		profile->totals.suppressed_bytes += bytes;
+	ht_suppressor_rule(suppressor, (uint32_t)suppressor->profile->table.traces.count - 1);
+}
 
-		stack->costs.of[HT_COST_LEAKED] = stack->blocks.live = 0;
+void ht_suppressor_apply(struct ht_suppressor *suppressor, struct ht_stack *stack)
+{
+	struct ht_profile *profile = suppressor->profile;
+	uint16_t rule = known_rule(suppressor, stack->trace);
+	int64_t bytes = stack->costs.of[HT_COST_LEAKED];
+	if (!rule) {
+		if (bytes && lacks_callee(suppressor, stack->trace))
+			suppressor->bytes_in_doubt += bytes;
+		return;
 	}
+	profile->suppressions.items[rule - 1].stacks++;
+	profile->suppressions.items[rule - 1].bytes += bytes;
+	profile->totals.suppressed_bytes += bytes;
+	stack->costs.of[HT_COST_LEAKED] = stack->blocks.live = 0;
+}
+
+void ht_suppressor_finish(struct ht_suppressor *suppressor)
+{
+	struct ht_profile *profile = suppressor->profile;
+	int64_t bytes_in_doubt = suppressor->bytes_in_doubt;
 	if (bytes_in_doubt && suppressor->rule_for_some_callee)
 		ht_messages_add(&profile->warnings,
 				"`" PREFIX

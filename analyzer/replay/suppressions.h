@@ -35,6 +35,7 @@ struct ht_suppressor {
 	HT_ARRAY(uint32_t) string_rules;
 	HT_ARRAY(struct ht_ip_match) ip_matches;
 	HT_ARRAY(uint16_t) trace_rules;
+	int64_t bytes_in_doubt; /* Leaks whose allocation function is unknown. */
 };
 
 /* Adds the patterns of a file to the query. */
@@ -48,5 +49,8 @@ void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slic
 /* Gives the table's last address another name. */
 void ht_suppressor_add_alias(struct ht_suppressor *suppressor, struct ht_slice name);
 uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace);
-/* Moves the matching stacks' leaks to the suppressed total. */
-void ht_suppressor_apply(struct ht_suppressor *suppressor);
+
+/* At the end, these move the matching stacks' leaks to the suppressed total. Apply it to each. */
+void ht_suppressor_begin(struct ht_suppressor *suppressor);
+void ht_suppressor_apply(struct ht_suppressor *suppressor, struct ht_stack *stack);
+void ht_suppressor_finish(struct ht_suppressor *suppressor);

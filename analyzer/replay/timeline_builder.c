@@ -5,7 +5,10 @@
 enum {
 	/* Past this many changes, fewer moments are kept. */
 	MAX_CHANGES = 4 << 20,
-	FEWEST_MOMENTS = 8
+	MAX_BRIEF_CHANGES = 64 << 10,
+	FEWEST_MOMENTS = 24,
+	MOST_TURNOVERS = 2048,
+	STACKS_FETCHED = 64
 };
 
 /* Joins the point to the last one if both fall in one stride. */
@@ -109,42 +112,71 @@ static void thin_moments(struct ht_timeline_builder *builder)
 	timeline->moments.count = kept;
 }
 
-static bool has_too_many_moments(const struct ht_timeline *timeline, size_t most)
+static bool has_too_many_moments(const struct ht_timeline_builder *builder)
 {
+	const struct ht_timeline *timeline = builder->timeline;
+	size_t most = builder->most_moments;
 	size_t changes = 0;
 	ht_for_each (moment, &timeline->moments)
 		changes += moment->changes.count;
-	return timeline->moments.count > (changes > MAX_CHANGES ? MIN(most, FEWEST_MOMENTS) : most);
+	return timeline->moments.count >
+	       (changes > (builder->is_brief ? MAX_BRIEF_CHANGES : MAX_CHANGES)
+			? MIN(most, FEWEST_MOMENTS)
+			: most);
 }
 
-static void add_change(struct ht_timeline_builder *builder, uint32_t stack,
+/* Calls that leave the live bytes as they were. Of very many such stacks, only the largest count.
+ */
+static bool is_notable_turnover(const struct ht_moment *moment, int64_t live)
+{
+	return moment->changes.count < MOST_TURNOVERS ||
+	       live >= moment->heap_bytes / MOST_TURNOVERS;
+}
+
+static void add_change(struct ht_timeline_builder *builder, uint32_t index,
 		       struct ht_moment *moment)
 {
-	const int64_t *costs = builder->stacks->items[stack].costs.of;
-	struct ht_stack_at_moment now = { costs[HT_COST_LEAKED],
-					  (uint32_t)costs[HT_COST_ALLOCATIONS] };
-	struct ht_stack_at_moment before = builder->at_last_moment.items[stack];
-	builder->at_last_moment.items[stack] = now;
-	if (now.live != before.live || (now.live && now.calls != before.calls))
-		ht_push(&moment->changes, (struct ht_change){ now.live - before.live,
-							      now.calls - before.calls, stack });
+	const struct ht_stack *stack = &builder->stacks->items[index];
+	uint32_t *position = &builder->positions.items[index];
+	if (!*position && !stack->costs.of[HT_COST_LEAKED])
+		return;
+	struct ht_stack_at_moment now = { stack->costs.of[HT_COST_LEAKED],
+					  stack->costs.of[HT_COST_ALLOCATIONS] };
+	if (!*position) {
+		ht_push(&builder->at_last_moment,
+			(struct ht_stack_at_moment){ 0, now.calls - stack->blocks.live });
+		*position = (uint32_t)builder->at_last_moment.count;
+	}
+	struct ht_stack_at_moment *before = &builder->at_last_moment.items[*position - 1];
+	uint32_t calls = (uint32_t)MIN(MAX(now.calls - before->calls, 0), UINT32_MAX);
+	if (now.live != before->live ||
+	    (now.live && calls && is_notable_turnover(moment, now.live)))
+		ht_push(&moment->changes,
+			(struct ht_change){ now.live - before->live, calls, index });
+	*before = now;
 }
 
 static void add_changes(struct ht_timeline_builder *builder, struct ht_moment *moment)
 {
-	size_t stacks = builder->stacks->count;
-	while (builder->at_last_moment.count < stacks)
-		ht_push(&builder->at_last_moment, (struct ht_stack_at_moment){ 0 });
+	size_t count = MIN(builder->touched->count, builder->stacks->count);
 	bool *flags = builder->touched->items;
-	for (size_t at = 0, count = builder->touched->count; at < count; at++) {
-		bool *next = flags[at] ? &flags[at] : memchr(flags + at, true, count - at);
-		if (!next)
-			break;
-		*next = false;
-		at = (size_t)(next - flags);
-		for (size_t stack = at * HT_STACKS_PER_FLAG;
-		     stack < MIN((at + 1) * HT_STACKS_PER_FLAG, stacks); stack++)
-			add_change(builder, (uint32_t)stack, moment);
+	ht_extend(&builder->positions, count);
+	/* A few stacks at a time are found and fetched, since they are seldom in the cache. */
+	for (size_t at = 0; at < count;) {
+		uint32_t found[STACKS_FETCHED];
+		size_t found_count = 0;
+		for (; at < count && found_count < STACKS_FETCHED; at++) {
+			const bool *next =
+				flags[at] ? &flags[at] : memchr(flags + at, true, count - at);
+			at = next ? (size_t)(next - flags) : count;
+			if (!next)
+				break;
+			flags[at] = false;
+			found[found_count++] = (uint32_t)at;
+			__builtin_prefetch(&builder->stacks->items[at].costs.of[HT_COST_LEAKED]);
+		}
+		for (size_t i = 0; i < found_count; i++)
+			add_change(builder, found[i], moment);
 	}
 }
 
@@ -159,11 +191,12 @@ void ht_timeline_offer_moment(struct ht_timeline_builder *builder, struct ht_mom
 		return;
 	add_changes(builder, &moment);
 	ht_push(&timeline->moments, moment);
-	while (has_too_many_moments(timeline, builder->most_moments))
+	while (has_too_many_moments(builder))
 		thin_moments(builder);
 }
 
 void ht_timeline_builder_deinit(struct ht_timeline_builder *builder)
 {
 	free(builder->at_last_moment.items);
+	free(builder->positions.items);
 }

@@ -7,10 +7,6 @@
 
 #include "analyzer/profile/profile.h"
 
-enum {
-	HT_STACKS_PER_FLAG = 4
-};
-
 /* Flags the stacks that have changed since the last moment, so that it need not look at all. */
 struct ht_touched_stacks {
 	bool *items;
@@ -18,35 +14,26 @@ struct ht_touched_stacks {
 	size_t capacity;
 };
 
-static inline void ht_touched_stacks_cover(struct ht_touched_stacks *touched, uint32_t stack)
-{
-	while (touched->count <= stack / HT_STACKS_PER_FLAG)
-		ht_push(touched, false);
-}
-
-/* The stack must have been covered. */
-static inline void ht_touched_stacks_add(struct ht_touched_stacks *touched, uint32_t stack)
-{
-	touched->items[stack / HT_STACKS_PER_FLAG] = true;
-}
-
-struct __attribute__((packed, aligned(4))) ht_stack_at_moment {
+struct ht_stack_at_moment {
 	int64_t live;
-	uint32_t calls; /* The low bits. */
+	int64_t calls;
 };
 
-/* Set the first five and zero the rest. */
+/* Set the first six and zero the rest. */
 struct ht_timeline_builder {
 	struct ht_timeline *timeline;
 	const struct ht_stacks *stacks;
 	struct ht_touched_stacks *touched;
 	size_t most_points;
 	size_t most_moments; /* 0, or at least 4. */
+	bool is_brief;	     /* It keeps fewer moments if there are very many stacks. */
 
 	int64_t point_stride_ms;
 	int64_t moment_stride_ms;
 	int64_t moment_stride_events;
-	HT_ARRAY(struct ht_stack_at_moment) at_last_moment; /* For each stack. */
+	/* Only for the stacks that have had something live at a moment, which most never have. */
+	HT_ARRAY(struct ht_stack_at_moment) at_last_moment;
+	HT_ARRAY(uint32_t) positions; /* For each stack, an index into that plus 1, or 0. */
 };
 
 void ht_timeline_add_point(struct ht_timeline_builder *builder, struct ht_point point);

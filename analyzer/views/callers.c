@@ -1,46 +1,5 @@
 #include "analyzer/views/callers.h"
 
-void ht_share_table_add(struct ht_share_table *table, uint32_t row, uint32_t span, int64_t amount)
-{
-	uint32_t number = ht_index_map_get(&table->indices, ht_pair(row, span));
-	if (!number) {
-		ht_push(&table->shares, (struct ht_row_share){ row, { .span = span } });
-		number = (uint32_t)table->shares.count;
-		ht_map_put(&table->indices, ht_pair(row, span), number);
-	}
-	table->shares.items[number - 1].share.amount += amount;
-}
-
-static int by_row_and_amount(const void *a, const void *b, void *context)
-{
-	(void)context;
-	const struct ht_row_share *left = a, *right = b;
-	int order = ht_compare(left->row, right->row);
-	order = order ? order : ht_compare(llabs(right->share.amount), llabs(left->share.amount));
-	return order ? order : ht_compare(left->share.span, right->share.span);
-}
-
-void ht_share_table_sort(struct ht_share_table *table)
-{
-	size_t kept = 0;
-	ht_for_each (entry, &table->shares)
-		if (entry->share.amount)
-			table->shares.items[kept++] = *entry;
-	table->shares.count = kept;
-	ht_sort(&table->shares, by_row_and_amount, NULL);
-	for (size_t i = 1; i < kept; i++) {
-		struct ht_row_share *entry = &table->shares.items[i];
-		if (entry->row == entry[-1].row)
-			entry->share.has_rivals = entry[-1].share.has_rivals = true;
-	}
-}
-
-void ht_share_table_deinit(struct ht_share_table *table)
-{
-	free(table->shares.items);
-	ht_index_map_deinit(&table->indices);
-}
-
 uint32_t ht_next_caller(const struct ht_folding *folding, struct ht_ascent *ascent, uint32_t callee)
 {
 	/* If a script led here, its functions tell more than those of the engine that ran it. */
@@ -56,53 +15,83 @@ uint32_t ht_next_caller(const struct ht_folding *folding, struct ht_ascent *asce
 	return caller;
 }
 
-/* A stack on its way outwards. It drops out where it leaves the path of its row's largest callers.
- */
-struct caller_climber {
-	const struct ht_stack_share *stack;
+static bool is_same_path(const struct ht_call_path *a, const struct ht_call_path *b)
+{
+	return a->row == b->row && a->via == b->via &&
+	       !memcmp(a->callers, b->callers, sizeof(a->callers));
+}
+
+void ht_call_paths_add(struct ht_call_paths *paths, struct ht_folding *folding, uint32_t row,
+		       uint32_t trace, const struct ht_costs *costs)
+{
 	struct ht_ascent ascent;
-	uint32_t span;
+	uint32_t span = ht_folding_site(folding, trace, &ascent);
+	struct ht_call_path path = { .row = row,
+				     .via = ht_folding_via(folding, trace, span, ascent) };
+	_Static_assert(HT_SITE_CALLERS == 2, "the key below has both callers");
+	for (int i = 0; i < HT_SITE_CALLERS && span; i++)
+		span = path.callers[i] = ht_next_caller(folding, &ascent, span);
+
+	uint64_t key =
+		ht_hash_word(ht_pair(row, path.via)) ^ ht_pair(path.callers[0], path.callers[1]);
+	uint32_t number;
+	while ((number = ht_index_map_get(&paths->by_hash, key)) &&
+	       !is_same_path(&paths->items[number - 1], &path))
+		key++;
+	if (!number) {
+		ht_push(paths, path);
+		ht_map_put(&paths->by_hash, key, number = (uint32_t)paths->count);
+	}
+	ht_costs_add(&paths->items[number - 1].costs, costs, 1);
+}
+
+void ht_call_paths_deinit(struct ht_call_paths *paths)
+{
+	free(paths->items);
+	ht_index_map_deinit(&paths->by_hash);
+}
+
+struct row_share {
+	uint32_t row;
+	struct ht_span_share share;
 };
 
 /* `level` is an index into the contexts' callers, or -1 for `via`. */
-static void keep_largest(struct ht_share_table *table, struct ht_site_context *contexts, int level)
+static void find_largest(const struct ht_call_paths *paths, enum ht_cost cost, int level,
+			 struct ht_site_context *contexts)
 {
-	ht_share_table_sort(table);
-	for (size_t i = table->shares.count; i-- > 0;) {
-		struct ht_site_context *context = &contexts[table->shares.items[i].row];
-		*(level < 0 ? &context->via : &context->callers[level]) =
-			table->shares.items[i].share;
+	HT_ARRAY(struct row_share) shares = { 0 };
+	struct ht_index_map indices = { 0 }; /* By row and span: an index plus 1. */
+	ht_for_each (path, paths) {
+		if (level > 0 &&
+		    path->callers[level - 1] != contexts[path->row].callers[level - 1].span)
+			continue;
+		uint32_t span = level < 0 ? path->via : path->callers[level];
+		if (!ht_index_map_get(&indices, ht_pair(path->row, span))) {
+			ht_push(&shares, (struct row_share){ path->row, { .span = span } });
+			ht_map_put(&indices, ht_pair(path->row, span), shares.count);
+		}
+		shares.items[ht_index_map_get(&indices, ht_pair(path->row, span)) - 1]
+			.share.amount += path->costs.of[cost];
 	}
-	ht_share_table_deinit(table);
-	*table = (struct ht_share_table){ 0 };
+	ht_for_each (entry, &shares) {
+		struct ht_site_context *context = &contexts[entry->row];
+		struct ht_span_share *largest =
+			level < 0 ? &context->via : &context->callers[level];
+		bool has_rivals = largest->has_rivals || (largest->amount && entry->share.amount);
+		if (llabs(entry->share.amount) > llabs(largest->amount))
+			*largest = entry->share;
+		largest->has_rivals = has_rivals;
+	}
+	free(shares.items);
+	ht_index_map_deinit(&indices);
 }
 
-void ht_find_contexts(struct ht_folding *folding, const struct ht_stack_shares *stacks,
-		      struct ht_site_context *ret)
+struct ht_site_context *ht_find_contexts(const struct ht_call_paths *paths, enum ht_cost cost,
+					 size_t rows)
 {
-	struct ht_share_table table = { 0 };
-	HT_ARRAY(struct caller_climber) climbers = { 0 };
-	ht_for_each (stack, stacks) {
-		struct caller_climber climber = { .stack = stack };
-		climber.span = ht_folding_site(folding, stack->trace, &climber.ascent);
-		ht_share_table_add(
-			&table, stack->row,
-			ht_folding_via(folding, stack->trace, climber.span, climber.ascent),
-			stack->amount);
-		ht_push(&climbers, climber);
-	}
-	keep_largest(&table, ret, -1);
-	for (int level = 0; level < HT_SITE_CALLERS; level++) {
-		ht_for_each (climber, &climbers) {
-			const struct ht_stack_share *stack = climber->stack;
-			if (level && climber->span != ret[stack->row].callers[level - 1].span)
-				climber->span = 0;
-			if (!climber->span)
-				continue;
-			climber->span = ht_next_caller(folding, &climber->ascent, climber->span);
-			ht_share_table_add(&table, stack->row, climber->span, stack->amount);
-		}
-		keep_largest(&table, ret, level);
-	}
-	free(climbers.items);
+	struct ht_site_context *contexts = ht_new(struct ht_site_context, rows);
+	for (int level = -1; level < HT_SITE_CALLERS; level++)
+		find_largest(paths, cost, level, contexts);
+	return contexts;
 }

@@ -21,38 +21,30 @@ struct ht_site_context {
 	struct ht_span_share callers[HT_SITE_CALLERS];
 };
 
-struct ht_row_share {
+/* The stacks of one row of a report that have the same function below their site and the same
+ * above. */
+struct ht_call_path {
 	uint32_t row;
-	struct ht_span_share share;
+	uint32_t via;
+	uint32_t callers[HT_SITE_CALLERS];
+	struct ht_costs costs;
 };
 
-/* Adds up amounts by span, for several rows at once. Zero-initialise it. */
-struct ht_share_table {
-	HT_ARRAY(struct ht_row_share) shares;
-	struct ht_index_map indices; /* By row and span: an index plus 1. */
-};
-
-void ht_share_table_add(struct ht_share_table *table, uint32_t row, uint32_t span, int64_t amount);
-/* Orders the shares by row, with the largest first in each. Nothing may be added after this. */
-void ht_share_table_sort(struct ht_share_table *table);
-void ht_share_table_deinit(struct ht_share_table *table);
-
-/* One stack's part of the amount in a row of a report. */
-struct ht_stack_share {
-	uint32_t row;
-	uint32_t trace;
-	int64_t amount;
-};
-
-struct ht_stack_shares {
-	struct ht_stack_share *items;
+/* Zero-initialise it. */
+struct ht_call_paths {
+	struct ht_call_path *items;
 	size_t count;
 	size_t capacity;
+	struct ht_index_map by_hash; /* An index plus 1. */
 };
 
-/* Fills ret, which has an entry for each row. The stacks of a row must have the same site. */
-void ht_find_contexts(struct ht_folding *folding, const struct ht_stack_shares *stacks,
-		      struct ht_site_context *ret);
+/* The stacks of a row must have the same site. */
+void ht_call_paths_add(struct ht_call_paths *paths, struct ht_folding *folding, uint32_t row,
+		       uint32_t trace, const struct ht_costs *costs);
+void ht_call_paths_deinit(struct ht_call_paths *paths);
+/* Returns the context of each row by one of the costs. The caller frees them. */
+struct ht_site_context *ht_find_contexts(const struct ht_call_paths *paths, enum ht_cost cost,
+					 size_t rows);
 
 /* Returns the next caller that is worth showing, or 0. `callee` is the span that it calls. */
 uint32_t ht_next_caller(const struct ht_folding *folding, struct ht_ascent *ascent,

@@ -95,8 +95,7 @@ static void judge_process(struct ht_growth *growth, const struct ht_sites *sites
 			if (!rows[site]) {
 				ht_push(&active, site);
 				rows[site] = (uint32_t)active.count;
-				while (changes.count < active.count * count)
-					ht_push(&changes, (struct site_change){ 0 });
+				ht_extend(&changes, active.count * count);
 			}
 			struct site_change *sum = &changes.items[(rows[site] - 1) * count + i];
 			sum->bytes += change->bytes;
@@ -136,7 +135,7 @@ struct ht_site_context *ht_growth_contexts(const struct ht_sites *sites,
 	for (size_t row = 0; row < count; row++)
 		ht_map_put(&rows, ht_pair(growth->items[row].process, growth->items[row].site),
 			   row + 1);
-	struct ht_stack_shares shares = { 0 };
+	struct ht_call_paths paths = { 0 };
 	for (uint32_t process = 0; count && process < profile->processes.count; process++) {
 		const struct ht_timeline *timeline = ht_process_timeline(profile, process);
 		for (size_t i = 0, end = count_before_cleanup(timeline); i < end; i++) {
@@ -147,17 +146,16 @@ struct ht_site_context *ht_growth_contexts(const struct ht_sites *sites,
 					&rows, ht_pair(process, sites->of_stack[change->stack]));
 				if (row && change->bytes && ms > growth->items[row - 1].from_ms &&
 				    ms <= growth->items[row - 1].until_ms)
-					ht_push(&shares,
-						(struct ht_stack_share){
-							row - 1,
-							profile->stacks.items[change->stack].trace,
-							change->bytes });
+					ht_call_paths_add(
+						&paths, sites->folding, row - 1,
+						profile->stacks.items[change->stack].trace,
+						&(struct ht_costs){ .of[HT_COST_LEAKED] =
+									    change->bytes });
 			}
 		}
 	}
-	struct ht_site_context *contexts = ht_new(struct ht_site_context, count);
-	ht_find_contexts(sites->folding, &shares, contexts);
-	free(shares.items);
+	struct ht_site_context *contexts = ht_find_contexts(&paths, HT_COST_LEAKED, count);
+	ht_call_paths_deinit(&paths);
 	ht_index_map_deinit(&rows);
 	return contexts;
 }

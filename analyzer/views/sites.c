@@ -19,8 +19,7 @@ static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
 	for (size_t i = 0; i < stacks->count; i++) {
 		struct ht_ascent ascent;
 		uint32_t span = blame(folding, stacks->items[i].trace, &ascent);
-		while (by_span.count <= span)
-			ht_push(&by_span, 0);
+		ht_extend(&by_span, (size_t)span + 1);
 		if (!by_span.items[span]) {
 			ht_push(&sites->all, (struct ht_site){ .span = span });
 			by_span.items[span] = (uint32_t)sites->all.count;
@@ -57,33 +56,38 @@ static int by_site_cost(const void *a, const void *b, void *cost)
 	return order ? order : ht_compare(left->span, right->span);
 }
 
-static void find_callers(const struct ht_sites *sites, enum ht_cost cost,
-			 struct ht_ranking *ranking)
+void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,
+			      size_t count)
 {
-	HT_AUTO_FREE uint32_t *ranks = ht_new(uint32_t, sites->all.count); /* From 1. */
-	for (uint32_t i = 0; i < ranking->count; i++)
-		ranks[ranking->items[i].site - sites->all.items] = i + 1;
-	struct ht_stack_shares shares = { 0 };
+	/* For each site, a bit for each cost by which it is ranked. */
+	HT_AUTO_FREE uint8_t *ranked_by = ht_new(uint8_t, sites->all.count);
+	for (size_t i = 0; i < count; i++)
+		ht_for_each (ranked, &rankings[i])
+			ranked_by[ranked->site - sites->all.items] |= 1 << rankings[i].cost;
+	struct ht_call_paths paths = { 0 };
 	const struct ht_stacks *stacks = &sites->folding->profile->stacks;
 	for (size_t i = 0; i < stacks->count; i++) {
-		uint32_t rank = ranks[sites->of_stack[i]];
 		const struct ht_stack *stack = &stacks->items[i];
-		if (rank && stack->costs.of[cost])
-			ht_push(&shares, (struct ht_stack_share){ rank - 1, stack->trace,
-								  stack->costs.of[cost] });
+		unsigned costs = ranked_by[sites->of_stack[i]];
+		while (costs && !stack->costs.of[__builtin_ctz(costs)])
+			costs &= costs - 1;
+		if (costs)
+			ht_call_paths_add(&paths, sites->folding, sites->of_stack[i], stack->trace,
+					  &stack->costs);
 	}
-	HT_AUTO_FREE struct ht_site_context *contexts =
-		ht_new(struct ht_site_context, ranking->count);
-	ht_find_contexts(sites->folding, &shares, contexts);
-	for (size_t i = 0; i < ranking->count; i++)
-		ranking->items[i].context = contexts[i];
-	free(shares.items);
+	for (size_t i = 0; i < count; i++) {
+		HT_AUTO_FREE struct ht_site_context *contexts =
+			ht_find_contexts(&paths, rankings[i].cost, sites->all.count);
+		ht_for_each (ranked, &rankings[i])
+			ranked->context = contexts[ranked->site - sites->all.items];
+	}
+	ht_call_paths_deinit(&paths);
 }
 
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
 				int64_t least)
 {
-	struct ht_ranking ranking = { 0 };
+	struct ht_ranking ranking = { .cost = cost };
 	ht_for_each (site, &sites->all)
 		if (site->costs.of[cost])
 			ht_push(&ranking, (struct ht_ranked_site){ .site = site });
@@ -93,8 +97,6 @@ struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost,
 		ranking.left_out++;
 		ranking.left_out_cost += ranking.items[--ranking.count].site->costs.of[cost];
 	}
-	if (ranking.count)
-		find_callers(sites, cost, &ranking);
 	return ranking;
 }
 

@@ -32,6 +32,7 @@ struct ht_ranking {
 	struct ht_ranked_site *items;
 	size_t count;
 	size_t capacity;
+	enum ht_cost cost;
 	size_t left_out; /* How many sites with some of this cost are not listed. */
 	int64_t left_out_cost;
 };
@@ -42,6 +43,10 @@ struct ht_ranking {
  */
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
 				int64_t least);
+
+/* Fills in the contexts. It looks at every stack, so give it all of the rankings at once. */
+void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,
+			      size_t count);
 
 enum ht_grouping {
 	HT_BY_NOTHING,

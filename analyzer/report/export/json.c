@@ -47,23 +47,30 @@ static void write_facts(struct ht_json *json, const struct ht_profile *profile)
 		write_totals(json, "base_totals", &profile->base, profile->has_one_clock);
 }
 
-static void write_sites(struct ht_json *json, struct ht_report *report, enum ht_cost cost)
+static void write_sites(struct ht_json *json, struct ht_report *report)
 {
-	struct ht_ranking ranking =
-		ht_sites_rank(ht_report_sites(report), cost,
-			      report->options->top ? report->options->top : SITES_SHOWN, 0);
-	ht_json_open(json, ht_cost_infos[cost].key, '[');
-	ht_for_each (ranked, &ranking) {
-		ht_json_open(json, NULL, '{');
-		ht_json_span(json, report, ranked->site->span);
-		ht_json_costs(json, &ranked->site->costs);
-		ht_json_blocks(json, ranked->site->blocks);
-		ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
-		ht_json_context(json, report, &ranked->context, ht_cost_infos[cost].key);
-		ht_json_close(json, '}');
+	const struct ht_sites *sites = ht_report_sites(report);
+	struct ht_ranking rankings[HT_COST_COUNT];
+	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++)
+		rankings[cost] = ht_sites_rank(
+			sites, cost, report->options->top ? report->options->top : SITES_SHOWN, 0);
+	ht_rankings_add_contexts(sites, rankings, HT_COST_COUNT);
+	ht_json_open(json, "sites", '{');
+	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
+		ht_json_open(json, ht_cost_infos[cost].key, '[');
+		ht_for_each (ranked, &rankings[cost]) {
+			ht_json_open(json, NULL, '{');
+			ht_json_span(json, report, ranked->site->span);
+			ht_json_costs(json, &ranked->site->costs);
+			ht_json_blocks(json, ranked->site->blocks);
+			ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
+			ht_json_context(json, report, &ranked->context, ht_cost_infos[cost].key);
+			ht_json_close(json, '}');
+		}
+		ht_json_close(json, ']');
+		free(rankings[cost].items);
 	}
-	ht_json_close(json, ']');
-	free(ranking.items);
+	ht_json_close(json, '}');
 }
 
 static void write_marks(struct ht_json *json, const struct ht_profile *profile)
@@ -93,10 +100,7 @@ void ht_json_report(struct ht_json *json, const char *key, struct ht_report *rep
 {
 	ht_json_open(json, key, '{');
 	write_facts(json, report->profile);
-	ht_json_open(json, "sites", '{');
-	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++)
-		write_sites(json, report, cost);
-	ht_json_close(json, '}');
+	write_sites(json, report);
 
 	/* These members have a fixed order. The other views follow in the table's. */
 	bool is_written[HT_VIEW_COUNT] = { 0 };

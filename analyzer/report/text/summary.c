@@ -217,7 +217,7 @@ static const char *section_title(const struct ht_profile *profile, enum ht_cost 
 	}
 }
 
-static void print_section(struct ht_report *report, enum ht_cost cost)
+static struct ht_ranking rank_sites(struct ht_report *report, enum ht_cost cost)
 {
 	const struct ht_report_options *options = report->options;
 	double percent = options->threshold >= 0 ? options->threshold : options->top ? 0 : 1;
@@ -230,12 +230,7 @@ static void print_section(struct ht_report *report, enum ht_cost cost)
 		free(ranking.items);
 		ranking = ht_sites_rank(sites, cost, most, 0);
 	}
-	if (ranking.count) {
-		fputc('\n', report->out);
-		ht_print_fitted(report, HT_INK_HEADING, 0, section_title(report->profile, cost));
-	}
-	print_ranking(report, cost, &ranking);
-	free(ranking.items);
+	return ranking;
 }
 
 static bool has_changed_site(struct ht_report *report)
@@ -251,11 +246,23 @@ void ht_print_sites(struct ht_report *report)
 	const struct ht_report_options *options = report->options;
 	if (report->profile->is_diff && !has_changed_site(report))
 		fputs("\nNo site has changed.\n", report->out);
+	struct ht_ranking sections[HT_COST_COUNT];
+	size_t count = 0;
 	if (options->sections[options->cost] != HT_NO)
-		print_section(report, options->cost);
+		sections[count++] = rank_sites(report, options->cost);
 	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
 		bool is_usual = cost != HT_COST_ALLOCATED && cost != HT_COST_TEMPORARY_BYTES;
 		if (cost != options->cost && is_usual && options->sections[cost] != HT_NO)
-			print_section(report, cost);
+			sections[count++] = rank_sites(report, cost);
+	}
+	ht_rankings_add_contexts(ht_report_sites(report), sections, count);
+	for (size_t i = 0; i < count; i++) {
+		if (sections[i].count) {
+			fputc('\n', report->out);
+			ht_print_fitted(report, HT_INK_HEADING, 0,
+					section_title(report->profile, sections[i].cost));
+			print_ranking(report, sections[i].cost, &sections[i]);
+		}
+		free(sections[i].items);
 	}
 }
