@@ -96,11 +96,14 @@ static inline void save_peak(struct ht_costs *costs, uint32_t *epoch, uint32_t c
 	*epoch = current_epoch;
 }
 
+/* Here a branch costs less, since there are two figures to copy and new peaks come in runs. */
 static inline void save_stack_peak(struct ht_stack *stack, uint32_t current_epoch)
 {
-	int64_t is_stale = -(int64_t)(stack->peak_epoch != current_epoch);
-	stack->blocks.at_peak ^= (stack->blocks.at_peak ^ stack->blocks.live) & is_stale;
-	save_peak(&stack->costs, &stack->peak_epoch, current_epoch);
+	if (ht_likely(stack->peak_epoch == current_epoch))
+		return;
+	stack->blocks.at_peak = stack->blocks.live;
+	stack->costs.of[HT_COST_PEAK] = stack->costs.of[HT_COST_LEAKED];
+	stack->peak_epoch = current_epoch;
 }
 
 static void save_all_peaks(struct ht_ledger *ledger)
