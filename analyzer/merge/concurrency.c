@@ -83,18 +83,27 @@ static void add_up(struct ht_profile *profile, struct level_changes *changes)
 		}
 		point.max_heap_bytes = MAX(point.max_heap_bytes, point.heap_bytes);
 		ht_timeline_add_point(&builder, point);
-		profile->peak_ms = point.heap_bytes > *peak ? point.ms : profile->peak_ms;
+		/* The level may be reached at any time up to the next tick. */
+		if (point.heap_bytes > *peak)
+			profile->peak_ms = MAX(
+				MIN(i < changes->count ? changes->items[i].ms : ms, ms + TICK_MS),
+				0);
 		*peak = MAX(*peak, point.heap_bytes);
 	}
 	ht_timeline_builder_deinit(&builder);
 }
 
-/* A writer may notice an exec late, so a program ends no later than the next in its process begins.
+/*
+ * A writer notices a kill or an exec only at its next tick. Taking that for the end would make the
+ * program overlap with the one that follows it.
  */
 static int64_t end_of(const struct ht_profile *profile, const struct ht_recorded_process *process)
 {
+	const char *ending = ht_profile_string(profile, process->ending);
+	if (!strcmp(ending, HT_END_KILLED) && !process->goes_on)
+		return process->start_ms + MAX(process->totals.runtime_ms - TICK_MS, 1);
 	int64_t end_ms = INT64_MAX;
-	if (strcmp(ht_profile_string(profile, process->ending), HT_END_EXEC) != 0)
+	if (strcmp(ending, HT_END_EXEC) != 0)
 		return end_ms;
 	ht_for_each (other, &profile->processes)
 		if (other->pid == process->pid && other->clock_ns > process->clock_ns)

@@ -1,9 +1,11 @@
 #include "analyzer/report/findings.h"
 
 enum {
-	/* Growth is clear from this size, if it is also a hundredth of its process's peak. */
+	/* Growth is clear from this size and duration, if it is also a hundredth of its process's
+	 * peak. */
 	CLEAR_GROWTH_BYTES = 10000,
-	CLEAR_GROWTH_SHARE = 100
+	CLEAR_GROWTH_SHARE = 100,
+	CLEAR_GROWTH_MS = 100
 };
 
 struct site_finding {
@@ -21,7 +23,8 @@ struct site_findings {
 static bool is_clear(const struct ht_profile *profile, const struct ht_rising_site *site)
 {
 	int64_t peak = profile->processes.items[site->process].totals.costs.of[HT_COST_PEAK];
-	return site->rise_bytes >= CLEAR_GROWTH_BYTES &&
+	return site->until_ms - site->from_ms >= CLEAR_GROWTH_MS &&
+	       site->rise_bytes >= CLEAR_GROWTH_BYTES &&
 	       site->rise_bytes >= peak / CLEAR_GROWTH_SHARE;
 }
 
@@ -29,7 +32,7 @@ static void find_growth(struct ht_report *report, struct site_findings *findings
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_sites *sites = ht_report_sites(report);
-	struct ht_growth growth = ht_growth_find(sites);
+	struct ht_growth growth = ht_growth_find(sites, false);
 	for (size_t i = 0; i < growth.growing; i++) {
 		const struct ht_rising_site *site = &growth.items[i];
 		if (!is_clear(profile, site))
@@ -44,11 +47,8 @@ static void find_growth(struct ht_report *report, struct site_findings *findings
 			       ht_format_time(site->until_ms).text);
 		if (site->kind == HT_TREND_STOPPED)
 			ht_text_printf(&finding.text, ", and has kept that");
-		if (growth.growing > 1)
-			ht_text_printf(&finding.text, "; --growth lists %zu such sites",
-				       growth.growing);
-		else
-			ht_text_printf(&finding.text, "; --growth shows its callers");
+		ht_text_printf(&finding.text, "; --growth shows its callers%s",
+			       growth.growing > 1 ? ", and other such sites" : "");
 		ht_push(findings, finding);
 		break;
 	}

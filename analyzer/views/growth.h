@@ -10,7 +10,8 @@ enum {
 };
 
 struct ht_rising_site {
-	uint32_t site; /* An index into the sites. */
+	uint32_t site;	 /* An index into the sites. */
+	uint32_t caller; /* If not 0, a span: the figures are of the calls from there alone. */
 	uint32_t process;
 	enum ht_trend_kind kind;
 	size_t steps;
@@ -33,8 +34,11 @@ struct ht_growth {
 	size_t short_processes; /* They have too few samples to be judged. */
 };
 
-/* In both parts of the list, the largest rise is first. The caller frees `items`. */
-struct ht_growth ht_growth_find(const struct ht_sites *sites);
+/*
+ * In both parts of the list, the largest rise is first. With by_caller, it also finds a caller that
+ * grows amid the noise of a site's other callers, which takes longer. The caller frees `items`.
+ */
+struct ht_growth ht_growth_find(const struct ht_sites *sites, bool by_caller);
 /* The callers of the first `count` sites, by how much each has added. The caller frees them. */
 struct ht_site_context *ht_growth_contexts(const struct ht_sites *sites,
 					   const struct ht_growth *growth, size_t count);

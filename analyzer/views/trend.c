@@ -9,14 +9,20 @@ enum {
 	FEWEST_LARGE_STEPS = 3,
 	FEWEST_SMALL_STEPS = 6,
 	LARGE_RISE_BYTES = 1000,
+	/* A rise must exceed the noise this much, and more if it is a small part of the site. */
 	NOISE_FACTOR = 3,
+	SMALL_RISE_NOISE_FACTOR = 12,
+	SMALL_RISE_SHARE = 5,
+	CLEANUP_PAUSE_MS = 100,
 	/* What a site allocates in the first 1/32 of its rise is its starting size. */
 	STARTING_SHARE = 32,
-	STARTUP_MS = 1000
+	BRIEF_MS = 500
 };
 
 /* A vector that doubles waits twice as long for each step as for the last. */
 #define NEXT_WAIT_FACTOR 2.2
+/* A server's timers make a few calls even when it has no load. */
+#define IDLE_EVENTS_PER_MS 0.5
 
 struct site_course {
 	const struct ht_trend_sample *samples;
@@ -46,38 +52,21 @@ static int ascending(const void *a, const void *b)
 	return ht_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-/* The fall that a quarter of the steps between samples reach. A rare spike does not raise it. */
-static int64_t usual_fall(const struct ht_trend_sample *samples, size_t count)
-{
-	HT_AUTO_FREE int64_t *falls = ht_new(int64_t, count);
-	for (size_t i = 1; i < count; i++)
-		falls[i] = MAX(samples[i - 1].live_bytes - samples[i].live_bytes, 0);
-	qsort(falls, count, sizeof(*falls), ascending);
-	return falls[count * 3 / 4];
-}
-
-/* The lowest of each few neighbouring samples removes spikes. What still falls then is noise. */
+/* The noise is how far a quarter of the samples lie above the floor. A rare spike is none. */
 static void find_floor(struct site_course *course)
 {
-	const struct ht_trend_sample *samples = course->samples;
 	size_t count = course->count;
-	course->noise = usual_fall(samples, count);
-	size_t width = course->noise ? MAX(count / 10, 2) : 2;
-	int64_t highest = 0;
-	for (size_t i = 0; i < count; i++) {
-		/* The last samples have too few after them to show that they are no spike. */
-		size_t first = course->noise ? MIN(i, count - width) : i;
-		int64_t lowest = INT64_MAX;
-		for (size_t j = first; j < MIN(first + width, count); j++)
-			lowest = MIN(lowest, samples[j].live_bytes);
-		course->floor[i] = lowest;
+	HT_AUTO_FREE int64_t *heights = ht_new(int64_t, count);
+	int64_t lowest = INT64_MAX;
+	for (size_t i = count; i-- > 0;) {
+		course->floor[i] = lowest = MIN(lowest, course->samples[i].live_bytes);
+		heights[i] = course->samples[i].live_bytes - lowest;
 	}
-	for (size_t i = 0; i < count; i++) {
-		highest = MAX(highest, course->floor[i]);
-		course->noise = MAX(course->noise, highest - course->floor[i]);
-	}
-	for (size_t i = count - 1; i-- > 0;)
-		course->floor[i] = MIN(course->floor[i], course->floor[i + 1]);
+	qsort(heights, count, sizeof(*heights), ascending);
+	course->noise = heights[count * 3 / 4];
+	/* The last samples have too few after them to tell a rise from noise. */
+	for (size_t i = count - MAX(count / 10, 1); course->noise && i < count; i++)
+		course->floor[i] = course->floor[i - 1];
 }
 
 /* The last sample that is at most this part of the way from `first` to `last`. */
@@ -102,27 +91,60 @@ static double floor_at(const struct site_course *course, enum progress_measure b
 	return (double)course->floor[at] + step * beyond / MAX(progress(course, by, at, at + 1), 1);
 }
 
-/* Steady growth gains twice as much in its second half as in its second quarter. */
+static bool is_beyond_noise(const struct site_course *course, double rise)
+{
+	bool is_small = rise * SMALL_RISE_SHARE < (double)course->floor[course->count - 1];
+	return rise > (double)course->noise * (is_small ? SMALL_RISE_NOISE_FACTOR : NOISE_FACTOR);
+}
+
+/* The rise between two samples of the second quarter that dwarfs the others there, or 0. */
+static double early_leap(const struct site_course *course, enum progress_measure by,
+			 const struct ht_trend *trend)
+{
+	size_t from = sample_at(course, by, trend->first, trend->last, 0.25);
+	size_t to = sample_at(course, by, trend->first, trend->last, 0.5);
+	int64_t largest = 0;
+	for (size_t i = from; i <= to; i++)
+		largest = MAX(largest, course->floor[i + 1] - course->floor[i]);
+	double others = (double)(course->floor[to + 1] - course->floor[from] - largest);
+	return to - from >= 2 && (double)largest > 5 * others / (double)(to - from)
+		       ? (double)largest
+		       : 0;
+}
+
+/*
+ * Steady growth gains twice as much in its second half as in its second quarter, and a cache that
+ * fills gains less. One large step, such as a table's rehash, says nothing of the pace.
+ */
 static bool keeps_pace(const struct site_course *course, enum progress_measure by,
 		       const struct ht_trend *trend)
 {
 	double middle = floor_at(course, by, trend, 0.5);
+	double early = middle - floor_at(course, by, trend, 0.25);
 	double late = (double)course->floor[trend->last] - middle;
-	return late > (double)course->noise && late >= middle - floor_at(course, by, trend, 0.25);
+	return is_beyond_noise(course, 2 * late) &&
+	       late >= MAX(early - early_leap(course, by, trend), early / 8);
 }
 
 /* Whether the level end of the course is no longer than the pauses in its rise would suggest. */
 static bool is_between_steps(const struct site_course *course, enum progress_measure by,
 			     const struct ht_trend *trend)
 {
-	double longest = progress(course, by, trend->first, trend->last) / 20;
-	for (size_t i = trend->first + 1, previous = trend->first; i <= trend->last; i++) {
-		if (course->floor[i] == course->floor[i - 1])
+	/* Noise lets a level floor creep up, so the last twentieth of the rise counts as level. */
+	const int64_t *floor = course->floor;
+	size_t started =
+		sample_at(course, BY_TIME, trend->first, trend->last, 1.0 / STARTING_SHARE);
+	int64_t nearly = floor[trend->last] -
+			 (floor[trend->last] - floor[MIN(started + 1, trend->last - 1)]) / 20;
+	double longest = progress(course, by, trend->first, trend->last) / (course->noise ? 9 : 16);
+	size_t previous = trend->first;
+	for (size_t i = previous + 1; floor[previous] < nearly; i++) {
+		if (floor[i] == floor[previous])
 			continue;
 		longest = MAX(longest, progress(course, by, previous, i));
 		previous = i;
 	}
-	return progress(course, by, trend->last, course->count - 1) <= NEXT_WAIT_FACTOR * longest;
+	return progress(course, by, previous, course->count - 1) <= NEXT_WAIT_FACTOR * longest;
 }
 
 static double rate(const struct site_course *course, size_t from, size_t to)
@@ -130,39 +152,47 @@ static double rate(const struct site_course *course, size_t from, size_t to)
 	return progress(course, BY_EVENTS, from, to) / MAX(progress(course, BY_TIME, from, to), 1);
 }
 
-static enum ht_trend_kind judge_rise(const struct site_course *course, const struct ht_trend *trend)
+/* For a floor that has been level for longer than its steps explain. */
+static enum ht_trend_kind judge_plateau(const struct site_course *course,
+					const struct ht_trend *trend)
 {
 	size_t first = trend->first, last = trend->last, end = course->count - 1;
-	double rise_ms = progress(course, BY_TIME, 0, last),
-	       all_ms = progress(course, BY_TIME, 0, end);
+	double all_ms = progress(course, BY_TIME, 0, end),
+	       rise_ms = progress(course, BY_TIME, first, last);
+	bool has_load_fallen = is_between_steps(course, BY_EVENTS, trend) ||
+			       rate(course, last, end) < rate(course, first, last) / 10;
+	bool is_late = progress(course, BY_TIME, 0, first) >= all_ms / 5;
+	if (is_late || rise_ms >= all_ms / 3)
+		return has_load_fallen || trend->steps >= HT_STEPS_OF_A_SLOPE ? HT_TREND_STOPPED
+									      : HT_TREND_BOUNDED;
+
+	/* An early rise is start-up, unless it was a load that the program has been idle since. */
+	bool is_idle =
+		rate(course, sample_at(course, BY_TIME, last, end, 0.75), end) < IDLE_EVENTS_PER_MS;
+	bool is_brief = rise_ms < all_ms / 5 && rise_ms < BRIEF_MS;
+	return has_load_fallen && is_idle && !is_brief ? HT_TREND_STOPPED : HT_TREND_STARTUP;
+}
+
+static enum ht_trend_kind judge_rise(const struct site_course *course, const struct ht_trend *trend)
+{
 	if (!is_between_steps(course, BY_OWN_CALLS, trend))
 		return HT_TREND_BOUNDED;
-	if (rise_ms < all_ms / 5 && rise_ms < STARTUP_MS)
-		return HT_TREND_STARTUP;
+	enum ht_trend_kind kind = is_between_steps(course, BY_TIME, trend)
+					  ? HT_TREND_GROWING
+					  : judge_plateau(course, trend);
 	/* The events are a measure of the load only if they are not just this site's growth. */
-	bool has_other_work = progress(course, BY_EVENTS, first, last) >=
-			      1.5 * progress(course, BY_OWN_CALLS, first, last);
-	if (!keeps_pace(course, BY_TIME, trend) &&
-	    !(has_other_work && keeps_pace(course, BY_EVENTS, trend)))
-		return HT_TREND_BOUNDED;
-	if (is_between_steps(course, BY_TIME, trend))
-		return HT_TREND_GROWING;
-	if (is_between_steps(course, BY_EVENTS, trend) ||
-	    rate(course, last, end) < rate(course, first, last) / 10)
-		return HT_TREND_STOPPED;
-	/* The program works on without this site. That is usual after start-up, but not later. */
-	bool is_late = progress(course, BY_TIME, 0, first) >= all_ms / 5;
-	bool is_long = progress(course, BY_TIME, first, last) >= all_ms / 3;
-	if (trend->steps >= FEWEST_SMALL_STEPS && (is_late || is_long))
-		return HT_TREND_STOPPED;
-	return is_late ? HT_TREND_BOUNDED : HT_TREND_STARTUP;
+	bool has_other_work = progress(course, BY_EVENTS, trend->first, trend->last) >=
+			      1.5 * progress(course, BY_OWN_CALLS, trend->first, trend->last);
+	bool is_steady = keeps_pace(course, BY_TIME, trend) ||
+			 (has_other_work && keeps_pace(course, BY_EVENTS, trend));
+	return is_steady || kind == HT_TREND_STARTUP ? kind : HT_TREND_BOUNDED;
 }
 
 /* Returns false if the floor does not rise enough to be more than noise or a few single blocks. */
-static bool find_rise(const struct site_course *course, size_t first, struct ht_trend *trend)
+static bool find_rise(const struct site_course *course, struct ht_trend *trend)
 {
 	const int64_t *floor = course->floor;
-	size_t last = course->count - 1;
+	size_t first = 0, last = course->count - 1;
 	while (first < last && !floor[first + 1])
 		first++;
 	/* A trifle before or after the rise must not hide where that begins and ends. */
@@ -178,31 +208,67 @@ static bool find_rise(const struct site_course *course, size_t first, struct ht_
 
 	int64_t rise = floor[last] - floor[started];
 	bool is_large = rise >= LARGE_RISE_BYTES && rise >= floor[last] / 3;
-	return rise / NOISE_FACTOR > course->noise &&
+	return is_beyond_noise(course, (double)rise) &&
 	       trend->steps >= (is_large ? FEWEST_LARGE_STEPS : FEWEST_SMALL_STEPS);
+}
+
+/*
+ * What a site allocates at start-up may dwarf a slow leak that follows. So may a cache that is
+ * still filling its last places, so this rise must be steady.
+ */
+static void look_past_startup(const struct site_course *whole, size_t start, struct ht_trend *ret)
+{
+	struct site_course course = { whole->samples + start, whole->count - start,
+				      whole->floor + start, 0 };
+	struct ht_trend trend;
+	find_floor(&course);
+	if (!find_rise(&course, &trend) || trend.steps < 2 * (size_t)FEWEST_SMALL_STEPS)
+		return;
+	trend.kind = judge_rise(&course, &trend);
+	double middle = floor_at(&course, BY_TIME, &trend, 0.5);
+	bool is_steady = (double)course.floor[trend.last] - middle >=
+			 0.7 * (middle - (double)course.floor[trend.first]);
+	if (trend.kind < HT_TREND_STOPPED || !is_steady)
+		return;
+	trend.first += start;
+	trend.last += start;
+	*ret = trend;
+}
+
+size_t ht_samples_before_cleanup(const struct ht_trend_sample *samples, size_t count)
+{
+	size_t kept = count;
+	int64_t all_ms = count ? samples[count - 1].ms - samples[0].ms : 0, paused_ms = 0;
+	for (size_t i = count; i-- > 1 && samples[i].live_bytes <= samples[i - 1].live_bytes;) {
+		bool is_pause = samples[i].live_bytes == samples[i - 1].live_bytes;
+		paused_ms += is_pause ? samples[i].ms - samples[i - 1].ms : 0;
+		if (paused_ms > MAX(CLEANUP_PAUSE_MS, all_ms / 5) ||
+		    samples[i].ms - samples[0].ms < all_ms / 2)
+			break;
+		/* The fall after a spike, as when a vector has been copied, is no clean-up. */
+		if (!is_pause && i >= 3 &&
+		    samples[i].live_bytes <=
+			    MIN(samples[i - 2].live_bytes, samples[i - 3].live_bytes))
+			kept = i;
+	}
+	return kept;
 }
 
 struct ht_trend ht_trend_of(const struct ht_trend_sample *samples, size_t count)
 {
-	/* The clean-up at exit may have begun with this site while the heap as a whole still grew.
-	 */
-	count -= samples[count - 1].live_bytes < samples[count - 2].live_bytes;
+	/* The clean-up may have begun with this site while the heap as a whole still grew. */
+	count = MAX(ht_samples_before_cleanup(samples, count), HT_FEWEST_TREND_SAMPLES - 1);
 	struct ht_trend trend = { HT_TREND_STEADY };
 	if (samples[count - 1].live_bytes <= samples[0].live_bytes)
 		return trend;
 	HT_AUTO_FREE int64_t *floor = ht_new(int64_t, count);
 	struct site_course course = { samples, count, floor, 0 };
 	find_floor(&course);
-	if (find_rise(&course, 0, &trend))
+	if (find_rise(&course, &trend))
 		trend.kind = judge_rise(&course, &trend);
-	if (trend.kind >= HT_TREND_STOPPED)
-		return trend;
-
-	/* What the site has allocated at start-up may dwarf a slow leak that follows. */
-	struct ht_trend later = { HT_TREND_STEADY };
 	size_t quarter = sample_at(&course, BY_TIME, 0, count - 1, 0.25);
-	if (floor[quarter] >= floor[count - 1] - floor[count - 1] / 4 &&
-	    find_rise(&course, quarter, &later))
-		later.kind = judge_rise(&course, &later);
-	return later.kind == HT_TREND_GROWING ? later : trend;
+	if (trend.kind < HT_TREND_STOPPED && floor[quarter] >= floor[count - 1] / 3 * 2 &&
+	    count - quarter >= HT_FEWEST_TREND_SAMPLES)
+		look_past_startup(&course, quarter, &trend);
+	return trend;
 }

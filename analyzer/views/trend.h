@@ -37,8 +37,11 @@ struct ht_trend {
 };
 
 enum {
-	HT_FEWEST_TREND_SAMPLES = 8
+	HT_FEWEST_TREND_SAMPLES = 8,
+	HT_STEPS_OF_A_SLOPE = 8 /* A rise with fewer is a staircase. */
 };
 
+/* How many samples are left without a last fall that ends the run, or all but ends it. */
+size_t ht_samples_before_cleanup(const struct ht_trend_sample *samples, size_t count);
 /* There must be at least HT_FEWEST_TREND_SAMPLES. */
 struct ht_trend ht_trend_of(const struct ht_trend_sample *samples, size_t count);

@@ -20,13 +20,15 @@ static void print_course(struct ht_report *report, const struct ht_rising_site *
 	const struct ht_profile *profile = report->profile;
 	const struct ht_recorded_process *process = &profile->processes.items[site->process];
 	struct ht_text text = { 0 };
-	ht_text_printf(&text, "from %s ", ht_format_time(site->from_ms).text);
 	if (site->kind == HT_TREND_GROWING)
-		ht_text_printf(&text, "to the end");
+		ht_text_printf(&text, "rising since %s", ht_format_time(site->from_ms).text);
 	else
-		ht_text_printf(&text, "to %s, then level", ht_format_time(site->until_ms).text);
-	if (site->steps < HT_FEWEST_TREND_SAMPLES)
+		ht_text_printf(&text, "rose between %s and %s", ht_format_time(site->from_ms).text,
+			       ht_format_time(site->until_ms).text);
+	if (site->steps < HT_STEPS_OF_A_SLOPE)
 		ht_text_printf(&text, ", in steps");
+	if (site->kind == HT_TREND_STOPPED)
+		ht_text_printf(&text, ", then level");
 	if (profile->processes.count > 1)
 		ht_text_printf(&text, ", in %s", ht_profile_string(profile, process->path));
 	fprintf(report->out, "%*s", NAME_COLUMN + 2, "");
@@ -95,7 +97,7 @@ static bool note_short_recordings(struct ht_report *report, const struct ht_grow
 
 static void print_growth(struct ht_report *report)
 {
-	struct ht_growth growth = ht_growth_find(ht_report_sites(report));
+	struct ht_growth growth = ht_growth_find(ht_report_sites(report), true);
 	struct ht_text text = { 0 };
 	ht_text_printf(
 		&text,
@@ -136,7 +138,7 @@ static void write_site(struct ht_json *json, struct ht_report *report,
 static void write_growth(struct ht_json *json, struct ht_report *report)
 {
 	const struct ht_sites *sites = ht_report_sites(report);
-	struct ht_growth growth = ht_growth_find(sites);
+	struct ht_growth growth = ht_growth_find(sites, true);
 	if (note_short_recordings(report, &growth)) {
 		ht_json_string(json, "growth", NULL);
 		ht_json_string(json, "levelled", NULL);

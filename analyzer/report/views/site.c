@@ -9,7 +9,6 @@
 enum {
 	LABEL_WIDTH = 14,
 	FIGURE_WIDTH = 11,
-	SITES_IN_FULL = 3,
 	ROWS_SHOWN = 6,
 	ROWS_IN_JSON = 100
 };
@@ -170,8 +169,10 @@ static void print_site(struct ht_report *report, const struct ht_selection *sele
 		ht_text_deinit(&text);
 	}
 	print_neighbours(report, "caller", &details.callers);
-	print_neighbours(report, selection->is_of_functions ? "site" : "allocated in",
-			 &details.origins);
+	/* The sites of a wrapper are its callers again. */
+	if (!(ht_span_at(report->folding, site->span)->flags & HT_SPAN_IS_ALLOCATOR))
+		print_neighbours(report, selection->is_of_functions ? "site" : "allocated in",
+				 &details.origins);
 	print_sizes(report, &details);
 	ht_site_details_deinit(&details);
 }
@@ -185,15 +186,11 @@ static void print_sites(struct ht_report *report)
 	struct ht_neighbours others = { 0 };
 	if (!selection.matches.count)
 		ht_print(report, HT_INK_PLAIN, "No site matches.\n");
-	for (size_t i = 0; i < selection.matches.count; i++) {
-		if (i >= SITES_IN_FULL) {
-			ht_push(&others, (struct ht_neighbour){ .costs = ranked[i]->costs,
-								.span = ranked[i]->span });
-			continue;
-		}
-		fputs(i ? "\n" : "", report->out);
-		print_site(report, &selection, ranked[i]);
-	}
+	else
+		print_site(report, &selection, ranked[0]);
+	for (size_t i = 1; i < selection.matches.count; i++)
+		ht_push(&others, (struct ht_neighbour){ .costs = ranked[i]->costs,
+							.span = ranked[i]->span });
 	print_neighbours(report, "other matches", &others);
 	free(others.items);
 	ht_selection_deinit(&selection);
