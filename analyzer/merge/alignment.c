@@ -1,13 +1,33 @@
 #include "analyzer/merge/alignment.h"
 
-/* What two lines of a function must have in common. Stricter likenesses are tried first. */
-enum likeness {
-	SAME_ACTIVITY,
-	SAME_SIZE,
-	SAME_CALLS,
-	SAME_CALLEES,
-	SAME_PLACE,
-	LIKENESS_COUNT
+/* What two lines of one file must have in common to be paired. */
+enum {
+	FUNCTION = 1 << 0,
+	CALLEES = 1 << 1,
+	CALLS = 1 << 2,
+	BYTES = 1 << 3,
+	SIZE = 1 << 4,
+	PLACE = 1 << 5,
+	/* They are paired even if one build has more such lines than the other. */
+	MAY_GUESS = 1 << 6,
+	/* It also suits functions without symbols, which are too many for a slight likeness. */
+	FOR_OFFSETS = 1 << 7
+};
+
+/* Stricter likenesses are tried first. The last but one finds a function that has been renamed. */
+static const unsigned likenesses[] = {
+	FUNCTION | CALLEES | CALLS | BYTES | SIZE | FOR_OFFSETS,
+	FUNCTION | CALLEES | CALLS | BYTES | SIZE | FOR_OFFSETS | MAY_GUESS,
+	FUNCTION | CALLS | BYTES | SIZE | FOR_OFFSETS,
+	FUNCTION | CALLEES | SIZE | FOR_OFFSETS,
+	FUNCTION | CALLEES | SIZE | MAY_GUESS,
+	FUNCTION | CALLEES | CALLS | FOR_OFFSETS,
+	FUNCTION | CALLEES | CALLS | MAY_GUESS,
+	FUNCTION | CALLEES,
+	FUNCTION | CALLEES | MAY_GUESS,
+	FUNCTION | PLACE | FOR_OFFSETS | MAY_GUESS,
+	CALLS | PLACE,
+	FUNCTION,
 };
 
 struct sorted_line {
@@ -26,21 +46,17 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 	return ht_hash_word(ht_hash_word(hash) ^ word);
 }
 
-static uint64_t key_of(const struct ht_code_line *line, enum likeness likeness)
+static uint64_t key_of(const struct ht_code_line *line, unsigned likeness)
 {
-	const struct ht_line_activity *activity = &line->activity;
-	uint64_t key = mix(ht_pair(line->module, line->file), line->function);
-	if (likeness == SAME_PLACE)
-		return mix(key,
-			   (uint64_t)(line->side == HT_BASE ? line->expected : line->position));
-	key = mix(key, ht_pair(line->first_callee, line->last_callee));
-	if (likeness == SAME_ACTIVITY)
-		key = mix(key, activity->bytes);
-	if (likeness == SAME_ACTIVITY || likeness == SAME_SIZE)
-		key = mix(key, (uint64_t)activity->least_size);
-	if (likeness == SAME_ACTIVITY || likeness == SAME_CALLS)
-		key = mix(key, activity->calls);
-	return key;
+	/* Without a line number, a function has nothing but its name. */
+	bool has_name = (likeness & FUNCTION) || !line->file || !line->position;
+	uint64_t key = mix(ht_pair(line->module, line->file), has_name ? line->function : 0);
+	key = mix(key, likeness & CALLEES ? ht_pair(line->first_callee, line->last_callee) : 0);
+	key = mix(key, likeness & CALLS ? line->activity.calls : 0);
+	key = mix(key, likeness & BYTES ? line->activity.bytes : 0);
+	key = mix(key, likeness & SIZE ? (uint64_t)line->activity.least_size : 0);
+	int64_t place = line->side == HT_BASE ? line->expected : line->position;
+	return mix(key, likeness & PLACE ? (uint64_t)place : 0);
 }
 
 static int by_key_and_position(const void *a, const void *b, void *context)
@@ -98,8 +114,7 @@ static void pair_in_order(struct line_alignment *alignment, const struct sorted_
 	}
 }
 
-/* Unless is_guessing, it pairs lines only where both builds have equally many that are alike. */
-static void pair_alike(struct line_alignment *alignment, enum likeness likeness, bool is_guessing)
+static void pair_alike(struct line_alignment *alignment, unsigned likeness)
 {
 	expect_positions(alignment);
 	size_t count = 0;
@@ -115,11 +130,8 @@ static void pair_alike(struct line_alignment *alignment, enum likeness likeness,
 		size_t first_base = first;
 		for (; end < count && items[end].key == items[first].key; end++)
 			first_base += items[end].line->side == HT_LATER;
-		/* A module has so many functions that a slight likeness says nothing. */
-		bool is_slight = !items[first].line->function && likeness != SAME_ACTIVITY &&
-				 likeness != SAME_PLACE &&
-				 (is_guessing || likeness == SAME_CALLEES);
-		if (!is_slight && (is_guessing || first_base - first == end - first_base))
+		if ((items[first].line->function || (likeness & FOR_OFFSETS)) &&
+		    ((likeness & MAY_GUESS) || first_base - first == end - first_base))
 			pair_in_order(alignment, items + first, items + first_base, items + end);
 	}
 }
@@ -137,10 +149,8 @@ void ht_align_lines(struct ht_code_line *lines, size_t count)
 			ht_push(&alignment.base, item);
 	}
 	ht_sort(&alignment.base, by_key_and_position, NULL);
-	for (enum likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
-		pair_alike(&alignment, likeness, false);
-		pair_alike(&alignment, likeness, true);
-	}
+	for (size_t i = 0; i < HT_COUNT(likenesses); i++)
+		pair_alike(&alignment, likenesses[i]);
 	free(alignment.base.items);
 	free(alignment.unpaired.items);
 }

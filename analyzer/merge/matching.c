@@ -54,12 +54,17 @@ static uint32_t share_scratch(struct build_matcher *matcher)
 }
 
 /* The crate X of a Rust function X::main, or an empty one. */
-static struct ht_slice main_crate(const struct ht_profile *profile)
+static struct ht_slice main_crate(struct build_matcher *matcher, const struct ht_profile *profile)
 {
 	ht_for_each (frame, &profile->table.frames) {
 		const char *name = ht_profile_string(profile, frame->function);
+		if (!strstr(name, "main"))
+			continue;
+		ht_append_stable_name(&matcher->scratch, name, (struct ht_crate_renaming){ 0 });
+		name = shared_text(matcher, share_scratch(matcher));
+		/* With several threads, only a closure of main may be in any stack. */
 		const char *rest = strchr(name, ':');
-		if (rest && !strcmp(rest, "::main"))
+		if (rest && (!strcmp(rest, "::main") || ht_starts_with(rest, "::main::{closure}")))
 			return (struct ht_slice){ name, (size_t)(rest - name) };
 	}
 	return ht_slice_of("");
@@ -382,7 +387,9 @@ void ht_match_builds(struct ht_profile *later, struct ht_profile *base, struct h
 	struct build_matcher matcher = {
 		.builds = { [HT_LATER].profile = later, [HT_BASE].profile = base }
 	};
-	struct ht_crate_renaming renaming = { main_crate(base), main_crate(later) }, none = { 0 };
+	struct ht_crate_renaming renaming = { main_crate(&matcher, base),
+					      main_crate(&matcher, later) },
+				 none = { 0 };
 	bool is_one_program = later->processes.count == 1 && base->processes.count == 1;
 	read_names(&matcher, &matcher.builds[HT_LATER], none);
 	read_names(&matcher, &matcher.builds[HT_BASE],

@@ -350,8 +350,9 @@ bool ht_path_is_foreign(const char *path)
 	static const char *const roots[] = { "/usr/include/", "/usr/local/include/", "/usr/lib/",
 					     "/usr/share/", "/nix/store/" };
 	static const char *const directories[] = {
-		"/.cargo/", "/git/checkouts/",	 "/vendor/",  "/third_party/",	"/third-party/",
-		"/_deps/",  "/vcpkg_installed/", "/.conan2/", "/node_modules/", "/sysroot/"
+		"/.cargo/",	 "/git/checkouts/", "/vendor/", "/third_party/",
+		"/third-party/", "/3rdparty/",	    "/_deps/",	"/vcpkg_installed/",
+		"/.conan2/",	 "/node_modules/",  "/sysroot/"
 	};
 	for (size_t i = 0; i < HT_COUNT(roots); i++)
 		if (ht_starts_with(path, roots[i]))

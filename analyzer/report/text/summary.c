@@ -244,8 +244,6 @@ static bool has_changed_site(struct ht_report *report)
 void ht_print_sites(struct ht_report *report)
 {
 	const struct ht_report_options *options = report->options;
-	if (report->profile->is_diff && !has_changed_site(report))
-		fputs("\nNo site has changed.\n", report->out);
 	struct ht_ranking sections[HT_COST_COUNT];
 	size_t count = 0;
 	if (options->sections[options->cost] != HT_NO)
@@ -256,6 +254,12 @@ void ht_print_sites(struct ht_report *report)
 			sections[count++] = rank_sites(report, cost);
 	}
 	ht_rankings_add_contexts(ht_report_sites(report), sections, count);
+	size_t rows = 0;
+	for (size_t i = 0; i < count; i++)
+		rows += sections[i].count;
+	if (report->profile->is_diff && count && !rows)
+		fprintf(report->out, "\nNo site has changed%s.\n",
+			has_changed_site(report) ? ", except in costs that --by=site shows" : "");
 	for (size_t i = 0; i < count; i++) {
 		if (sections[i].count) {
 			fputc('\n', report->out);
