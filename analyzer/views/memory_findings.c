@@ -51,12 +51,13 @@ static void list_trim_remedies(struct ht_text *list, const struct ht_profile *pr
 	int64_t glibcs = reading->of_kind[HT_MAPPING_ARENA].resident +
 			 reading->of_kind[HT_MAPPING_BLOCK].resident;
 	bool is_glibc_notable = glibcs >= ht_split_heap(reading).all.resident / NOTABLE_SHARE;
+	size_t start = list->length;
 	for (size_t i = 0; i < HT_COUNT(trim_remedies); i++) {
 		bool is_glibc = i == HT_COUNT(trim_remedies) - 1;
 		bool is_used = is_glibc && !profile->allocators.count;
 		ht_for_each (name, &profile->allocators)
 			is_used |= ht_starts_with(*name, trim_remedies[i].allocator);
-		if (is_used && (!is_glibc || !list->length || is_glibc_notable))
+		if (is_used && (!is_glibc || list->length == start || is_glibc_notable))
 			ht_text_printf(list, "%s, ", trim_remedies[i].remedy);
 	}
 }

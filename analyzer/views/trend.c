@@ -21,6 +21,7 @@ enum {
 
 /* A vector that doubles waits twice as long for each step as for the last. */
 #define NEXT_WAIT_FACTOR 2.2
+#define NEXT_WORK_FACTOR 3.0 /* The rest of the program may get busier meanwhile. */
 /* A server's timers make a few calls even when it has no load. */
 #define IDLE_EVENTS_PER_MS 0.5
 
@@ -29,6 +30,7 @@ struct site_course {
 	size_t count;
 	int64_t *floor;
 	int64_t noise;
+	size_t active; /* The samples up to the one that has the last call. */
 };
 
 /* Ways to measure how far the run has come. */
@@ -52,20 +54,33 @@ static int ascending(const void *a, const void *b)
 	return ht_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-/* The noise is how far a quarter of the samples lie above the floor. A rare spike is none. */
+/* Reorders the values, of which there is at least one. */
+static int64_t quantile(int64_t *values, size_t count, double part)
+{
+	qsort(values, count, sizeof(*values), ascending);
+	return values[(size_t)((double)count * part)];
+}
+
+/*
+ * The noise is how far a quarter of the samples lie above the floor, so a rare spike is none. The
+ * samples after the site's last call would only dilute it.
+ */
 static void find_floor(struct site_course *course)
 {
-	size_t count = course->count;
+	const struct ht_trend_sample *samples = course->samples;
+	size_t count = course->count, active = count;
+	while (active > 1 && samples[active - 2].calls == samples[count - 1].calls)
+		active--;
 	HT_AUTO_FREE int64_t *heights = ht_new(int64_t, count);
 	int64_t lowest = INT64_MAX;
 	for (size_t i = count; i-- > 0;) {
-		course->floor[i] = lowest = MIN(lowest, course->samples[i].live_bytes);
-		heights[i] = course->samples[i].live_bytes - lowest;
+		course->floor[i] = lowest = MIN(lowest, samples[i].live_bytes);
+		heights[i] = samples[i].live_bytes - lowest;
 	}
-	qsort(heights, count, sizeof(*heights), ascending);
-	course->noise = heights[count * 3 / 4];
+	course->active = active;
+	course->noise = quantile(heights, active, 0.75);
 	/* The last samples have too few after them to tell a rise from noise. */
-	for (size_t i = count - MAX(count / 10, 1); course->noise && i < count; i++)
+	for (size_t i = MAX(active - MAX(active / 10, 1), 1); course->noise && i < count; i++)
 		course->floor[i] = course->floor[i - 1];
 }
 
@@ -122,29 +137,47 @@ static bool keeps_pace(const struct site_course *course, enum progress_measure b
 	double middle = floor_at(course, by, trend, 0.5);
 	double early = middle - floor_at(course, by, trend, 0.25);
 	double late = (double)course->floor[trend->last] - middle;
-	return is_beyond_noise(course, 2 * late) &&
-	       late >= MAX(early - early_leap(course, by, trend), early / 8);
+	return is_beyond_noise(course, 2 * late) && late >= early - early_leap(course, by, trend);
+}
+
+/* The calls after that sample that raise the floor, unless the site also falls at times. */
+static double calls_that_only_add(const struct site_course *course, size_t after)
+{
+	double calls = 0;
+	for (size_t i = after + 1; i < course->count; i++) {
+		/* A step may begin with a spike. */
+		if (i > after + 2 &&
+		    course->samples[i].live_bytes < course->samples[i - 1].live_bytes)
+			return 0;
+		calls += course->floor[i] > course->floor[i - 1]
+				 ? progress(course, BY_OWN_CALLS, i - 1, i)
+				 : 0;
+	}
+	return calls;
 }
 
 /* Whether the level end of the course is no longer than the pauses in its rise would suggest. */
 static bool is_between_steps(const struct site_course *course, enum progress_measure by,
 			     const struct ht_trend *trend)
 {
-	/* Noise lets a level floor creep up, so the last twentieth of the rise counts as level. */
+	/* Noise lets a level floor creep up, so a step is at least a twentieth of the rise. */
 	const int64_t *floor = course->floor;
 	size_t started =
 		sample_at(course, BY_TIME, trend->first, trend->last, 1.0 / STARTING_SHARE);
-	int64_t nearly = floor[trend->last] -
-			 (floor[trend->last] - floor[MIN(started + 1, trend->last - 1)]) / 20;
+	int64_t least_step = (floor[trend->last] - floor[MIN(started + 1, trend->last - 1)]) / 20;
+	int64_t nearly = floor[trend->last] - least_step;
 	double longest = progress(course, by, trend->first, trend->last) / (course->noise ? 9 : 16);
 	size_t previous = trend->first;
 	for (size_t i = previous + 1; floor[previous] < nearly; i++) {
-		if (floor[i] == floor[previous])
+		if (floor[i] - floor[previous] <= least_step && floor[i] < nearly)
 			continue;
 		longest = MAX(longest, progress(course, by, previous, i));
 		previous = i;
 	}
-	return progress(course, by, previous, course->count - 1) <= NEXT_WAIT_FACTOR * longest;
+	double level = progress(course, by, previous, course->count - 1);
+	if (by == BY_OWN_CALLS)
+		level -= calls_that_only_add(course, previous);
+	return level <= (by == BY_EVENTS ? NEXT_WORK_FACTOR : NEXT_WAIT_FACTOR) * longest;
 }
 
 static double rate(const struct site_course *course, size_t from, size_t to)
@@ -173,6 +206,22 @@ static enum ht_trend_kind judge_plateau(const struct site_course *course,
 	return has_load_fallen && is_idle && !is_brief ? HT_TREND_STOPPED : HT_TREND_STARTUP;
 }
 
+/* Slow noise can pass for steps of the floor. Real growth also moves the median, well beyond it. */
+static bool moves_median(const struct site_course *course, const struct ht_trend *trend)
+{
+	size_t quarter = (course->active - MIN(trend->first, course->active)) / 4;
+	if (!course->noise || !quarter)
+		return true;
+	HT_AUTO_FREE int64_t *early = ht_new(int64_t, quarter);
+	HT_AUTO_FREE int64_t *late = ht_new(int64_t, quarter);
+	for (size_t i = 0; i < quarter; i++) {
+		early[i] = course->samples[trend->first + quarter + i].live_bytes;
+		late[i] = course->samples[course->active - 1 - i].live_bytes;
+	}
+	return is_beyond_noise(
+		course, 2 * (double)(quantile(late, quarter, 0.5) - quantile(early, quarter, 0.5)));
+}
+
 static enum ht_trend_kind judge_rise(const struct site_course *course, const struct ht_trend *trend)
 {
 	if (!is_between_steps(course, BY_OWN_CALLS, trend))
@@ -185,7 +234,9 @@ static enum ht_trend_kind judge_rise(const struct site_course *course, const str
 			      1.5 * progress(course, BY_OWN_CALLS, trend->first, trend->last);
 	bool is_steady = keeps_pace(course, BY_TIME, trend) ||
 			 (has_other_work && keeps_pace(course, BY_EVENTS, trend));
-	return is_steady || kind == HT_TREND_STARTUP ? kind : HT_TREND_BOUNDED;
+	return (is_steady && moves_median(course, trend)) || kind == HT_TREND_STARTUP
+		       ? kind
+		       : HT_TREND_BOUNDED;
 }
 
 /* Returns false if the floor does not rise enough to be more than noise or a few single blocks. */
@@ -218,8 +269,9 @@ static bool find_rise(const struct site_course *course, struct ht_trend *trend)
  */
 static void look_past_startup(const struct site_course *whole, size_t start, struct ht_trend *ret)
 {
-	struct site_course course = { whole->samples + start, whole->count - start,
-				      whole->floor + start, 0 };
+	struct site_course course = { .samples = whole->samples + start,
+				      .count = whole->count - start,
+				      .floor = whole->floor + start };
 	struct ht_trend trend;
 	find_floor(&course);
 	if (!find_rise(&course, &trend) || trend.steps < 2 * (size_t)FEWEST_SMALL_STEPS)
@@ -262,7 +314,7 @@ struct ht_trend ht_trend_of(const struct ht_trend_sample *samples, size_t count)
 	if (samples[count - 1].live_bytes <= samples[0].live_bytes)
 		return trend;
 	HT_AUTO_FREE int64_t *floor = ht_new(int64_t, count);
-	struct site_course course = { samples, count, floor, 0 };
+	struct site_course course = { .samples = samples, .count = count, .floor = floor };
 	find_floor(&course);
 	if (find_rise(&course, &trend))
 		trend.kind = judge_rise(&course, &trend);

@@ -30,6 +30,9 @@ static const char *const commands[][MAX_WORDS] = {
 	{ "--diff=base", "--format=json", "--bottom-up" },
 	{ "--format=html", "--collapse-crates=std" },
 	{ "--format=svg", "--diff=base", "--bottom-up" },
+	{ "--site=*", "--width=60" },
+	{ "one", "two", "--site=a", "--by=process", "--growth", "--format=json" },
+	{ "one", "two" },
 	{ "one", "two", "--tree", "--filter-bt-function=a" },
 };
 

@@ -236,7 +236,7 @@ def test_a_running_program_and_a_finishing_writer():
         "--fail-if=peak>1X",
         "--fail-if=peak>5%",
         "-o out.xyz",
-        "--growth a b",
+        "--growth a --diff b",
         "-d a --format=massif",
         "--print-leaks=perhaps",
     ],

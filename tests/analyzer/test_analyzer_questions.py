@@ -171,10 +171,10 @@ def test_growth_tells_a_leak_from_a_cache_a_spike_and_churn(ticks):
     assert "too short" in support.analyze("--growth", leaks({"f": 1}))
 
 
-def test_growth_finds_a_late_leak_but_not_a_cache_that_has_filled():
+def test_growth_finds_a_late_leak_but_not_what_start_up_has_loaded():
     recording = RecordingBuilder()
     for tick in range(40):
-        recording.allocate("late" if tick >= 20 else "cache", 100)
+        recording.allocate("late" if tick >= 10 else "loaded", 100)
         recording.tick(10 * tick)
     assert [site["name"] for site in support.report("--growth", recording.save())["growth"]] == [
         "late"

@@ -86,12 +86,12 @@ def test_ctrl_c_still_gives_the_summary():
         assert launcher.wait() == -signal.SIGINT and "5 allocations" in launcher.stderr.read()
 
 
-def test_children_are_listed_by_peak():
-    script = "hold=2000 fork hold=1000 pid end fork hold=3000000 pid end"
-    result = launch("--follow-children", *scripted(script))
-    small, large = result.stdout.split()
-    assert re.findall(r"B +1  (\S+)", result.stderr) == \
-        [f"out.scripted_steps.{large}.zst", "out.zst", f"out.scripted_steps.{small}.zst"]
+def test_children_are_listed_by_peak_rss_and_not_by_heap():
+    script = "true; dd if=/dev/zero of=/dev/null bs=30M count=1; \"$@\"; true"
+    result = launch("--follow-children", "sh", "-c", script, "-", *scripted("hold=90000000"))
+    rows = re.findall(r"B +([\d.]+ MB) +[\d,]+  out\.([a-z_]+)\.", result.stderr)
+    assert rows == [("31.5 MB", "dd"), ("90.0 MB", "scripted_steps")]
+    assert "out.zst --with-children --by=process" in result.stderr
 
 
 def test_every_listed_file_exists_when_children_exec():

@@ -69,6 +69,12 @@ def test_freeing_every_second_block_leaves_half_of_the_heap_free():
     assert any("about half of the resident heap is free" in line for line in table["findings"])
 
 
+def test_a_heap_that_was_freed_just_before_exit_is_not_called_fragmented():
+    support.trace(program("resident_memory"), "fragment", 100)
+    finding, *_ = (line for line in memory()[0]["findings"] if "resident heap is free" in line)
+    assert "just before it exited" in finding and "fragmented" not in finding
+
+
 def test_fragmentation_is_seen_although_everything_is_freed_later():
     with harness.started(program("resident_memory"), "tidy") as process:
         assert process.stdout.readline() == "ready\n"

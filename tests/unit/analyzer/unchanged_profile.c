@@ -26,6 +26,8 @@ static struct ht_text bytes_of(const struct ht_profile *profile)
 	append_array(&bytes, &profile->stacks);
 	append_array(&bytes, &profile->threads);
 	append_array(&bytes, &profile->sizes);
+	append_array(&bytes, &profile->habits);
+	append_array(&bytes, &profile->processes);
 	append_array(&bytes, &profile->suppressions);
 	append_array(&bytes, &profile->memory.areas);
 	append_array(&bytes, &profile->timeline.points);
@@ -46,6 +48,7 @@ static void write_every_format(const struct ht_profile *profile, bool is_bottom_
 					     .bottom_up = is_bottom_up,
 					     .by = is_bottom_up ? HT_BY_THREAD : HT_BY_CRATE,
 					     .list_suppressions = HT_YES,
+					     .site = "*",
 					     .threshold = -1 };
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
 		options.view_flags[id] =
