@@ -2,6 +2,7 @@
 import ctypes.util
 import os
 import shutil
+import time
 
 import pytest
 
@@ -81,9 +82,10 @@ def test_fragmentation_is_seen_although_everything_is_freed_later():
         harness.eventually(lambda: any(
             word == "#memory" and int(fields[2], 16) > 100e6
             and 0 < int(fields[3], 16) - 1000 * MIB < 53e6 for word, *fields in records()))
+        time.sleep(0.7)  # What is freed just before the exit is no fragmentation.
         process.stdin.close()
         assert process.wait() == 0
-    assert "of the resident heap is free" in support.analyze("--memory")
+    assert "It is fragmented" in support.analyze("--memory")
 
 
 @pytest.mark.parametrize("name", ["jemalloc", "tcmalloc_minimal", "mimalloc"])
