@@ -95,20 +95,38 @@ static void add_up(struct ht_profile *profile, struct level_changes *changes)
 
 /*
  * A writer notices a kill or an exec only at its next tick. Taking that for the end would make the
- * program overlap with the one that follows it.
+ * program overlap with the one that follows it. `successor` is the next with its pid, or NULL.
  */
-static int64_t end_of(const struct ht_profile *profile, const struct ht_recorded_process *process)
+static int64_t end_of(const struct ht_profile *profile, const struct ht_recorded_process *process,
+		      const struct ht_recorded_process *successor)
 {
 	const char *ending = ht_profile_string(profile, process->ending);
 	if (!strcmp(ending, HT_END_KILLED) && !process->goes_on)
 		return process->start_ms + MAX(process->totals.runtime_ms - TICK_MS, 1);
-	int64_t end_ms = INT64_MAX;
-	if (strcmp(ending, HT_END_EXEC) != 0)
-		return end_ms;
-	ht_for_each (other, &profile->processes)
-		if (other->pid == process->pid && other->clock_ns > process->clock_ns)
-			end_ms = MIN(end_ms, other->start_ms);
-	return end_ms;
+	return successor && !strcmp(ending, HT_END_EXEC) ? successor->start_ms : INT64_MAX;
+}
+
+static int by_pid_and_start(const void *a, const void *b)
+{
+	const struct ht_recorded_process *left = *(const struct ht_recorded_process *const *)a;
+	const struct ht_recorded_process *right = *(const struct ht_recorded_process *const *)b;
+	int order = ht_compare(left->pid, right->pid);
+	return order ? order : ht_compare(left->clock_ns, right->clock_ns);
+}
+
+static void add_processes(struct level_changes *changes, const struct ht_profile *profile)
+{
+	size_t count = profile->processes.count;
+	HT_AUTO_FREE const struct ht_recorded_process **order =
+		ht_new(const struct ht_recorded_process *, count);
+	for (size_t i = 0; i < count; i++)
+		order[i] = &profile->processes.items[i];
+	qsort(order, count, sizeof(*order), by_pid_and_start);
+	for (size_t i = 0; i < count; i++) {
+		bool has_successor = i + 1 < count && order[i + 1]->pid == order[i]->pid;
+		add_process(changes, order[i],
+			    end_of(profile, order[i], has_successor ? order[i + 1] : NULL));
+	}
 }
 
 static bool is_one_run(struct ht_profile *profile)
@@ -144,8 +162,7 @@ void ht_align_processes(struct ht_profile *profile)
 						 process->start_ms + process->totals.runtime_ms);
 	}
 	struct level_changes changes = { 0 };
-	ht_for_each (process, &profile->processes)
-		add_process(&changes, process, end_of(profile, process));
+	add_processes(&changes, profile);
 	add_up(profile, &changes);
 	free(changes.items);
 }

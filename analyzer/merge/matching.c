@@ -76,7 +76,7 @@ static void read_names(struct build_matcher *matcher, struct matched_build *buil
 	const struct ht_stack_table *table = &build->profile->table;
 	size_t count = table->strings.entries.count + 1;
 	build->shared = ht_new(uint32_t, count);
-	for (uint32_t i = 1; i < count; i++)
+	for (uint32_t i = 0; i < count; i++)
 		build->shared[i] =
 			ht_intern_string(&matcher->strings, ht_string(&table->strings, i));
 	HT_AUTO_FREE uint32_t *stable = ht_new(uint32_t, count);

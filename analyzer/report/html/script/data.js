@@ -38,7 +38,7 @@
  *   rows: (MemoryRow & {parts: MemoryRow[]})[]}} [memory]
  * @property {Mark[]} marks
  * @property {Bucket[]} histogram
- * @property {(Place & {bytes_per_second: number, live_bytes: number[]})[] | null} growth
+ * @property {(Place & {bytes_per_second: number, live_bytes: number[], trend: string})[] | null} growth
  */
 
 /**

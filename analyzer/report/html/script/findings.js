@@ -47,7 +47,7 @@ function growthFinding() {
   const bytes = measureOf("peak_bytes");
   return [
     mention(site),
-    " keeps growing, from ",
+    site.trend === "growing" ? " keeps growing, from " : " grew from ",
     figure(bytes, first),
     " to ",
     figure(bytes, last),
