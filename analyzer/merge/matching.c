@@ -76,9 +76,9 @@ static void read_names(struct build_matcher *matcher, struct matched_build *buil
 	const struct ht_stack_table *table = &build->profile->table;
 	size_t count = table->strings.entries.count + 1;
 	build->shared = ht_new(uint32_t, count);
-	for (uint32_t i = 0; i < count; i++)
-		build->shared[i] =
-			ht_intern_string(&matcher->strings, ht_string(&table->strings, i));
+	for (size_t i = 0; i <= table->strings.entries.count; i++)
+		build->shared[i] = ht_intern_string(&matcher->strings,
+						    ht_string(&table->strings, (uint32_t)i));
 	HT_AUTO_FREE uint32_t *stable = ht_new(uint32_t, count);
 	build->stable_names = ht_new(uint32_t, table->frames.count);
 	for (size_t i = 0; i < table->frames.count; i++) {
@@ -358,7 +358,7 @@ static void rename_frames(struct build_matcher *matcher, enum ht_diff_side side)
 		for (uint32_t i = ip->first_frame; i < end_of_frames(ip); i++) {
 			struct ht_frame *frame = &table->frames.items[i];
 			const char *name = ht_string(&table->strings, frame->function);
-			if (build->frame_lines[i] != NO_LINE)
+			if (build->frame_lines[i] < matcher->lines.count)
 				rename_frame(matcher, side, build->frame_lines[i], frame);
 			else if (has_moved && ht_name_is_offset(name))
 				frame->function = offset_name(matcher, "", module, name);

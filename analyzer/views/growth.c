@@ -36,19 +36,22 @@ static struct ht_trend_sample *samples_of(const struct ht_timeline *timeline, si
 /* The samples are not evenly spread, so each quarter is read at even steps of time. */
 static void take_medians(const struct ht_trend_sample *samples, size_t count, int64_t *ret)
 {
-	int64_t values[9];
-	double step_ms = (double)(samples[count - 1].ms - samples[0].ms) /
-			 (HT_GROWTH_PARTS * HT_COUNT(values));
+	enum {
+		READINGS = 9
+	};
+	int64_t values[READINGS];
+	double step_ms =
+		(double)(samples[count - 1].ms - samples[0].ms) / HT_GROWTH_PARTS / READINGS;
 	for (size_t part = 0, at = 0; part < HT_GROWTH_PARTS; part++) {
-		for (size_t i = 0; i < HT_COUNT(values); i++) {
+		for (size_t i = 0; i < READINGS; i++) {
 			double ms = (double)samples[0].ms +
-				    step_ms * ((double)(part * HT_COUNT(values) + i) + 0.5);
+				    step_ms * ((double)(part * READINGS + i) + 0.5);
 			while (at + 1 < count && (double)samples[at + 1].ms <= ms)
 				at++;
 			values[i] = samples[at].live_bytes;
 		}
-		qsort(values, HT_COUNT(values), sizeof(*values), ascending);
-		ret[part] = values[HT_COUNT(values) / 2];
+		qsort(values, READINGS, sizeof(*values), ascending);
+		ret[part] = values[READINGS / 2];
 	}
 }
 

@@ -20,7 +20,7 @@ static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
 		struct ht_ascent ascent;
 		uint32_t span = blame(folding, stacks->items[i].trace, &ascent);
 		ht_extend(&by_span, (size_t)span + 1);
-		if (!by_span.items[span]) {
+		if (!sites->all.count || !by_span.items[span]) {
 			ht_push(&sites->all, (struct ht_site){ .span = span });
 			by_span.items[span] = (uint32_t)sites->all.count;
 		}

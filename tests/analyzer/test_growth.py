@@ -157,7 +157,8 @@ def test_the_net_change_counts_releases_of_older_blocks():
     for start in "warm", "10ms":
         report = support.report("--net", "--from", start, "--to=20ms")
         assert [(site["name"], site["leaked_bytes"], site["live_blocks"])
-                for site in report["sites"]["leaked_bytes"]] == [("cache", -200, -2), ("leak", 7, 1)]
+                for site in report["sites"]["leaked_bytes"]] == \
+            [("cache", -200, -2), ("leak", 7, 1)]
     assert support.report("--net", "--from=20ms")["totals"]["leaked_bytes"] == 1000
     assert "--from" in refusal("--net", status=2)
     assert "after the end" in refusal("--net", "--from=5s")

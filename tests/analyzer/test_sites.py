@@ -109,7 +109,8 @@ def test_one_site_has_exact_figures():
     for pattern in "fill", "x.c:7", "f*l", "il":
         site, = support.report("--site", pattern)["site"]
         assert [site[key] for key in ("allocations", "peak_blocks", "live_blocks", "reallocs",
-                                      "mean_lifetime_ms")] == [3, 2, 1, 1, (400 + 200 + 500 + 1) // 3]
+                                      "mean_lifetime_ms")] == \
+            [3, 2, 1, 1, (400 + 200 + 500 + 1) // 3]
     assert [(row["name"], row["allocations"]) for row in site["callers"]] == [("a", 2), ("b", 1)]
     assert site["histogram"] == [{"max_size": 128, "allocations": 3, "allocated_bytes": 320}]
     assert [point["live_bytes"] for point in site["course"]] == [0, 200, 100, 120, 120, 120]
