@@ -108,18 +108,25 @@ static bool find_free_heap(struct ht_messages *findings, const struct ht_profile
 		       : percent <= 58 ? "about half"
 				       : "most");
 	int64_t freed = freed_for_exit(profile, reading);
-	if (!is_notable(heap.free.resident - freed, heap.all.resident)) {
+	bool is_from_exit = !is_notable(heap.free.resident - freed, heap.all.resident);
+	if (is_from_exit && reading->live_bytes < freed / NOTABLE_SHARE) {
 		ht_text_printf(
 			&text,
 			", but only because the program freed %s just before it exited. Until then "
 			"those were live blocks; the default report shows their sites",
 			ht_format_bytes(freed).text);
 	} else {
-		ht_text_printf(&text,
-			       " or overhead (%.0f%%: %s of %s). It is fragmented, or the "
-			       "allocator keeps what was freed, or the blocks are tiny; ",
-			       percent, ht_format_bytes(heap.free.resident).text,
+		ht_text_printf(&text, " or overhead (%.0f%%: %s of %s)", percent,
+			       ht_format_bytes(heap.free.resident).text,
 			       ht_format_bytes(heap.all.resident).text);
+		if (is_from_exit)
+			ht_text_printf(&text,
+				       ", because the program freed %s just before it exited. That "
+				       "matters only where it runs on after freeing; there, ",
+				       ht_format_bytes(freed).text);
+		else
+			ht_text_printf(&text, ". It is fragmented, or the allocator keeps what was "
+					      "freed, or the blocks are tiny; ");
 		list_trim_remedies(&text, profile, reading);
 		ht_text_printf(
 			&text,

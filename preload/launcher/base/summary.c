@@ -1,6 +1,7 @@
 #include "preload/launcher/base/summary.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/base/figure.h"
 #include "common/base/text.h"
@@ -217,6 +218,12 @@ static void print_unrecorded_children(const struct ht_recordings *recordings)
 		       ht_format_count(count).text);
 }
 
+/* A heap that is hardly touched can be larger than the resident set. */
+static uint64_t size_of(const struct ht_recording *recording)
+{
+	return MAX(recording->latest.peak_rss_bytes, recording->latest.peak_bytes);
+}
+
 static void print_next_commands(struct summary_rows rows, const struct ht_recording *program)
 {
 	const struct ht_recording *largest = NULL, *running = NULL;
@@ -224,7 +231,8 @@ static void print_next_commands(struct summary_rows rows, const struct ht_record
 		const struct ht_recording *row = rows.items[i];
 		if (row->is_running && ht_recording_is_in_place(row))
 			running = row;
-		else if (!largest && ht_recording_is_in_place(row))
+		else if ((!largest || size_of(row) > size_of(largest)) &&
+			 ht_recording_is_in_place(row))
 			largest = row;
 	}
 	if (rows.count > 1 && program && program->latest.is_following &&

@@ -88,7 +88,7 @@ START_TEST(a_resized_block_may_lose_its_address_before_the_outcome)
 	ck_assert_uint_eq(totals().live_bytes, 0x10);
 	send_block(1, HT_EVENT_ALLOC, 0x100, 0x20);
 	send_block(0, HT_EVENT_RESIZED, 0x500, 0x40);
-	expect_text("a 20 0\n+ 2 2\n- 1 0 1\na 40 0\n+ 3\n");
+	expect_text("a 20 0\n+ 2 2\n- 1 0 1\na 40 0\n+ 3\n#realloc\n");
 	send_word(1, HT_EVENT_RELEASE, 0x100);
 	send_word(1, HT_EVENT_RELEASE, 0x100);
 	expect_text("- 2 0 2\n");
