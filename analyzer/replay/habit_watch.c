@@ -7,7 +7,9 @@ enum {
 	/* After those, one batch in this many is shown: ever fewer, as the events add up. */
 	LEAST_WEIGHT = 16,
 	MOST_WEIGHT = 256,
-	EVENTS_PER_WEIGHT = 16384
+	EVENTS_PER_WEIGHT = 16384,
+	/* After this many stacks, only those with at least that share of the events are added. */
+	MANY_STACKS = 16384
 };
 
 bool ht_habit_watch_begin_batch(struct ht_habit_watch *watch, uint64_t events)
@@ -16,16 +18,21 @@ bool ht_habit_watch_begin_batch(struct ht_habit_watch *watch, uint64_t events)
 	uint64_t weight =
 		shows_all ? 1 : MIN(MAX(events / EVENTS_PER_WEIGHT, LEAST_WEIGHT), MOST_WEIGHT);
 	watch->weight = (int64_t)weight;
+	watch->least_calls = (int64_t)(events / MANY_STACKS);
 	watch->has_previous &= shows_all;
 	/* The choice is by a hash, so that it cannot fall in step with a loop of the program. */
 	return ht_hash_word(++watch->batches) % weight == 0;
 }
 
+/* Returns NULL for a stack that is too rare to be watched. */
 static struct ht_stack_habits *habits_of(struct ht_habit_watch *watch, uint32_t stack)
 {
 	struct ht_profile *profile = watch->profile;
 	uint32_t number = ht_index_map_get(&watch->indices, stack);
 	if (!number) {
+		if (!profile->has_all_habits && profile->habits.count >= MANY_STACKS &&
+		    profile->stacks.items[stack].costs.of[HT_COST_ALLOCATIONS] < watch->least_calls)
+			return NULL;
 		ht_push(&profile->habits, (struct ht_stack_habits){ .stack = stack });
 		number = (uint32_t)profile->habits.count;
 		ht_map_put(&watch->indices, stack, number);
@@ -56,6 +63,10 @@ void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_eve
 	struct ht_profile *profile = watch->profile;
 	const struct ht_stack_size *size = &profile->sizes.items[event->info];
 	struct ht_stack_habits *entry = habits_of(watch, size->stack);
+	if (!entry) {
+		watch->has_previous = false;
+		return;
+	}
 	struct ht_habits *habits = &entry->habits;
 	if (!event->is_release)
 		habits->calls += blocks * watch->weight;
@@ -71,8 +82,7 @@ void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_eve
 	if (!profile->has_all_habits)
 		return;
 
-	/* The sum of the lifetimes is that of the releases' times, less that of the allocations'.
-	 */
+	/* The lifetimes add up to the times of the releases, less those of the allocations. */
 	habits->lifetime_events -= (double)blocks * (double)watch->events++;
 	if (!entry->has_changed)
 		ht_push(&watch->changed, (uint32_t)(entry - profile->habits.items));

@@ -13,8 +13,9 @@ struct ht_habit_watch {
 	struct ht_index_map indices; /* By stack: an index into the profile's habits, plus 1. */
 	HT_ARRAY(uint32_t) changed;  /* The habits that have had an event since the last tick. */
 	uint64_t batches;
-	uint64_t events; /* Those shown so far. */
-	int64_t weight;	 /* How many events each one of this batch stands for. */
+	uint64_t events;     /* Those shown so far. */
+	int64_t weight;	     /* How many events each one of this batch stands for. */
+	int64_t least_calls; /* What a new stack needs, once many are watched. */
 
 	struct ht_stack_size previous; /* Of the last event, if that was shown. */
 	bool was_release;

@@ -200,7 +200,8 @@ def test_memory_stacks_and_mappings_are_the_json_reports(show):
     rows.append(memory | {"name": "total, as the kernel counts"})
     assert [[row[key] for key in keys] for row in page.rows("#memory")] == \
         [[row[key] for key in keys] for row in rows]
-    assert "malloc arenas" in page.text("#findings") and "MALLOC_ARENA_MAX" in page.text("#panel")
+    assert memory["findings"][0][1:40] in page.text("#findings")
+    assert "MALLOC_ARENA_MAX" in page.text("#panel")
     assert page.texts(".strip .title") == ["Resident (RSS)", "Mapped address space"]
 
     page.click("#tab-threads")

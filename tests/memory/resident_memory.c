@@ -32,6 +32,15 @@ static void fragment(void)
 	keep(free_every_second((size_t)atoi(parameter) * 1000000 / BLOCK_BYTES));
 }
 
+/* The block that is kept stops glibc from trimming the heap. */
+static void clean_up(void)
+{
+	const size_t count = 20000;
+	void **blocks = fill_heap(count);
+	for (size_t i = 0; i + 1 < count; i++)
+		free(blocks[i]);
+}
+
 static void fragment_and_tidy_up(void)
 {
 	const size_t count = 20000;
@@ -101,10 +110,12 @@ static void rise_and_fall(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = {
-		{ "fragment", fragment },	 { "tidy", fragment_and_tidy_up },
-		{ "kinds", of_each_kind },	 { "rise-and-fall", rise_and_fall },
-		{ "zeros", write_beside_zeros }, { 0 }
-	};
+	static const struct scenario scenarios[] = { { "fragment", fragment },
+						     { "tidy", fragment_and_tidy_up },
+						     { "kinds", of_each_kind },
+						     { "rise-and-fall", rise_and_fall },
+						     { "zeros", write_beside_zeros },
+						     { "clean-up", clean_up },
+						     { 0 } };
 	return argc < 2 || run_scenario(scenarios, argv);
 }

@@ -76,6 +76,13 @@ def test_a_heap_that_was_freed_just_before_exit_is_not_called_fragmented():
     assert "just before it exited" in finding and "fragmented" not in finding
 
 
+def test_a_heap_that_was_emptied_for_the_exit_needs_no_remedy():
+    support.trace(program("resident_memory"), "clean-up")
+    findings = " ".join(memory()[0]["findings"])
+    assert "only because the program freed" in findings
+    assert "fragmented" not in findings and "malloc_trim" not in findings
+
+
 def test_fragmentation_is_seen_although_everything_is_freed_later():
     with harness.started(program("resident_memory"), "tidy") as process:
         assert process.stdout.readline() == "ready\n"
