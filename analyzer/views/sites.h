@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "analyzer/fold/folding.h"
+#include "analyzer/views/callers.h"
 
 struct ht_site {
 	struct ht_costs costs;
+	struct ht_block_counts blocks;
 	uint32_t span;
 };
 
@@ -18,24 +19,20 @@ struct ht_sites {
 };
 
 void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding);
+/* The same with each stack charged to its origin, which tells the library that allocates. */
+void ht_sites_init_by_origin(struct ht_sites *sites, struct ht_folding *folding);
 void ht_sites_deinit(struct ht_sites *sites);
-
-enum {
-	HT_SITE_CALLERS = 2
-};
 
 struct ht_ranked_site {
 	const struct ht_site *site;
-	/* The next callers in the user's code on the costliest path, as spans; 0 past the end. */
-	uint32_t callers[HT_SITE_CALLERS];
-	int64_t path_cost;
-	uint32_t other_paths;
+	struct ht_site_context context;
 };
 
 struct ht_ranking {
 	struct ht_ranked_site *items;
 	size_t count;
 	size_t capacity;
+	enum ht_cost cost;
 	size_t left_out; /* How many sites with some of this cost are not listed. */
 	int64_t left_out_cost;
 };
@@ -47,6 +44,10 @@ struct ht_ranking {
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
 				int64_t least);
 
+/* Fills in the contexts. It looks at every stack, so give it all of the rankings at once. */
+void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,
+			      size_t count);
+
 enum ht_grouping {
 	HT_BY_NOTHING,
 	HT_BY_CRATE,
@@ -55,6 +56,7 @@ enum ht_grouping {
 	HT_BY_FUNCTION,
 	HT_BY_SITE,
 	HT_BY_THREAD,
+	HT_BY_PROCESS, /* It has a view of its own, and no groups. */
 	HT_GROUPING_COUNT
 };
 extern const char *const ht_grouping_names[HT_GROUPING_COUNT];

@@ -2,7 +2,7 @@
 
 #include "analyzer/cli/options.h"
 #include "analyzer/fold/filter.h"
-#include "analyzer/replay/load.h"
+#include "analyzer/merge/load_all.h"
 
 #define require(condition) \
 	((condition) ? (void)0 : (fputs("broken: " #condition "\n", stderr), abort()))
@@ -30,6 +30,9 @@ static const char *const commands[][MAX_WORDS] = {
 	{ "--diff=base", "--format=json", "--bottom-up" },
 	{ "--format=html", "--collapse-crates=std" },
 	{ "--format=svg", "--diff=base", "--bottom-up" },
+	{ "--site=*", "--width=60" },
+	{ "one", "two", "--site=a", "--by=process", "--growth", "--format=json" },
+	{ "one", "two" },
 	{ "one", "two", "--tree", "--filter-bt-function=a" },
 };
 

@@ -2,6 +2,7 @@
 import ctypes.util
 import os
 import shutil
+import time
 
 import pytest
 
@@ -69,15 +70,29 @@ def test_freeing_every_second_block_leaves_half_of_the_heap_free():
     assert any("about half of the resident heap is free" in line for line in table["findings"])
 
 
+def test_a_heap_that_was_freed_just_before_exit_is_not_called_fragmented():
+    support.trace(program("resident_memory"), "fragment", 100)
+    finding, *_ = (line for line in memory()[0]["findings"] if "resident heap is free" in line)
+    assert "just before it exited" in finding and "fragmented" not in finding
+
+
+def test_a_heap_that_was_emptied_for_the_exit_needs_no_remedy():
+    support.trace(program("resident_memory"), "clean-up")
+    findings = " ".join(memory()[0]["findings"])
+    assert "only because the program freed" in findings
+    assert "fragmented" not in findings and "malloc_trim" not in findings
+
+
 def test_fragmentation_is_seen_although_everything_is_freed_later():
     with harness.started(program("resident_memory"), "tidy") as process:
         assert process.stdout.readline() == "ready\n"
         harness.eventually(lambda: any(
             word == "#memory" and int(fields[2], 16) > 100e6
             and 0 < int(fields[3], 16) - 1000 * MIB < 53e6 for word, *fields in records()))
+        time.sleep(0.7)  # What is freed just before the exit is no fragmentation.
         process.stdin.close()
         assert process.wait() == 0
-    assert "of the resident heap is free" in support.analyze("--memory")
+    assert "It is fragmented" in support.analyze("--memory")
 
 
 @pytest.mark.parametrize("name", ["jemalloc", "tcmalloc_minimal", "mimalloc"])

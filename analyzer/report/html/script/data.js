@@ -38,7 +38,7 @@
  *   rows: (MemoryRow & {parts: MemoryRow[]})[]}} [memory]
  * @property {Mark[]} marks
  * @property {Bucket[]} histogram
- * @property {(Place & {bytes_per_second: number, live_bytes: number[]})[] | null} growth
+ * @property {(Place & {bytes_per_second: number, live_bytes: number[], trend: string})[] | null} growth
  */
 
 /**
@@ -94,6 +94,7 @@
  * @property {number} recordings
  * @property {number} markCount
  * @property {boolean} isWindowed
+ * @property {boolean} endsEarly
  * @property {boolean} isMemoryAtPeak
  * @property {string} [whyNoMemory]
  * @property {{cost: Cost, thresholdPpm: number, depth: number, top: number, bottomUp: boolean,
