@@ -47,16 +47,17 @@ def test_jemalloc_that_checks_the_sizes_of_releases(tmp_path):
 
 
 def test_two_allocators_in_one_module():
-    """Any library that exports tc_malloc counts as having tcmalloc in it."""
-    names = [f"-D{name}=tc_{name}" for name in STANDARD]
+    """Any library that exports scalable_malloc counts as having TBB's allocator in it."""
+    names = [f"-D{name}=scalable_{name}" for name in STANDARD]
     second = built(OWN_MALLOC, "-c", "-fPIC", "-fno-builtin", *names, name="second.o")
-    library = plugin("tc_malloc", "tc_free", second, "-Wl,-u,own_malloc", *prefixed_jemalloc())
+    library = plugin("scalable_malloc", "scalable_free", second, "-Wl,-u,own_malloc",
+                     *prefixed_jemalloc())
     support.trace(built(HOST), library,
                   env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=16384"})
     recording = finished()
     assert recording.calls("plugin_work") == 100
     assert {name.split()[0] for name in recording.records["#allocator"]} == \
-        {"glibc", "jemalloc", "tcmalloc"}
+        {"glibc", "jemalloc", "tbbmalloc"}
 
 
 def test_the_first_arena_is_not_taken_for_the_shims():
