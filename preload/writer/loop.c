@@ -228,8 +228,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		ht_print_warning(
 			&stages->output,
 			"the recording ends early, because the program was asked to end "
-			"while the writer was stalled; blocks that were live then count as "
-			"leaked");
+			"while the writer was stalled; whatever was live then stays so in reports");
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);

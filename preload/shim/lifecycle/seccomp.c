@@ -226,7 +226,7 @@ static void end_session(const struct ht_filter *filter, struct call_names names)
 		ht_join(cause, sizeof(cause), "entered seccomp's strict mode");
 	ht_record_text(HT_NOTE_WARNING,
 		       ht_join(text, sizeof(text), "the recording ends where the program ", cause,
-			       "; whatever was live then counts as leaked"));
+			       "; whatever was live then stays so in reports"));
 	ht_connection_end(ht_join(text, sizeof(text), "the program has ", cause,
 				  filter->length ? HT_SANDBOX_REMEDY : ""));
 }

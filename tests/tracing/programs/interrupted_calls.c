@@ -3,6 +3,8 @@
  * signal handler. The recording must still be whole.
  * usage: interrupted_calls SCENARIO
  */
+#include <dlfcn.h>
+#include <execinfo.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
@@ -75,14 +77,22 @@ static void exit_from_handler(void)
 
 static sigjmp_buf landing;
 
+/* Only out of the shim: glibc's own malloc does not survive a jump. */
 static void jump(int unused)
 {
-	siglongjmp(landing, 1);
+	void *frames[3]; /* This handler, the return from it, and what it has interrupted. */
+	Dl_info module;
+	if (backtrace(frames, 3) == 3 && dladdr(frames[2], &module) &&
+	    strstr(module.dli_fname, "libheaptrace"))
+		siglongjmp(landing, 1);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 0 }, { 0, 500 } }, NULL);
 }
 
 static void jump_from_handler(void)
 {
 	static int jumps;
+	void *frame;
+	backtrace(&frame, 1); /* The first call loads libgcc. */
 	sigsetjmp(landing, 1);
 	burst();
 	if (++jumps < 50)
