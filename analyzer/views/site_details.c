@@ -115,7 +115,8 @@ void ht_site_details_init(struct ht_site_details *details, struct ht_folding *fo
 	*details = (struct ht_site_details){ .site = match,
 					     .stacks = ht_new(bool, profile->stacks.count) };
 	for (size_t i = 0; i < profile->stacks.count; i++)
-		details->stacks[i] = selection->of_stack[i] == match - selection->matches.items + 1;
+		details->stacks[i] =
+			selection->of_stack[i] == (size_t)(match - selection->matches.items) + 1;
 	ht_for_each (entry, &profile->habits)
 		if (details->stacks[entry->stack])
 			ht_habits_add(&details->habits, &entry->habits);

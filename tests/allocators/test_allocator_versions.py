@@ -36,7 +36,8 @@ def test_an_unknown_kind_of_call():
 def test_an_entry_point_is_never_the_site():
     support.trace(fake_jemalloc(6, "abort"), "mallocx")
     assert any("je_call_with_usize" in stack for stack in support.folded())
-    assert set(re.findall(r"^ +[\d.]+ k?B +\d+% +(?:[\d,]+ blocks? +)?(\w+)", support.analyze(), re.M)) == {"main"}
+    row = r"^ +[\d.]+ k?B +\d+% +(?:[\d,]+ blocks? +)?(\w+)"
+    assert set(re.findall(row, support.analyze(), re.M)) == {"main"}
 
 
 def run_user_of_mimalloc(way, *flags):

@@ -18,7 +18,7 @@ def check_container():
     assert 8 << 20 <= recording.peak_bytes < 8.1 * (1 << 20) and recording.live_bytes < 20000
     assert "tbbmalloc in libtbbmalloc.so.2" in recording.records["#allocator"]
     assert not recording.records["#warning"]
-    assert re.search(r"^ +8\.\d+ MB +\d+% +(?:[\d,]+ blocks? +)?plugin_work", support.analyze(), re.M)
+    assert re.search(r"^ +8\.\d+ MB +\d+% +[\d,]+ blocks? +plugin_work", support.analyze(), re.M)
 
 
 def test_a_container():
