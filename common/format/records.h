@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "common/format/memory_words.h"
+#include "common/format/scan_words.h"
 #include "common/format/slice.h"
 
 enum ht_record_type {
@@ -65,6 +66,13 @@ enum ht_record_type {
 	HT_RECORD_USAGE,
 	HT_RECORD_MEMORY,
 	HT_RECORD_UNSAMPLED,
+
+	HT_RECORD_SCAN,
+	HT_RECORD_UNREACHABLE,
+	HT_RECORD_HOLDER,
+	HT_RECORD_HELD,
+	HT_RECORD_SCAN_END,
+	HT_RECORD_UNSCANNED,
 
 	HT_RECORD_WARNING,
 	HT_RECORD_LOST,
@@ -234,6 +242,44 @@ struct ht_memory_record {
 	uint64_t live;
 };
 
+struct ht_block_sum {
+	uint64_t bytes;
+	uint64_t blocks;
+};
+
+struct ht_scan_record {
+	enum ht_scan_cause cause;
+	uint64_t pause_us;
+	struct ht_block_sum live;
+};
+
+struct ht_unreachable_record {
+	uint64_t trace;
+	struct ht_block_sum direct;
+	struct ht_block_sum indirect;
+};
+
+struct ht_holder_record {
+	enum ht_root_kind kind;
+	uint64_t is_shared;
+	uint64_t thread;
+	uint64_t trace;
+	struct ht_block_sum held;
+	struct ht_slice name; /* Empty if it has none. */
+};
+
+struct ht_held_record {
+	uint64_t depth;
+	uint64_t trace;
+	struct ht_block_sum held;
+	struct ht_block_sum own;
+};
+
+struct ht_unscanned_record {
+	enum ht_scan_cause cause;
+	struct ht_slice reason;
+};
+
 struct ht_children_record {
 	uint64_t count;
 	uint64_t followed;
@@ -328,6 +374,12 @@ struct ht_record {
 		struct ht_usage_record usage;
 		struct ht_memory_record memory;
 		struct ht_slice unsampled;
+
+		struct ht_scan_record scan;
+		struct ht_unreachable_record unreachable;
+		struct ht_holder_record holder;
+		struct ht_held_record held;
+		struct ht_unscanned_record unscanned;
 
 		struct ht_slice warning;
 		uint64_t true_size;

@@ -23,6 +23,20 @@ static const char *const coverages[] = {
 	[HT_COVERAGE_OVERWRITTEN] = "overwritten",
 	NULL,
 };
+static const char *const scan_causes[] = {
+	[HT_SCAN_AT_EXIT] = "exit",
+	[HT_SCAN_ON_REQUEST] = "request",
+	[HT_SCAN_CAUSE_COUNT] = NULL,
+};
+static const char *const root_kinds[] = {
+	[HT_ROOT_GLOBAL] = "global",   [HT_ROOT_STACK] = "stack", [HT_ROOT_TLS] = "tls",
+	[HT_ROOT_MAPPING] = "mapping", [HT_ROOT_OTHER] = "other", [HT_ROOT_KIND_COUNT] = NULL,
+};
+
+const char *ht_root_kind_word(enum ht_root_kind kind)
+{
+	return root_kinds[kind];
+}
 
 const char *ht_bound_word(enum ht_bound bound)
 {
@@ -54,6 +68,8 @@ const char *ht_bound_word(enum ht_bound bound)
 	FIELD(RESERVED, reserved, "reserved bytes", .most = HT_MAX_AMOUNT), \
 		FIELD(PART, accessible, "accessible bytes"),                \
 		FIELD(PART, resident, "resident bytes")
+#define BLOCK_SUM(bytes, blocks) \
+	NUMBER(bytes, "a size", HT_MAX_AMOUNT), NUMBER(blocks, "a count of blocks", UINT32_MAX)
 
 /* heaptrace adds these to the end of one of heaptrack's records. */
 #define ADDED (HT_FIELD_EXTENSION | HT_FIELD_OPTIONAL | HT_FIELD_OMITTED_IF_ZERO)
@@ -176,6 +192,31 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		FOOTPRINT(memory.reserved, memory.accessible, memory.resident),
 		NUMBER(memory.live, "live bytes", HT_MAX_AMOUNT)) },
 	[HT_RECORD_UNSAMPLED] = { "#unsampled", FIELDS(TEXT(unsampled)) },
+
+	[HT_RECORD_SCAN] = { "#scan", FIELDS(
+		CHOICE(scan.cause, scan_causes, HT_SCAN_ON_REQUEST),
+		NUMBER(scan.pause_us, "a pause", HT_MAX_AMOUNT),
+		BLOCK_SUM(scan.live.bytes, scan.live.blocks)) },
+	[HT_RECORD_UNREACHABLE] = { "#unreachable", FIELDS(
+		TRACE(unreachable.trace),
+		BLOCK_SUM(unreachable.direct.bytes, unreachable.direct.blocks),
+		BLOCK_SUM(unreachable.indirect.bytes, unreachable.indirect.blocks)) },
+	[HT_RECORD_HOLDER] = { "#holder", FIELDS(
+		CHOICE(holder.kind, root_kinds, HT_ROOT_OTHER),
+		NUMBER(holder.is_shared, "a flag", 1),
+		THREAD(holder.thread),
+		TRACE(holder.trace),
+		BLOCK_SUM(holder.held.bytes, holder.held.blocks),
+		TEXT(holder.name, HT_FIELD_OMITTED_IF_ZERO)) },
+	[HT_RECORD_HELD] = { "#held", FIELDS(
+		NUMBER(held.depth, "a depth", UINT8_MAX),
+		TRACE(held.trace),
+		BLOCK_SUM(held.held.bytes, held.held.blocks),
+		BLOCK_SUM(held.own.bytes, held.own.blocks)) },
+	[HT_RECORD_SCAN_END] = { "#scan-end", NO_FIELDS },
+	[HT_RECORD_UNSCANNED] = { "#unscanned", FIELDS(
+		CHOICE(unscanned.cause, scan_causes, HT_SCAN_ON_REQUEST),
+		TEXT(unscanned.reason)) },
 
 	[HT_RECORD_WARNING] = { "#warning", FIELDS(TEXT(warning)) },
 	[HT_RECORD_LOST] = { "#lost", FIELDS(NUMBER(lost_events, "a count", HT_MAX_AMOUNT >> 16)) },
