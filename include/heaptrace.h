@@ -1,7 +1,7 @@
 /*
- * Lets a program report the blocks of its own memory pools to heaptrace, pause the recording, and
- * give names to moments in it. There is no library to link, and the macros do nothing unless the
- * program is being traced. See heaptrace.h(3).
+ * Lets a program report the blocks of its own memory pools to heaptrace, pause the recording, give
+ * names to moments in it, and scan for leaks. There is no library to link, and the macros do
+ * nothing unless the program is being traced. See heaptrace.h(3).
  */
 #ifndef HEAPTRACE_H
 #define HEAPTRACE_H
@@ -26,10 +26,17 @@
 /* Names the current moment. heaptrace-analyze accepts the name wherever it accepts a time. */
 #define heaptrace_mark(name) (heaptrace_now_()->set_mark(name))
 
+/*
+ * Adds a scan for leaks to the recording. Every thread stands still meanwhile. Returns the number
+ * of unreachable bytes as a long, before suppressions, or -1 if there was no scan.
+ */
+#define heaptrace_scan() (heaptrace_scanner_now_()())
+
 /* The rest of this file is private, and programs must not use it directly. */
 
 #define HEAPTRACE_NOTE_NAME_ "heaptrace"
 #define HEAPTRACE_NOTE_TYPE_ 1
+#define HEAPTRACE_SCANNER_NOTE_TYPE_ 2
 
 struct heaptrace_tracer_ {
 	void (*report_alloc)(const void *, size_t);
@@ -39,6 +46,8 @@ struct heaptrace_tracer_ {
 	void (*resume_recording)(void);
 	void (*set_mark)(const char *);
 };
+
+typedef long heaptrace_scanner_(void);
 
 #ifndef HEAPTRACE_TYPES_ONLY_
 
@@ -55,6 +64,9 @@ extern "C" {
 extern const struct heaptrace_tracer_ *heaptrace_tracer_1_;
 __attribute__((weak, used, visibility("hidden")))
 const struct heaptrace_tracer_ *heaptrace_tracer_1_;
+/* This has a note of its own, so that it stays null under a heaptrace that cannot scan. */
+extern heaptrace_scanner_ *heaptrace_scanner_1_;
+__attribute__((weak, used, visibility("hidden"))) heaptrace_scanner_ *heaptrace_scanner_1_;
 
 __asm__(".pushsection .note.heaptrace, \"a\", %note\n"
 	".balign 4\n"
@@ -63,6 +75,11 @@ __asm__(".pushsection .note.heaptrace, \"a\", %note\n"
 	".balign 4\n"
 	".hidden heaptrace_tracer_1_\n"
 	".4byte heaptrace_tracer_1_ - .\n"
+	".4byte 10, 4, 2\n"
+	".asciz \"heaptrace\"\n"
+	".balign 4\n"
+	".hidden heaptrace_scanner_1_\n"
+	".4byte heaptrace_scanner_1_ - .\n"
 	".popsection");
 
 static __inline__ void heaptrace_skip_alloc_(const void *block, size_t size)
@@ -99,6 +116,17 @@ static __inline__ const struct heaptrace_tracer_ *heaptrace_now_(void)
 	const struct heaptrace_tracer_ *tracer =
 		__atomic_load_n(&heaptrace_tracer_1_, __ATOMIC_ACQUIRE);
 	return tracer ? tracer : &nobody;
+}
+
+static __inline__ long heaptrace_skip_scan_(void)
+{
+	return -1;
+}
+
+static __inline__ heaptrace_scanner_ *heaptrace_scanner_now_(void)
+{
+	heaptrace_scanner_ *scanner = __atomic_load_n(&heaptrace_scanner_1_, __ATOMIC_ACQUIRE);
+	return scanner ? scanner : heaptrace_skip_scan_;
 }
 
 #ifdef __cplusplus

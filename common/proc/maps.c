@@ -27,10 +27,11 @@ static char *parse_mapping(char *at, struct ht_maps_entry *entry)
 	if (*at++ != '-')
 		return NULL;
 	entry->end = take_number(&at, 16);
-	if (strnlen(at, 4) < 4)
+	if (strnlen(at, 5) < 5)
 		return NULL;
 	entry->protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
 			    (at[3] == 'x' ? PROT_EXEC : 0);
+	entry->is_shared = at[4] == 's';
 	for (int field = 0; field < 3; field++)
 		if (!(at = strchr(at + 1, ' ')))
 			return NULL;
@@ -60,6 +61,23 @@ static struct ht_maps_entry *add_mapping(struct ht_maps *maps, char *line, size_
 	return NULL;
 }
 
+static uint64_t bytes_after(const char *line, const char *key)
+{
+	size_t length = strlen(key);
+	return strncmp(line, key, length) == 0 ? strtoull(line + length, NULL, 10) * 1024 : 0;
+}
+
+static void parse_detail(const char *line, struct ht_maps_entry *entry)
+{
+	entry->resident += bytes_after(line, "Rss:");
+	entry->has_private_pages |= bytes_after(line, "Anonymous:") || bytes_after(line, "Swap:") ||
+				    bytes_after(line, "Private_Hugetlb:") ||
+				    bytes_after(line, "Shared_Hugetlb:");
+	if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0)
+		entry->is_device =
+			strstr(line, " io") || strstr(line, " pf") || strstr(line, " mm");
+}
+
 int ht_maps_read_until(struct ht_maps *maps, FILE *file, uint64_t address)
 {
 	maps->entries.count = maps->names.length = 0;
@@ -76,8 +94,8 @@ int ht_maps_read_until(struct ht_maps *maps, FILE *file, uint64_t address)
 	for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
 		/* In smaps, lines of the form "Key: value" follow each mapping. */
 		if (*line >= 'A' && *line <= 'Z') {
-			if (entry && *line == 'R' && strncmp(line, "Rss:", 4) == 0)
-				entry->resident = strtoull(line + 4, NULL, 10) * 1024;
+			if (entry)
+				parse_detail(line, entry);
 			continue;
 		}
 		entry = add_mapping(maps, line, (size_t)length);

@@ -20,6 +20,10 @@ struct ht_maps_entry {
 	uint64_t resident;  /* In bytes; 0 unless it was read from smaps. */
 	size_t name;	    /* An offset into the names; see ht_maps_name(). */
 	uint8_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC. */
+	bool is_shared;
+	/* These are false unless it was read from smaps. */
+	bool has_private_pages; /* The process has written to it; they may be in swap. */
+	bool is_device;
 };
 
 /* Zero-initialize it. Each read replaces the contents and reuses the memory. */

@@ -32,6 +32,7 @@ void ht_named_frames_clear(struct ht_named_frames *frames)
 		free(frames->list.items[i].built_name);
 	frames->list.count = frames->aliases.count = 0;
 	frames->detail = HT_DETAIL_NONE;
+	frames->extent = 0;
 	frames->is_demangled = frames->lacks_file = false;
 }
 

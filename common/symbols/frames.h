@@ -29,6 +29,8 @@ struct ht_named_frames {
 	HT_ARRAY(struct ht_named_frame) list;
 	HT_ARRAY(const char *) aliases; /* Borrowed; see aliases.h. */
 	enum ht_frame_detail detail;
+	/* For a variable: how many bytes from the address on have this name, or have none. */
+	uint64_t extent;
 	bool is_demangled;
 	bool lacks_file; /* No file of the module's build was found. */
 };

@@ -26,6 +26,7 @@ struct ht_lookup {
 	struct ht_worker worker;
 	struct ht_rights rights;
 	bool has_rights;
+	bool seeks_variables;
 
 	/* Those before `next` are done. The reply's unread part answers the first of the rest. */
 	HT_ARRAY(struct expected_address) expected;
@@ -265,7 +266,8 @@ static void ask(struct ht_lookup *lookup)
 		}
 		lookup->questions[count] =
 			(struct ht_worker_question){ module->number,
-						     first[count].address - module->info.bias };
+						     first[count].address - module->info.bias,
+						     lookup->seeks_variables };
 	}
 	lookup->reply_read = 0;
 	if (!ht_worker_ask(&lookup->worker, lookup->questions, count, &lookup->reply)) {
@@ -322,6 +324,12 @@ void ht_lookup_expect(struct ht_lookup *lookup, uint64_t address)
 		forget_expected(lookup);
 	if (expected.module)
 		(void)ht_array_push(&lookup->expected, expected);
+}
+
+void ht_lookup_seek_variables(struct ht_lookup *lookup, bool seeks_variables)
+{
+	forget_expected(lookup);
+	lookup->seeks_variables = seeks_variables;
 }
 
 bool ht_lookup_is_expecting(const struct ht_lookup *lookup)

@@ -34,6 +34,9 @@ bool ht_lookup_is_expecting(const struct ht_lookup *lookup);
 const char *ht_lookup_frames(struct ht_lookup *lookup, uint64_t address,
 			     struct ht_named_frames *out);
 
+/* While this is set, addresses are in data, and are answered as by ht_object_variable(). */
+void ht_lookup_seek_variables(struct ht_lookup *lookup, bool seeks_variables);
+
 /* The next message about names that were lost, or NULL. It lasts until the next lookup. */
 const char *ht_lookup_next_warning(struct ht_lookup *lookup);
 

@@ -21,6 +21,8 @@ struct name_sources {
 	struct ht_units *units;
 	struct ht_symtab symbols;
 	struct ht_symtab embedded_symbols; /* MiniDebugInfo leaves out the exported ones. */
+	struct ht_symtab variables;
+	bool has_sought_variables;
 	struct ht_eh_frame eh_frame;
 	struct ht_allocation_slots allocation_slots;
 	struct ht_rust_files *rust_files;
@@ -60,6 +62,7 @@ static void close_sources(struct name_sources *sources)
 	ht_index_map_deinit(&sources->allocation_slots.functions);
 	ht_symtab_deinit(&sources->symbols);
 	ht_symtab_deinit(&sources->embedded_symbols);
+	ht_symtab_deinit(&sources->variables);
 	ht_elf_file_close(sources->embedded);
 	ht_elf_file_close(sources->debug_file);
 	ht_elf_file_close(sources->binary);
@@ -99,6 +102,11 @@ bool ht_object_is_reusable_for(const struct ht_object *object, const struct ht_m
 static bool read_symbols(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type)
 {
 	return file && ht_symtab_init(table, file, type);
+}
+
+static bool read_variables(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type)
+{
+	return file && ht_symtab_init_variables(table, file, type);
 }
 
 static void load(struct ht_object *object)
@@ -150,6 +158,14 @@ static bool find_unsized_symbol(const struct name_sources *sources, uint64_t add
 	       ret->start > previous_function;
 }
 
+static void name_by_offset(const struct ht_object *object, uint64_t offset,
+			   struct ht_named_frame *frame)
+{
+	char *name;
+	if (asprintf(&name, "%s+0x%" PRIx64, ht_base_name(object->info.path), offset) >= 0)
+		frame->function = frame->built_name = name;
+}
+
 /* Returns false if the function has only an offset for a name. */
 static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 			       struct ht_named_frame *frame)
@@ -161,9 +177,7 @@ static bool name_without_dwarf(const struct ht_object *object, uint64_t address,
 		ht_named_frame_set_symbol(frame, &symbol);
 		return true;
 	}
-	char *name;
-	if (asprintf(&name, "%s+0x%" PRIx64, ht_base_name(object->info.path), start) >= 0)
-		frame->function = frame->built_name = name;
+	name_by_offset(object, start, frame);
 	return false;
 }
 
@@ -178,7 +192,7 @@ static void infer_file(struct name_sources *sources, uint64_t address, const cha
 	frame->is_inferred = frame->file != NULL;
 }
 
-void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_named_frames *out)
+static void ensure_loaded(struct ht_object *object)
 {
 	struct name_sources *sources = &object->sources;
 	if (!object->load_count)
@@ -192,7 +206,35 @@ void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_name
 		if (object->info.build_id_size && object->load_count < MAX_LOADS)
 			load(object);
 	}
+}
 
+void ht_object_variable(struct ht_object *object, uint64_t address, struct ht_named_frames *out)
+{
+	struct name_sources *sources = &object->sources;
+	struct ht_symtab *table = &sources->variables;
+	ensure_loaded(object);
+	if (!sources->has_sought_variables && !object->search->offsets_only &&
+	    !read_variables(table, sources->debug_file, SHT_SYMTAB) &&
+	    !read_variables(table, sources->binary, SHT_SYMTAB))
+		read_variables(table, sources->binary, SHT_DYNSYM);
+	sources->has_sought_variables = true;
+
+	struct ht_named_frame frame = { 0 };
+	struct ht_symbol symbol;
+	bool is_named = ht_symtab_find(table, address, &symbol);
+	if (is_named)
+		ht_named_frame_set_symbol(&frame, &symbol);
+	else
+		name_by_offset(object, address, &frame);
+	out->detail = is_named ? HT_DETAIL_FUNCTION : HT_DETAIL_OFFSET;
+	out->extent = ht_symtab_boundary_after(table, address) - address;
+	ht_named_frames_push(out, frame);
+}
+
+void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_named_frames *out)
+{
+	struct name_sources *sources = &object->sources;
+	ensure_loaded(object);
 	out->lacks_file = !sources->binary && !sources->debug_file;
 	if (sources->units)
 		ht_dwarf_frames(sources->units, &sources->symbols, address, out);

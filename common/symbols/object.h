@@ -19,3 +19,5 @@ bool ht_object_is_reusable_for(const struct ht_object *object, const struct ht_m
 
 /* Fills the empty `out` with at least one frame, memory permitting. The address is link-time. */
 void ht_object_frames(struct ht_object *object, uint64_t address, struct ht_named_frames *out);
+/* The same for an address in its data: one frame, with the variable's name for a function. */
+void ht_object_variable(struct ht_object *object, uint64_t address, struct ht_named_frames *out);

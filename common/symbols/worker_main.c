@@ -154,7 +154,11 @@ static void answer(struct naming_server *server, struct ht_worker_question quest
 {
 	struct ht_named_frames *frames = &server->frames;
 	ht_named_frames_clear(frames);
-	ht_object_frames(server->loaded.items[question.module].object, question.address, frames);
+	struct ht_object *object = server->loaded.items[question.module].object;
+	if (question.is_variable)
+		ht_object_variable(object, question.address, frames);
+	else
+		ht_object_frames(object, question.address, frames);
 	ht_reply_begin_answer(&server->reply, frames);
 	for (size_t i = 0; i < frames->list.count; i++) {
 		struct ht_named_frame frame = frames->list.items[i];

@@ -5,6 +5,7 @@ struct answer_header {
 	uint32_t alias_count;
 	uint32_t detail;
 	uint32_t lacks_file;
+	uint64_t extent;
 };
 
 /* The frame's function and file follow, each ending with a NUL. An unknown one is empty. */
@@ -17,7 +18,7 @@ void ht_reply_begin_answer(struct ht_text *reply, const struct ht_named_frames *
 {
 	struct answer_header header = { (uint32_t)frames->list.count,
 					(uint32_t)frames->aliases.count, frames->detail,
-					frames->lacks_file };
+					frames->lacks_file, frames->extent };
 	ht_text_append(reply, (const char *)&header, sizeof(header));
 }
 
@@ -71,6 +72,7 @@ bool ht_reply_read_answer(const struct ht_text *reply, size_t *at, struct ht_nam
 		return false;
 	out->detail = header.detail;
 	out->lacks_file = header.lacks_file;
+	out->extent = header.extent;
 	out->is_demangled = true;
 	for (uint32_t i = 0; i < header.frame_count; i++)
 		if (!read_frame(reply, at, out))

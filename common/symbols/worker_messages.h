@@ -37,6 +37,7 @@ struct ht_worker_module {
 struct ht_worker_question {
 	uint64_t module;
 	uint64_t address; /* At link time. */
+	uint64_t is_variable;
 };
 
 enum ht_worker_end {

@@ -15,6 +15,7 @@
 #include "preload/launcher/base/summary.h"
 #include "preload/launcher/child.h"
 #include "preload/launcher/options.h"
+#include "preload/launcher/scan.h"
 
 enum {
 	EXIT_CANNOT_RUN = 126, /* As in the shell. */
@@ -232,6 +233,10 @@ int main(int argc, char **argv)
 							       options.quiet, &options.checks },
 				  &status));
 		return status;
+	}
+	if (options.action == HT_ACTION_SCAN) {
+		exit_on(ht_scan_process(options.pid, options.quiet));
+		return EXIT_SUCCESS;
 	}
 	if (options.action != HT_ACTION_TRACE)
 		exec_analyzer(&options);

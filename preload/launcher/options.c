@@ -12,6 +12,7 @@
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
 #include "preload/protocol/sample_size.h"
+#include "preload/protocol/scan_request.h"
 #include "preload/protocol/toggle_signal.h"
 
 /* An option's key is its letter, or one of these if it has none. */
@@ -21,6 +22,8 @@ enum {
 	KEY_DURATION,
 	KEY_PAUSED,
 	KEY_SIGNAL,
+	KEY_LEAKS,
+	KEY_SCAN,
 	KEY_FAIL_IF,
 	KEY_DIFF,
 	KEY_SUPPRESSIONS,
@@ -31,7 +34,7 @@ enum {
 static const struct launcher_option {
 	int key;
 	const char *name;
-	const char *argument;
+	const char *argument; /* In brackets if it is optional. */
 	/* NULL hides an option that exists only for compatibility with heaptrack. */
 	const char *help;
 } table[] = {
@@ -42,6 +45,8 @@ static const struct launcher_option {
 	{ KEY_DURATION, "duration", "TIME", "detach after TIME, as in 500ms, 30s, 5m or 1h" },
 	{ KEY_PAUSED, "paused", NULL, "start with recording paused" },
 	{ KEY_SIGNAL, "signal", "SIGNAL", "resume or pause whenever SIGNAL comes, as in USR2" },
+	{ KEY_LEAKS, "leaks", "[=no]", "scan for leaks at exit, however large the heap; or never" },
+	{ KEY_SCAN, "scan", "PID", "scan a traced process for leaks now" },
 	{ KEY_FAIL_IF, "fail-if", "CHECK", "exit 3 if, say, 'peak>100M' holds for the run" },
 	{ KEY_DIFF, "diff", "BASE", "check the change since this recording" },
 	{ KEY_SUPPRESSIONS, "suppressions", "FILE", "leave these leaks out of the checks" },
@@ -60,10 +65,18 @@ static const struct launcher_option {
 
 #define USAGE_ERROR(...) (ht_say(__VA_ARGS__), exit(HT_EXIT_USAGE))
 
+static int argument_need(const struct launcher_option *option)
+{
+	if (!option->argument)
+		return no_argument;
+	return *option->argument == '[' ? optional_argument : required_argument;
+}
+
 static void print_help(FILE *out)
 {
 	fputs("usage: heaptrace [OPTIONS] [--] PROGRAM [ARGUMENTS]\n"
 	      "       heaptrace [OPTIONS] -p PID [--duration TIME]\n"
+	      "       heaptrace --scan PID\n"
 	      "       heaptrace --analyze [FILE] [ANALYZER OPTIONS]\n"
 	      "       heaptrace --interpret FILE [ANALYZER OPTIONS]\n\n"
 	      "Runs PROGRAM and records its heap allocations, for heaptrace-analyze.\n\n",
@@ -75,7 +88,8 @@ static void print_help(FILE *out)
 		char letter[4] = "", form[32];
 		if (option->key <= UCHAR_MAX)
 			snprintf(letter, sizeof(letter), "-%c,", option->key);
-		snprintf(form, sizeof(form), "--%s %s", option->name,
+		snprintf(form, sizeof(form), "--%s%s%s", option->name,
+			 argument_need(option) == required_argument ? " " : "",
 			 option->argument ? option->argument : "");
 		fprintf(out, "  %3s %-19s %s\n", letter, form, option->help);
 	}
@@ -115,12 +129,20 @@ static void set_sample(const char *text)
 	set("HEAPTRACE_SAMPLE", bytes);
 }
 
-static pid_t parse_pid(const char *text)
+static void set_leaks(const char *text)
+{
+	enum ht_leaks_setting setting;
+	if (!ht_parse_leaks_setting(text, &setting))
+		USAGE_ERROR("--leaks can be yes, no or auto, and not '%s'", text);
+	set(HT_LEAKS_VARIABLE, text);
+}
+
+static pid_t parse_pid(const char *option, const char *text)
 {
 	char *end;
 	long pid = strtol(text, &end, 10);
 	if (!isdigit((unsigned char)*text) || *end || pid <= 0 || pid > INT_MAX)
-		USAGE_ERROR("--pid needs one process id, and not '%s'", text);
+		USAGE_ERROR("%s needs one process id, and not '%s'", option, text);
 	return (pid_t)pid;
 }
 
@@ -177,7 +199,14 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 		break;
 	case 'p':
 		options->action = HT_ACTION_ATTACH;
-		options->pid = parse_pid(optarg);
+		options->pid = parse_pid("--pid", optarg);
+		break;
+	case KEY_LEAKS:
+		set_leaks(optarg ? optarg : "1");
+		break;
+	case KEY_SCAN:
+		options->action = HT_ACTION_SCAN;
+		options->pid = parse_pid("--scan", optarg);
 		break;
 	case KEY_DURATION:
 		options->duration_ms = parse_duration(optarg);
@@ -193,6 +222,9 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 		break;
 	case KEY_FAIL_IF:
 		options->has_fail_if = true;
+		/* A heap that outgrows the default limit must not break the check. */
+		if (strstr(optarg, "unreachable") && !is_set(HT_LEAKS_VARIABLE))
+			set_leaks("1");
 		add_check(options, "fail-if");
 		break;
 	case KEY_DIFF:
@@ -241,7 +273,7 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 	struct option names[HT_COUNT(table) + 1] = { 0 };
 	char letters[2 * HT_COUNT(table) + 3] = "+:";
 	for (size_t i = 0, end = strlen(letters); i < HT_COUNT(table); i++) {
-		names[i] = (struct option){ table[i].name, table[i].argument != NULL, NULL,
+		names[i] = (struct option){ table[i].name, argument_need(&table[i]), NULL,
 					    table[i].key };
 		if (table[i].key > UCHAR_MAX)
 			continue;
@@ -252,7 +284,7 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 
 	/* What follows --analyze or --interpret is the analyzer's. */
 	struct ht_launcher_options options = { .action = HT_ACTION_TRACE };
-	unsigned starting_options = 0;
+	unsigned starting_options = 0, other_options = 0;
 	while (options.action != HT_ACTION_ANALYZE && options.action != HT_ACTION_INTERPRET) {
 		const char *word = argv[optind];
 		int key = getopt_long(argc, argv, letters, names, NULL);
@@ -260,11 +292,16 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 			break;
 		apply(&options, key, word);
 		starting_options += key == KEY_FOLLOW || key == KEY_PAUSED || key == KEY_SIGNAL;
+		other_options += key != KEY_SCAN && key != 'q';
 	}
 	options.operands = argv + optind;
 	options.quiet = is_set("HEAPTRACE_QUIET") && strcmp(getenv("HEAPTRACE_QUIET"), "0") != 0;
 
-	check_attach(&options, starting_options);
+	if (options.action == HT_ACTION_SCAN && (*options.operands || other_options))
+		USAGE_ERROR("--scan takes only a process id and -q; to scan a program at its exit, "
+			    "run heaptrace --leaks PROGRAM");
+	if (options.action != HT_ACTION_SCAN)
+		check_attach(&options, starting_options);
 	if (options.checks.count && !options.has_fail_if)
 		USAGE_ERROR("--diff and --suppressions are for checks; add --fail-if, or give them "
 			    "to heaptrace-analyze");

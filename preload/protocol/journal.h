@@ -35,10 +35,13 @@ struct ht_journal_entry {
 	uint8_t is_partial; /* Some blocks are left out by choice, as in a pause. */
 	uint8_t ended_by_exec;
 	uint8_t ended_by_exit;
+	uint8_t is_scanned; /* At exit. */
 	uint64_t allocations;
 	uint64_t temporary;
 	uint64_t peak_bytes;
-	uint64_t live_bytes; /* Leaked bytes, before suppressions. */
+	uint64_t live_bytes;	    /* Leaked bytes, before suppressions. */
+	uint64_t unreachable_bytes; /* Likewise. */
+	uint64_t unreachable_blocks;
 	uint64_t peak_rss_bytes;
 	uint64_t children;
 	uint64_t lost_events;

@@ -19,8 +19,9 @@
 
 #include "common/format/markers.h"
 #include "preload/protocol/entry_search.h"
+#include "preload/protocol/scan_request.h"
 
-#define HT_PROTOCOL_VERSION 1
+#define HT_PROTOCOL_VERSION 2
 
 /* Tells a program that exec starts which run it belongs to. The shim's run_marker.h has more. */
 #define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
@@ -66,7 +67,9 @@ enum ht_resize_outcome {
 	HT_BLOCK_STAYS,
 	HT_BLOCK_IS_GONE,
 	HT_BLOCK_WAS_TEMPORARY,
-	HT_BLOCK_WAS_MISSED /* No resize: a sample's address has been handed out again. */
+	/* The next two are no resizes. */
+	HT_BLOCK_WAS_MISSED,  /* A sample's address has been handed out again. */
+	HT_BLOCK_IS_RUNTIMES, /* It is the C or C++ runtime's, and only counts as released. */
 };
 
 enum {
@@ -219,8 +222,10 @@ struct ht_start {
 	uint32_t role;
 	int32_t pid;
 	bool attached;
+	bool is_forked; /* It has inherited a heap, and not begun with an exec. */
 	bool following;
 	bool verifying;
+	uint32_t leaks; /* An ht_leaks_setting. */
 	uint64_t sample_bytes;
 	uint64_t shim_start; /* Its frames are left out of stacks. */
 	uint64_t shim_end;
@@ -252,12 +257,6 @@ struct ht_module_change {
 	uint32_t segment_count; /* 0 at an unload, and for what a forked child has inherited. */
 	struct ht_module_segment segments[HT_MAX_SEGMENTS];
 	char name[PATH_MAX];
-};
-
-/* The shim raises `asked` and sleeps until `answered` has caught up. */
-struct ht_request {
-	_Atomic uint32_t asked;
-	_Atomic uint32_t answered;
 };
 
 /* See entry_search.h. The side whose turn it is fills in `step` and what goes with it. */
@@ -376,6 +375,7 @@ struct ht_control {
 	struct ht_entry_search search;
 	struct ht_redirection_checks redirection;
 	struct ht_pages_control pages;
+	struct ht_scan_control scan;
 
 	struct ht_start start;
 	/* The recording's name, for the shim to print; empty if nothing is to be printed. */
@@ -404,5 +404,6 @@ enum {
 	HT_FD_LIFELINE,
 	HT_FD_READY,
 	HT_FD_PROC,
-	HT_FD_COUNT
+	HT_FD_COUNT,
+	HT_WRITER_FIRST_FD = 3 /* The writer moves them here, in this order. */
 };

@@ -145,6 +145,7 @@ const struct ht_system_call ht_system_calls[] = {
 	ROW(prctl, OPTIONAL, 1, PR_GET_NAME),
 	ROW(prctl, OPTIONAL, 1, PR_SET_NAME),
 	ROW(prctl, OPTIONAL, 1, PR_GET_CHILD_SUBREAPER),
+	ROW(prctl, OPTIONAL, 1, PR_SET_PTRACER),
 
 	CALL(getgid, LAUNCHER | MAY_FAIL, 0),
 	CALL(getpgid, LAUNCHER | MAY_FAIL, 0),

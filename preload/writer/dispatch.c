@@ -130,6 +130,9 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 			ht_heap_cancel_resize(heap, &user->caller);
 		else if (event.word == HT_BLOCK_WAS_MISSED)
 			release_stale_sample(dispatcher, user);
+		else if (event.word == HT_BLOCK_IS_RUNTIMES)
+			release(heap, output, user,
+				ht_heap_finish_runtime_block(heap, &user->caller), false);
 		else
 			release(heap, output, user, ht_heap_finish_resize(heap, &user->caller),
 				event.word == HT_BLOCK_WAS_TEMPORARY);

@@ -12,6 +12,7 @@
 #include "preload/writer/finder/finder.h"
 #include "preload/writer/module_requests.h"
 #include "preload/writer/output/suppressions.h"
+#include "preload/writer/scan_requests.h"
 
 enum {
 	TICK_NS = 10 * HT_NS_PER_MS,
@@ -29,6 +30,7 @@ struct main_loop {
 	const struct ht_destination *destination;
 	struct ht_module_requests modules;
 	struct ht_finder finder;
+	struct ht_scan_server scans;
 
 	uint64_t next_tick_ns;
 	uint64_t next_flush_ns;
@@ -120,6 +122,7 @@ static void end_file(struct main_loop *loop)
 	ht_file_state_set(loop->destination->fd, HT_FILE_FINISHING);
 	tick(loop, ht_now_ns(), true);
 	ht_infos_finish(&heap->infos);
+	ht_scan_server_finish(&loop->scans);
 	ht_print_late_suppressions(output, control);
 	if (control->start.verifying)
 		write_verification(output, control);
@@ -129,7 +132,8 @@ static void end_file(struct main_loop *loop)
 	ht_output_submit(output, HT_FLUSH_FRAME);
 	ht_output_wait(output);
 	ht_journal_count_naming(ht_lookup_usage(ht_output_lookup(output)));
-	ht_journal_totals(control, ht_heap_current_totals(heap), output->peak_resident_pages);
+	ht_journal_totals(control, ht_heap_current_totals(heap), output->peak_resident_pages,
+			  &loop->scans.at_exit);
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
 		ht_file_state_wait(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);
@@ -193,6 +197,7 @@ static bool run_pass(struct main_loop *loop)
 
 	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
 	ht_finder_serve(&loop->finder, control, &loop->modules.files);
+	ht_scan_server_serve(&loop->scans);
 	if (finish_asked != control->finish.answered) {
 		ht_memory_finish(&stages->memory);
 		end_file(loop);
@@ -214,6 +219,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		.process = process,
 		.destination = destination,
 		.modules.files.process = process,
+		.scans = ht_scan_server_start(stages, control, process),
 		.next_tick_ns = start_ns + TICK_NS,
 		.next_flush_ns = start_ns + TICK_NS,
 	};

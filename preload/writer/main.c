@@ -17,7 +17,6 @@
 #include "preload/writer/output/header.h"
 
 enum {
-	FIRST_OWN_FD = 3,
 	EXIT_USAGE = 2
 };
 
@@ -35,7 +34,7 @@ static void report_start(int ready_fd, int errnum)
  */
 static bool keep_only(int fds[static HT_FD_COUNT])
 {
-	const int end = FIRST_OWN_FD + HT_FD_COUNT;
+	const int end = HT_WRITER_FIRST_FD + HT_FD_COUNT;
 	int copies[HT_FD_COUNT];
 	for (int i = 0; i < HT_FD_COUNT; i++) {
 		copies[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD, end);
@@ -44,11 +43,11 @@ static bool keep_only(int fds[static HT_FD_COUNT])
 	}
 	for (int fd = 0; fd < end; fd++)
 		close(fd);
-	for (int fd = 0; fd < FIRST_OWN_FD; fd++)
+	for (int fd = 0; fd < HT_WRITER_FIRST_FD; fd++)
 		if (open("/dev/null", O_RDWR) < 0)
 			open("/", O_RDONLY);
 	for (int i = 0; i < HT_FD_COUNT; i++)
-		fds[i] = dup2(copies[i], FIRST_OWN_FD + i);
+		fds[i] = dup2(copies[i], HT_WRITER_FIRST_FD + i);
 
 	if (close_range(end, ~0u, 0) != 0)
 		for (long fd = end; fd < sysconf(_SC_OPEN_MAX); fd++)

@@ -23,7 +23,15 @@ static bool is_code(const struct ht_symtab *table, const GElf_Sym *symbol)
 	return name && name[0] != '.' && name[0] != '$';
 }
 
-bool ht_symtab_init(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type)
+static bool is_variable(const struct ht_symtab *table, const GElf_Sym *symbol)
+{
+	(void)table;
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_name &&
+	       GELF_ST_TYPE(symbol->st_info) == STT_OBJECT;
+}
+
+static bool read_table(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type,
+		       bool (*is_wanted)(const struct ht_symtab *, const GElf_Sym *))
 {
 	*table = (struct ht_symtab){ .elf = file->elf, .lists_local_symbols = type == SHT_SYMTAB };
 	GElf_Shdr header;
@@ -38,12 +46,23 @@ bool ht_symtab_init(struct ht_symtab *table, const struct ht_elf_file *file, uin
 	GElf_Sym symbol;
 	for (int i = 0; table->symbols && gelf_getsym(table->symbols, i, &symbol); i++) {
 		uint64_t end = symbol.st_value + (symbol.st_size ? symbol.st_size : 1);
-		if (is_code(table, &symbol) &&
+		if (is_wanted(table, &symbol) &&
 		    !ht_intervals_add(&table->ranges, symbol.st_value, end, (uint32_t)i))
 			break;
 	}
 	ht_intervals_sort(&table->ranges);
 	return table->ranges.list.count > 0;
+}
+
+bool ht_symtab_init(struct ht_symtab *table, const struct ht_elf_file *file, uint32_t type)
+{
+	return read_table(table, file, type, is_code);
+}
+
+bool ht_symtab_init_variables(struct ht_symtab *table, const struct ht_elf_file *file,
+			      uint32_t type)
+{
+	return read_table(table, file, type, is_variable);
 }
 
 void ht_symtab_deinit(struct ht_symtab *table)
@@ -124,6 +143,17 @@ bool ht_symtab_find(const struct ht_symtab *table, uint64_t address, struct ht_s
 		}
 	}
 	return found;
+}
+
+uint64_t ht_symtab_boundary_after(const struct ht_symtab *table, uint64_t address)
+{
+	const struct ht_interval *covering = ht_intervals_find(&table->ranges, address);
+	if (covering)
+		return covering->end;
+	const struct ht_interval *ranges = table->ranges.list.items;
+	size_t count = table->ranges.list.count;
+	size_t next = ht_partition_point(count, i, ranges[i].start <= address);
+	return next < count ? ranges[next].start : UINT64_MAX;
 }
 
 bool ht_symtab_find_label(const struct ht_symtab *table, uint64_t address, struct ht_symbol *ret)

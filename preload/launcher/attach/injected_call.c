@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "preload/launcher/attach/syscalls.h"
+#include "common/proc/ptrace_stops.h"
 
 enum {
 	RED_ZONE = 128,
@@ -60,16 +60,10 @@ static bool wait_for_stop(struct ht_tracee *tracee, int *status)
 	return !tracee->is_lost;
 }
 
-/* Whether PTRACE_INTERRUPT or job control stopped it, and not a signal or a system call. */
-static bool is_event_stop(int status)
-{
-	return status >> 16 == PTRACE_EVENT_STOP;
-}
-
 /* The signal that the thread was about to take, or 0. It is lost unless we pass it back. */
 static long signal_to_deliver(int status)
 {
-	return is_event_stop(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
+	return ht_is_event_stop(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
 }
 
 int ht_tracee_stop(struct ht_tracee *tracee, const struct ht_address_space *space, pid_t tid)
@@ -84,19 +78,10 @@ int ht_tracee_stop(struct ht_tracee *tracee, const struct ht_address_space *spac
 	if (!wait_for_stop(tracee, &status))
 		return EAGAIN;
 	bool has_registers = ptrace(PTRACE_GETREGS, tid, 0, registers) == 0;
-
-	/*
-	 * Our stop makes some system calls fail with EINTR. With ERESTARTNOHAND in its place, the
-	 * kernel restarts the call unless a signal handler runs, which is what would have happened
-	 * without us.
-	 */
-	if (has_registers && (long)registers->rax == -EINTR &&
-	    ht_syscall_needs_restarting((long)registers->orig_rax)) {
-		registers->rax = (unsigned long)-HT_ERESTARTNOHAND;
-		ptrace(PTRACE_SETREGS, tid, 0, registers);
-	}
+	if (has_registers)
+		ht_tracee_keep_call(tid, registers);
 	/* SIGTRAP marks our own interrupt. After any other stop we let the thread go on. */
-	if (has_registers && is_event_stop(status) && WSTOPSIG(status) == SIGTRAP)
+	if (has_registers && ht_is_event_stop(status) && WSTOPSIG(status) == SIGTRAP)
 		return 0;
 	if (ptrace(PTRACE_DETACH, tid, 0, signal_to_deliver(status)) != 0)
 		/* It was killed, and its parent hears of that only after we have waited. */
@@ -266,7 +251,7 @@ static bool stop_instead_of_returning(struct ht_tracee *tracee, struct user_regs
 	do {
 		ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
 		ptrace(PTRACE_CONT, tracee->tid, 0, signal_to_deliver(status));
-	} while (wait_for_stop(tracee, &status) && !is_event_stop(status));
+	} while (wait_for_stop(tracee, &status) && !ht_is_event_stop(status));
 	return !tracee->is_lost;
 }
 

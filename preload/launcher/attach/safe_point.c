@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "preload/launcher/attach/syscalls.h"
+#include "common/proc/ptrace_stops.h"
 
 enum {
 	MAX_FRAMES = 4096,

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/base/index_map.h"
+#include "common/proc/ptrace_stops.h"
 #include "preload/launcher/attach/safe_point.h"
-#include "preload/launcher/attach/syscalls.h"
 #include "preload/launcher/base/clock.h"
 
 enum {
@@ -28,20 +28,6 @@ struct thread_search {
 	struct ht_index_map skip_until_ms; /* By thread id; counted from start_ms. */
 };
 
-/* /proc gives the number and the arguments of the system call that a thread is blocked in. */
-static bool is_in_long_transfer(const struct ht_target *target, pid_t tid)
-{
-	char text[256], *at;
-	if (!ht_proc_read_value(target->directory, ht_thread_file(tid, "syscall").path, text,
-				sizeof(text)))
-		return false;
-	long number = strtol(text, &at, 10);
-	unsigned long arguments[4];
-	for (size_t i = 0; i < HT_COUNT(arguments); i++)
-		arguments[i] = strtoul(at, &at, 16);
-	return ht_syscall_may_transfer_part(number, arguments);
-}
-
 static struct ht_error *try_thread(struct thread_search *search,
 				   struct ht_safe_point_checker *checker, pid_t tid)
 {
@@ -52,7 +38,9 @@ static struct ht_error *try_thread(struct thread_search *search,
 	if (state == 'T')
 		search->failure = "it is stopped; continue it with kill -CONT";
 	if (!strchr("RS", state) ||
-	    (elapsed_ms < AVOID_TRANSFERS_MS && is_in_long_transfer(search->target, tid)))
+	    (elapsed_ms < AVOID_TRANSFERS_MS &&
+	     ht_thread_is_in_long_transfer(search->target->directory,
+					   ht_thread_file(tid, "syscall").path)))
 		return NULL;
 	/*
 	 * A sleeping thread need not be disturbed while the loader is busy. A running one may be

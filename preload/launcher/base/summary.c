@@ -133,6 +133,11 @@ static void print_totals(const struct ht_journal_entry *totals, bool is_attached
 	       ht_format_bytes(totals->peak_bytes).text, ht_format_bytes(totals->live_bytes).text,
 	       totals->is_partial && !is_attached ? "; pauses and excluded allocators are left out"
 						  : "");
+	if (totals->is_scanned && totals->unreachable_blocks)
+		ht_say("of that, %s in %s block%s is unreachable, before suppressions",
+		       ht_format_bytes(totals->unreachable_bytes).text,
+		       ht_format_count(totals->unreachable_blocks).text,
+		       totals->unreachable_blocks == 1 ? "" : "s");
 }
 
 /* By the resident set, since much of a large process may lie outside its heap. */

@@ -39,6 +39,8 @@ static size_t initial_module_count;
 enum ht_allocator_verdict ht_name_intercepted(const struct ht_allocator_candidate *candidate)
 {
 	const char *version = candidate->jemalloc.version;
+	if (candidate->family != HT_FAMILY_OTHER)
+		ht_control->scan.hints.has_known_allocator = true;
 	ht_name_allocator(ht_allocator_family_name(candidate->family), *version ? " " : "", version,
 			  " in ", ht_image_name(&candidate->image));
 	return HT_ALLOCATOR_INTERCEPTED;
@@ -60,6 +62,8 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *mo
 	if (ht_settings.libc_only || ht_image_is_shim(image) || ht_image_is_c_library(image))
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_unknown_entries_check(image);
+	if (ht_image_imports(image, "malloc_usable_size"))
+		ht_control->scan.hints.uses_slack = true;
 	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
 	for (unsigned family = HT_FAMILY_NONE + 1; family < HT_FAMILY_OTHER; family++) {
 		struct ht_allocator_candidate candidate = *module;

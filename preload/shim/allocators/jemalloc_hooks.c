@@ -11,6 +11,7 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/record/record.h"
+#include "preload/shim/transport/channel.h"
 
 enum {
 	MAX_INSTANCES = 32
@@ -153,6 +154,7 @@ static bool install_hooks(const struct ht_image *image, const struct ht_jemalloc
 		.calibration = ht_jemalloc_uncalibrated(jemalloc->has_pvalloc),
 	};
 	ht_mute_hooks_below_malloc();
+	ht_control->scan.hints.reports_moves_early = true;
 
 	struct {
 		__typeof__(on_alloc) *alloc;

@@ -130,8 +130,20 @@ void ht_own_memory_forget_shared(void)
 	forget_kind(OWN_SHARED);
 }
 
+static struct ht_address_span of_allocator[HT_MAX_EARLY_HEAPS];
+
+void ht_own_memory_list_allocators(struct ht_address_span spans[static HT_MAX_EARLY_HEAPS])
+{
+	memcpy(spans, of_allocator, sizeof(of_allocator));
+}
+
 void ht_own_memory_forget_added(void)
 {
+	for (size_t i = 0, count = 0; i < listed_end && count < HT_MAX_EARLY_HEAPS; i++)
+		if (listed[i].size && listed[i].kind == OWN_MAY_SERVE_PROGRAM)
+			of_allocator[count++] =
+				(struct ht_address_span){ listed[i].start,
+							  listed[i].start + listed[i].size };
 	forget_kind(OWN_MAY_SERVE_PROGRAM);
 }
 

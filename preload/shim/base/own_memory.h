@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "preload/protocol/scan_request.h"
 #include "preload/shim/base/system.h"
 
 /* Set once the program may have called mlockall(MCL_FUTURE). Our new mappings then stay unlocked.
@@ -31,6 +32,8 @@ void ht_own_memory_listen(ht_own_memory_listener *listener);
 void ht_own_memory_add(uintptr_t start, size_t size);
 /* Forgets those, once they have turned out to be the program's allocator's. */
 void ht_own_memory_forget_added(void);
+/* Gives the first few that were forgotten for that reason. */
+void ht_own_memory_list_allocators(struct ht_address_span spans[static HT_MAX_EARLY_HEAPS]);
 /* Lists more of the memory that is shared with the writer, and forgets all of that. */
 void ht_own_memory_add_shared(uintptr_t start, size_t size);
 void ht_own_memory_forget_shared(void);

@@ -37,6 +37,7 @@
 	X(madvise)                 \
 	X(mlockall)                \
 	X(brk)                     \
+	X(sbrk)                    \
 	X(pthread_create)          \
 	X(pthread_setname_np)      \
 	X(thrd_create)             \

@@ -133,6 +133,9 @@ const char *ht_settings_read(char *const *environment)
 		return "HEAPTRACE_ALLOCATORS must be all or libc";
 	if (!parse_sample(ht_find_variable(environment, "HEAPTRACE_SAMPLE")))
 		return "HEAPTRACE_SAMPLE must be a number of bytes, such as 4096, 512K or 2M";
+	const char *leaks = ht_find_variable(environment, HT_LEAKS_VARIABLE);
+	if (!ht_parse_leaks_setting(leaks ? leaks : "auto", &ht_settings.leaks))
+		return HT_LEAKS_VARIABLE " must be " HT_LEAKS_FORMS;
 	const char *error = parse_pausing(ht_find_variable(environment, "HEAPTRACE_START"),
 					  ht_find_variable(environment, "HEAPTRACE_SIGNAL"));
 	return error ? error : copy_writer_environment(environment);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "preload/protocol/scan_request.h"
 #include "preload/shim/base/system.h"
 
 enum ht_unwind_mode {
@@ -21,6 +22,7 @@ struct ht_settings {
 	bool starts_paused;
 	int toggle_signal; /* 0 for none. */
 	enum ht_unwind_mode unwind;
+	enum ht_leaks_setting leaks;
 	uint64_t sample_bytes;
 	char **writer_environment;
 };

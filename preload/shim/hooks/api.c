@@ -4,6 +4,7 @@
 #include "include/heaptrace.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
+#include "preload/shim/leaks/scanning.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/record/notes.h"
 #include "preload/shim/record/pausing.h"
@@ -68,24 +69,37 @@ void ht_api_reset(void)
 	ht_set_paused(false);
 }
 
+static long scan(void)
+{
+	long bytes = ht_request_scan(false, 1);
+	__asm__ volatile(""); /* A tail call would give up the frame that is to be skipped. */
+	return bytes;
+}
+
 /*
- * A module that uses heaptrace.h calls us through a pointer of its own, which starts as null. Each
- * source file that includes the header leaves an ELF note, holding the distance to that pointer.
+ * A module that uses heaptrace.h calls us through pointers of its own, which start as null. Each
+ * source file that includes the header leaves ELF notes, holding the distances to those pointers.
  */
+static void set_pointer(const struct ht_image *image, uint32_t note_type, const void *value)
+{
+	struct ht_elf_note_cursor cursor = { 0 };
+	const int32_t *distance;
+	for (size_t size; (distance = ht_next_elf_note(&image->info, &cursor, HEAPTRACE_NOTE_NAME_,
+						       note_type, &size));) {
+		if (size != sizeof(*distance))
+			continue;
+		const void **pointer = (void *)((intptr_t)distance + *distance);
+		if (ht_image_holds(image, pointer, sizeof(*pointer), PF_W))
+			__atomic_store_n(pointer, value, __ATOMIC_RELEASE);
+	}
+}
+
 void ht_api_connect(const struct ht_image *image)
 {
 	static const struct heaptrace_tracer_ tracer = {
 		heaptrack_malloc, heaptrack_realloc, heaptrack_free,
 		pause_recording,  resume_recording,  ht_record_mark,
 	};
-	struct ht_elf_note_cursor cursor = { 0 };
-	const int32_t *distance;
-	for (size_t size; (distance = ht_next_elf_note(&image->info, &cursor, HEAPTRACE_NOTE_NAME_,
-						       HEAPTRACE_NOTE_TYPE_, &size));) {
-		if (size != sizeof(*distance))
-			continue;
-		const struct heaptrace_tracer_ **pointer = (void *)((intptr_t)distance + *distance);
-		if (ht_image_holds(image, pointer, sizeof(*pointer), PF_W))
-			__atomic_store_n(pointer, &tracer, __ATOMIC_RELEASE);
-	}
+	set_pointer(image, HEAPTRACE_NOTE_TYPE_, &tracer);
+	set_pointer(image, HEAPTRACE_SCANNER_NOTE_TYPE_, (const void *)scan);
 }

@@ -23,6 +23,8 @@ static __attribute__((noinline)) void begin_thread(uint32_t id, bool has_supplie
 static void *run_thread(void *argument)
 {
 	struct thread_start start = *(struct thread_start *)argument;
+	/* The private heap is a root for the scan for leaks. */
+	((volatile struct thread_start *)argument)->argument = NULL;
 	ht_private_free(argument);
 	begin_thread(start.id, start.has_supplied_stack);
 	/* A tail call, so that no frame of ours stays on the stack. */

@@ -106,7 +106,7 @@ static void release_blocks(const void *shared)
 {
 	const struct runtime_blocks *blocks = shared;
 	for (size_t i = 0; i < MIN(blocks->count, MAX_BLOCKS); i++)
-		ht_on_doubtful_release(blocks->items[i]);
+		ht_on_runtime_release(blocks->items[i]);
 }
 
 void ht_release_runtime_blocks(void)

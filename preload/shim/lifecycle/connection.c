@@ -49,6 +49,7 @@ static void describe_program(struct ht_program_arguments program)
 	ht_suppressions_find(&description);
 	description.following = ht_settings.follow;
 	description.verifying = ht_settings.unwind == HT_UNWIND_VERIFY;
+	description.leaks = ht_settings.leaks;
 	description.sample_bytes = ht_settings.sample_bytes;
 	description.shim_start = (uintptr_t)__ehdr_start;
 	description.shim_end = (uintptr_t)_etext;
@@ -135,6 +136,7 @@ const char *ht_connection_open(const struct ht_session_start *start)
 	if (error)
 		return error;
 	description.role = start->role;
+	description.is_forked = start->causes == HT_AT_FORK;
 	description.pid = ht_session.pid = (int32_t)ht_syscall(SYS_getpid);
 	int fds[HT_FD_COUNT] = { -1, -1, -1, -1 };
 	error = ht_channel_create(fds);

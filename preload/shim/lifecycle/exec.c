@@ -4,6 +4,7 @@
  * hook.
  */
 #include "preload/shim/lifecycle/exec.h"
+#include "preload/shim/leaks/scanning.h"
 
 #include <alloca.h>
 #include <stdarg.h>
@@ -77,6 +78,7 @@ static __attribute__((noinline)) int call_under_filter(const struct exec_request
 static int run_exec(struct exec_request exec, char *const environment[])
 {
 	ht_expect_ending(HT_ENDING_KILLED, HT_ENDING_EXEC);
+	ht_scanning_wait_before_exec();
 	int result = ht_filters_exist() ? call_under_filter(&exec, environment)
 					: call_real(&exec, environment);
 	ht_expect_ending(HT_ENDING_EXEC, HT_ENDING_KILLED);

@@ -4,14 +4,20 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/signals.h"
 #include "preload/shim/leaks/runtime_blocks.h"
+#include "preload/shim/leaks/scanning.h"
 #include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/transport/channel.h"
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 int __cxa_at_quick_exit(void (*function)(void *), void *library);
 
+enum {
+	/* Our handler, glibc's loop over the handlers, and exit or quick_exit. */
+	FRAMES_OF_EXIT = 3
+};
+
 /* Waits until the file is whole. Recording goes on afterwards, for whatever else the exit runs. */
-static void finish(void *is_orderly)
+static HT_INLINE void finish(bool is_orderly, unsigned frames)
 {
 	if (!ht_is_traced_process())
 		return;
@@ -25,6 +31,7 @@ static void finish(void *is_orderly)
 	ht_control->ending = HT_ENDING_EXIT;
 	ht_suppressions_finish(is_orderly);
 	ht_release_runtime_blocks();
+	ht_request_scan(true, frames);
 	if (!ht_ask_writer(&ht_control->finish))
 		ht_check_writer();
 
@@ -36,16 +43,21 @@ static void finish(void *is_orderly)
 	ht_restore_signals(signals);
 }
 
+static void on_exit_handler(void *is_orderly)
+{
+	finish(is_orderly, FRAMES_OF_EXIT);
+}
+
 void ht_exit_register(void)
 {
 	/* With no library named, these outlast our own destructors and everyone else's. */
-	__cxa_atexit(finish, (void *)true, NULL);
-	__cxa_at_quick_exit(finish, NULL);
+	__cxa_atexit(on_exit_handler, (void *)true, NULL);
+	__cxa_at_quick_exit(on_exit_handler, NULL);
 }
 
 HT_EXPORT void _exit(int status)
 {
-	finish(NULL);
+	finish(false, 1);
 	ht_real._exit(status);
 	__builtin_unreachable();
 }

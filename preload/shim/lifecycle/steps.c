@@ -7,6 +7,7 @@
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/direct_calls.h"
 #include "preload/shim/hooks/injection.h"
+#include "preload/shim/leaks/scanning.h"
 #include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/lifecycle/children.h"
 #include "preload/shim/lifecycle/connection.h"
@@ -158,6 +159,7 @@ static const struct lifecycle_step steps[] = {
 	{ LOAD | ATTACH | FORK, .start = ht_allocators_start, .stop = stop_allocators },
 	{ CONSTRUCTOR, .start = ht_catch_direct_calls },
 	{ CONSTRUCTOR | ATTACH | FORK, .start = ht_suppressions_start },
+	{ CONSTRUCTOR, .start = ht_scanning_start },
 
 	/* From here on it is RUNNING, and every thread records. */
 	{ LOAD | ATTACH | FORK, .start = begin_recording, .stop = end_recording },

@@ -9,6 +9,7 @@
 #include "preload/shim/base/state.h"
 #include "preload/shim/base/versions.h"
 #include "preload/shim/mappings/calls.h"
+#include "preload/shim/mappings/notes.h"
 #include "preload/shim/mappings/own_queue.h"
 #include "preload/shim/transport/channel.h"
 
@@ -28,6 +29,7 @@ HT_EXPORT __typeof__(mremap) ht_hook_mremap;
 HT_EXPORT __typeof__(mprotect) ht_hook_mprotect;
 HT_EXPORT __typeof__(madvise) ht_hook_madvise;
 HT_EXPORT __typeof__(brk) ht_hook_brk;
+HT_EXPORT __typeof__(sbrk) ht_hook_sbrk;
 HT_EXPORT_FOR_CALLS(ht_hook_mmap, mmap64);
 #ifdef __LP64__
 HT_EXPORT_FOR_CALLS(ht_hook_mmap, mmap);
@@ -37,6 +39,9 @@ HT_EXPORT_FOR_CALLS(ht_hook_mremap, mremap);
 HT_EXPORT_FOR_CALLS(ht_hook_mprotect, mprotect);
 HT_EXPORT_FOR_CALLS(ht_hook_madvise, madvise);
 HT_EXPORT_FOR_CALLS(ht_hook_brk, brk);
+HT_EXPORT_FOR_CALLS(ht_hook_sbrk, sbrk);
+
+extern void *__curbrk;
 
 void ht_pages_start(bool may_patch)
 {
@@ -118,7 +123,30 @@ int ht_hook_madvise(void *address, size_t size, int advice)
 	return FORWARD(madvise, address, size, advice);
 }
 
+/* glibc's malloc shares the break, but does not come this way. What we see may hold roots. */
+static void note_own_break(uintptr_t start, uintptr_t end)
+{
+	if (start >= end || !ht_pages_are_recorded())
+		return;
+	struct ht_scan_hints *hints = &ht_control->scan.hints;
+	if (!hints->own_break_end || start < hints->own_break_start)
+		hints->own_break_start = start;
+	if (end > hints->own_break_end)
+		hints->own_break_end = end;
+}
+
 int ht_hook_brk(void *end)
 {
+	note_own_break((uintptr_t)__curbrk, (uintptr_t)end);
 	return FORWARD(brk, end);
+}
+
+void *ht_hook_sbrk(intptr_t increment)
+{
+	if (!ht_real.sbrk)
+		ht_ensure_initialized();
+	void *start = ht_real.sbrk(increment);
+	if (start != (void *)-1)
+		note_own_break((uintptr_t)start, (uintptr_t)start + (uintptr_t)increment);
+	return start;
 }

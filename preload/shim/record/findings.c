@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "preload/shim/base/message.h"
-#include "preload/shim/base/state.h"
+#include "preload/shim/base/session.h"
 #include "preload/shim/record/notes.h"
+#include "preload/shim/transport/channel.h"
 
 enum {
 	MAX_FINDINGS = 32
@@ -34,6 +35,8 @@ static bool keep(const struct allocator_finding *finding)
 void ht_add_finding(enum ht_note_kind kind, const char *const *parts)
 {
 	struct allocator_finding finding = { .kind = kind };
+	if (kind == HT_NOTE_WARNING && ht_is_traced())
+		ht_control->scan.hints.has_untraced_allocator = true;
 	ht_join_parts(finding.text, sizeof(finding.text), parts);
 	ht_lock(&ht_process.findings_lock);
 	bool is_new = keep(&finding);

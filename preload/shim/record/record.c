@@ -184,11 +184,18 @@ struct ht_resize ht_before_resize(const void *block)
 	return resize;
 }
 
+/* A resize must not wait half done, since the scan for leaks could not find its contents. */
+static HT_COLD bool is_held_for_exit(void)
+{
+	return ht_session.finishing && !ht_session.is_attached &&
+	       ht_session_alloc_mode() == HT_MODE_ALL;
+}
+
 void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, ht_caller caller)
 {
 	bool is_gone = resized || !size;
 	if (resize.state == HT_RESIZE_ANNOUNCED && resized &&
-	    ht_mode(&ht_process.alloc_mode) == HT_MODE_ALL) {
+	    (ht_likely(ht_mode(&ht_process.alloc_mode) == HT_MODE_ALL) || is_held_for_exit())) {
 		ht_record_alloc(HT_EVENT_RESIZED, (uintptr_t)resized, size, caller);
 		return;
 	}
@@ -204,8 +211,9 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 	ht_on_alloc(resized, size, caller);
 }
 
-/* The writer does not check the block of a resize, and one to size 0 is a release. */
-void ht_on_doubtful_release(const void *block)
+/* The writer does not check the block of a resize. */
+void ht_on_runtime_release(const void *block)
 {
-	ht_after_resize(ht_before_resize(block), NULL, 0, HT_CALLER());
+	if (ht_before_resize(block).state != HT_RESIZE_UNTRACKED && ht_is_traced())
+		ht_record_word(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_IS_RUNTIMES);
 }

@@ -71,5 +71,8 @@ struct ht_resize {
 struct ht_resize ht_before_resize(const void *block);
 void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, ht_caller caller);
 
-/* For a block that may be older than the recording, so that an unknown one proves nothing. */
-void ht_on_doubtful_release(const void *block);
+/*
+ * For a block that the C or C++ runtime would free for a leak checker. It is still in use, and may
+ * be older than the recording.
+ */
+void ht_on_runtime_release(const void *block);

@@ -208,8 +208,10 @@ bool ht_await_answer(struct ht_request *request)
 {
 	/* A signal handler may fork, and leave the child with no writer or another one. */
 	uint32_t ticket = request->asked, session = ht_session.number;
-	for (struct ht_writer_wait wait = { .is_for_whole_file = request == &ht_control->finish };
-	     ;) {
+	bool is_at_exit =
+		request == &ht_control->finish ||
+		(request == &ht_control->scan.from_shim.request && ht_self.exiting_process);
+	for (struct ht_writer_wait wait = { .is_for_whole_file = is_at_exit };;) {
 		uint32_t answered = atomic_load(&request->answered);
 		if ((int32_t)(answered - ticket) >= 0)
 			return true;

@@ -85,7 +85,7 @@ static uint64_t microseconds(struct timeval time)
 }
 
 void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals,
-		       uint64_t peak_resident_pages)
+		       uint64_t peak_resident_pages, const struct ht_scan_result *scan)
 {
 	if (journal_fd < 0)
 		return;
@@ -100,6 +100,9 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 	entry.temporary = totals.temporary;
 	entry.peak_bytes = totals.peak_bytes;
 	entry.live_bytes = totals.live_bytes;
+	entry.is_scanned = scan->is_valid;
+	entry.unreachable_bytes = scan->unreachable_bytes;
+	entry.unreachable_blocks = scan->unreachable_blocks;
 	entry.peak_rss_bytes = peak_resident_pages * (uint64_t)sysconf(_SC_PAGESIZE);
 	entry.children = control->children;
 	entry.lost_events = control->lost_events;

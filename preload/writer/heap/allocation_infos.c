@@ -77,6 +77,7 @@ uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info)
 	if (!infos->numbered)
 		info = add_info(infos, node, infos->all.items[info].size_code);
 	infos->all.items[info].number = infos->numbered++;
+	ht_table_push(&infos->traces, node);
 
 	if (infos->sample_bytes)
 		ht_print_sampled_info(infos->stacks.output, ht_infos_weight(infos, size), node,

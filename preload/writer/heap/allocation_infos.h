@@ -56,6 +56,7 @@ struct ht_info_table {
 	struct ht_info_cache_entry *cache;
 	HT_ARRAY(struct ht_info_entry) all; /* By index. */
 	uint32_t numbered;		    /* How many `a` records there are. */
+	HT_ARRAY(uint32_t) traces;	    /* Of each `a` record. */
 	uint64_t sample_bytes;		    /* The mean distance between samples, or 0. */
 	struct ht_stack_tree stacks;
 	struct ht_index_map later_infos; /* By node and size code: all but each node's first. */
@@ -90,6 +91,12 @@ static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t 
 	uint32_t code = infos->all.items[info].size_code;
 	return ht_likely(code < HT_LARGE_SIZE) ? code
 					       : infos->large_sizes.items[code & ~HT_PRIVATE_SIZE];
+}
+
+/* The stack of a block that has been accounted. */
+static inline uint32_t ht_info_trace(const struct ht_info_table *infos, uint32_t info)
+{
+	return infos->traces.items[infos->all.items[info].number];
 }
 
 /* Call once for each release, before its record is printed. Returns the block's size. */

@@ -123,3 +123,15 @@ struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_
 {
 	return pop_resize(heap, caller).block;
 }
+
+struct ht_live_block ht_heap_finish_runtime_block(struct ht_heap *heap,
+						  struct ht_heap_caller *caller)
+{
+	struct ht_pending_resize resize = pop_resize(heap, caller);
+	if (!resize.block.info)
+		return resize.block;
+	uint64_t end = resize.address + ht_info_size(&heap->infos, resize.block.info);
+	ht_check_memory(ht_array_push(&heap->runtime_blocks,
+				      (struct ht_address_span){ resize.address, end }));
+	return resize.block;
+}

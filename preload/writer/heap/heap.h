@@ -38,6 +38,8 @@ struct ht_heap {
 	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
 	/* Oldest first. A signal handler can nest them, and make its thread change rings. */
 	HT_ARRAY(struct ht_pending_resize) resizes;
+	/* Those of the runtime, which count as released at exit but may still point to others. */
+	HT_ARRAY(struct ht_address_span) runtime_blocks;
 	struct ht_info_table infos;
 	struct ht_live_blocks live;
 };
@@ -59,6 +61,10 @@ void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, u
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
 /* The last resize has done away with its block, which is returned for ht_heap_release(). */
 struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
+
+/* The same for a block of the runtime, which is remembered. */
+struct ht_live_block ht_heap_finish_runtime_block(struct ht_heap *heap,
+						  struct ht_heap_caller *caller);
 
 /* The slow paths of the inline functions below. */
 struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address);

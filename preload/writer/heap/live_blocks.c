@@ -73,6 +73,15 @@ struct ht_live_block ht_live_blocks_take_covered(struct ht_live_blocks *live, ui
 	return ht_old_blocks_take(&live->covered, address);
 }
 
+void ht_live_blocks_visit(const struct ht_live_blocks *live, ht_block_visitor *visit, void *context)
+{
+	ht_old_blocks_visit(&live->covered, visit, context);
+	ht_old_blocks_visit(&live->old, visit, context);
+	for (size_t i = 0; i <= live->recent_mask; i++)
+		if (live->recent[i].info)
+			visit(context, live->recent[i].address, live->recent[i].info);
+}
+
 static void retire_all(struct ht_live_blocks *live)
 {
 	for (size_t i = 0; i <= live->recent_mask; i++)

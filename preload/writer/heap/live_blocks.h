@@ -71,6 +71,9 @@ void ht_live_blocks_cover(struct ht_live_blocks *live, uint64_t address,
 /* Removes the last block that was covered at address. The result's info is 0 if there is none. */
 struct ht_live_block ht_live_blocks_take_covered(struct ht_live_blocks *live, uint64_t address);
 
+void ht_live_blocks_visit(const struct ht_live_blocks *live, ht_block_visitor *visit,
+			  void *context);
+
 /* The slow path of ht_live_blocks_take(). */
 struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address);
 

@@ -168,6 +168,19 @@ struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t a
 	return block;
 }
 
+void ht_old_blocks_visit(const struct ht_old_blocks *blocks, ht_block_visitor *visit, void *context)
+{
+	for (size_t slot = 0; slot < blocks->directory.capacity; slot++) {
+		struct ht_index_slot entry = blocks->directory.slots[slot];
+		if (!entry.index)
+			continue;
+		const struct ht_old_page *page = &blocks->pages.items[entry.index];
+		for (uint32_t i = 0; i < page->count; i++)
+			visit(context, entry.key << HT_OLD_PAGE_SHIFT | page->offsets[i],
+			      blocks->cohorts.items[cohorts_of(page)[i]].block.info);
+	}
+}
+
 void ht_old_blocks_deinit(struct ht_old_blocks *blocks)
 {
 	for (size_t i = 1; i < blocks->pages.count; i++)

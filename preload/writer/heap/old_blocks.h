@@ -48,6 +48,10 @@ struct ht_old_blocks {
 bool ht_old_blocks_add(struct ht_old_blocks *blocks, uint64_t address, struct ht_live_block block);
 /* Removes the newest block at address. The result's info is 0 if there is none. */
 struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t address);
+typedef void ht_block_visitor(void *context, uint64_t address, uint32_t info);
+/* In no order. */
+void ht_old_blocks_visit(const struct ht_old_blocks *blocks, ht_block_visitor *visit,
+			 void *context);
 void ht_old_blocks_deinit(struct ht_old_blocks *blocks);
 
 /* True only if there is no block at address. A growing heap asks about one page many times. */

@@ -5,15 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/proc/pagemap.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/process.h"
 
-/* The bits of an entry in /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT ((uint64_t)1 << 63)
-#define PAGE_IS_SWAPPED ((uint64_t)1 << 62)
-#define PAGE_IS_GUARD ((uint64_t)1 << 58)
-#define PAGE_IS_EXCLUSIVE ((uint64_t)1 << 56)
 #define NOT_COUNTED UINT64_MAX
 
 enum {
@@ -68,8 +64,9 @@ static bool count_present(struct ht_reading_job *reading, uint64_t start, uint64
 		if (!(count = read_states(reading, page, end, states)))
 			return false;
 		for (size_t i = 0; i < count; i++)
-			if (states[i] & PAGE_IS_PRESENT)
-				*(states[i] & PAGE_IS_EXCLUSIVE ? &ret->exclusive : &ret->shared) +=
+			if (states[i] & HT_PAGE_IS_PRESENT)
+				*(states[i] & HT_PAGE_IS_EXCLUSIVE ? &ret->exclusive
+								   : &ret->shared) +=
 					reading->page_size;
 	}
 	return true;
@@ -143,11 +140,6 @@ static void cut_into_pieces(struct ht_reading_job *reading)
 	}
 }
 
-static bool is_touched(uint64_t state)
-{
-	return state & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(state & PAGE_IS_GUARD);
-}
-
 static void probe_stack(struct ht_reading_job *reading, struct ht_stack_probe *probe)
 {
 	uint64_t states[PAGES_PER_READ];
@@ -155,7 +147,7 @@ static void probe_stack(struct ht_reading_job *reading, struct ht_stack_probe *p
 	for (uint64_t page = probe->low / reading->page_size, count;
 	     page < end && (count = read_states(reading, page, end, states)); page += count) {
 		for (size_t i = 0; i < count; i++) {
-			if (!is_touched(states[i]))
+			if (!ht_page_is_touched(states[i]))
 				continue;
 			uint64_t lowest = (page + i) * reading->page_size;
 			probe->used = probe->high - MAX(lowest, probe->low);

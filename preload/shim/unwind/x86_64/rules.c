@@ -182,3 +182,26 @@ HT_COLD size_t ht_walk_without_rules(uintptr_t first_ip, uintptr_t first_sp, uin
 	ht_unlock(&ht_process.modules_lock);
 	return walk.capacity_then_count;
 }
+
+struct outward_steps {
+	uintptr_t *registers;
+	size_t frames;
+	bool has_succeeded;
+};
+
+static void step_on_side_stack(void *argument)
+{
+	struct outward_steps *steps = argument;
+	steps->has_succeeded = unwinder->step_out(steps->registers, steps->frames);
+}
+
+bool ht_unwind_registers(uintptr_t registers[HT_REGISTERS], size_t frames)
+{
+	if (!unwinder)
+		return false;
+	struct outward_steps steps = { registers, frames, false };
+	ht_lock(&ht_process.modules_lock);
+	ht_call_on_stack(&steps, step_on_side_stack, side_stack + sizeof(side_stack));
+	ht_unlock(&ht_process.modules_lock);
+	return steps.has_succeeded;
+}

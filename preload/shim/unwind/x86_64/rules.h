@@ -43,6 +43,9 @@ void ht_rules_forget(uintptr_t start, uintptr_t end);
 size_t ht_walk_without_rules(uintptr_t first_ip, uintptr_t first_sp, uintptr_t *addresses,
 			     size_t capacity);
 
+/* Changes the registers to those of a caller, `frames` further out. Returns false if it cannot. */
+bool ht_unwind_registers(uintptr_t registers[HT_REGISTERS], size_t frames);
+
 static HT_INLINE struct ht_rule_table ht_rule_table(void)
 {
 	uintptr_t packed = atomic_load_explicit(&ht_packed_rule_table, memory_order_acquire);

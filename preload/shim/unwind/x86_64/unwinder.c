@@ -399,4 +399,22 @@ static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, 
 	return count;
 }
 
-HT_EXPORT const struct ht_unwinder heaptrace_unwinder = { HT_PROTOCOL_VERSION, init, learn, walk };
+static bool step_out(uintptr_t registers[HT_REGISTERS], size_t frames)
+{
+	struct unwind_context context = { .registers = registers };
+	unw_cursor_t cursor;
+	if (unw_init_remote(&cursor, address_space, &context) != 0)
+		return false;
+	while (frames--)
+		if (unw_step(&cursor) <= 0 || !context.found_table)
+			return false;
+	uintptr_t callers[HT_REGISTERS];
+	for (int number = 0; number < HT_REGISTERS; number++)
+		if (unw_get_reg(&cursor, number, &callers[number]) != 0)
+			return false;
+	memcpy(registers, callers, sizeof(callers));
+	return true;
+}
+
+HT_EXPORT const struct ht_unwinder heaptrace_unwinder = { HT_PROTOCOL_VERSION, init, learn, walk,
+							  step_out };

@@ -86,6 +86,8 @@ struct ht_unwinder {
 	 */
 	size_t (*walk)(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip,
 		       uintptr_t first_sp, uintptr_t *addresses, size_t capacity);
+	/* Changes the registers to those of a caller, `frames` further out. */
+	bool (*step_out)(uintptr_t registers[HT_REGISTERS], size_t frames);
 };
 
 #define HT_UNWINDER_FILE "heaptrace-unwinder.so"

@@ -1,9 +1,13 @@
-#include "preload/launcher/attach/syscalls.h"
+#include "common/proc/ptrace_stops.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+
+#include "common/base/compiler.h"
+#include "common/proc/file.h"
 
 enum {
 	/* The futex value with which a thread waits for one of glibc's internal locks. */
@@ -80,7 +84,7 @@ bool ht_syscall_is_waiting(const struct user_regs_struct *registers)
 	}
 }
 
-bool ht_syscall_may_transfer_part(long number, const unsigned long arguments[static 4])
+static bool may_transfer_part(long number, const unsigned long arguments[static 4])
 {
 	switch (number) {
 	case SYS_write:
@@ -98,4 +102,30 @@ bool ht_syscall_may_transfer_part(long number, const unsigned long arguments[sta
 	default:
 		return false;
 	}
+}
+
+/* The file gives the number and the arguments of the system call. */
+bool ht_thread_is_in_long_transfer(int directory, const char *path)
+{
+	char text[256], *at;
+	if (!ht_proc_read_value(directory, path, text, sizeof(text)))
+		return false;
+	long number = strtol(text, &at, 10);
+	unsigned long arguments[4];
+	for (size_t i = 0; i < HT_COUNT(arguments); i++)
+		arguments[i] = strtoul(at, &at, 16);
+	return may_transfer_part(number, arguments);
+}
+
+/*
+ * With ERESTARTNOHAND in place of EINTR, the kernel restarts the call unless a signal handler runs,
+ * which is what would have happened without the stop.
+ */
+void ht_tracee_keep_call(pid_t tid, struct user_regs_struct *registers)
+{
+	if ((long)registers->rax != -EINTR ||
+	    !ht_syscall_needs_restarting((long)registers->orig_rax))
+		return;
+	registers->rax = (unsigned long)-HT_ERESTARTNOHAND;
+	ptrace(PTRACE_SETREGS, tid, 0, registers);
 }

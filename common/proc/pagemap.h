@@ -1,0 +1,16 @@
+/* The entries of /proc/PID/pagemap, which has one of 64 bits for each page. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HT_PAGE_IS_PRESENT ((uint64_t)1 << 63)
+#define HT_PAGE_IS_SWAPPED ((uint64_t)1 << 62)
+#define HT_PAGE_IS_FILES ((uint64_t)1 << 61) /* Or shared memory's. */
+#define HT_PAGE_IS_GUARD ((uint64_t)1 << 58)
+#define HT_PAGE_IS_EXCLUSIVE ((uint64_t)1 << 56)
+
+static inline bool ht_page_is_touched(uint64_t entry)
+{
+	return entry & (HT_PAGE_IS_PRESENT | HT_PAGE_IS_SWAPPED) && !(entry & HT_PAGE_IS_GUARD);
+}

@@ -1,0 +1,91 @@
+#include "preload/shim/leaks/scanning.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include "preload/shim/base/own_memory.h"
+#include "preload/shim/base/private_heap.h"
+#include "preload/shim/base/session.h"
+#include "preload/shim/base/settings.h"
+#include "preload/shim/elf/loader.h"
+#include "preload/shim/transport/channel.h"
+#include "preload/shim/transport/waiting.h"
+
+#if HT_HAS_FAST_WALK
+#include "preload/shim/unwind/x86_64/rules.h"
+#endif
+
+/* glibc exports both for its own sanitizers and debuggers. */
+static void measure_thread_storage(struct ht_scan_hints *hints)
+{
+	const uint32_t *descriptor_bytes = ht_program_symbol("_thread_db_sizeof_pthread");
+	void (*get_static_tls)(size_t *, size_t *) = ht_program_symbol("_dl_get_tls_static_info");
+	size_t size = 0, alignment = 0;
+	if (get_static_tls)
+		get_static_tls(&size, &alignment);
+	hints->static_tls_bytes = (uint32_t)(size + alignment);
+	hints->descriptor_bytes = descriptor_bytes ? *descriptor_bytes + (uint32_t)alignment : 0;
+	ht_forget_loader_errors();
+}
+
+void ht_scanning_start(void)
+{
+	if (ht_settings.leaks == HT_LEAKS_NEVER || ht_settings.sample_bytes ||
+	    !ht_session_is_connected())
+		return;
+	struct ht_scan_hints *hints = &ht_control->scan.hints;
+	measure_thread_storage(hints);
+	hints->private_heap.start = (uintptr_t)ht_private_heap;
+	hints->private_heap.end = (uintptr_t)ht_private_heap + sizeof(ht_private_heap);
+	ht_own_memory_list_allocators(hints->early_heaps);
+	/* Under Yama only an ancestor may look. Doing this first lets the program overrule it. */
+	ht_syscall(SYS_prctl, PR_SET_PTRACER, ht_control->writer_pid);
+}
+
+static __attribute__((noinline)) uintptr_t below_callers_frame(void)
+{
+	return (uintptr_t)__builtin_frame_address(0);
+}
+
+/* If the frames cannot be unwound, they stay among the roots. */
+static HT_INLINE void describe_caller(struct ht_scan_caller *caller, unsigned skipped_frames)
+{
+	__builtin_unwind_init(); /* Saves the preserved registers in this frame. */
+	caller->stack_pointer = below_callers_frame();
+	caller->thread_pointer = (uintptr_t)pthread_self();
+	memset(caller->registers, 0, sizeof(caller->registers));
+#if HT_HAS_FAST_WALK
+	uintptr_t registers[HT_REGISTERS] = { 0 };
+	_Static_assert(sizeof(registers) == sizeof(caller->registers), "all registers are sent");
+	ht_capture_registers(registers);
+	if (ht_unwind_registers(registers, skipped_frames + 1)) {
+		memcpy(caller->registers, registers, sizeof(registers));
+		caller->stack_pointer = registers[HT_RSP];
+	}
+#else
+	(void)skipped_frames;
+#endif
+}
+
+__attribute__((noinline)) long ht_request_scan(bool is_exiting, unsigned skipped_frames)
+{
+	if (!ht_is_traced_process())
+		return -1;
+	/* The lock also blocks signals, so no handler changes the heap meanwhile. */
+	ht_lock(&ht_process.scan_lock);
+	struct ht_scan_control *scan = &ht_control->scan;
+	describe_caller(&scan->caller, skipped_frames);
+	scan->caller.is_exiting = is_exiting;
+	scan->caller.tid = (int32_t)ht_syscall(SYS_gettid);
+	bool is_valid = ht_ask_writer(&scan->from_shim.request) && scan->from_shim.result.is_valid;
+	long bytes = is_valid ? (long)scan->from_shim.result.unreachable_bytes : -1;
+	scan->caller.tid = 0;
+	ht_unlock(&ht_process.scan_lock);
+	return bytes;
+}
+
+void ht_scanning_wait_before_exec(void)
+{
+	while (ht_is_traced_process() && ht_control->scan.is_stopping && ht_writer_is_alive())
+		ht_futex_wait(&ht_control->scan.is_stopping, true, HT_SLEEP_MS);
+}

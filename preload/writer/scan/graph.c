@@ -1,0 +1,256 @@
+#include "preload/writer/scan/graph.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/proc/pagemap.h"
+
+/* Programs keep tags in the 16 bits that addresses do not use. */
+#define ADDRESS_BITS (((uint64_t)1 << 48) - 1)
+
+enum {
+	WORD = sizeof(uintptr_t),
+	BYTES_PER_READ = 256 << 10,
+	PAGES_PER_READ = 4096,
+	GLIBC_MAPS_FROM = 128 << 10
+};
+
+struct memory_reader {
+	struct ht_pointer_graph *graph;
+	const struct ht_scan_nodes *nodes;
+	const struct ht_scan_hints *hints;
+	struct ht_memory_files files;
+	uint64_t page_size;
+
+	const struct ht_range *region;
+	const struct ht_scan_root *root;
+	size_t node; /* The first whose edges are not complete. */
+	size_t link; /* The first that is not among the edges. */
+	uintptr_t words[BYTES_PER_READ / WORD];
+	uint64_t pages[PAGES_PER_READ];
+};
+
+/* A program may use all that malloc_usable_size reports. This is at least as much. */
+static uint64_t usable_size(const struct memory_reader *reader, uint64_t size)
+{
+	uint64_t usable = size;
+	/* glibc does not split off a rest that is too small for a chunk. */
+	if (reader->hints->uses_slack)
+		usable = size < GLIBC_MAPS_FROM
+				 ? roundup(MAX(size, 3 * WORD) + WORD, 2 * WORD) + WORD
+				 : size + reader->page_size + 2 * WORD;
+	/* The others have at least four classes of sizes from one power of two to the next. */
+	if (reader->hints->has_known_allocator) {
+		uint64_t step = (uint64_t)1 << (63 - __builtin_clzll(size | 64) - 2);
+		usable = MAX(usable, size <= WORD ? WORD : roundup(size, step));
+	}
+	return usable & -(uint64_t)WORD;
+}
+
+static uint64_t end_of_node(const struct memory_reader *reader)
+{
+	const struct ht_scan_nodes *nodes = reader->nodes;
+	size_t node = reader->node;
+	uint64_t size = ht_node_class(nodes, (uint32_t)node)->size;
+	uint64_t end = nodes->starts[node] + MAX(size, usable_size(reader, size));
+	return node + 1 < nodes->count ? MIN(end, nodes->starts[node + 1]) : end;
+}
+
+static bool finish_node(struct memory_reader *reader)
+{
+	struct ht_pointer_graph *graph = reader->graph;
+	const struct ht_node_link *links = reader->nodes->links.items;
+	for (;
+	     reader->link < reader->nodes->links.count && links[reader->link].from == reader->node;
+	     reader->link++)
+		if (!ht_array_push(&graph->edges, links[reader->link].to))
+			return false;
+	graph->first_edge[++reader->node] = (uint32_t)graph->edges.count;
+	return graph->edges.count < UINT32_MAX;
+}
+
+static bool add_edges(struct memory_reader *reader, const uintptr_t *words, size_t count)
+{
+	struct ht_pointer_graph *graph = reader->graph;
+	if (!ht_array_reserve(&graph->edges, graph->edges.count + count))
+		return false;
+	uint32_t *edge = graph->edges.items + graph->edges.count, last = HT_NO_NODE;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t target = ht_scan_nodes_find(reader->nodes, words[i] & ADDRESS_BITS);
+		if (target != HT_NO_NODE && target != reader->node && target != last)
+			*edge++ = last = target;
+	}
+	graph->edges.count = (size_t)(edge - graph->edges.items);
+	return true;
+}
+
+/* glibc's lists point to the headers of free chunks, which overlap the block before them. */
+static bool is_chunk_header(const struct ht_scan_nodes *nodes, uint32_t node, uint64_t address)
+{
+	uint64_t offset = address - nodes->starts[node];
+	return offset && offset % (2 * WORD) == 0 &&
+	       offset + WORD >= ht_node_class(nodes, node)->size;
+}
+
+static bool add_root_pointers(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
+			      const uintptr_t *words, size_t count, uint64_t first_word,
+			      bool is_c_library)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t address = words[i] & ADDRESS_BITS;
+		struct ht_root_pointer pointer = { ht_scan_nodes_find(nodes, address),
+						   (uint32_t)MIN(first_word + i, UINT32_MAX) };
+		if (pointer.node != HT_NO_NODE &&
+		    !(is_c_library && is_chunk_header(nodes, pointer.node, address)) &&
+		    !ht_array_push(&graph->root_pointers, pointer))
+			return false;
+	}
+	return true;
+}
+
+/* Hands each of the words that have been read to its block, or else to the region's root. */
+static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t end)
+{
+	const struct ht_scan_nodes *nodes = reader->nodes;
+	for (uint64_t at = start, until; at < end; at = until) {
+		uint64_t node_end = 0;
+		while (reader->node < nodes->count && (node_end = end_of_node(reader)) <= at)
+			if (!finish_node(reader))
+				return false;
+		uint64_t next = reader->node < nodes->count ? nodes->starts[reader->node] : end;
+		bool is_in_node = next <= at;
+		until = roundup(MIN(end, is_in_node ? node_end : next), WORD);
+		const uintptr_t *words = reader->words + (at - start) / WORD;
+		size_t count = (size_t)(until - at) / WORD;
+		if (is_in_node ? !add_edges(reader, words, count)
+			       : reader->region->tag &&
+					 !add_root_pointers(reader->graph, nodes, words, count,
+							    (at - reader->region->start) / WORD,
+							    reader->root->is_c_library))
+			return false;
+	}
+	return true;
+}
+
+/* Where a region is no root, only its blocks are read. Returns where to go on. */
+static uint64_t skip_unneeded(struct memory_reader *reader, uint64_t at)
+{
+	const struct ht_scan_nodes *nodes = reader->nodes;
+	if (reader->region->tag)
+		return at;
+	while (reader->node < nodes->count && end_of_node(reader) <= at)
+		if (!finish_node(reader))
+			return at; /* The next attempt reports that. */
+	return reader->node < nodes->count ? MAX(at, nodes->starts[reader->node] & -(uint64_t)WORD)
+					   : UINT64_MAX;
+}
+
+static struct ht_error *read_pages(struct memory_reader *reader, uint64_t at, uint64_t end,
+				   bool is_shared)
+{
+	while ((at = skip_unneeded(reader, at)) < end) {
+		ssize_t size = pread(reader->files.memory, reader->words,
+				     (size_t)MIN(end - at, BYTES_PER_READ), (off_t)at);
+		/* The kernel keeps some shared mappings from all other processes. */
+		if (size < (ssize_t)WORD)
+			return is_shared
+				       ? NULL
+				       : ht_error_from_errno(size ? errno : ESRCH,
+							     "the program's memory cannot be read");
+		if (!take_words(reader, at, at + (uint64_t)size))
+			return &ht_no_memory;
+		at += (uint64_t)size;
+	}
+	return NULL;
+}
+
+static bool may_be_written(uint64_t page, bool is_shared)
+{
+	return ht_page_is_touched(page) && (is_shared || !(page & HT_PAGE_IS_FILES));
+}
+
+/* Reading an untouched page would make it resident, so pagemap is asked first. */
+static struct ht_error *read_region(struct memory_reader *reader, bool is_shared)
+{
+	uint64_t page_size = reader->page_size, end = reader->region->end;
+	for (uint64_t at = reader->region->start; (at = skip_unneeded(reader, at)) < end;) {
+		uint64_t first = at / page_size;
+		size_t wanted = (size_t)MIN(howmany(end, page_size) - first, PAGES_PER_READ);
+		ssize_t size = pread(reader->files.pagemap, reader->pages,
+				     wanted * sizeof(uint64_t), (off_t)(first * sizeof(uint64_t)));
+		if (size < (ssize_t)sizeof(uint64_t))
+			return ht_error_from_errno(size ? errno : ESRCH,
+						   "the program's page table cannot be read");
+		size_t count = (size_t)size / sizeof(uint64_t);
+		for (size_t low = 0, high; low < count; low = high + 1) {
+			for (high = low;
+			     high < count && may_be_written(reader->pages[high], is_shared);)
+				high++;
+			struct ht_error *error =
+				high == low ? NULL
+					    : read_pages(reader, MAX(at, (first + low) * page_size),
+							 MIN(end, (first + high) * page_size),
+							 is_shared);
+			if (error)
+				return error;
+		}
+		at = (first + count) * page_size;
+	}
+	return NULL;
+}
+
+static bool begin_run(struct ht_pointer_graph *graph, uint64_t start, uint32_t root)
+{
+	if (graph->runs.count &&
+	    graph->runs.items[graph->runs.count - 1].first == graph->root_pointers.count)
+		graph->runs.count--;
+	return ht_array_push(&graph->runs,
+			     (struct ht_root_run){ start, graph->root_pointers.count, root });
+}
+
+struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
+				       const struct ht_scan_nodes *nodes,
+				       const struct ht_scan_regions *regions,
+				       const struct ht_scan_hints *hints,
+				       struct ht_memory_files files)
+{
+	HT_AUTO_FREE struct memory_reader *reader = calloc(1, sizeof(*reader));
+	graph->first_edge = calloc(nodes->count + 1, sizeof(*graph->first_edge));
+	if (!reader || !graph->first_edge)
+		return &ht_no_memory;
+	reader->graph = graph;
+	reader->nodes = nodes;
+	reader->hints = hints;
+	reader->files = files;
+	reader->page_size = (uint64_t)getpagesize();
+
+	for (const struct ht_range *region = ht_range_map_next(&regions->ranges, 0); region;
+	     region = ht_range_map_next(&regions->ranges, region->end)) {
+		reader->region = region;
+		reader->root = &regions->roots.items[region->tag];
+		if (!begin_run(graph, region->start, region->tag))
+			return &ht_no_memory;
+		struct ht_error *error =
+			read_region(reader, regions->maps.entries.items[region->owner].is_shared);
+		if (error)
+			return error;
+	}
+	while (reader->node < nodes->count)
+		if (!finish_node(reader))
+			return &ht_no_memory;
+	return NULL;
+}
+
+bool ht_pointer_graph_add_words(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
+				uint32_t root, const uintptr_t *words, size_t count)
+{
+	return begin_run(graph, 0, root) && add_root_pointers(graph, nodes, words, count, 0, false);
+}
+
+void ht_pointer_graph_deinit(struct ht_pointer_graph *graph)
+{
+	free(graph->first_edge);
+	free(graph->edges.items);
+	free(graph->root_pointers.items);
+	free(graph->runs.items);
+}
