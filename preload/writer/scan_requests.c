@@ -172,17 +172,18 @@ static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan
 					      : NULL;
 	if (error)
 		return error;
-	/* The program need not stand still for the names that are yet to be found. */
-	if (!caller) {
-		ht_output_submit(output, HT_FLUSH_NONE);
-		ht_output_wait(output);
-	}
+	/* Only a thread that has asked need stand still for the names that are yet to be found. */
+	uint64_t start_ns = ht_now_ns();
+	ht_output_submit(output, HT_FLUSH_NONE);
+	ht_output_wait(output);
+	uint64_t ready_ns = ht_now_ns();
+	if (!caller || cause == HT_SCAN_AT_EXIT)
+		start_ns = ready_ns;
 
 	struct ht_heap_snapshot snapshot = { 0 };
-	uint64_t start_ns = ht_now_ns(),
-		 patience_ms = is_limited ? DEFAULT_PATIENCE_MS : PATIENCE_MS;
+	uint64_t patience_ms = is_limited ? DEFAULT_PATIENCE_MS : PATIENCE_MS;
 	error = halt_program(server, caller ? caller->tid : 0,
-			     start_ns + patience_ms * HT_NS_PER_MS);
+			     ready_ns + patience_ms * HT_NS_PER_MS);
 	uint64_t halted_ns = ht_now_ns();
 	if (!error)
 		error = take_snapshot(server, caller, is_limited, &snapshot);

@@ -44,7 +44,7 @@ static uint64_t usable_size(const struct memory_reader *reader, uint64_t size)
 		uint64_t step = (uint64_t)1 << (63 - __builtin_clzll(size | 64) - 2);
 		usable = MAX(usable, size <= WORD ? WORD : roundup(size, step));
 	}
-	return usable & -(uint64_t)WORD;
+	return usable;
 }
 
 static uint64_t end_of_node(const struct memory_reader *reader)
@@ -52,7 +52,9 @@ static uint64_t end_of_node(const struct memory_reader *reader)
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	size_t node = reader->node;
 	uint64_t size = ht_node_class(nodes, (uint32_t)node)->size;
-	uint64_t end = nodes->starts[node] + MAX(size, usable_size(reader, size));
+	/* A last word that is only partly the block's may hold the rest of a stale pointer. */
+	uint64_t end = (nodes->starts[node] + usable_size(reader, size)) & -(uint64_t)WORD;
+	end = MAX(end, nodes->starts[node]);
 	return node + 1 < nodes->count ? MIN(end, nodes->starts[node + 1]) : end;
 }
 
