@@ -53,6 +53,7 @@ include tests/generated/Makemodule.am
 include tests/bootstrap/Makemodule.am
 include tests/launcher/Makemodule.am
 include tests/leaks/Makemodule.am
+include tests/scan/Makemodule.am
 include tests/attach/Makemodule.am
 include tests/cross/Makemodule.am
 include tests/tracing/Makemodule.am

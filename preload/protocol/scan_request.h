@@ -67,7 +67,9 @@ struct ht_scan_hints {
 
 	uint32_t descriptor_bytes; /* Of glibc's thread descriptor. */
 	uint32_t static_tls_bytes; /* With the descriptor. */
+	/* The parts of the shim's own memory that the C library uses. */
 	struct ht_address_span private_heap;
+	struct ht_address_span environment;
 	/* Covers all that the program itself has taken with sbrk or brk. */
 	_Atomic uint64_t own_break_start;
 	_Atomic uint64_t own_break_end;

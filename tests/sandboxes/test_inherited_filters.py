@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from lib import support
+from lib import harness, support
 from lib.harness import QUIET, finished, recordings
+from lib.scans import only_refusal
 from sandboxes.sandbox import documented, program, warnings
 
 CALLS = documented()
@@ -123,3 +124,10 @@ def test_a_child_that_is_not_followed_makes_no_trial():
     script = f"{program('confine')} kill clone3,getpid,rt_sigprocmask,madvise /bin/echo result; :"
     result = support.trace("sh", "-c", script, env=QUIET)
     assert (result.stdout, result.stderr) == ("result\n", "")
+
+
+@pytest.mark.parametrize("call", ["ptrace", "restart_syscall"])
+def test_threads_are_not_stopped_for_a_scan_if_that_could_kill(call):
+    support.run(*command("preload", "kill", call, harness.program("lib/programs/random_graph.c"), 1,
+                         "exit"))
+    assert "seccomp filter" in only_refusal()

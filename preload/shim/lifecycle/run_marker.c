@@ -6,7 +6,9 @@
 
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/own_memory.h"
+#include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
+#include "preload/shim/transport/channel.h"
 
 enum {
 	START_TIME_FIELD = 22
@@ -103,6 +105,10 @@ static void append_to_environment(char *variable, size_t count, bool is_initial)
 	if (is_initial)
 		append_to_initial_array(environ, count, variable);
 	environ = grown;
+	if (ht_session_is_connected())
+		ht_control->scan.hints.environment =
+			(struct ht_address_span){ (uintptr_t)grown,
+						  (uintptr_t)(grown + count + 2) };
 }
 
 void ht_run_marker_publish(const char *run, bool environ_is_initial)

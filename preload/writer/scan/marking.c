@@ -1,5 +1,7 @@
 #include "preload/writer/scan/marking.h"
 
+#define MARK_SEEN (HT_MARK_INDIRECT + 1)
+
 struct marker {
 	struct ht_marking *marking;
 	const struct ht_pointer_graph *graph;
@@ -57,11 +59,8 @@ static void mark_from_roots(struct marker *marker)
 	}
 }
 
-/*
- * Whatever an unreachable node leads to is indirect, but not the node itself, so a cycle keeps one
- * direct member. A node that has had its turn is not followed again, since all below it is marked.
- */
-static void mark_indirect(struct marker *marker, uint32_t leader)
+/* Gives the mark to the unreachable nodes that the leader leads to, but not to itself. */
+static void mark_below(struct marker *marker, uint32_t leader, uint32_t mark)
 {
 	const struct ht_pointer_graph *graph = marker->graph;
 	uint32_t *marks = marker->marking->marks;
@@ -69,14 +68,30 @@ static void mark_indirect(struct marker *marker, uint32_t leader)
 	while (marker->pending_count) {
 		uint32_t node = marker->pending[--marker->pending_count];
 		for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++) {
-			uint32_t target = graph->edges.items[i];
-			if (marks[target] != HT_MARK_DIRECT || target == leader)
+			uint32_t target = graph->edges.items[i], old = marks[target];
+			if ((old != HT_MARK_DIRECT && old != MARK_SEEN) || old == mark ||
+			    target == leader)
 				continue;
-			marks[target] = HT_MARK_INDIRECT;
-			if (target > leader)
-				marker->pending[marker->pending_count++] = target;
+			marks[target] = mark;
+			marker->pending[marker->pending_count++] = target;
 		}
 	}
+}
+
+/*
+ * Of each cycle that nothing points to, one member stays direct. The first pass leaves candidates,
+ * none of which can be reached from an earlier one. So the last is direct, and going backwards, so
+ * is each that the later ones do not reach.
+ */
+static void mark_indirect(struct marker *marker, uint32_t node_count)
+{
+	const uint32_t *marks = marker->marking->marks;
+	for (uint32_t node = 0; node < node_count; node++)
+		if (marks[node] == HT_MARK_DIRECT)
+			mark_below(marker, node, MARK_SEEN);
+	for (uint32_t node = node_count; node--;)
+		if (marks[node] == HT_MARK_DIRECT)
+			mark_below(marker, node, HT_MARK_INDIRECT);
 }
 
 bool ht_mark_nodes(struct ht_marking *marking, size_t node_count,
@@ -92,9 +107,7 @@ bool ht_mark_nodes(struct ht_marking *marking, size_t node_count,
 	mark_from_roots(&marker);
 	marker.is_secondary = true;
 	mark_from_roots(&marker);
-	for (uint32_t node = 0; node < node_count; node++)
-		if (marking->marks[node] == HT_MARK_DIRECT)
-			mark_indirect(&marker, node);
+	mark_indirect(&marker, (uint32_t)node_count);
 	return true;
 }
 

@@ -281,6 +281,9 @@ static void apply_hints(struct region_builder *builder)
 	assign(builder, hints->private_heap.start, hints->private_heap.end,
 	       add_root(builder, (struct ht_scan_root){ HT_ROOT_OTHER, .name = "the C library",
 							.is_secondary = true }));
+	assign(builder, hints->environment.start, hints->environment.end,
+	       add_root(builder, (struct ht_scan_root){ HT_ROOT_GLOBAL, .name = "environ",
+							.is_secondary = true }));
 	if (!hints->has_known_allocator) {
 		assign(builder, hints->own_break_start, hints->own_break_end,
 		       add_root(builder, (struct ht_scan_root){ HT_ROOT_MAPPING, .name = "sbrk" }));

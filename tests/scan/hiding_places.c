@@ -1,0 +1,226 @@
+/*
+ * Each scenario keeps its only pointer to a block of 1,000 bytes in an odd place, and loses a block
+ * of 77 bytes. usage: hiding_places SCENARIO
+ */
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "include/heaptrace.h"
+#include "tests/lib/hidden.h"
+
+enum {
+	PAGE = 65536
+};
+
+static void *volatile global;
+
+static NOINLINE void *kept_block(void)
+{
+	void *block = calloc(1, 1000);
+	KEEP(block);
+	return block;
+}
+
+static NOINLINE void lose_block(void)
+{
+	void *block = calloc(1, 77);
+	KEEP(block);
+}
+
+static void *volatile *map(size_t size, int flags)
+{
+	void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+	CHECK(mapping != MAP_FAILED);
+	return mapping;
+}
+
+static void own_mapping(void)
+{
+	*map(PAGE, MAP_PRIVATE) = kept_block();
+}
+
+static void shared_mapping(void)
+{
+	*map(PAGE, MAP_SHARED) = kept_block();
+}
+
+static void read_only_mapping(void)
+{
+	void *volatile *mapping = map(PAGE, MAP_PRIVATE);
+	*mapping = kept_block();
+	CHECK(mprotect((void *)mapping, PAGE, PROT_READ) == 0);
+}
+
+/* The scan must not touch the rest. */
+static void large_reservation(void)
+{
+	const size_t size = 1 << 30, place = size / 2 / sizeof(void *);
+	void *volatile *mapping = map(size, MAP_SHARED | MAP_NORESERVE);
+	mapping[place] = kept_block();
+	CHECK(heaptrace_scan() >= 0);
+	unsigned char state;
+	CHECK(mincore((void *)mapping, 1, &state) == 0 && !(state & 1));
+}
+
+static void own_break(void)
+{
+	void *volatile *memory = sbrk(PAGE);
+	memory[1] = kept_block();
+	for (int i = 0; i < 1000; i++)
+		free(global = malloc(100000));
+	global = NULL;
+}
+
+static void tagged_pointer(void)
+{
+	global = (void *)((uintptr_t)kept_block() | (uintptr_t)UINT64_C(0xfff9000000000000) | 3);
+}
+
+static void slack(void)
+{
+	void **block = global = calloc(1, 9);
+	block[malloc_usable_size(block) / sizeof(void *) - 1] = kept_block();
+}
+
+static void epoll_set(void)
+{
+	int ends[2];
+	struct epoll_event event = { EPOLLIN, .data.ptr = kept_block() };
+	CHECK(pipe(ends) == 0 && epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0);
+}
+
+/* glibc allocates a table for the later keys, which counts as its own and as released. */
+static void thread_key(void)
+{
+	pthread_key_t key;
+	for (int i = 0; i < 40; i++)
+		CHECK(pthread_key_create(&key, NULL) == 0);
+	CHECK(pthread_setspecific(key, kept_block()) == 0);
+}
+
+static void stream_buffer(void)
+{
+	CHECK(setvbuf(stdout, kept_block(), _IOFBF, 1000) == 0);
+}
+
+static void environment(void)
+{
+	CHECK(putenv(memcpy(kept_block(), "PATH=", sizeof("PATH="))) == 0);
+}
+
+static void *return_block(void *unused)
+{
+	(void)unused;
+	lose_block();
+	return kept_block();
+}
+
+/* What the ended thread has left on its stack does not count, but its result does. */
+static void unjoined_thread(void)
+{
+	pthread_t thread;
+	clockid_t clock;
+	CHECK(pthread_create(&thread, NULL, return_block, NULL) == 0);
+	while (pthread_getcpuclockid(thread, &clock) == 0)
+		usleep(1000);
+	exit(0);
+}
+
+static void *exit_after_main(void *main_thread)
+{
+	void *volatile local = kept_block();
+	CHECK(pthread_join((pthread_t)main_thread, NULL) == 0);
+	lose_block();
+	wipe_traces();
+	exit(!local);
+}
+
+static void ended_main_thread(void)
+{
+	pthread_t thread;
+	CHECK(pthread_create(&thread, NULL, exit_after_main, (void *)pthread_self()) == 0);
+	pthread_exit(NULL);
+}
+
+static void end_here(int unused)
+{
+	(void)unused;
+	lose_block();
+	wipe_traces();
+	_exit(0);
+}
+
+static void on_signal_stack(void *memory)
+{
+	void *volatile local = kept_block();
+	CHECK(sigaltstack(&(stack_t){ .ss_sp = memory, .ss_size = 2 * PAGE }, NULL) == 0);
+	CHECK(sigaction(SIGUSR1,
+			&(struct sigaction){ .sa_handler = end_here, .sa_flags = SA_ONSTACK },
+			NULL) == 0);
+	wipe_traces();
+	raise(SIGUSR1);
+	KEEP(local);
+}
+
+static void signal_stack(void)
+{
+	on_signal_stack((void *)map(2 * PAGE, MAP_PRIVATE));
+}
+
+static void fiber(void)
+{
+	static ucontext_t context, suspended;
+	void *volatile local = kept_block();
+	CHECK(getcontext(&context) == 0);
+	context.uc_stack = (stack_t){ .ss_sp = (void *)map(2 * PAGE, MAP_PRIVATE | MAP_STACK),
+				      .ss_size = 2 * PAGE };
+	makecontext(&context, (void (*)(void))end_here, 1, 0);
+	swapcontext(&suspended, &context);
+	KEEP(local);
+}
+
+/* The pool's memory is kept only through one of its blocks. The block of 77 bytes is the pool's. */
+static void pool(void)
+{
+	char *memory = calloc(1, 4096);
+	heaptrace_report_alloc(memory + 64, 64);
+	heaptrace_report_alloc(memory + 256, 77);
+	global = memory + 64;
+	*(void **)(memory + 1024) = kept_block();
+	wipe_traces();
+	exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		SCENARIO(own_mapping),
+		SCENARIO(shared_mapping),
+		SCENARIO(read_only_mapping),
+		SCENARIO(large_reservation),
+		SCENARIO(own_break),
+		SCENARIO(tagged_pointer),
+		SCENARIO(slack),
+		SCENARIO(epoll_set),
+		SCENARIO(thread_key),
+		SCENARIO(stream_buffer),
+		SCENARIO(environment),
+		SCENARIO(unjoined_thread),
+		SCENARIO(ended_main_thread),
+		SCENARIO(signal_stack),
+		SCENARIO(fiber),
+		SCENARIO(pool),
+		{ 0 },
+	};
+	CHECK(argc == 2);
+	find_scenario(scenarios, argv[1])->run();
+	/* These stay in the frame that exit() then reuses. */
+	void *volatile stale[32];
+	for (size_t i = 0; i < sizeof(stale) / sizeof(*stale); i++)
+		stale[i] = i ? stale[0] : calloc(1, 77);
+	return 0;
+}
