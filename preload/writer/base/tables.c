@@ -44,6 +44,22 @@ void *ht_allocate_hot_table(size_t size)
 	return table;
 }
 
+void ht_prefer_huge_pages(void *memory, size_t size)
+{
+	size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+	if (size >= skipped + HUGE_PAGE)
+		madvise((char *)memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE,
+			MADV_HUGEPAGE);
+}
+
+void *ht_calloc_large(size_t count, size_t size)
+{
+	void *memory = calloc(count, size);
+	if (memory)
+		ht_prefer_huge_pages(memory, count * size);
+	return memory;
+}
+
 void *ht_grow_table(void *items, size_t *capacity, size_t item_size)
 {
 	/* The mapping's size is not stored: it is the capacity's, rounded up to whole megabytes. */

@@ -13,6 +13,11 @@ void *ht_allocate_table(size_t size);
 /* The same on huge pages, where the kernel grants them. */
 void *ht_allocate_hot_table(size_t size);
 
+/* Asks for huge pages in memory that is large and yet untouched. */
+void ht_prefer_huge_pages(void *memory, size_t size);
+/* calloc, and then that. */
+void *ht_calloc_large(size_t count, size_t size);
+
 /* Appends to an HT_ARRAY that is never freed, and moves to huge pages once it is large. */
 #define ht_table_push(array, ...)                                                          \
 	do {                                                                               \

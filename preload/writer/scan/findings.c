@@ -1,5 +1,7 @@
 #include "preload/writer/scan/findings.h"
 
+#include <sys/param.h>
+
 enum {
 	MAX_DEPTH = 16,
 	MAX_BRANCHES = 1 << 19,
@@ -98,6 +100,11 @@ static bool build_tree(struct ht_scan_findings *findings, const struct ht_scan_n
 	uint32_t *branch_of = marking->parents; /* Once a node has had its turn. */
 	add_branch(&builder, 0, 0);
 	for (size_t i = 0; i < marking->reached && !builder.has_failed; i++) {
+		uint32_t later =
+			marking->order[MIN(i + 2 * HT_PREFETCH_DISTANCE, marking->reached - 1)];
+		__builtin_prefetch(&marking->marks[later]);
+		__builtin_prefetch(&marking->parents[later]);
+		__builtin_prefetch(&nodes->class_of[later]);
 		uint32_t node = marking->order[i], mark = marking->marks[node];
 		uint32_t parent = marking->parents[node];
 		const struct ht_node_class *class = ht_node_class(nodes, node);

@@ -4,9 +4,7 @@
 #include <sys/param.h>
 
 #include "common/proc/pagemap.h"
-
-/* Programs keep tags in the 16 bits that addresses do not use. */
-#define ADDRESS_BITS (((uint64_t)1 << 48) - 1)
+#include "preload/writer/base/tables.h"
 
 enum {
 	WORD = sizeof(uintptr_t),
@@ -27,6 +25,7 @@ struct memory_reader {
 	size_t node; /* The first whose edges are not complete. */
 	size_t link; /* The first that is not among the edges. */
 	uintptr_t words[BYTES_PER_READ / WORD];
+	uint32_t targets[BYTES_PER_READ / WORD]; /* The node that each word points to. */
 	uint64_t pages[PAGES_PER_READ];
 };
 
@@ -71,14 +70,14 @@ static bool finish_node(struct memory_reader *reader)
 	return graph->edges.count < UINT32_MAX;
 }
 
-static bool add_edges(struct memory_reader *reader, const uintptr_t *words, size_t count)
+static bool add_edges(struct memory_reader *reader, const uint32_t *targets, size_t count)
 {
 	struct ht_pointer_graph *graph = reader->graph;
 	if (!ht_array_reserve(&graph->edges, graph->edges.count + count))
 		return false;
 	uint32_t *edge = graph->edges.items + graph->edges.count, last = HT_NO_NODE;
 	for (size_t i = 0; i < count; i++) {
-		uint32_t target = ht_scan_nodes_find(reader->nodes, words[i] & ADDRESS_BITS);
+		uint32_t target = targets[i];
 		if (target != HT_NO_NODE && target != reader->node && target != last)
 			*edge++ = last = target;
 	}
@@ -94,19 +93,30 @@ static bool is_chunk_header(const struct ht_scan_nodes *nodes, uint32_t node, ui
 	       offset + WORD >= ht_node_class(nodes, node)->size;
 }
 
-static bool add_root_pointers(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
-			      const uintptr_t *words, size_t count, uint64_t first_word,
-			      bool is_c_library)
+static bool add_root_pointers(struct memory_reader *reader, size_t first, size_t count,
+			      uint64_t address)
 {
+	uint64_t first_word = (address - reader->region->start) / WORD;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t address = words[i] & ADDRESS_BITS;
-		struct ht_root_pointer pointer = { ht_scan_nodes_find(nodes, address),
+		struct ht_root_pointer pointer = { reader->targets[first + i],
 						   (uint32_t)MIN(first_word + i, UINT32_MAX) };
-		if (pointer.node != HT_NO_NODE &&
-		    !(is_c_library && is_chunk_header(nodes, pointer.node, address)) &&
-		    !ht_array_push(&graph->root_pointers, pointer))
+		if (pointer.node == HT_NO_NODE ||
+		    (reader->root->is_c_library &&
+		     is_chunk_header(reader->nodes, pointer.node,
+				     ht_untagged(reader->words[first + i]))))
+			continue;
+		if (!ht_array_push(&reader->graph->root_pointers, pointer))
 			return false;
 	}
+	return true;
+}
+
+/* Finishes the nodes that end by address. */
+static bool advance_to(struct memory_reader *reader, uint64_t address)
+{
+	while (reader->node < reader->nodes->count && end_of_node(reader) <= address)
+		if (!finish_node(reader))
+			return false;
 	return true;
 }
 
@@ -114,35 +124,30 @@ static bool add_root_pointers(struct ht_pointer_graph *graph, const struct ht_sc
 static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t end)
 {
 	const struct ht_scan_nodes *nodes = reader->nodes;
-	for (uint64_t at = start, until; at < end; at = until) {
-		uint64_t node_end = 0;
-		while (reader->node < nodes->count && (node_end = end_of_node(reader)) <= at)
-			if (!finish_node(reader))
-				return false;
+	ht_scan_nodes_find(nodes, reader->words, (size_t)(end - start) / WORD, reader->targets);
+	bool has_memory = true;
+	for (uint64_t at = start, until; has_memory && at < end; at = until) {
+		if (!advance_to(reader, at))
+			return false;
 		uint64_t next = reader->node < nodes->count ? nodes->starts[reader->node] : end;
 		bool is_in_node = next <= at;
-		until = roundup(MIN(end, is_in_node ? node_end : next), WORD);
-		const uintptr_t *words = reader->words + (at - start) / WORD;
-		size_t count = (size_t)(until - at) / WORD;
-		if (is_in_node ? !add_edges(reader, words, count)
-			       : reader->region->tag &&
-					 !add_root_pointers(reader->graph, nodes, words, count,
-							    (at - reader->region->start) / WORD,
-							    reader->root->is_c_library))
-			return false;
+		until = roundup(MIN(end, is_in_node ? end_of_node(reader) : next), WORD);
+		size_t first = (size_t)(at - start) / WORD, count = (size_t)(until - at) / WORD;
+		if (is_in_node)
+			has_memory = add_edges(reader, reader->targets + first, count);
+		else if (reader->region->tag)
+			has_memory = add_root_pointers(reader, first, count, at);
 	}
-	return true;
+	return has_memory;
 }
 
 /* Where a region is no root, only its blocks are read. Returns where to go on. */
 static uint64_t skip_unneeded(struct memory_reader *reader, uint64_t at)
 {
 	const struct ht_scan_nodes *nodes = reader->nodes;
-	if (reader->region->tag)
+	/* If memory runs out here, the next step reports that. */
+	if (reader->region->tag || !advance_to(reader, at))
 		return at;
-	while (reader->node < nodes->count && end_of_node(reader) <= at)
-		if (!finish_node(reader))
-			return at; /* The next attempt reports that. */
 	return reader->node < nodes->count ? MAX(at, nodes->starts[reader->node] & -(uint64_t)WORD)
 					   : UINT64_MAX;
 }
@@ -217,7 +222,7 @@ struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
 				       struct ht_memory_files files)
 {
 	HT_AUTO_FREE struct memory_reader *reader = calloc(1, sizeof(*reader));
-	graph->first_edge = calloc(nodes->count + 1, sizeof(*graph->first_edge));
+	graph->first_edge = ht_calloc_large(nodes->count + 1, sizeof(*graph->first_edge));
 	if (!reader || !graph->first_edge)
 		return &ht_no_memory;
 	reader->graph = graph;
@@ -237,16 +242,20 @@ struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
 		if (error)
 			return error;
 	}
-	while (reader->node < nodes->count)
-		if (!finish_node(reader))
-			return &ht_no_memory;
-	return NULL;
+	return advance_to(reader, UINT64_MAX) ? NULL : &ht_no_memory;
 }
 
 bool ht_pointer_graph_add_words(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
 				uint32_t root, const uintptr_t *words, size_t count)
 {
-	return begin_run(graph, 0, root) && add_root_pointers(graph, nodes, words, count, 0, false);
+	bool has_memory = begin_run(graph, 0, root);
+	for (size_t i = 0; has_memory && i < count; i++) {
+		struct ht_root_pointer pointer = { 0 };
+		ht_scan_nodes_find(nodes, words + i, 1, &pointer.node);
+		has_memory =
+			pointer.node == HT_NO_NODE || ht_array_push(&graph->root_pointers, pointer);
+	}
+	return has_memory;
 }
 
 void ht_pointer_graph_deinit(struct ht_pointer_graph *graph)

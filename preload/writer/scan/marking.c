@@ -1,5 +1,7 @@
 #include "preload/writer/scan/marking.h"
 
+#include "preload/writer/base/tables.h"
+
 #define MARK_SEEN (HT_MARK_INDIRECT + 1)
 
 struct marker {
@@ -35,6 +37,21 @@ static inline void reach(struct marker *marker, uint32_t node, uint32_t root, ui
 	}
 }
 
+/* A node's edges, and their marks, are each a miss of the cache away from the last. */
+static inline void prefetch_ahead(const struct marker *marker, size_t next)
+{
+	const struct ht_pointer_graph *graph = marker->graph;
+	const uint32_t *order = marker->marking->order + next, *marks = marker->marking->marks;
+	if (next + 3 * HT_PREFETCH_DISTANCE >= marker->marking->reached)
+		return;
+	__builtin_prefetch(&graph->first_edge[order[3 * HT_PREFETCH_DISTANCE]]);
+	__builtin_prefetch(&marks[order[3 * HT_PREFETCH_DISTANCE]]);
+	__builtin_prefetch(&graph->edges.items[graph->first_edge[order[2 * HT_PREFETCH_DISTANCE]]]);
+	uint32_t node = order[HT_PREFETCH_DISTANCE];
+	for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++)
+		__builtin_prefetch(&marks[graph->edges.items[i]]);
+}
+
 static void mark_from_roots(struct marker *marker)
 {
 	const struct ht_pointer_graph *graph = marker->graph;
@@ -48,6 +65,7 @@ static void mark_from_roots(struct marker *marker)
 				reach(marker, graph->root_pointers.items[i].node, root, HT_NO_NODE);
 	}
 	for (; next < marking->reached; next++) {
+		prefetch_ahead(marker, next);
 		uint32_t node = marking->order[next], root = marking->marks[node] & ~HT_MARK_SHARED;
 		for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++)
 			reach(marker, graph->edges.items[i], root, node);
@@ -97,10 +115,10 @@ static void mark_indirect(struct marker *marker, uint32_t node_count)
 bool ht_mark_nodes(struct ht_marking *marking, size_t node_count,
 		   const struct ht_pointer_graph *graph, const struct ht_scan_roots *roots)
 {
-	HT_AUTO_FREE uint32_t *pending = calloc(node_count, sizeof(uint32_t));
-	marking->marks = calloc(node_count, sizeof(uint32_t));
-	marking->parents = calloc(node_count, sizeof(uint32_t));
-	marking->order = calloc(node_count, sizeof(uint32_t));
+	HT_AUTO_FREE uint32_t *pending = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->marks = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->parents = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->order = ht_calloc_large(node_count, sizeof(uint32_t));
 	if (!pending || !marking->marks || !marking->parents || !marking->order)
 		return false;
 	struct marker marker = { marking, graph, roots, .pending = pending };

@@ -14,6 +14,9 @@
 #define HT_MARK_INDIRECT 0x40000000u
 #define HT_MARK_SHARED 0x80000000u /* Added to the index. */
 
+/* How many nodes ahead in `order` a loop asks for what it will need. */
+#define HT_PREFETCH_DISTANCE ((size_t)8)
+
 /* Zero-initialize it. */
 struct ht_marking {
 	uint32_t *marks;

@@ -2,10 +2,13 @@
 
 #include <sys/param.h>
 
+#include "preload/writer/base/tables.h"
+
 enum {
 	DIGIT_BITS = 11,
 	DIGITS = 1 << DIGIT_BITS,
-	CLUSTER_GAP = 4 << 20
+	CLUSTER_GAP = 4 << 20,
+	FOUND_AT_ONCE = 64
 };
 
 /* The shim sets the top bit in the addresses of pools' blocks. */
@@ -26,8 +29,8 @@ uint64_t ht_count_live_blocks(const struct ht_heap *heap)
 
 static bool allocate_nodes(struct ht_scan_nodes *nodes, size_t capacity)
 {
-	nodes->starts = reallocarray(NULL, capacity + 1, sizeof(*nodes->starts));
-	nodes->class_of = reallocarray(NULL, capacity + 1, sizeof(*nodes->class_of));
+	nodes->starts = ht_calloc_large(capacity + 1, sizeof(*nodes->starts));
+	nodes->class_of = ht_calloc_large(capacity + 1, sizeof(*nodes->class_of));
 	return nodes->starts && nodes->class_of && capacity < HT_INDEX_LIMIT;
 }
 
@@ -203,6 +206,7 @@ static bool add_cluster(struct ht_scan_nodes *nodes, size_t first, size_t end)
 	size_t count = (size_t)(span >> cluster.slice_shift) + 2;
 	if (!ht_array_reserve(&nodes->slices, nodes->slices.count + count))
 		return false;
+	ht_prefer_huge_pages(nodes->slices.items + nodes->slices.count, count * sizeof(uint32_t));
 	for (size_t slice = 0, node = first; slice < count; slice++) {
 		while (node < end &&
 		       (nodes->starts[node] - cluster.start) >> cluster.slice_shift < slice)
@@ -243,6 +247,52 @@ bool ht_scan_nodes_collect(struct ht_scan_nodes *nodes, const struct ht_heap *he
 {
 	return collect_unsorted(nodes, heap) && sort_nodes(nodes) &&
 	       (!order_overlaps(nodes) || resolve_nesting(nodes)) && index_nodes(nodes);
+}
+
+/* The slice that address lies in, or NULL if it is in no cluster. */
+static const uint32_t *slice_of(const struct ht_scan_nodes *nodes, uint64_t address)
+{
+	const struct ht_node_cluster *cluster = nodes->clusters.items;
+	cluster += ht_partition_point(nodes->clusters.count, i, cluster[i].end <= address);
+	return address < cluster->start
+		       ? NULL
+		       : nodes->slices.items + cluster->first_slice +
+				 ((address - cluster->start) >> cluster->slice_shift);
+}
+
+static uint32_t find_in_slice(const struct ht_scan_nodes *nodes, const uint32_t *slice,
+			      uint64_t address)
+{
+	const uint64_t *starts = nodes->starts + slice[0];
+	uint32_t node = slice[0] - 1 +
+			(uint32_t)ht_partition_point(slice[1] - slice[0], i, starts[i] <= address);
+	uint64_t offset = address - nodes->starts[node];
+	return !offset || offset < ht_node_class(nodes, node)->size ? node : HT_NO_NODE;
+}
+
+/* Each step of a search may miss the cache, so it is taken for several words at once. */
+void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *words, size_t count,
+			uint32_t *found)
+{
+	uint64_t lowest = nodes->clusters.items[0].start;
+	uint64_t span = nodes->clusters.items[nodes->clusters.count - 1].end - lowest;
+	memset(found, 0xff, count * sizeof(*found));
+	for (size_t next = 0; next < count;) {
+		const uint32_t *slices[FOUND_AT_ONCE];
+		size_t places[FOUND_AT_ONCE], batch = 0;
+		for (; next < count && batch < FOUND_AT_ONCE; next++) {
+			uint64_t address = ht_untagged(words[next]);
+			if (address - lowest >= span || !(slices[batch] = slice_of(nodes, address)))
+				continue;
+			__builtin_prefetch(slices[batch]);
+			places[batch++] = next;
+		}
+		for (size_t i = 0; i < batch; i++)
+			__builtin_prefetch(nodes->starts + *slices[i]);
+		for (size_t i = 0; i < batch; i++)
+			found[places[i]] =
+				find_in_slice(nodes, slices[i], ht_untagged(words[places[i]]));
+	}
 }
 
 void ht_scan_nodes_forget_addresses(struct ht_scan_nodes *nodes)

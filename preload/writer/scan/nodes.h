@@ -66,22 +66,14 @@ static inline void ht_add_node(struct ht_block_sum *sum, const struct ht_node_cl
 	sum->blocks += class->is_counted;
 }
 
-/* The node that address points to or into, or HT_NO_NODE. There must be a node. */
-static inline uint32_t ht_scan_nodes_find(const struct ht_scan_nodes *nodes, uint64_t address)
-{
-	const struct ht_node_cluster *cluster = nodes->clusters.items;
-	size_t clusters = nodes->clusters.count;
-	if (address - cluster->start >= cluster[clusters - 1].end - cluster->start)
-		return HT_NO_NODE;
-	cluster += ht_partition_point(clusters, i, cluster[i].end <= address);
-	if (address < cluster->start)
-		return HT_NO_NODE;
+/*
+ * For each word, stores the node that it points to or into, or HT_NO_NODE. There must be a node.
+ * Programs keep tags in the 16 bits that addresses do not use, so those are ignored.
+ */
+void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *words, size_t count,
+			uint32_t *found);
 
-	const uint32_t *slice = nodes->slices.items + cluster->first_slice +
-				((address - cluster->start) >> cluster->slice_shift);
-	const uint64_t *starts = nodes->starts + slice[0];
-	uint32_t node = slice[0] - 1 +
-			(uint32_t)ht_partition_point(slice[1] - slice[0], i, starts[i] <= address);
-	uint64_t offset = address - nodes->starts[node];
-	return !offset || offset < ht_node_class(nodes, node)->size ? node : HT_NO_NODE;
+static inline uint64_t ht_untagged(uintptr_t word)
+{
+	return word & (((uint64_t)1 << 48) - 1);
 }

@@ -21,6 +21,10 @@ struct variable_search {
 
 	struct ht_root_run run; /* The one that is being divided, which ends at `end`. */
 	size_t end;
+	/* The last variable, which may go on in the next run, as from a file's page to zeroed ones.
+	 */
+	size_t last_root;
+	uint64_t last_end;
 };
 
 static uint64_t address_of(const struct variable_search *search, size_t pointer)
@@ -62,6 +66,12 @@ static bool add_run(struct variable_search *search, size_t first, size_t root)
 static bool add_variable(struct variable_search *search, size_t first, const char *module)
 {
 	const char *symbol = search->answer.list.items[0].function;
+	uint64_t address = address_of(search, first);
+	if (address < search->last_end)
+		return add_run(search, first, search->last_root);
+	search->last_root = search->roots->count;
+	search->last_end =
+		search->answer.detail > HT_DETAIL_OFFSET ? address + search->answer.extent : 0;
 	if (!ht_array_reserve(search->names, search->names->count + 1))
 		return false;
 	char *name = search->names->items[search->names->count++] = strdup(symbol ? symbol : "");
