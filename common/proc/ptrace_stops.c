@@ -27,7 +27,10 @@ bool ht_syscall_needs_restarting(long number)
 #endif
 	case SYS_epoll_wait:
 	case SYS_io_getevents:
+	case SYS_io_pgetevents:
 	case SYS_io_uring_enter:
+	case SYS_preadv2:
+	case SYS_pwritev2:
 	case SYS_read:
 	case SYS_readv:
 	case SYS_recvfrom:

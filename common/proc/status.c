@@ -64,6 +64,7 @@ static struct ht_proc_status parse_status(const char *text)
 		.has_memory = *FIELD(text, "VmSize") != '\0',
 		.peak_resident_bytes = strtoull(FIELD(text, "VmHWM"), NULL, 10) * 1024,
 		.effective_capabilities = strtoull(FIELD(text, "CapEff"), NULL, 16),
+		.has_shared_signals = strtoull(FIELD(text, "ShdPnd"), NULL, 16) != 0,
 		.seccomp_mode = *seccomp ? (int)strtol(seccomp, NULL, 10) : -1,
 		.seccomp_filters = (int)strtol(FIELD(text, "Seccomp_filters"), NULL, 10),
 		.has_shadow_stack =

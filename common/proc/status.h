@@ -24,6 +24,7 @@ struct ht_proc_status {
 	int seccomp_mode;		 /* SECCOMP_MODE_*; -1 if it is missing. */
 	int seccomp_filters;		 /* How many; missing before Linux 5.9. */
 	bool has_shadow_stack;
+	bool has_shared_signals; /* ShdPnd: some are pending for the process as a whole. */
 };
 
 struct ht_proc_status ht_proc_status_read(int directory, const char *path);

@@ -39,12 +39,19 @@ static inline bool ht_parse_leaks_setting(const char *text, enum ht_leaks_settin
 
 enum {
 	HT_CALLER_REGISTERS = 17,
-	HT_MAX_EARLY_HEAPS = 8
+	HT_MAX_EARLY_HEAPS = 8,
+	HT_MAX_KNOWN_ALLOCATORS = 8,
+	HT_MAX_BREAK_PIECES = 32
 };
 
 struct ht_address_span {
 	uint64_t start;
 	uint64_t end;
+};
+
+struct ht_break_piece {
+	struct ht_address_span span;
+	uint64_t caller; /* 0 if the span stands for several. */
 };
 
 /* The thread that asks from inside the program. It waits with its signals blocked. */
@@ -60,19 +67,24 @@ struct ht_scan_caller {
 /* What the shim knows of the program's memory, and the kernel does not. */
 struct ht_scan_hints {
 	bool has_untraced_allocator;
-	bool has_known_allocator; /* jemalloc or the like is traced, besides glibc's malloc. */
-	bool uses_slack;	  /* A module imports malloc_usable_size. */
+	bool has_unseen_glibc_calls; /* A module imports __libc_malloc or the like. */
+	bool uses_slack;	     /* A module imports malloc_usable_size. */
 	/* The allocator reports a block's move before it makes it, as jemalloc's hooks do. */
 	bool reports_moves_early;
 
-	uint32_t descriptor_bytes; /* Of glibc's thread descriptor. */
-	uint32_t static_tls_bytes; /* With the descriptor. */
+	/* The code of the modules in which jemalloc or the like is traced. */
+	uint32_t known_allocator_count;
+	struct ht_address_span known_allocators[HT_MAX_KNOWN_ALLOCATORS];
+
+	uint64_t fiber_return_address; /* What makecontext puts at the top of a stack, or 0. */
+	uint32_t descriptor_bytes;     /* Of glibc's thread descriptor. */
+	uint32_t static_tls_bytes;     /* With the descriptor. */
 	/* The parts of the shim's own memory that the C library uses. */
 	struct ht_address_span private_heap;
 	struct ht_address_span environment;
-	/* Covers all that the program itself has taken with sbrk or brk. */
-	_Atomic uint64_t own_break_start;
-	_Atomic uint64_t own_break_end;
+	/* Calls of sbrk and brk, other than those of glibc's malloc. */
+	_Atomic uint32_t break_count;
+	struct ht_break_piece breaks[HT_MAX_BREAK_PIECES];
 	/* What the program's malloc had mapped before mappings were recorded. */
 	struct ht_address_span early_heaps[HT_MAX_EARLY_HEAPS];
 };
@@ -98,9 +110,9 @@ struct ht_scan_control {
 	struct ht_scan_request from_launcher;
 	struct ht_scan_hints hints;
 	/*
-	 * An exec waits for a tracer to reap the other threads, while PTRACE_SEIZE waits for the
-	 * exec. So the writer sets this and then reads `ending`, and the shim sets `ending` and
-	 * then waits until this is clear. At least one of them sees the other's store.
+	 * A setuid program would lose its rights if a seized thread ran it. So the writer sets this
+	 * and then reads `ending`, and before an exec the shim sets `ending` and then waits until
+	 * this is clear. At least one of them sees the other's store.
 	 */
 	_Atomic uint32_t is_stopping;
 };

@@ -228,6 +228,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 
+	ht_scan_server_stop(&loop.scans);
 	/* After a detach the program runs on, and this tells its shim to stop recording. */
 	ht_alive_mutex_release(control);
 	if (control->is_abandoned)

@@ -1,18 +1,18 @@
 #include "preload/writer/scan_requests.h"
 
 #include <malloc.h>
+#include <sys/param.h>
 
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/requests.h"
 #include "preload/writer/base/shared_memory.h"
+#include "preload/writer/halting.h"
 #include "preload/writer/scan/snapshot.h"
 
 enum {
 	PATIENCE_MS = 3000,
 	DEFAULT_PATIENCE_MS = 300, /* For a scan that nobody has asked for. */
-	RUN_ON_NS = 30000,
-	/* A thread may be waiting for a lock that a stopped one holds, so at times all run on. */
-	ROUNDS_TO_RELEASE_ALL = 16
+	EXIT_HOLD_MS = 250
 };
 
 struct ht_scan_server ht_scan_server_start(struct ht_writer_stages *stages,
@@ -57,72 +57,6 @@ static const char *find_obstacle(const struct ht_scan_server *server)
 	return NULL;
 }
 
-static void drain(struct ht_scan_server *server)
-{
-	struct ht_writer_stages *stages = server->stages;
-	ht_memory_before_drain(&stages->memory);
-	ht_ingest_drain(&stages->ingest);
-	ht_memory_after_drain(&stages->memory);
-	ht_turns_review(&stages->ingest.turns, server->stopper.process, ht_now_ns());
-}
-
-/* Within realloc, a block's contents may be at an address that we have not been told yet. */
-static bool may_be_moving_block(const struct ht_scan_server *server,
-				const struct ht_stopped_thread *thread)
-{
-	struct ht_writer_stages *stages = server->stages;
-	for (size_t i = 0; i < stages->heap.resizes.count; i++) {
-		const struct ht_running_thread *resizer = ht_threads_find(
-			&stages->memory.threads, stages->heap.resizes.items[i].thread);
-		if (!resizer || resizer->identity.tid == (uint32_t)thread->tid)
-			return true;
-	}
-	const struct ht_start *start = &stages->start;
-	bool is_in_shim = thread->instruction_pointer - start->shim_start <
-			  start->shim_end - start->shim_start;
-	return server->control->scan.hints.reports_moves_early &&
-	       (!thread->is_in_system_call || is_in_shim);
-}
-
-/* Returns whether there were any. */
-static bool release_moving_threads(struct ht_scan_server *server)
-{
-	struct ht_thread_stopper *stopper = &server->stopper;
-	size_t count = stopper->stopped.count;
-	for (size_t i = count; i--;)
-		if (may_be_moving_block(server, &stopper->stopped.items[i]))
-			ht_release_thread(stopper, i);
-	return stopper->stopped.count != count;
-}
-
-static struct ht_error *halt_program(struct ht_scan_server *server, int32_t caller,
-				     uint64_t deadline_ns)
-{
-	for (unsigned round = 1;; round++) {
-		bool must_retry = false;
-		struct ht_error *error =
-			ht_stop_threads(&server->stopper, caller, deadline_ns, &must_retry);
-		drain(server);
-		if (!error) {
-			must_retry = release_moving_threads(server);
-			if (!must_retry && !server->stages->heap.resizes.count)
-				return NULL;
-			error = ht_error_create(server->control->scan.hints.reports_moves_early
-							? "with jemalloc's hooks, a scan needs the "
-							  "other threads to be idle"
-							: "a thread has stayed inside realloc");
-		} else if (must_retry) {
-			ht_release_threads(&server->stopper);
-		}
-		if (!must_retry || ht_now_ns() > deadline_ns)
-			return error;
-		ht_error_destroy(error);
-		if (round % ROUNDS_TO_RELEASE_ALL == 0)
-			ht_release_threads(&server->stopper);
-		nanosleep(&(struct timespec){ 0, RUN_ON_NS }, NULL);
-	}
-}
-
 static struct ht_error *take_snapshot(struct ht_scan_server *server,
 				      const struct ht_scan_caller *caller, bool is_limited,
 				      struct ht_heap_snapshot *snapshot)
@@ -147,18 +81,25 @@ static struct ht_error *take_snapshot(struct ht_scan_server *server,
 
 	struct ht_scan_hints hints;
 	ht_copy_shared(&hints, &server->control->scan.hints, sizeof(hints));
-	ht_output_submit(&stages->output,
-			 HT_FLUSH_NONE); /* So that the lookup knows every module. */
-	struct ht_snapshot_request request = { { &stages->memory, &stages->heap, &hints, threads,
-						 count },
-					       caller,
-					       is_limited,
-					       ht_output_lookup(&stages->output) };
-	struct ht_error *error = ht_heap_snapshot_take(snapshot, &request);
-	if (!error && ((caller && !server->control->scan.caller.tid) ||
-		       ht_traced_process_is_gone(server->stopper.process)))
-		error = ht_error_create("the program has ended or run on during the scan");
-	return error;
+	hints.break_count = MIN(hints.break_count, HT_MAX_BREAK_PIECES);
+	hints.known_allocator_count = MIN(hints.known_allocator_count, HT_MAX_KNOWN_ALLOCATORS);
+	struct ht_snapshot_request request = {
+		{ &stages->memory, &stages->heap, &hints, threads, count, -1 }, caller, is_limited
+	};
+	struct ht_error *error = ht_heap_snapshot_read(snapshot, &request);
+	if (error)
+		return error;
+	if ((caller && !server->control->scan.caller.tid) ||
+	    ht_traced_process_is_gone(server->stopper.process))
+		return ht_error_create("the program has ended or run on during the scan");
+	/* A caller has its signals blocked until it is answered, and the others would take them. */
+	if (!caller)
+		ht_release_threads(&server->stopper);
+	/* So that the lookup knows every module. */
+	ht_output_submit(&stages->output, HT_FLUSH_NONE);
+	return ht_heap_snapshot_analyze(snapshot, ht_output_lookup(&stages->output))
+		       ? NULL
+		       : &ht_no_memory;
 }
 
 static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan_caller *caller,
@@ -173,23 +114,21 @@ static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan
 	if (error)
 		return error;
 	/* Only a thread that has asked need stand still for the names that are yet to be found. */
-	uint64_t start_ns = ht_now_ns();
+	uint64_t asked_ns = ht_now_ns();
 	ht_output_submit(output, HT_FLUSH_NONE);
 	ht_output_wait(output);
 	uint64_t ready_ns = ht_now_ns();
-	if (!caller || cause == HT_SCAN_AT_EXIT)
-		start_ns = ready_ns;
+	uint64_t start_ns = caller && cause == HT_SCAN_ON_REQUEST ? asked_ns : ready_ns;
 
 	struct ht_heap_snapshot snapshot = { 0 };
 	uint64_t patience_ms = is_limited ? DEFAULT_PATIENCE_MS : PATIENCE_MS;
-	error = halt_program(server, caller ? caller->tid : 0,
-			     ready_ns + patience_ms * HT_NS_PER_MS);
+	error = ht_halt_program(&server->stopper, server->stages, caller ? caller->tid : 0,
+				ready_ns + patience_ms * HT_NS_PER_MS);
 	uint64_t halted_ns = ht_now_ns();
 	if (!error)
 		error = take_snapshot(server, caller, is_limited, &snapshot);
-	ht_release_threads(&server->stopper);
 	if (!error) {
-		ht_print_tick(output, halted_ns, 0);
+		ht_print_tick(output, cause == HT_SCAN_AT_EXIT ? asked_ns : halted_ns, 0);
 		struct ht_block_sum lost = snapshot.findings.all_unreachable;
 		*result = (struct ht_scan_result){ true,
 						   (ht_now_ns() - start_ns) / 1000,
@@ -220,6 +159,8 @@ static struct ht_scan_result scan_and_record(struct ht_scan_server *server,
 {
 	struct ht_scan_result result = { 0 };
 	struct ht_error *error = scan(server, caller, cause, &result);
+	if (!caller)
+		ht_release_threads(&server->stopper);
 	if (error) {
 		snprintf(result.obstacle, sizeof(result.obstacle), "%s",
 			 error == &ht_no_memory ? "the writer ran out of memory for it"
@@ -231,10 +172,21 @@ static struct ht_scan_result scan_and_record(struct ht_scan_server *server,
 		/* Whoever has asked may open the recording next. */
 		ht_output_submit(&server->stages->output, HT_FLUSH_READABLE);
 		ht_output_wait(&server->stages->output);
-		malloc_trim(0);
 	}
 	return result;
 }
+
+static void answer(struct ht_scan_server *server, struct ht_scan_request *shared, uint32_t asked,
+		   const struct ht_scan_result *result)
+{
+	shared->result = *result;
+	ht_answer_request(&shared->request, asked);
+	ht_release_threads(&server->stopper);
+	if (!server->has_served_exit)
+		malloc_trim(0);
+}
+
+static const struct ht_scan_result too_late = { .obstacle = "it is exiting" };
 
 static void serve_shim(struct ht_scan_server *server)
 {
@@ -242,15 +194,19 @@ static void serve_shim(struct ht_scan_server *server)
 	uint32_t asked = shared->request.asked;
 	if (asked == shared->request.answered)
 		return;
-	drain(server);
+	ht_drain_stages(server->stages, server->stopper.process);
 	struct ht_scan_caller caller;
 	ht_copy_shared(&caller, &server->control->scan.caller, sizeof(caller));
-	if (!caller.is_exiting)
-		shared->result = scan_and_record(server, &caller, HT_SCAN_ON_REQUEST);
-	else if (!server->has_served_exit)
-		server->at_exit = scan_and_record(server, &caller, HT_SCAN_AT_EXIT);
-	server->has_served_exit |= caller.is_exiting;
-	ht_answer_request(&shared->request, asked);
+	struct ht_scan_result result = too_late;
+	if (!server->has_served_exit && caller.is_exiting) {
+		server->has_served_exit = server->stopper.holds_interrupted = true;
+		uint64_t start_ns = ht_now_ns();
+		result = server->at_exit = scan_and_record(server, &caller, HT_SCAN_AT_EXIT);
+		server->stages->output.skipped_ns = ht_now_ns() - start_ns;
+	} else if (!server->has_served_exit) {
+		result = scan_and_record(server, &caller, HT_SCAN_ON_REQUEST);
+	}
+	answer(server, shared, asked, &result);
 }
 
 static void serve_launcher(struct ht_scan_server *server)
@@ -259,24 +215,34 @@ static void serve_launcher(struct ht_scan_server *server)
 	uint32_t asked = shared->request.asked;
 	if (asked == shared->request.answered)
 		return;
-	if (server->has_served_exit || server->control->ending == HT_ENDING_EXIT)
-		shared->result = (struct ht_scan_result){ .obstacle = "it is exiting" };
-	else
-		shared->result = scan_and_record(server, NULL, HT_SCAN_ON_REQUEST);
-	ht_answer_request(&shared->request, asked);
+	bool is_exiting = server->has_served_exit || server->control->ending == HT_ENDING_EXIT;
+	struct ht_scan_result result =
+		is_exiting ? too_late : scan_and_record(server, NULL, HT_SCAN_ON_REQUEST);
+	answer(server, shared, asked, &result);
 }
 
 void ht_scan_server_serve(struct ht_scan_server *server)
 {
+	/* The exit may be waiting for a lock that one of the held threads has. */
+	if (server->control->finish.answered && !server->hold_ends_ns)
+		server->hold_ends_ns = ht_now_ns() + (uint64_t)EXIT_HOLD_MS * HT_NS_PER_MS;
+	if (server->hold_ends_ns && ht_now_ns() > server->hold_ends_ns)
+		server->stopper.holds_interrupted = false;
 	ht_release_threads(&server->stopper);
 	serve_shim(server);
 	serve_launcher(server);
 }
 
+void ht_scan_server_stop(struct ht_scan_server *server)
+{
+	server->stopper.holds_interrupted = false;
+	ht_release_threads(&server->stopper);
+}
+
 void ht_scan_server_finish(struct ht_scan_server *server)
 {
 	static const char *const endings[] = {
-		[HT_ENDING_KILLED] = "the program did not exit, but was killed or crashed; "
+		[HT_ENDING_KILLED] = "the program ended without calling exit, as by a signal; "
 				     "heaptrace --scan PID scans it while it runs",
 		[HT_ENDING_EXIT] = "the program ended without heaptrace's exit handler",
 		[HT_ENDING_EXEC] = "the program did not exit, but called exec",

@@ -37,6 +37,17 @@ def test_lost_blocks_are_found(allocator):
     check_figures(support.trace(program).stdout, allocator)
 
 
+@pytest.mark.parametrize("function", ["sbrk", "__libc_malloc"])
+@pytest.mark.parametrize("allocator", ["glibc", "shared jemalloc", "shared tcmalloc"])
+def test_memory_beside_the_allocators_is_a_root(allocator, function):
+    program = built("lib/programs/lost_and_kept.c", f"-DUNSEEN_MEMORY={function}",
+                    *ALLOCATORS.get(allocator, tuple)())
+    lost = tuple(map(int, support.trace(program).stdout.split()[:2]))
+    # tcmalloc defines __libc_malloc too, and then that block is lost with the one below it.
+    seen = (5096, 2) if "tcmalloc" in allocator and function == "__libc_malloc" else (0, 0)
+    assert only_scan().unreachable == add(lost, own_leak(allocator), seen)
+
+
 def test_with_the_hooks_of_jemalloc():
     program = built("lib/programs/lost_and_kept.c", *static_jemalloc())
     check_figures(support.trace(program, env={"HEAPTRACE_PATCH": 0}).stdout, "jemalloc")

@@ -13,7 +13,8 @@
 #include "tests/lib/hidden.h"
 
 enum {
-	PAGE = 65536
+	PAGE = 65536,
+	STACK_BYTES = 2 * PAGE
 };
 
 static void *volatile global;
@@ -45,7 +46,9 @@ static void own_mapping(void)
 
 static void shared_mapping(void)
 {
-	*map(PAGE, MAP_SHARED) = kept_block();
+	void *volatile *mapping = map(PAGE, MAP_SHARED);
+	*mapping = kept_block();
+	CHECK(mprotect((void *)mapping, PAGE, PROT_READ) == 0);
 }
 
 static void read_only_mapping(void)
@@ -154,33 +157,69 @@ static void end_here(int unused)
 	_exit(0);
 }
 
-static void on_signal_stack(void *memory)
+static NOINLINE void end_on_signal_stack(void *memory)
 {
 	void *volatile local = kept_block();
-	CHECK(sigaltstack(&(stack_t){ .ss_sp = memory, .ss_size = 2 * PAGE }, NULL) == 0);
-	CHECK(sigaction(SIGUSR1,
-			&(struct sigaction){ .sa_handler = end_here, .sa_flags = SA_ONSTACK },
-			NULL) == 0);
-	wipe_traces();
+	struct sigaction action = { .sa_handler = end_here, .sa_flags = SA_ONSTACK };
+	CHECK(sigaltstack(&(stack_t){ .ss_sp = memory, .ss_size = STACK_BYTES }, NULL) == 0);
+	CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
 	raise(SIGUSR1);
 	KEEP(local);
 }
 
-static void signal_stack(void)
+static void mapped_signal_stack(void)
 {
-	on_signal_stack((void *)map(2 * PAGE, MAP_PRIVATE));
+	end_on_signal_stack((void *)map(STACK_BYTES, MAP_PRIVATE));
 }
 
-static void fiber(void)
+/* The frame with the pointer is below the stack pointer then. */
+static void local_signal_stack(void)
+{
+	char memory[STACK_BYTES];
+	end_on_signal_stack(memory);
+}
+
+/* Only the kernel knows of the block. */
+static void unused_signal_stack(void)
+{
+	CHECK(sigaltstack(&(stack_t){ .ss_sp = calloc(1, STACK_BYTES), .ss_size = STACK_BYTES },
+			  NULL) == 0);
+}
+
+static NOINLINE void end_on_fiber(void *memory)
 {
 	static ucontext_t context, suspended;
 	void *volatile local = kept_block();
 	CHECK(getcontext(&context) == 0);
-	context.uc_stack = (stack_t){ .ss_sp = (void *)map(2 * PAGE, MAP_PRIVATE | MAP_STACK),
-				      .ss_size = 2 * PAGE };
+	context.uc_stack = (stack_t){ .ss_sp = memory, .ss_size = STACK_BYTES };
 	makecontext(&context, (void (*)(void))end_here, 1, 0);
 	swapcontext(&suspended, &context);
 	KEEP(local);
+}
+
+static void mapped_fiber(void)
+{
+	end_on_fiber((void *)map(STACK_BYTES, MAP_PRIVATE | MAP_STACK));
+}
+
+static void local_fiber(void)
+{
+	char memory[STACK_BYTES];
+	end_on_fiber(memory);
+}
+
+static void whole_page(void)
+{
+	void **page = global = pvalloc(100);
+	page[400] = kept_block();
+}
+
+/* glibc's pointer to the rest looks like one of its pointers to the header of a free chunk. */
+static void rest_of_strtok(void)
+{
+	char *text = memset(kept_block(), 'a', 995);
+	text[991] = ',';
+	KEEP(strtok(text, ","));
 }
 
 /* The pool's memory is kept only through one of its blocks. The block of 77 bytes is the pool's. */
@@ -211,8 +250,13 @@ int main(int argc, char **argv)
 		SCENARIO(environment),
 		SCENARIO(unjoined_thread),
 		SCENARIO(ended_main_thread),
-		SCENARIO(signal_stack),
-		SCENARIO(fiber),
+		SCENARIO(mapped_signal_stack),
+		SCENARIO(local_signal_stack),
+		SCENARIO(unused_signal_stack),
+		SCENARIO(mapped_fiber),
+		SCENARIO(local_fiber),
+		SCENARIO(whole_page),
+		SCENARIO(rest_of_strtok),
 		SCENARIO(pool),
 		{ 0 },
 	};

@@ -48,7 +48,7 @@ def test_an_attached_program():
 
 def test_a_killed_program():
     support.trace("sh", "-c", "kill -KILL $$", status=-9)
-    assert "was killed" in only_refusal()
+    assert "as by a signal" in only_refusal()
 
 
 def test_a_forked_child_but_not_the_program_that_it_starts():

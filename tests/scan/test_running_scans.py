@@ -41,12 +41,14 @@ def test_launchers_can_ask_at_once():
 
 
 def test_a_stopped_program_stays_stopped():
-    with attach_target(2, env=TRACED) as process:
+    with harness.started("cat", env=TRACED) as process:
+        tell(process, "a")
         process.send_signal(signal.SIGSTOP)
         os.waitpid(process.pid, os.WUNTRACED)
         scan(process)
         harness.eventually(lambda: status(process, "State") == "T")
         process.send_signal(signal.SIGCONT)
+        assert process.communicate("b") == ("b", "")
 
 
 def test_a_long_write_is_not_cut_short():
@@ -56,6 +58,25 @@ def test_a_long_write_is_not_cut_short():
         harness.eventually(lambda: status(process, "State") == "S")
         assert "waits in a long read or write" in scan(process, status=1)
         assert process.communicate()[1] == "" and process.returncode == 0
+
+
+@pytest.mark.parametrize("scenario", ["transfers_at_exit", "scans_at_exit", "bare_exec"])
+def test_threads_do_not_notice_the_stop(scenario):
+    support.trace(harness.program("scan/sensitive_threads.c"), scenario, timeout=20)
+    harness.finished()
+    scans, refusals = read_scans()
+    assert scenario == "bare_exec" or (scans[-1].cause == "exit" and not refusals)
+
+
+def test_signals_during_the_pause_go_to_the_main_thread():
+    with running(harness.program("scan/sensitive_threads.c"), "signals_of_the_process",
+                 env=TRACED) as process:
+        harness.eventually(lambda: status(process, "State") == "S")
+        with subprocess.Popen([support.LAUNCHER, "-q", "--scan", str(process.pid)]) as launcher:
+            while status(process, "State") != "t":
+                assert launcher.poll() is None
+            process.send_signal(signal.SIGWINCH)
+            process.send_signal(signal.SIGALRM)
 
 
 @pytest.mark.parametrize("victim", ["program", "writer"])

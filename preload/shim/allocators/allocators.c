@@ -8,6 +8,7 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/api.h"
+#include "preload/shim/leaks/scanning.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/transport/channel.h"
 
@@ -40,7 +41,7 @@ enum ht_allocator_verdict ht_name_intercepted(const struct ht_allocator_candidat
 {
 	const char *version = candidate->jemalloc.version;
 	if (candidate->family != HT_FAMILY_OTHER)
-		ht_control->scan.hints.has_known_allocator = true;
+		ht_scanning_add_allocator(&candidate->image);
 	ht_name_allocator(ht_allocator_family_name(candidate->family), *version ? " " : "", version,
 			  " in ", ht_image_name(&candidate->image));
 	return HT_ALLOCATOR_INTERCEPTED;
@@ -62,8 +63,7 @@ static enum ht_allocator_verdict examine(const struct ht_allocator_candidate *mo
 	if (ht_settings.libc_only || ht_image_is_shim(image) || ht_image_is_c_library(image))
 		return HT_ALLOCATOR_NOT_FOUND;
 	ht_unknown_entries_check(image);
-	if (ht_image_imports(image, "malloc_usable_size"))
-		ht_control->scan.hints.uses_slack = true;
+	ht_scanning_examine_module(image);
 	enum ht_allocator_verdict verdict = HT_ALLOCATOR_NOT_FOUND;
 	for (unsigned family = HT_FAMILY_NONE + 1; family < HT_FAMILY_OTHER; family++) {
 		struct ht_allocator_candidate candidate = *module;

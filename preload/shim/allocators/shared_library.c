@@ -7,9 +7,9 @@
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/unknown_entries.h"
 #include "preload/shim/elf/loader.h"
+#include "preload/shim/leaks/scanning.h"
 #include "preload/shim/patch/got.h"
 #include "preload/shim/record/findings.h"
-#include "preload/shim/transport/channel.h"
 
 struct redirection_plan {
 	const struct ht_image *allocator;
@@ -168,7 +168,7 @@ static enum ht_allocator_verdict examine(struct ht_allocator_candidate *candidat
 			       ? HT_ALLOCATOR_INTERCEPTED
 			       : HT_ALLOCATOR_NOT_FOUND;
 	const char *version = candidate->jemalloc.version;
-	ht_control->scan.hints.has_known_allocator = true;
+	ht_scanning_add_allocator(&candidate->image);
 	ht_name_allocator(name, *version ? " " : "", version, " in ", file);
 	ht_unknown_entries_collect(image, name);
 	const struct redirection_plan *plan = intercept(candidate);

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,7 @@
 	X(pthread_create)          \
 	X(pthread_setname_np)      \
 	X(thrd_create)             \
+	X(sigaltstack)             \
 	X(prctl)                   \
 	X(dlclose)                 \
 	X(_exit)                   \

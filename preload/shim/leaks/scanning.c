@@ -1,10 +1,13 @@
 #include "preload/shim/leaks/scanning.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <ucontext.h>
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/private_heap.h"
+#include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/elf/loader.h"
@@ -28,6 +31,56 @@ static void measure_thread_storage(struct ht_scan_hints *hints)
 	ht_forget_loader_errors();
 }
 
+static uintptr_t fiber_return_address(void)
+{
+#ifdef __x86_64__
+	static ucontext_t context;
+	static uintptr_t stack[32];
+	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	makecontext(&context, abort, 0);
+	return *(const uintptr_t *)context.uc_mcontext.gregs[REG_RSP];
+#else
+	return 0;
+#endif
+}
+
+void ht_scanning_examine_module(const struct ht_image *image)
+{
+	static const char *const bypasses[] = { "__libc_malloc", "__libc_calloc", "__libc_realloc",
+						"__libc_memalign" };
+	struct ht_scan_hints *hints = &ht_control->scan.hints;
+	hints->uses_slack |= ht_image_imports(image, "malloc_usable_size");
+	for (size_t i = 0; i < HT_COUNT(bypasses); i++)
+		hints->has_unseen_glibc_calls |= ht_image_imports(image, bypasses[i]);
+}
+
+void ht_scanning_add_allocator(const struct ht_image *image)
+{
+	struct ht_scan_hints *hints = &ht_control->scan.hints;
+	struct ht_address_span code = { UINT64_MAX, 0 };
+	for (size_t i = 0; i < ht_segment_count(&image->info); i++) {
+		struct ht_segment segment = ht_segment_at(&image->info, i);
+		if (segment.type == PT_LOAD && segment.flags & PF_X)
+			code = (struct ht_address_span){ MIN(code.start, segment.start),
+							 segment.start + segment.size };
+	}
+	if (hints->known_allocator_count < HT_MAX_KNOWN_ALLOCATORS)
+		hints->known_allocators[hints->known_allocator_count++] = code;
+}
+
+/* Only the kernel may know of a signal stack, so a copy of its address is kept among the roots. */
+HT_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+	static HT_THREAD_LOCAL void *volatile current;
+	if (!ht_real.sigaltstack)
+		ht_ensure_initialized();
+	int result = ht_real.sigaltstack(stack, old);
+	if (result == 0 && stack)
+		current = stack->ss_flags & SS_DISABLE ? NULL : stack->ss_sp;
+	(void)current;
+	return result;
+}
+
 void ht_scanning_start(void)
 {
 	if (ht_settings.leaks == HT_LEAKS_NEVER || ht_settings.sample_bytes ||
@@ -35,6 +88,7 @@ void ht_scanning_start(void)
 		return;
 	struct ht_scan_hints *hints = &ht_control->scan.hints;
 	measure_thread_storage(hints);
+	hints->fiber_return_address = fiber_return_address();
 	hints->private_heap.start = (uintptr_t)ht_private_heap;
 	hints->private_heap.end = (uintptr_t)ht_private_heap + sizeof(ht_private_heap);
 	ht_own_memory_list_allocators(hints->early_heaps);
@@ -69,7 +123,8 @@ static HT_INLINE void describe_caller(struct ht_scan_caller *caller, unsigned sk
 
 __attribute__((noinline)) long ht_request_scan(bool is_exiting, unsigned skipped_frames)
 {
-	if (!ht_is_traced_process())
+	/* A thread that scans in a loop must not keep the exit from the lock. */
+	if (!ht_is_traced_process() || (ht_session.finishing && !is_exiting))
 		return -1;
 	/* The lock also blocks signals, so no handler changes the heap meanwhile. */
 	ht_lock(&ht_process.scan_lock);

@@ -1,10 +1,14 @@
 /* The shim's part in a scan for leaks, which the writer makes from outside. */
 #pragma once
 
-#include <stdbool.h>
+#include "preload/shim/elf/image.h"
 
 /* Tells the writer what it must know for that, and allows it to read the program's memory. */
 void ht_scanning_start(void);
+
+/* Call these while there is a writer: for each module, and for each that has a known allocator. */
+void ht_scanning_examine_module(const struct ht_image *image);
+void ht_scanning_add_allocator(const struct ht_image *image);
 
 /*
  * Waits while the writer scans. Returns the unreachable bytes, or -1 if there was no scan.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/real.h"
@@ -124,20 +125,28 @@ int ht_hook_madvise(void *address, size_t size, int advice)
 }
 
 /* glibc's malloc shares the break, but does not come this way. What we see may hold roots. */
-static void note_own_break(uintptr_t start, uintptr_t end)
+static void note_own_break(uintptr_t start, uintptr_t end, const void *caller)
 {
 	if (start >= end || !ht_pages_are_recorded())
 		return;
 	struct ht_scan_hints *hints = &ht_control->scan.hints;
-	if (!hints->own_break_end || start < hints->own_break_start)
-		hints->own_break_start = start;
-	if (end > hints->own_break_end)
-		hints->own_break_end = end;
+	uint32_t count = MIN(hints->break_count, HT_MAX_BREAK_PIECES);
+	struct ht_break_piece *last = &hints->breaks[count ? count - 1 : 0];
+	if (last->caller == (uintptr_t)caller && last->span.end == start) {
+		last->span.end = end;
+	} else if (count == HT_MAX_BREAK_PIECES) {
+		*last = (struct ht_break_piece){
+			{ MIN(start, last->span.start), MAX(end, last->span.end) }, 0
+		};
+	} else {
+		hints->breaks[count] = (struct ht_break_piece){ { start, end }, (uintptr_t)caller };
+		hints->break_count = count + 1;
+	}
 }
 
 int ht_hook_brk(void *end)
 {
-	note_own_break((uintptr_t)__curbrk, (uintptr_t)end);
+	note_own_break((uintptr_t)__curbrk, (uintptr_t)end, __builtin_return_address(0));
 	return FORWARD(brk, end);
 }
 
@@ -147,6 +156,7 @@ void *ht_hook_sbrk(intptr_t increment)
 		ht_ensure_initialized();
 	void *start = ht_real.sbrk(increment);
 	if (start != (void *)-1)
-		note_own_break((uintptr_t)start, (uintptr_t)start + (uintptr_t)increment);
+		note_own_break((uintptr_t)start, (uintptr_t)start + (uintptr_t)increment,
+			       __builtin_return_address(0));
 	return start;
 }

@@ -290,6 +290,7 @@ void ht_output_start_clock(struct ht_output *output, uint64_t now_ns)
 
 void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_pages)
 {
+	now_ns -= output->skipped_ns;
 	if (now_ns > output->tick_ns)
 		output->tick_ns = now_ns;
 	ht_print_record(output, HT_RECORD_TIME,

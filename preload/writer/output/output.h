@@ -23,7 +23,8 @@ struct ht_output {
 	uint32_t ticks;		      /* The number of `c` records so far. */
 	uint64_t start_ns;	      /* The recording's time 0. */
 	uint64_t peak_resident_pages; /* The largest `R` record so far. */
-	uint64_t tick_ns;	      /* The time of the last `c` record. */
+	uint64_t skipped_ns; /* The time of the scan at exit, which is not the program's. */
+	uint64_t tick_ns;    /* The time of the last `c` record. */
 
 	struct ht_output_queue *queue;
 };

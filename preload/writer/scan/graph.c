@@ -10,6 +10,7 @@ enum {
 	WORD = sizeof(uintptr_t),
 	BYTES_PER_READ = 256 << 10,
 	PAGES_PER_READ = 4096,
+	ARENA_WORDS = 260,
 	GLIBC_MAPS_FROM = 128 << 10
 };
 
@@ -24,35 +25,43 @@ struct memory_reader {
 	const struct ht_scan_root *root;
 	size_t node; /* The first whose edges are not complete. */
 	size_t link; /* The first that is not among the edges. */
+	size_t word_count;
 	uintptr_t words[BYTES_PER_READ / WORD];
 	uint32_t targets[BYTES_PER_READ / WORD]; /* The node that each word points to. */
 	uint64_t pages[PAGES_PER_READ];
 };
 
 /* A program may use all that malloc_usable_size reports. This is at least as much. */
-static uint64_t usable_size(const struct memory_reader *reader, uint64_t size)
+static uint64_t usable_size(const struct memory_reader *reader, uint64_t start, uint64_t size)
 {
-	uint64_t usable = size;
-	/* glibc does not split off a rest that is too small for a chunk. */
-	if (reader->hints->uses_slack)
-		usable = size < GLIBC_MAPS_FROM
-				 ? roundup(MAX(size, 3 * WORD) + WORD, 2 * WORD) + WORD
-				 : size + reader->page_size + 2 * WORD;
-	/* The others have at least four classes of sizes from one power of two to the next. */
-	if (reader->hints->has_known_allocator) {
-		uint64_t step = (uint64_t)1 << (63 - __builtin_clzll(size | 64) - 2);
-		usable = MAX(usable, size <= WORD ? WORD : roundup(size, step));
-	}
-	return usable;
+	const uint64_t page = reader->page_size, header = 2 * WORD;
+	bool has_classes = reader->hints->known_allocator_count;
+	/* pvalloc rounds up to pages. */
+	uint64_t usable = start % page ? size : roundup(size, page);
+	/* Other allocators have at least four classes of sizes from one power of two to the next.
+	 */
+	if (has_classes && size > WORD)
+		usable = MAX(usable,
+			     roundup(size, (uint64_t)1 << (63 - __builtin_clzll(size | 64) - 2)));
+	if (!reader->hints->uses_slack)
+		return usable;
+	if (has_classes)
+		usable = MAX(2 * usable, MIN(start & -start, page));
+	/* glibc maps large blocks, and does not split off a rest that is too small for a chunk. */
+	if (start % page == header || start % page == 0 || size >= GLIBC_MAPS_FROM)
+		return MAX(usable, size + page + header);
+	return MAX(usable, roundup(MAX(size, 3 * WORD) + WORD, header) + WORD);
 }
 
 static uint64_t end_of_node(const struct memory_reader *reader)
 {
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	size_t node = reader->node;
-	uint64_t size = ht_node_class(nodes, (uint32_t)node)->size;
+	const struct ht_node_class *class = ht_node_class(nodes, (uint32_t)node);
+	uint64_t size = class->has_slack ? usable_size(reader, nodes->starts[node], class->size)
+					 : class->size;
 	/* A last word that is only partly the block's may hold the rest of a stale pointer. */
-	uint64_t end = (nodes->starts[node] + usable_size(reader, size)) & -(uint64_t)WORD;
+	uint64_t end = (nodes->starts[node] + size) & -(uint64_t)WORD;
 	end = MAX(end, nodes->starts[node]);
 	return node + 1 < nodes->count ? MIN(end, nodes->starts[node + 1]) : end;
 }
@@ -85,12 +94,23 @@ static bool add_edges(struct memory_reader *reader, const uint32_t *targets, siz
 	return true;
 }
 
-/* glibc's lists point to the headers of free chunks, which overlap the block before them. */
-static bool is_chunk_header(const struct ht_scan_nodes *nodes, uint32_t node, uint64_t address)
+/*
+ * glibc's main arena points to the headers of free chunks, each of which overlaps the block before
+ * it. The arena is known by the empty lists at its end, which point to just before themselves.
+ */
+static bool is_arenas_header(const struct memory_reader *reader, size_t index, uint64_t address)
 {
-	uint64_t offset = address - nodes->starts[node];
-	return offset && offset % (2 * WORD) == 0 &&
-	       offset + WORD >= ht_node_class(nodes, node)->size;
+	uint32_t node = reader->targets[index];
+	uint64_t offset = ht_untagged(reader->words[index]) - reader->nodes->starts[node];
+	if (!offset || offset % (2 * WORD) ||
+	    offset + WORD < ht_node_class(reader->nodes, node)->size)
+		return false;
+	for (size_t i = 1; i < ARENA_WORDS && index + i + 1 < reader->word_count; i++) {
+		const uintptr_t *list = &reader->words[index + i];
+		if (list[0] == address + i * WORD - 2 * WORD && list[1] == list[0])
+			return true;
+	}
+	return false;
 }
 
 static bool add_root_pointers(struct memory_reader *reader, size_t first, size_t count,
@@ -102,8 +122,7 @@ static bool add_root_pointers(struct memory_reader *reader, size_t first, size_t
 						   (uint32_t)MIN(first_word + i, UINT32_MAX) };
 		if (pointer.node == HT_NO_NODE ||
 		    (reader->root->is_c_library &&
-		     is_chunk_header(reader->nodes, pointer.node,
-				     ht_untagged(reader->words[first + i]))))
+		     is_arenas_header(reader, first + i, address + i * WORD)))
 			continue;
 		if (!ht_array_push(&reader->graph->root_pointers, pointer))
 			return false;
@@ -124,7 +143,8 @@ static bool advance_to(struct memory_reader *reader, uint64_t address)
 static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t end)
 {
 	const struct ht_scan_nodes *nodes = reader->nodes;
-	ht_scan_nodes_find(nodes, reader->words, (size_t)(end - start) / WORD, reader->targets);
+	reader->word_count = (size_t)(end - start) / WORD;
+	ht_scan_nodes_find(nodes, reader->words, reader->word_count, reader->targets);
 	bool has_memory = true;
 	for (uint64_t at = start, until; has_memory && at < end; at = until) {
 		if (!advance_to(reader, at))
@@ -264,4 +284,5 @@ void ht_pointer_graph_deinit(struct ht_pointer_graph *graph)
 	free(graph->edges.items);
 	free(graph->root_pointers.items);
 	free(graph->runs.items);
+	*graph = (struct ht_pointer_graph){ 0 };
 }

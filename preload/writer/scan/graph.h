@@ -47,4 +47,4 @@ struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
 /* For roots that are not in memory. Returns false when memory runs out. */
 bool ht_pointer_graph_add_words(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
 				uint32_t root, const uintptr_t *words, size_t count);
-void ht_pointer_graph_deinit(struct ht_pointer_graph *graph);
+void ht_pointer_graph_deinit(struct ht_pointer_graph *graph); /* Leaves it empty. */

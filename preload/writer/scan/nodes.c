@@ -62,7 +62,8 @@ static void collect_block(void *context, uint64_t address, uint32_t info)
 	uint32_t *known = &collector->class_of_info[info];
 	if (!*known) {
 		struct ht_node_class class = { ht_info_size(collector->infos, info),
-					       ht_info_trace(collector->infos, info), true };
+					       ht_info_trace(collector->infos, info), true,
+					       address <= ADDRESS_MASK };
 		collector->has_failed |= !ht_array_push(&nodes->classes, class);
 		*known = (uint32_t)nodes->classes.count;
 	}

@@ -17,6 +17,7 @@ struct ht_node_class {
 	uint64_t size;
 	uint32_t trace;
 	bool is_counted; /* False for a remainder, and for a block of the runtime's. */
+	bool has_slack; /* It is malloc's, and not a pool's, so more than its size may be usable. */
 };
 
 struct ht_node_link {

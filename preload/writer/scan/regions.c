@@ -1,13 +1,15 @@
 #include "preload/writer/scan/regions.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "preload/writer/scan/allocator_memory.h"
+
 enum {
 	NO_ROOT = 0,
-	/* An allocator may map its bookkeeping by another call in the same function. */
-	SAME_FUNCTION_BYTES = 1024,
-	MAX_ALLOCATOR_CALLERS = 64
+	SIDE_STACK_BYTES = 64 << 10, /* The shim has stacks of this size in its own memory. */
+	WORDS_PER_READ = 2048
 };
 
 struct region_builder {
@@ -15,9 +17,7 @@ struct region_builder {
 	const struct ht_region_sources *sources;
 	const struct ht_mappings *mappings;
 	struct ht_index_map roots_of_areas;
-	struct ht_range last_with_block;
-	uint64_t allocator_callers[MAX_ALLOCATOR_CALLERS];
-	size_t caller_count;
+	struct ht_allocator_memory allocators;
 	bool has_failed;
 };
 
@@ -54,43 +54,11 @@ static void assign(struct region_builder *builder, uint64_t start, uint64_t end,
 	}
 }
 
-static bool is_allocators_call(const struct region_builder *builder, uint64_t caller)
-{
-	for (size_t i = 0; caller && i < builder->caller_count; i++)
-		if (caller - builder->allocator_callers[i] + SAME_FUNCTION_BYTES <=
-		    2 * SAME_FUNCTION_BYTES)
-			return true;
-	return false;
-}
-
-/* The addresses of pools' blocks have their top bit set, so they are in no mapping. */
-static void note_allocators_call(void *context, uint64_t address, uint32_t info)
-{
-	(void)info;
-	struct region_builder *builder = context;
-	struct ht_range *last = &builder->last_with_block;
-	const struct ht_range *range = address - last->start < last->end - last->start
-					       ? NULL
-					       : ht_mappings_at(builder->mappings, address);
-	if (!range)
-		return;
-	*last = *range;
-	const struct ht_mapped_area *area = area_of(builder, range);
-	/* A malloc of the program's own may share its call of mmap with memory of other kinds. */
-	bool is_known =
-		area->kind == HT_MAPPING_BLOCK || (area->kind == HT_MAPPING_ANONYMOUS &&
-						   builder->sources->hints->has_known_allocator);
-	if (is_known && area->caller && !is_allocators_call(builder, area->caller) &&
-	    builder->caller_count < MAX_ALLOCATOR_CALLERS)
-		builder->allocator_callers[builder->caller_count++] = area->caller;
-}
-
 static uint32_t root_of_area(struct region_builder *builder, const struct ht_range *range,
 			     const char *name)
 {
 	const struct ht_mapped_area *area = area_of(builder, range);
-	if (area->kind == HT_MAPPING_OWN || area->kind == HT_MAPPING_ARENA ||
-	    is_allocators_call(builder, area->caller))
+	if (area->kind == HT_MAPPING_OWN || ht_allocator_owns_area(&builder->allocators, area))
 		return NO_ROOT;
 	uint32_t root = ht_index_map_get(&builder->roots_of_areas, range->tag);
 	if (root)
@@ -117,9 +85,12 @@ static bool may_hold_pointers(const struct ht_maps_entry *entry, const char *nam
 	    (starts_with(name, "/dev/") && !starts_with(name, "/dev/zero") &&
 	     !starts_with(name, "/dev/shm/") && !starts_with(name, "/dev/hugepages/")))
 		return false;
-	return entry->is_shared ? entry->protection & PROT_WRITE &&
-					  (entry->resident || entry->has_private_pages)
-				: entry->has_private_pages;
+	if (!entry->is_shared)
+		return entry->has_private_pages;
+	bool is_memory = starts_with(name, "/dev/") || starts_with(name, "/memfd:") ||
+			 starts_with(name, "/SYSV");
+	return (is_memory || entry->protection & PROT_WRITE) &&
+	       (entry->resident || entry->has_private_pages);
 }
 
 static void add_mapping(struct region_builder *builder, uint32_t index)
@@ -129,7 +100,8 @@ static void add_mapping(struct region_builder *builder, uint32_t index)
 	const char *name = ht_maps_name(maps, entry);
 	if (!may_hold_pointers(entry, name))
 		return;
-	bool is_break = strcmp(name, "[heap]") == 0;
+	bool is_break =
+		strcmp(name, "[heap]") == 0 && ht_allocator_owns_break(&builder->allocators);
 	for (uint64_t at = entry->start; at < entry->end;) {
 		const struct ht_range *known = ht_range_map_next(&builder->mappings->ranges, at);
 		bool is_known = known && known->start <= at;
@@ -148,11 +120,6 @@ static void add_mapping(struct region_builder *builder, uint32_t index)
 		ht_range_map_add(&builder->regions->ranges, region);
 		at = region.end;
 	}
-}
-
-static bool holds(struct ht_address_span span, uint64_t address)
-{
-	return address - span.start < span.end - span.start;
 }
 
 static int by_value(const void *left, const void *right)
@@ -207,12 +174,7 @@ static struct ht_address_span stack_of(const struct region_builder *builder,
 	if (thread->stack.origin != HT_STACK_OF_PROCESS)
 		return (struct ht_address_span){ thread->stack.low,
 						 thread->stack.low + thread->stack.size };
-	const struct ht_maps *maps = &builder->regions->maps;
-	for (size_t i = maps->entries.count; i--;)
-		if (strcmp(ht_maps_name(maps, &maps->entries.items[i]), "[stack]") == 0)
-			return (struct ht_address_span){ maps->entries.items[i].start,
-							 maps->entries.items[i].end };
-	return (struct ht_address_span){ 0 };
+	return ht_span_of_name(&builder->regions->maps, "[stack]");
 }
 
 static const struct ht_running_thread *announced(const struct region_builder *builder, int32_t tid)
@@ -222,21 +184,55 @@ static const struct ht_running_thread *announced(const struct region_builder *bu
 	return index ? &table->running.items[index - 1] : NULL;
 }
 
+/*
+ * A fiber's stack or a signal stack may be an array within the thread's own, and then there are
+ * live frames below the stack pointer. makecontext has left its return address above that pointer,
+ * or the kernel a stack_t that describes the array.
+ */
+static bool may_be_on_inner_stack(const struct region_builder *builder,
+				  struct ht_address_span stack, uint64_t pointer)
+{
+	uintptr_t words[WORDS_PER_READ];
+	uint64_t fiber_return = builder->sources->hints->fiber_return_address;
+	const size_t overlap = 2;
+	for (uint64_t at = pointer & -(uint64_t)sizeof(*words);
+	     at + overlap * sizeof(*words) < stack.end;) {
+		ssize_t size = pread(builder->sources->memory_fd, words,
+				     (size_t)MIN(sizeof(words), stack.end - at), (off_t)at);
+		if (size <= (ssize_t)(overlap * sizeof(*words)))
+			return true;
+		size_t count = (size_t)size / sizeof(*words) - overlap;
+		for (size_t i = 0; i < count; i++) {
+			stack_t inner;
+			memcpy(&inner, &words[i], sizeof(inner));
+			uint64_t low = (uintptr_t)inner.ss_sp;
+			if ((fiber_return && words[i] == fiber_return) ||
+			    (ht_span_holds(stack, low) &&
+			     (inner.ss_flags & INT_MAX) <= SS_ONSTACK &&
+			     pointer - low < inner.ss_size && inner.ss_size <= stack.end - low))
+				return true;
+		}
+		at += count * sizeof(*words);
+	}
+	return false;
+}
+
 /* On another stack, as in a fiber or a signal handler, all of a thread's own stack stays a root. */
 static void assign_stack(struct region_builder *builder, const struct ht_stopped_thread *thread,
 			 uint32_t root)
 {
 	struct ht_address_span stack = stack_of(builder, announced(builder, thread->tid));
 	assign(builder, stack.start, stack.end, root);
-	if (holds(stack, thread->stack_pointer)) {
-		assign(builder, stack.start, thread->stack_pointer, NO_ROOT);
+	if (ht_span_holds(stack, thread->stack_pointer)) {
+		if (!may_be_on_inner_stack(builder, stack, thread->stack_pointer))
+			assign(builder, stack.start, thread->stack_pointer, NO_ROOT);
 		return;
 	}
 	const struct ht_range *other =
 		ht_range_map_next(&builder->regions->ranges, thread->stack_pointer);
 	if (other && other->start <= thread->stack_pointer && other->tag == NO_ROOT)
 		assign(builder, thread->stack_pointer,
-		       MIN(other->end, thread->stack_pointer + (64 << 10)), root);
+		       MIN(other->end, thread->stack_pointer + SIDE_STACK_BYTES), root);
 }
 
 /* This only names what is a root already. x86-64 has the storage below the descriptor. */
@@ -284,12 +280,13 @@ static void apply_hints(struct region_builder *builder)
 	assign(builder, hints->environment.start, hints->environment.end,
 	       add_root(builder, (struct ht_scan_root){ HT_ROOT_GLOBAL, .name = "environ",
 							.is_secondary = true }));
-	if (!hints->has_known_allocator) {
-		assign(builder, hints->own_break_start, hints->own_break_end,
-		       add_root(builder, (struct ht_scan_root){ HT_ROOT_MAPPING, .name = "sbrk" }));
-		return;
-	}
-	for (size_t i = 0; i < HT_COUNT(hints->early_heaps); i++) {
+	uint32_t own_break =
+		add_root(builder, (struct ht_scan_root){ HT_ROOT_MAPPING, .name = "sbrk" });
+	for (const struct ht_break_piece *piece = hints->breaks;
+	     piece < hints->breaks + hints->break_count; piece++)
+		assign(builder, piece->span.start, piece->span.end,
+		       ht_allocator_owns_piece(&builder->allocators, piece) ? NO_ROOT : own_break);
+	for (size_t i = 0; hints->known_allocator_count && i < HT_COUNT(hints->early_heaps); i++) {
 		struct ht_address_span heap = hints->early_heaps[i];
 		/* A call may have mapped something else there since. */
 		for (const struct ht_range *range;
@@ -309,7 +306,8 @@ bool ht_scan_regions_divide(struct ht_scan_regions *regions,
 	struct region_builder builder = { regions, sources,
 					  .mappings = &sources->memory->mappings };
 	add_root(&builder, (struct ht_scan_root){ 0 });
-	ht_live_blocks_visit(&sources->heap->live, note_allocators_call, &builder);
+	builder.allocators = ht_find_allocator_memory(&sources->heap->live, builder.mappings,
+						      &regions->maps, sources->hints);
 	for (uint32_t i = 0; i < regions->maps.entries.count; i++)
 		add_mapping(&builder, i);
 	apply_hints(&builder);

@@ -42,6 +42,7 @@ struct ht_region_sources {
 	const struct ht_scan_hints *hints;
 	const struct ht_stopped_thread *threads;
 	size_t thread_count;
+	int memory_fd; /* /proc/PID/mem */
 };
 
 /* regions->maps must have been read from smaps. Returns false when memory runs out. */

@@ -130,8 +130,11 @@ static struct ht_error *cannot_open(const char *file)
 }
 
 static struct ht_error *find_regions(struct ht_scan_regions *regions,
-				     const struct ht_snapshot_request *request, int thread_fd)
+				     const struct ht_snapshot_request *request, int thread_fd,
+				     int memory)
 {
+	struct ht_region_sources sources = request->sources;
+	sources.memory_fd = memory;
 	FILE *smaps = ht_proc_open(thread_fd, "smaps");
 	if (!smaps)
 		return cannot_open("smaps");
@@ -139,7 +142,7 @@ static struct ht_error *find_regions(struct ht_scan_regions *regions,
 	fclose(smaps);
 	if (errnum)
 		return ht_error_from_errno(errnum, "the program's mappings cannot be listed");
-	if (!ht_scan_regions_divide(regions, &request->sources))
+	if (!ht_scan_regions_divide(regions, &sources))
 		return &ht_no_memory;
 	return request->is_limited ? check_root_size(regions) : NULL;
 }
@@ -171,7 +174,7 @@ static struct ht_error *read_graph(struct ht_pointer_graph *graph,
 	if (pagemap < 0)
 		return cannot_open("page table");
 
-	struct ht_error *error = find_regions(&snapshot->regions, request, thread_fd);
+	struct ht_error *error = find_regions(&snapshot->regions, request, thread_fd, memory);
 	if (error)
 		return error;
 	if (!sees_stacks(&snapshot->regions, sources))
@@ -184,35 +187,39 @@ static struct ht_error *read_graph(struct ht_pointer_graph *graph,
 	return error || add_epoll_sets(graph, snapshot, thread_fd) ? error : &ht_no_memory;
 }
 
-struct ht_error *ht_heap_snapshot_take(struct ht_heap_snapshot *snapshot,
+struct ht_error *ht_heap_snapshot_read(struct ht_heap_snapshot *snapshot,
 				       const struct ht_snapshot_request *request)
 {
 	struct ht_scan_nodes *nodes = &snapshot->nodes;
 	if (!ht_scan_nodes_collect(nodes, request->sources.heap))
 		return &ht_no_memory;
-	if (!nodes->counted.blocks)
-		return NULL;
+	struct ht_error *error =
+		nodes->counted.blocks ? read_graph(&snapshot->graph, snapshot, request) : NULL;
+	ht_scan_nodes_forget_addresses(nodes);
+	return error;
+}
 
-	struct ht_pointer_graph graph = { 0 };
+bool ht_heap_snapshot_analyze(struct ht_heap_snapshot *snapshot, struct ht_lookup *lookup)
+{
+	if (!snapshot->nodes.counted.blocks)
+		return true;
 	struct ht_marking marking = { 0 };
 	struct ht_scan_roots *roots = &snapshot->regions.roots;
-	struct ht_error *error = read_graph(&graph, snapshot, request);
-	ht_scan_nodes_forget_addresses(nodes);
-	if (!error &&
-	    !(ht_divide_among_variables(&graph, roots, request->lookup, &snapshot->names) &&
-	      ht_mark_nodes(&marking, nodes->count, &graph, roots)))
-		error = &ht_no_memory;
-	ht_pointer_graph_deinit(&graph);
-	if (!error && !ht_scan_findings_sum(&snapshot->findings, nodes, &marking, roots))
-		error = &ht_no_memory;
+	bool has_memory =
+		ht_divide_among_variables(&snapshot->graph, roots, lookup, &snapshot->names) &&
+		ht_mark_nodes(&marking, snapshot->nodes.count, &snapshot->graph, roots);
+	ht_pointer_graph_deinit(&snapshot->graph);
+	has_memory = has_memory &&
+		     ht_scan_findings_sum(&snapshot->findings, &snapshot->nodes, &marking, roots);
 	ht_marking_deinit(&marking);
-	return error;
+	return has_memory;
 }
 
 void ht_heap_snapshot_deinit(struct ht_heap_snapshot *snapshot)
 {
 	ht_scan_regions_deinit(&snapshot->regions);
 	ht_scan_nodes_deinit(&snapshot->nodes);
+	ht_pointer_graph_deinit(&snapshot->graph);
 	ht_variable_names_deinit(&snapshot->names);
 	ht_scan_findings_deinit(&snapshot->findings);
 }

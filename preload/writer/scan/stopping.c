@@ -21,7 +21,9 @@
 #define CANNOT_STOP "the program's threads cannot be stopped, because "
 
 enum {
-	POLL_NS = 20000
+	POLL_NS = 20000,
+	REAP_NS = 20000000,
+	SIGNAL_WAIT_MS = 20
 };
 
 struct thread_path {
@@ -53,6 +55,7 @@ static bool describe_stop(struct ht_stopped_thread *thread, int wait_status)
 		return false;
 	ht_tracee_keep_call(thread->tid, &registers);
 	thread->is_in_system_call = (long)registers.orig_rax >= 0;
+	thread->may_be_cut_short = thread->is_in_system_call && (long)registers.rax > 0;
 	thread->instruction_pointer = registers.rip;
 	thread->stack_pointer = registers.rsp - red_zone;
 	thread->thread_pointer = registers.fs_base;
@@ -61,7 +64,8 @@ static bool describe_stop(struct ht_stopped_thread *thread, int wait_status)
 
 static bool would_be_cut_short(const struct ht_thread_stopper *stopper, int32_t tid)
 {
-	return ht_thread_is_in_long_transfer(stopper->process->proc_fd,
+	return !stopper->holds_interrupted &&
+	       ht_thread_is_in_long_transfer(stopper->process->proc_fd,
 					     path_of(tid, "syscall").text);
 }
 #else
@@ -90,6 +94,7 @@ static bool try_calls(void)
 {
 	syscall(SYS_restart_syscall);
 	waitpid(-1, NULL, WNOHANG);
+	waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG);
 	return ptrace(PTRACE_INTERRUPT, getpid(), 0, 0) != 0 && errno == ESRCH;
 }
 
@@ -103,7 +108,8 @@ static struct ht_error *check_means(struct ht_thread_stopper *stopper)
 		stopper->may_use_ptrace = ht_seccomp_allows(try_calls);
 	stopper->has_tried_ptrace = true;
 	if (!stopper->may_use_ptrace)
-		return ht_error_create(CANNOT_STOP "a seccomp filter forbids ptrace; allow it");
+		return ht_error_create(CANNOT_STOP "a seccomp filter is in the way; allow ptrace, "
+						   "restart_syscall and waitid");
 	if (ht_proc_status_read(stopper->process->proc_fd, "status").process != stopper->pid)
 		return ht_error_create(CANNOT_STOP "/proc is that of another PID namespace; mount "
 						   "the right one");
@@ -136,8 +142,8 @@ struct thread_list {
 	size_t capacity;
 };
 
-static struct ht_error *list_running(const struct ht_thread_stopper *stopper, int32_t spared,
-				     struct thread_list *running)
+static struct ht_error *list_running(const struct ht_thread_stopper *stopper,
+				     struct ht_stop_request request, struct thread_list *running)
 {
 	int fd = openat(stopper->process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -152,8 +158,8 @@ static struct ht_error *list_running(const struct ht_thread_stopper *stopper, in
 	running->count = 0;
 	for (const struct dirent *entry; (entry = readdir(directory));) {
 		int32_t tid = (int32_t)strtol(entry->d_name, NULL, 10);
-		if (tid && tid != spared && !ht_index_map_get(&stopped, (uint64_t)tid) &&
-		    (tid != stopper->pid || !has_ended(stopper, tid)))
+		if (tid && tid != request.spared && !ht_index_map_get(&stopped, (uint64_t)tid) &&
+		    (tid != stopper->pid || (request.includes_leader && !has_ended(stopper, tid))))
 			has_memory &= ht_array_push(running, tid);
 	}
 	closedir(directory);
@@ -187,20 +193,36 @@ static bool is_straggler(const struct ht_thread_stopper *stopper, int32_t tid)
 	return false;
 }
 
-static struct ht_error *seize(struct ht_thread_stopper *stopper, const struct thread_list *running)
-{
-	/* From here on, a thread can move between the two lists without any allocation. */
-	size_t most = stopper->stopped.count + stopper->stragglers.count + running->count;
-	if (!ht_array_reserve(&stopper->stopped, most) ||
-	    !ht_array_reserve(&stopper->stragglers, most))
-		return &ht_no_memory;
+/*
+ * PTRACE_SEIZE waits for an exec, which in turn waits for us to reap the threads that it has
+ * killed. No signal ends that wait, so a second thread of ours does the reaping.
+ */
+struct zombie_reaper {
+	struct thread_list tids;
+	_Atomic uint32_t is_done; /* A futex. */
+};
 
-	struct ht_error *error = NULL;
-	stopper->control->scan.is_stopping = true;
-	if (stopper->control->ending == HT_ENDING_EXEC ||
-	    ht_traced_process_is_gone(stopper->process))
-		error = ht_error_create("the program has ended, or is calling exec");
-	for (size_t i = 0; !error && i < running->count; i++) {
+static void *reap_zombies(void *argument)
+{
+	struct zombie_reaper *reaper = argument;
+	while (ht_futex_wait(&reaper->is_done, false, REAP_NS), !reaper->is_done) {
+		for (size_t i = 0; i < reaper->tids.count; i++) {
+			/* A tracer hears of stops too, and those must stay for collect_stops(). */
+			siginfo_t state = { 0 };
+			id_t tid = (id_t)reaper->tids.items[i];
+			if (waitid(P_PID, tid, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+			    (state.si_code == CLD_EXITED || state.si_code == CLD_KILLED ||
+			     state.si_code == CLD_DUMPED))
+				waitpid((pid_t)tid, NULL, WNOHANG | __WALL);
+		}
+	}
+	return NULL;
+}
+
+static struct ht_error *seize_each(struct ht_thread_stopper *stopper,
+				   const struct thread_list *running)
+{
+	for (size_t i = 0; i < running->count; i++) {
 		int32_t tid = running->items[i];
 		if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) {
 			ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -209,8 +231,49 @@ static struct ht_error *seize(struct ht_thread_stopper *stopper, const struct th
 		}
 		int errnum = errno;
 		if (!has_ended(stopper, tid) && !is_straggler(stopper, tid))
-			error = explain_refusal(stopper, tid, errnum);
+			return explain_refusal(stopper, tid, errnum);
 	}
+	return NULL;
+}
+
+static struct ht_error *seize_with_reaper(struct ht_thread_stopper *stopper,
+					  const struct thread_list *running)
+{
+	struct zombie_reaper reaper = { 0 };
+	bool has_memory = true;
+	for (size_t i = 0; i < running->count; i++)
+		has_memory &= ht_array_push(&reaper.tids, running->items[i]);
+	for (size_t i = 0; i < stopper->stopped.count; i++)
+		has_memory &= ht_array_push(&reaper.tids, stopper->stopped.items[i].tid);
+	for (size_t i = 0; i < stopper->stragglers.count; i++)
+		has_memory &= ht_array_push(&reaper.tids, stopper->stragglers.items[i]);
+	pthread_t thread;
+	int errnum = has_memory ? pthread_create(&thread, NULL, reap_zombies, &reaper) : ENOMEM;
+	struct ht_error *error =
+		errnum ? ht_error_from_errno(errnum, "the writer cannot start a thread for it")
+		       : seize_each(stopper, running);
+	reaper.is_done = true;
+	ht_futex_wake(&reaper.is_done);
+	if (!errnum)
+		pthread_join(thread, NULL);
+	free(reaper.tids.items);
+	return error;
+}
+
+static struct ht_error *seize(struct ht_thread_stopper *stopper, const struct thread_list *running)
+{
+	/* From here on, a thread can move between the two lists without any allocation. */
+	size_t most = stopper->stopped.count + stopper->stragglers.count + running->count;
+	if (!ht_array_reserve(&stopper->stopped, most) ||
+	    !ht_array_reserve(&stopper->stragglers, most))
+		return &ht_no_memory;
+
+	stopper->control->scan.is_stopping = true;
+	struct ht_error *error =
+		stopper->control->ending == HT_ENDING_EXEC ||
+				ht_traced_process_is_gone(stopper->process)
+			? ht_error_create("the program has ended, or is calling exec")
+			: seize_with_reaper(stopper, running);
 	stopper->control->scan.is_stopping = false;
 	ht_futex_wake(&stopper->control->scan.is_stopping);
 	return error;
@@ -257,13 +320,14 @@ static struct ht_error *stop_listed(struct ht_thread_stopper *stopper,
 	return error ? error : await_stops(stopper, deadline_ns);
 }
 
-struct ht_error *ht_stop_threads(struct ht_thread_stopper *stopper, int32_t spared,
-				 uint64_t deadline_ns, bool *must_retry)
+struct ht_error *ht_stop_threads(struct ht_thread_stopper *stopper, struct ht_stop_request request,
+				 bool *must_retry)
 {
+	uint64_t deadline_ns = request.deadline_ns;
 	struct thread_list running = { 0 };
 	struct ht_error *error;
 	/* Until they have all stopped, they can start more. */
-	while (!(error = list_running(stopper, spared, &running)) && running.count &&
+	while (!(error = list_running(stopper, request, &running)) && running.count &&
 	       !(error = stop_listed(stopper, &running, deadline_ns, must_retry))) {
 		if (ht_now_ns() <= deadline_ns + HT_NS_PER_MS * UINT64_C(1000))
 			continue;
@@ -277,15 +341,36 @@ struct ht_error *ht_stop_threads(struct ht_thread_stopper *stopper, int32_t spar
 void ht_release_thread(struct ht_thread_stopper *stopper, size_t index)
 {
 	struct ht_stopped_thread thread = stopper->stopped.items[index];
+	if (thread.may_be_cut_short && stopper->holds_interrupted)
+		return;
 	stopper->stopped.items[index] = stopper->stopped.items[--stopper->stopped.count];
 	/* If it has been killed, the program's parent hears of that only after we have waited. */
 	if (ptrace(PTRACE_DETACH, thread.tid, 0, (long)thread.pending_signal) != 0)
 		stopper->stragglers.items[stopper->stragglers.count++] = thread.tid;
 }
 
+void ht_release_leader(struct ht_thread_stopper *stopper)
+{
+	for (size_t i = stopper->stopped.count; i--;)
+		if (stopper->stopped.items[i].tid == stopper->pid)
+			ht_release_thread(stopper, i);
+}
+
+/* Any thread that runs would take them. One that every thread blocks stays pending. */
+static void let_leader_take_signals(const struct ht_thread_stopper *stopper)
+{
+	uint64_t deadline_ns = ht_now_ns() + (uint64_t)SIGNAL_WAIT_MS * HT_NS_PER_MS;
+	while (ht_proc_status_read(stopper->process->proc_fd, "status").has_shared_signals &&
+	       ht_now_ns() < deadline_ns)
+		nanosleep(&(struct timespec){ 0, POLL_NS }, NULL);
+}
+
 void ht_release_threads(struct ht_thread_stopper *stopper)
 {
 	collect_stops(stopper);
-	while (stopper->stopped.count)
-		ht_release_thread(stopper, stopper->stopped.count - 1);
+	ht_release_leader(stopper);
+	if (stopper->stopped.count && !stopper->holds_interrupted)
+		let_leader_take_signals(stopper);
+	for (size_t i = stopper->stopped.count; i--;)
+		ht_release_thread(stopper, i);
 }

@@ -12,6 +12,8 @@ struct ht_stopped_thread {
 	int32_t tid;
 	int pending_signal; /* The one that it was about to take, or 0. */
 	bool is_in_system_call;
+	bool may_be_cut_short; /* That call has returned a count, which the stop may have lowered.
+				*/
 	uint64_t instruction_pointer;
 	uint64_t stack_pointer; /* The lowest address that it may be using. */
 	uint64_t thread_pointer;
@@ -23,6 +25,12 @@ struct ht_thread_stopper {
 	struct ht_control *control;
 	int32_t pid;
 
+	/*
+	 * Set at the program's exit. A thread whose read or write may have been cut short then
+	 * stays stopped until the process is gone, so that it never notices.
+	 */
+	bool holds_interrupted;
+
 	HT_ARRAY(struct ht_stopped_thread) stopped;
 	/* Seized, but not stopped. They must be let go when they stop, or reaped when they end. */
 	HT_ARRAY(int32_t) stragglers;
@@ -30,13 +38,20 @@ struct ht_thread_stopper {
 	bool may_use_ptrace;
 };
 
+struct ht_stop_request {
+	int32_t spared; /* A thread that is not to be stopped, or 0. */
+	bool includes_leader;
+	uint64_t deadline_ns;
+};
+
 /*
- * Stops every thread that is running, other than `spared`, which may be 0. Some may stay stopped
- * after an error. *must_retry then tells whether it may pass once they have all run on.
+ * Stops the threads that are running. Some may stay stopped after an error, and *must_retry then
+ * tells whether it may pass once they have all run on.
  */
-struct ht_error *ht_stop_threads(struct ht_thread_stopper *stopper, int32_t spared,
-				 uint64_t deadline_ns, bool *must_retry);
-/* The last thread takes its place in `stopped`. */
+struct ht_error *ht_stop_threads(struct ht_thread_stopper *stopper, struct ht_stop_request request,
+				 bool *must_retry);
+void ht_release_leader(struct ht_thread_stopper *stopper);
+/* The last thread takes its place in `stopped`, unless it is held. */
 void ht_release_thread(struct ht_thread_stopper *stopper, size_t index);
 /* Call it again from time to time, for the stragglers. */
 void ht_release_threads(struct ht_thread_stopper *stopper);

@@ -33,10 +33,12 @@ static uint64_t address_of(const struct variable_search *search, size_t pointer)
 	       search->graph->root_pointers.items[pointer].word * (uint64_t)sizeof(uintptr_t);
 }
 
-/* These keep lists of what they have made for the program: streams, modules, slices of memory. */
+/* These keep lists of what they have made for the program: streams, modules, pieces of memory. */
 static bool is_runtime_library(const char *path)
 {
-	static const char *const prefixes[] = { "libc.so", "ld-linux", "libstdc++.so", "libglib-" };
+	static const char *const prefixes[] = { "libc.so",     "ld-linux",	 "libstdc++.so",
+						"libglib-",    "libjemalloc.so", "libmimalloc.so",
+						"libtcmalloc", "libtbbmalloc" };
 	for (size_t i = 0; i < HT_COUNT(prefixes); i++)
 		if (strncmp(ht_base_name(path), prefixes[i], strlen(prefixes[i])) == 0)
 			return true;

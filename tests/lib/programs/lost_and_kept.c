@@ -35,6 +35,12 @@ static NOINLINE void *allocate(void *unused)
 int main(void)
 {
 	pthread_t thread;
+#ifdef UNSEEN_MEMORY
+	/* This must not be taken for the allocator's free memory. */
+	void *__libc_malloc(size_t size);
+	void *volatile *unseen = UNSEEN_MEMORY(4096);
+	*unseen = calloc(1, 1000);
+#endif
 	CHECK(pthread_create(&thread, NULL, allocate, NULL) == 0 &&
 	      pthread_join(thread, NULL) == 0);
 	allocate(NULL);

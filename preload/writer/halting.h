@@ -1,0 +1,16 @@
+/* Brings the program to a halt, at a moment when the writer knows where every block's contents are.
+ */
+#pragma once
+
+#include "preload/writer/scan/stopping.h"
+#include "preload/writer/stages.h"
+
+/* Handles the events in the rings, as a pass of the main loop does. */
+void ht_drain_stages(struct ht_writer_stages *stages, const struct ht_traced_process *process);
+
+/*
+ * Stops every thread but `caller`, which is 0 or waits for the writer. Some may stay stopped after
+ * an error too.
+ */
+struct ht_error *ht_halt_program(struct ht_thread_stopper *stopper, struct ht_writer_stages *stages,
+				 int32_t caller, uint64_t deadline_ns);
