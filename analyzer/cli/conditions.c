@@ -36,6 +36,8 @@ static const struct ht_total_info totals[] = {
 	{ "leaked_bytes", "leaked", COST(HT_COST_LEAKED), BYTES },
 	{ "leaked_bytes", "live", COST(HT_COST_LEAKED), BYTES },
 	{ "live_blocks", "blocks", FIELD(blocks.live), COUNT },
+	{ "unreachable_bytes", "unreachable", COST(HT_COST_UNREACHABLE), BYTES },
+	{ "unreachable_blocks", "unreachable_blocks", FIELD(blocks.unreachable), COUNT },
 	{ "concurrent_peak_bytes", "concurrent_peak", FIELD(concurrent_peak_bytes), BYTES },
 	{ "suppressed_bytes", "suppressed", FIELD(suppressed_bytes), BYTES },
 	{ "peak_rss_bytes", "rss", FIELD(peak_rss_bytes), BYTES },
@@ -117,11 +119,13 @@ struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret)
 			"the shell leaves the > alone");
 	if (!ret->total)
 		return ht_error_create("the total must be peak, allocations, allocated, temporary, "
-				       "temporary-bytes, leaked, blocks, suppressed, "
+				       "temporary-bytes, leaked, blocks, unreachable, "
+				       "unreachable-blocks, suppressed, "
 				       "concurrent-peak, rss or runtime");
 	if (ret->pattern && ret->total->offset >= FIELD(concurrent_peak_bytes))
 		return ht_error_create("a site or crate has only peak, allocations, allocated, "
-				       "temporary, temporary-bytes, leaked and blocks");
+				       "temporary, temporary-bytes, leaked, blocks, unreachable "
+				       "and unreachable-blocks");
 	ret->is_growth = *limit == '+' || *limit == '-';
 	if (!parse_limit(limit + ret->is_growth, ht_ends_with(compact, "_ms"), ret))
 		return ht_error_create("the limit must be like 100M, 64KiB, 2.5s, +10M or +5%%");
@@ -153,10 +157,11 @@ static void sum_selection(const struct ht_condition *condition, const struct ht_
 		ht_block_counts_add(&sum->blocks, match->blocks, 1);
 	}
 	for (size_t i = 0; i < profile->base_stacks.count; i++) {
-		ht_costs_add(&base->costs, &profile->base_stacks.items[i].costs,
-			     selection.of_stack[i] != 0);
-		ht_block_counts_add(&base->blocks, profile->base_stacks.items[i].blocks,
-				    selection.of_stack[i] != 0);
+		const struct ht_stacks *stacks = &profile->base_stacks;
+		if (!selection.of_stack[i])
+			continue;
+		ht_costs_add_stack(&base->costs, stacks, &stacks->items[i]);
+		ht_block_counts_add_stack(&base->blocks, stacks, &stacks->items[i]);
 	}
 	if (!selection.matches.count)
 		ht_messages_add(warnings,
@@ -167,6 +172,46 @@ static void sum_selection(const struct ht_condition *condition, const struct ht_
 	ht_selection_deinit(&selection);
 }
 
+bool ht_condition_needs_scan(const struct ht_condition *condition)
+{
+	return condition->total->offset == COST(HT_COST_UNREACHABLE) ||
+	       condition->total->offset == FIELD(blocks.unreachable);
+}
+
+struct ht_error *ht_condition_find_obstacle(const struct ht_condition *condition,
+					    const struct ht_profile *profile)
+{
+	const struct ht_scans *scans = &profile->scans;
+	if (!ht_condition_needs_scan(condition))
+		return NULL;
+	if (!ht_is_fully_scanned(scans))
+		return ht_error_create("cannot check %s: %s", condition->text,
+				       ht_profile_string(profile, scans->why_unscanned));
+	if (scans->why_stale)
+		return ht_error_create("cannot check %s: %s; to check an earlier scan, name it, as "
+				       "with --at " HT_SCAN_MARK "#1",
+				       condition->text,
+				       ht_profile_string(profile, scans->why_stale));
+	return NULL;
+}
+
+/* A program that was killed, or is still running, may have leaked since. */
+static void warn_of_early_scan(const struct ht_condition *condition,
+			       const struct ht_profile *profile, struct ht_messages *warnings)
+{
+	if (!ht_condition_needs_scan(condition) || profile->is_windowed)
+		return;
+	ht_for_each (attempt, &profile->scans.attempts) {
+		if (!attempt->is_used || attempt->cause == HT_SCAN_AT_EXIT)
+			continue;
+		ht_messages_add(warnings,
+				"--fail-if '%s' is about the scan requested at %.3f s, since there "
+				"is none at exit",
+				condition->text, (double)attempt->ms / 1000);
+		return;
+	}
+}
+
 struct ht_error *ht_condition_check(const struct ht_condition *condition,
 				    const struct ht_profile *profile, const struct ht_sites *sites,
 				    struct ht_messages *warnings)
@@ -175,6 +220,7 @@ struct ht_error *ht_condition_check(const struct ht_condition *condition,
 		return ht_error_create("check failed: %s: the concurrent peak is known only for "
 				       "the processes of one run; use --with-children",
 				       condition->text);
+	warn_of_early_scan(condition, profile, warnings);
 	struct ht_totals figures = profile->totals, base_figures = profile->base;
 	if (condition->pattern)
 		sum_selection(condition, sites, &figures, &base_figures, warnings);

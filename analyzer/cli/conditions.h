@@ -19,6 +19,11 @@ struct ht_condition {
 
 /* Borrows text. */
 struct ht_error *ht_condition_parse(const char *text, struct ht_condition *ret);
+/* Whether it is about unreachable blocks. */
+bool ht_condition_needs_scan(const struct ht_condition *condition);
+/* Says why the profile cannot tell whether the condition holds, or returns NULL. */
+struct ht_error *ht_condition_find_obstacle(const struct ht_condition *condition,
+					    const struct ht_profile *profile);
 /*
  * Returns a line that says why if the condition holds, and NULL if it does not. Only a condition
  * with a pattern needs the sites. It adds a warning if that matches nothing.

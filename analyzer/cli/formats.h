@@ -17,6 +17,7 @@
 	ROW(massif) \
 	ROW(pprof) \
 	ROW(heaptrack) \
+	ROW(suppressions) \
 	ROW(recording)
 /* clang-format on */
 

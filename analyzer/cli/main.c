@@ -10,7 +10,8 @@
 #include "analyzer/fold/filter.h"
 #include "analyzer/merge/load_all.h"
 #include "analyzer/profile/names.h"
-#include "analyzer/replay/suppressions.h"
+#include "analyzer/replay/suppression_file.h"
+#include "analyzer/report/scan_notes.h"
 #include "analyzer/report/terminal.h"
 #include "analyzer/report/views/table.h"
 #include "analyzer/views/selection.h"
@@ -90,6 +91,17 @@ static bool is_input(const struct ht_analyzer_options *options, const char *path
 	return false;
 }
 
+static bool holds_suppressions(const struct ht_analyzer_options *options, const char *path)
+{
+	struct stat output;
+	struct stat input;
+	ht_for_each (name, &options->suppression_paths)
+		if (!stat(path, &output) && S_ISREG(output.st_mode) && !stat(*name, &input) &&
+		    is_same_file(&input, &output))
+			return true;
+	return false;
+}
+
 static struct ht_error *write_output(const struct ht_analyzer_options *options,
 				     const struct ht_report_output *output,
 				     struct ht_report *report)
@@ -131,6 +143,12 @@ static void repeat_messages(const struct ht_analyzer_options *options,
 		say("warning: ", profile->warnings.items[i], "");
 	for (size_t i = 0; !has_notes && i < report->notes.count; i++)
 		say("note: ", report->notes.items[i], "");
+	struct ht_messages scans = { 0 };
+	if (!has_notes && ht_options_scan_user(options))
+		ht_describe_scans(profile, &scans);
+	ht_for_each (line, &scans)
+		say("scan: ", *line, "");
+	ht_messages_deinit(&scans);
 }
 
 static void check_site_pattern(const char *pattern, struct ht_folding *folding,
@@ -188,11 +206,17 @@ static struct ht_error *write_outputs(const struct ht_analyzer_options *options,
 
 static struct ht_error *prepare(struct ht_analyzer_options *options)
 {
-	ht_for_each (output, &options->outputs)
+	ht_for_each (output, &options->outputs) {
+		if (output->path && holds_suppressions(options, output->path))
+			return ht_error_create(
+				"%s would lose the suppressions that it has; write to "
+				"another file, and append that",
+				output->path);
 		if (output->path && output->format->write && is_input(options, output->path))
 			return ht_error_create(
 				"%s is a recording being read; choose another name for the output",
 				output->path);
+	}
 	if (ht_style_of(stderr).width)
 		options->query.progress = show_progress;
 	struct ht_error *error = ht_places_check(&options->query.naming.search);
@@ -207,6 +231,9 @@ static struct ht_error *load_and_report(const struct ht_analyzer_options *option
 	struct ht_error *error = ht_profile_load_all(options->paths.items, options->paths.count,
 						     options->base_path, &options->query, profile);
 	clear_progress();
+	if (!error && ht_options_scan_user(options) && !ht_has_scan(&profile->scans))
+		error = ht_error_create("%s needs a scan: %s", ht_options_scan_user(options),
+					ht_profile_string(profile, profile->scans.why_unscanned));
 	return error ? error : write_outputs(options, profile);
 }
 
@@ -236,6 +263,11 @@ static int check_conditions(const struct ht_analyzer_options *options,
 	struct ht_messages warnings = { 0 };
 	int status = EXIT_SUCCESS;
 	ht_for_each (condition, &options->conditions) {
+		struct ht_error *obstacle = ht_condition_find_obstacle(condition, profile);
+		if (obstacle) {
+			status = fail(obstacle, status ? status : EXIT_FAILURE);
+			continue;
+		}
 		if (condition->pattern && !sites.folding) {
 			ht_folding_init(&folding, profile, &strings, &options->folding);
 			ht_sites_init(&sites, &folding);

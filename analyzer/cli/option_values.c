@@ -87,8 +87,8 @@ struct ht_error *ht_parse_cost(struct ht_analyzer_options *options, void *field,
 			return NULL;
 		}
 	}
-	return ht_error_create(
-		"expected peak, allocations, allocated, temporary, temporary-bytes or leaked");
+	return ht_error_create("expected peak, allocations, allocated, temporary, temporary-bytes, "
+			       "leaked or unreachable");
 }
 
 struct ht_error *ht_parse_grouping(struct ht_analyzer_options *options, void *field,

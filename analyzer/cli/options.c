@@ -116,7 +116,7 @@ static const struct analyzer_option table[] = {
 
 	{ .help = "Sorting and pruning" },
 	{ "cost", 0, "COST", ht_parse_cost, AT(report.cost),
-	  "peak, allocations, allocated, temporary, leaked" },
+	  "peak, allocations, allocated, temporary, leaked, unreachable" },
 	{ "threshold", 0, "PERCENT", ht_parse_percent, AT(report.threshold),
 	  "pool what is smaller (in a tree: 1)" },
 	{ "depth", 0, "N", ht_parse_positive, AT(report.depth), "pool what is deeper" },
@@ -152,9 +152,9 @@ static const struct analyzer_option table[] = {
 	{ "diff", 'd', "BASE", ht_parse_string, AT(base_path),
 	  "the change since another recording" },
 	{ "fail-if", 0, "CHECK", parse_condition, 0,
-	  "exit 3 if, say, 'peak>100M' or 'leaked>+5%'" },
+	  "exit 3 if, say, 'peak>+5%' or 'unreachable>0'" },
 	{ "suppressions", 0, "FILE", ht_parse_list_item, AT(suppression_paths),
-	  "leave out the leaks that `leak:` lines match" },
+	  "known leaks, as for LeakSanitizer or Valgrind" },
 
 	{ .help = "Naming frames later (PATHS are files or directories, between colons)" },
 	{ "debug-paths", 0, "PATHS", ht_parse_places, AT(query.naming.search.debug_paths),
@@ -472,6 +472,33 @@ static struct ht_error *check_saving(const struct ht_analyzer_options *options)
 	return NULL;
 }
 
+const char *ht_options_scan_user(const struct ht_analyzer_options *options)
+{
+	if (options->report.view_flags[HT_VIEW_holders])
+		return "--holders";
+	if (options->report.flamegraph_cost == HT_COST_UNREACHABLE)
+		return "--flamegraph-cost-type=unreachable";
+	return options->report.cost == HT_COST_UNREACHABLE ? "--cost=unreachable" : NULL;
+}
+
+static struct ht_error *check_scan_use(const struct ht_analyzer_options *options)
+{
+	const struct ht_report_options *report = &options->report;
+	const char *user = ht_options_scan_user(options);
+	const char *obstacle = ht_query_scan_obstacle(&options->query);
+	ht_for_each (condition, &options->conditions)
+		user = !user && ht_condition_needs_scan(condition) ? condition->text : user;
+	if (user && obstacle)
+		return ht_error_create("%s: %s", user, obstacle);
+	if (report->cost == HT_COST_UNREACHABLE && report->by == HT_BY_THREAD)
+		return ht_error_create("--by=thread: a scan does not tell which thread allocated a "
+				       "block; choose another --cost");
+	if (report->view_flags[HT_VIEW_holders] && options->function_filter)
+		return ht_error_create("--holders explains the whole heap; leave out "
+				       "--filter-bt-function");
+	return NULL;
+}
+
 static struct ht_error *check_combinations(const struct ht_analyzer_options *options)
 {
 	const struct ht_time *from = &options->query.from;
@@ -495,7 +522,7 @@ static struct ht_error *check_combinations(const struct ht_analyzer_options *opt
 	if (options->query.explains_memory && (options->query.thread || options->function_filter))
 		return ht_error_create("--memory explains the whole process; leave out --%s",
 				       options->query.thread ? "thread" : "filter-bt-function");
-	return ht_options_save_recording(options) ? check_saving(options) : NULL;
+	return ht_options_save_recording(options) ? check_saving(options) : check_scan_use(options);
 }
 
 static struct ht_error *check_conditions(const struct ht_analyzer_options *options)
@@ -515,6 +542,8 @@ struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_opti
 							 .massif_threshold = 1,
 							 .massif_detailed_every = 2 } };
 	struct ht_error *error = read_arguments(argc, argv, ret);
+	/* All that a scan can say of a period is the change from one scan to another. */
+	ret->query.is_net |= ret->query.from.text && ret->report.view_flags[HT_VIEW_holders];
 	/* The launcher has its checks tried with --version, before it runs the program. */
 	error = error ? error : check_conditions(ret);
 	if (error || ret->help || ret->version)
@@ -546,6 +575,7 @@ void ht_options_deinit(struct ht_analyzer_options *options)
 		free(condition->pattern);
 	free(options->conditions.items);
 	ht_patterns_deinit(&options->query.suppressions);
+	ht_stack_rules_deinit(&options->query.stack_rules);
 	ht_patterns_deinit(&options->folding.crates.collapsed);
 	ht_patterns_deinit(&options->folding.crates.expanded);
 	ht_patterns_deinit(&options->folding.naming.alloc_functions);

@@ -7,6 +7,7 @@
 #include "analyzer/merge/matching.h"
 #include "analyzer/merge/merger.h"
 #include "analyzer/merge/run_files.h"
+#include "analyzer/merge/scan_merge.h"
 #include "analyzer/replay/load.h"
 
 /* What a process had when it ended is not live at a later time. */
@@ -17,6 +18,7 @@ static void release_everything(struct ht_profile *profile)
 	ht_for_each (thread, &profile->threads)
 		thread->costs.of[HT_COST_LEAKED] = 0;
 	profile->totals.costs.of[HT_COST_LEAKED] = profile->totals.blocks.live = 0;
+	ht_scan_as_ended(profile);
 	profile->processes.items->totals = profile->totals;
 }
 
@@ -130,6 +132,7 @@ static struct ht_error *load_diff(const char *const *paths, size_t count, const 
 	if (!error)
 		error = load_sum(&base_path, 1, query, &base);
 	if (!error) {
+		ht_match_scans(&later, &base, false);
 		ht_match_builds(&later, &base, &ret->notes);
 		error = subtract(&later, &base, ret);
 	}
@@ -169,6 +172,7 @@ static struct ht_error *load_net_change(const char *const *paths, size_t count,
 		ht_messages_deinit(&base.warnings);
 		ht_messages_deinit(&base.notes);
 		ht_messages_deinit(&base.scope);
+		ht_match_scans(&later, &base, true);
 		base.children = base.lost_events = 0;
 		error = subtract(&later, &base, ret);
 	}

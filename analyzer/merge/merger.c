@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analyzer/merge/scan_merge.h"
 #include "common/format/format.h"
 
 enum {
@@ -121,6 +122,7 @@ static void add_totals(struct ht_totals *sum, const struct ht_totals *part, int 
 	ht_block_counts_add(&sum->blocks, part->blocks, sign);
 	sum->concurrent_peak_bytes += sign * part->concurrent_peak_bytes;
 	sum->suppressed_bytes += sign * part->suppressed_bytes;
+	sum->suppressed_unreachable_bytes += sign * part->suppressed_unreachable_bytes;
 	sum->temporary_per_thread += sign * part->temporary_per_thread;
 	sum->peak_rss_bytes += sign * part->peak_rss_bytes;
 	sum->runtime_ms = sign > 0 ? MAX(sum->runtime_ms, part->runtime_ms)
@@ -129,8 +131,10 @@ static void add_totals(struct ht_totals *sum, const struct ht_totals *part, int 
 
 static void add_stack(struct ht_stack *sum, const struct ht_stack *stack, int sign)
 {
-	ht_costs_add(&sum->costs, &stack->costs, sign);
-	ht_block_counts_add(&sum->blocks, stack->blocks, sign);
+	for (int cost = 0; cost < HT_EVENT_COST_COUNT; cost++)
+		sum->costs.of[cost] += sign * stack->costs.of[cost];
+	sum->blocks.at_peak += sign * stack->blocks.at_peak;
+	sum->blocks.live += sign * stack->blocks.live;
 }
 
 /* Returns the sum's stack for each of part's. */
@@ -148,6 +152,12 @@ static uint32_t *add_stacks(struct ht_merger *merger, const struct ht_profile *p
 		ht_extend(&sum->base_stacks, sum->stacks.count);
 	for (size_t i = 0; sign < 0 && i < part->stacks.count; i++)
 		add_stack(&sum->base_stacks.items[stacks[i]], &part->stacks.items[i], 1);
+	ht_for_each (own, &part->stacks.losses) {
+		struct ht_loss loss = { own->direct, own->indirect, stacks[own->stack] };
+		ht_stacks_add_loss(&sum->stacks, loss, sign);
+		if (sign < 0)
+			ht_stacks_add_loss(&sum->base_stacks, loss, 1);
+	}
 	return stacks;
 }
 
@@ -192,7 +202,8 @@ static void add_suppressions(struct ht_merger *merger, const struct ht_profile *
 			at++;
 		if (at == sum->suppressions.count)
 			ht_push(&sum->suppressions,
-				(struct ht_suppression_use){ .pattern = pattern });
+				(struct ht_suppression_use){ .pattern = pattern,
+							     .is_named = use->is_named });
 		sum->suppressions.items[at].stacks += sign * use->stacks;
 		sum->suppressions.items[at].bytes += sign * use->bytes;
 	}
@@ -296,8 +307,12 @@ static void add_facts(struct ht_merger *merger, const struct ht_profile *part)
 struct ht_error *ht_merger_add(struct ht_merger *merger, struct ht_profile *part, int sign)
 {
 	struct ht_profile *sum = merger->sum;
-	merger->magnitude +=
+	int64_t largest =
 		MAX(part->totals.costs.of[HT_COST_ALLOCATED], part->totals.peak_rss_bytes);
+	int64_t scanned = 0;
+	ht_for_each (attempt, &part->scans.attempts)
+		scanned += attempt->is_used ? attempt->live.bytes : 0;
+	merger->magnitude += MAX(largest, scanned);
 	if (merger->magnitude > 2 * HT_MAX_AMOUNT)
 		return ht_error_create("%s: the files add up to more than 2^61 bytes",
 				       ht_profile_string(part, part->processes.items->path));
@@ -310,6 +325,7 @@ struct ht_error *ht_merger_add(struct ht_merger *merger, struct ht_profile *part
 	add_sizes(merger, part, stacks, sign);
 	add_suppressions(merger, part, sign);
 	add_threads(merger, part, traces, sign);
+	ht_merge_scans(sum, part, traces, sign);
 	add_facts(merger, part);
 	if (sign < 0) {
 		sum->base = part->totals;

@@ -9,6 +9,7 @@ const struct ht_cost_info ht_cost_infos[HT_COST_COUNT] = {
 	[HT_COST_TEMPORARY] = { "temporary", "temporary", false },
 	[HT_COST_TEMPORARY_BYTES] = { "temporary-bytes", "temporary_bytes", true },
 	[HT_COST_LEAKED] = { "leaked", "leaked_bytes", true },
+	[HT_COST_UNREACHABLE] = { "unreachable", "unreachable_bytes", true },
 };
 
 int ht_costs_order(const struct ht_costs *a, const struct ht_costs *b, enum ht_cost first)

@@ -9,14 +9,16 @@ void ht_profile_init(struct ht_profile *profile)
 void ht_profile_deinit(struct ht_profile *profile)
 {
 	ht_stack_table_deinit(&profile->table);
-	free(profile->stacks.items);
+	ht_stacks_deinit(&profile->stacks);
 	free(profile->threads.items);
 	free(profile->sizes.items);
 	free(profile->habits.items);
 	ht_for_each (process, &profile->processes)
 		ht_timeline_deinit(&process->timeline);
 	free(profile->processes.items);
-	free(profile->base_stacks.items);
+	ht_stacks_deinit(&profile->base_stacks);
+	free(profile->scans.attempts.items);
+	ht_holdings_deinit(&profile->scans.holdings);
 	free(profile->suppressions.items);
 	free(profile->memory.areas.items);
 	ht_timeline_deinit(&profile->timeline);
@@ -26,6 +28,18 @@ void ht_profile_deinit(struct ht_profile *profile)
 	ht_messages_deinit(&profile->warnings);
 	ht_messages_deinit(&profile->notes);
 	*profile = (struct ht_profile){ 0 };
+}
+
+void ht_profile_total_losses(struct ht_profile *profile)
+{
+	struct ht_amount direct = { 0 }, indirect = { 0 };
+	ht_for_each (loss, &profile->stacks.losses) {
+		ht_amount_add(&direct, loss->direct, 1);
+		ht_amount_add(&indirect, loss->indirect, 1);
+	}
+	profile->totals.costs.of[HT_COST_UNREACHABLE] = direct.bytes + indirect.bytes;
+	profile->totals.blocks.unreachable = direct.blocks + indirect.blocks;
+	profile->totals.blocks.indirect = indirect;
 }
 
 struct ht_stack_size *ht_profile_size(struct ht_profile *profile, struct ht_size_index *index,

@@ -13,21 +13,9 @@
 #include "analyzer/profile/habits.h"
 #include "analyzer/profile/memory.h"
 #include "analyzer/profile/messages.h"
+#include "analyzer/profile/scans.h"
+#include "analyzer/profile/stacks.h"
 #include "analyzer/profile/timeline.h"
-
-/* A trace from which something was allocated, with the costs of those allocations. */
-struct ht_stack {
-	struct ht_costs costs;
-	struct ht_block_counts blocks;
-	uint32_t trace;
-	uint32_t peak_epoch; /* Used only during the replay: see replay/ledger.h. */
-};
-
-struct ht_stacks {
-	struct ht_stack *items;
-	size_t count;
-	size_t capacity;
-};
 
 /* Blocks are charged to the thread that allocated them. */
 struct ht_thread {
@@ -65,6 +53,7 @@ struct ht_size_index {
 
 struct ht_suppression_use {
 	uint32_t pattern; /* A string. */
+	bool is_named;	  /* It is one of Valgrind's rules, and that is its name. */
 	int64_t stacks;
 	int64_t bytes;
 };
@@ -74,6 +63,7 @@ struct ht_totals {
 	struct ht_block_counts blocks;
 	int64_t concurrent_peak_bytes; /* The most that all processes had live at one time. */
 	int64_t suppressed_bytes;
+	int64_t suppressed_unreachable_bytes;
 	int64_t temporary_per_thread;
 	int64_t peak_rss_bytes;
 	int64_t runtime_ms;
@@ -90,6 +80,7 @@ struct ht_recorded_process {
 	uint32_t command; /* This and the next two are strings. */
 	uint32_t path;
 	uint32_t ending;
+	bool is_scanned;
 	bool is_running;
 	bool goes_on; /* It is running, or ran on after the time window. */
 };
@@ -109,7 +100,8 @@ struct ht_profile {
 	struct ht_totals base;
 	struct ht_stacks base_stacks; /* In a diff, the base's part of each stack. */
 	struct ht_memory memory;      /* Empty if there are several recordings. */
-	int64_t peak_ms;	      /* Of the concurrent peak. */
+	struct ht_scans scans;
+	int64_t peak_ms; /* Of the concurrent peak. */
 	int64_t page_size;
 
 	uint32_t command;     /* A string. */
@@ -138,6 +130,9 @@ struct ht_profile {
 
 void ht_profile_init(struct ht_profile *profile);
 void ht_profile_deinit(struct ht_profile *profile);
+
+/* Makes the unreachable totals the sum of the stacks'. */
+void ht_profile_total_losses(struct ht_profile *profile);
 
 /* The entry for the stack, size and is_realloc of `wanted`. A new one has no calls. */
 struct ht_stack_size *ht_profile_size(struct ht_profile *profile, struct ht_size_index *index,

@@ -13,6 +13,12 @@ static struct ht_error *missing_mark(const struct ht_profile *profile, const str
 	ht_for_each (mark, &profile->timeline.marks)
 		if (names.count < MARKS_TO_LIST)
 			ht_messages_add(&names, "%s", ht_profile_string(profile, mark->name));
+	uint32_t scans = 0;
+	ht_for_each (attempt, &profile->scans.attempts)
+		scans += attempt->number != 0;
+	if (scans)
+		ht_messages_add(&names, scans == 1 ? "%s" : "%s#1 to #%" PRIu32, HT_SCAN_MARK,
+				scans);
 	struct ht_text list = { 0 };
 	ht_for_each (name, &names)
 		ht_text_printf(&list, "%s%s", list.length ? ", " : "its marks are ", *name);
@@ -153,7 +159,11 @@ static void describe_query(struct ht_profile *profile, const struct ht_query *qu
 	if (query->explains_memory && (query->from.text || profile->counts_pages))
 		ht_messages_add(&profile->scope,
 				"in the memory table, the whole process with all of its blocks");
-	if (profile->is_windowed && query->suppressions.count)
+	bool has_rules = query->suppressions.count || query->stack_rules.rules.count;
+	if (profile->is_windowed && has_rules && ht_has_scan(&profile->scans))
+		ht_messages_add(&profile->notes, "in a time window, --suppressions applies only to "
+						 "the unreachable blocks");
+	else if (profile->is_windowed && has_rules)
 		ht_messages_add(&profile->warnings,
 				"--suppressions does not apply in a time window, "
 				"since what is live then is not yet leaked");

@@ -59,7 +59,11 @@ static inline bool prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint3
 {
 	if (ledger->touched.count <= stack)
 		ht_extend(&ledger->touched, (size_t)stack + ROOM_AHEAD);
-	return !ledger->query->skips_thread_costs && ht_suppressor_rule(&ledger->suppressor, trace);
+	const struct ht_query *query = ledger->query;
+	if (query->skips_thread_costs || ledger->profile->is_windowed)
+		return false;
+	return ht_suppressor_rule(&ledger->suppressor, trace) ||
+	       (query->suppressed_traces && ht_index_map_get(query->suppressed_traces, trace));
 }
 
 static bool must_guess_ages(const struct ht_ledger *ledger)
@@ -131,13 +135,13 @@ struct ledger_entry {
 	int64_t is_temporary; /* All ones, or 0. */
 };
 
-HT_ALWAYS_INLINE void add_entry(struct ht_costs *costs, int64_t size, struct ledger_entry entry)
+HT_ALWAYS_INLINE void add_entry(int64_t *costs, int64_t size, struct ledger_entry entry)
 {
-	costs->of[HT_COST_ALLOCATIONS] += entry.calls;
-	costs->of[HT_COST_ALLOCATED] += size & ~entry.is_release;
-	costs->of[HT_COST_TEMPORARY] += entry.temporary_calls;
-	costs->of[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
-	costs->of[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
+	costs[HT_COST_ALLOCATIONS] += entry.calls;
+	costs[HT_COST_ALLOCATED] += size & ~entry.is_release;
+	costs[HT_COST_TEMPORARY] += entry.temporary_calls;
+	costs[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
+	costs[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
 }
 
 /* Returns false, having done nothing, for a release of more than the stack has live. */
@@ -153,12 +157,12 @@ HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
 		return false;
 	}
 	save_stack_peak(stack, tally->peak_epoch);
-	add_entry(&stack->costs, info.size, entry);
+	add_entry(stack->costs.of, info.size, entry);
 	stack->blocks.live += entry.blocks;
 	ledger->touched.items[info.stack] = true;
 	if (owner) {
 		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
-		add_entry(&owner->costs, info.size, entry);
+		add_entry(owner->costs.of, info.size, entry);
 		if (ht_unlikely(info.is_suppressed))
 			owner->suppressed_bytes += change;
 	}
@@ -416,9 +420,12 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 	totals->costs = (struct ht_costs){ 0 };
 	ht_for_each (stack, &profile->stacks) {
 		save_stack_peak(stack, ledger->tally.peak_epoch);
-		ht_suppressor_apply(&ledger->suppressor, stack);
-		ht_costs_add(&totals->costs, &stack->costs, 1);
-		ht_block_counts_add(&totals->blocks, stack->blocks, 1);
+		stack->loss = 0;
+		/* What is live at the end of a window is not yet leaked. */
+		if (!profile->is_windowed)
+			ht_suppressor_apply(&ledger->suppressor, stack);
+		ht_costs_add_stack(&totals->costs, &profile->stacks, stack);
+		ht_block_counts_add_stack(&totals->blocks, &profile->stacks, stack);
 	}
 	ht_suppressor_finish(&ledger->suppressor);
 	totals->concurrent_peak_bytes = totals->costs.of[HT_COST_PEAK];

@@ -27,7 +27,7 @@ struct recording_input {
 	enum ht_file_state state;
 	struct ht_file_status status;
 	struct ht_error *naming_warning;
-	bool has_late_rules;
+	struct ht_index_map late_traces; /* See struct ht_suppressor. */
 };
 
 static struct ht_error *read_with_progress(struct ht_source *source, char *buffer, size_t capacity,
@@ -113,6 +113,7 @@ static void describe_process(const struct ht_replay *replay, const char *path)
 	process->command = profile->command;
 	process->path = ht_intern_printable(&profile->table.strings, ht_slice_of(path));
 	process->ending = profile->ending;
+	process->is_scanned = ht_has_scan(&profile->scans);
 	process->is_running = profile->is_running;
 	process->goes_on = profile->is_running || replay->clock.window == HT_WINDOW_CLOSED;
 	profile->file_count = 1;
@@ -143,7 +144,11 @@ static struct ht_error *replay_input(struct recording_input *input, const struct
 		error = explain_emptiness(input, error);
 	if (!error) {
 		ht_replay_finish(&replay);
-		input->has_late_rules = replay.ledger.suppressor.has_late_rules;
+		if (!query->suppressed_traces) {
+			ht_index_map_deinit(&input->late_traces);
+			input->late_traces = replay.ledger.suppressor.late_traces;
+			replay.ledger.suppressor.late_traces = (struct ht_index_map){ 0 };
+		}
 		ht_add_caveats(&replay);
 		error = judge_ending(input, &replay);
 		describe_process(&replay, input->path);
@@ -217,7 +222,8 @@ static struct ht_error *replay_query(struct recording_input *input, struct ht_pr
 
 /*
  * Each thread's suppressed bytes are counted as its blocks come, but a program that computes its
- * suppressions has them at the end of the file. So the file is read again, with them known.
+ * suppressions has them at the end of the file, and Valgrind's rules need the scan. So the file is
+ * read again, with the suppressed stacks known.
  */
 static struct ht_error *replay_with_late_rules(struct recording_input *input, off_t start,
 					       struct ht_profile *profile)
@@ -233,13 +239,11 @@ static struct ht_error *replay_with_late_rules(struct recording_input *input, of
 	if (!input->is_regular) {
 		ht_messages_add(&profile->warnings,
 				"each thread's `leaked` includes what the program's own "
-				"suppressions match, since a pipe is read once; name a file");
+				"suppressions or Valgrind's rules match, since a pipe is read "
+				"once; name a file");
 		return NULL;
 	}
-	query.suppressions = (struct ht_patterns){ 0 };
-	ht_for_each (rule, &profile->suppressions)
-		ht_push(&query.suppressions,
-			ht_copy_string(ht_profile_string(profile, rule->pattern)));
+	query.suppressed_traces = &input->late_traces;
 	ht_profile_deinit(profile);
 	ht_profile_init(profile);
 	lseek(input->fd, start, SEEK_SET);
@@ -247,7 +251,6 @@ static struct ht_error *replay_with_late_rules(struct recording_input *input, of
 	input->query = &query;
 	struct ht_error *error = replay_query(input, profile);
 	input->query = asked;
-	ht_patterns_deinit(&query.suppressions);
 	return error;
 }
 
@@ -279,5 +282,8 @@ struct ht_error *ht_profile_load(const char *path, const struct ht_query *query,
 	}
 	off_t start = lseek(fd, 0, SEEK_CUR);
 	struct ht_error *error = replay_query(&input, ret);
-	return !error && input.has_late_rules ? replay_with_late_rules(&input, start, ret) : error;
+	if (!error && input.late_traces.count)
+		error = replay_with_late_rules(&input, start, ret);
+	ht_index_map_deinit(&input.late_traces);
+	return error;
 }

@@ -4,6 +4,7 @@
 #include "analyzer/profile/patterns.h"
 #include "analyzer/profile/profile.h"
 #include "analyzer/rewrite/named_source.h"
+#include "analyzer/suppress/stack_rules.h"
 
 struct ht_text_sink {
 	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
@@ -35,6 +36,9 @@ struct ht_query {
 	bool explains_memory; /* A recording with no residency reading is an error. */
 
 	struct ht_patterns suppressions;
+	struct ht_stack_rules stack_rules;
+	/* The traces whose leaks an earlier pass has found to be suppressed, or NULL. */
+	const struct ht_index_map *suppressed_traces;
 	bool no_builtin_suppressions;
 	bool no_embedded_suppressions;
 
@@ -44,3 +48,16 @@ struct ht_query {
 	/* Called now and then. total_bytes is 0 for a pipe. */
 	void (*progress)(const char *path, uint64_t bytes_read, uint64_t total_bytes);
 };
+
+/* Why no scan can answer the query, or NULL. */
+static inline const char *ht_query_scan_obstacle(const struct ht_query *query)
+{
+	if (query->ignores_heap)
+		return "a scan is of heap blocks; leave out --pages-as-heap";
+	if (query->thread)
+		return "a scan does not tell which thread allocated a block; leave out --thread";
+	if (query->from.text && !query->is_net)
+		return "a scan does not tell when a block was allocated; add --net to compare two "
+		       "scans";
+	return NULL;
+}

@@ -1,5 +1,7 @@
 #include "analyzer/replay/replay.h"
 
+#include "analyzer/replay/leak_kinds.h"
+
 static struct ht_replay *replay_of(struct ht_sink *sink)
 {
 	return (struct ht_replay *)sink;
@@ -190,6 +192,13 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 	case HT_RECORD_UNSAMPLED:
 		profile->memory.denial = string_of(replay, record->unsampled);
 		break;
+	case HT_RECORD_SCAN:
+	case HT_RECORD_UNREACHABLE:
+	case HT_RECORD_HOLDER:
+	case HT_RECORD_HELD:
+	case HT_RECORD_SCAN_END:
+	case HT_RECORD_UNSCANNED:
+		return ht_scan_replay_add(&replay->scans, record);
 	case HT_RECORD_WARNING:
 		add_message(&profile->warnings, record->warning);
 		break;
@@ -226,6 +235,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 		.residency = { .profile = profile,
 			       .clock = &replay->clock,
 			       .mappings = &replay->mappings },
+		.scans = { .ledger = &replay->ledger, .clock = &replay->clock },
 		.timeline = { .timeline = &profile->timeline,
 			      .stacks = &profile->stacks,
 			      .touched = &replay->ledger.touched,
@@ -246,11 +256,15 @@ void ht_replay_finish(struct ht_replay *replay)
 	ht_mappings_finish(&replay->mappings);
 	ht_residency_finish(&replay->residency);
 	ht_ledger_finish(&replay->ledger);
+	ht_scan_replay_finish(&replay->scans);
+	ht_suppress_by_kind(&replay->ledger.suppressor, &replay->query->stack_rules);
+	ht_profile_total_losses(replay->profile);
 }
 
 void ht_replay_deinit(struct ht_replay *replay)
 {
 	ht_timeline_builder_deinit(&replay->timeline);
+	ht_scan_replay_deinit(&replay->scans);
 	ht_mappings_deinit(&replay->mappings);
 	ht_ledger_deinit(&replay->ledger);
 }

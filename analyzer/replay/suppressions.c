@@ -1,17 +1,13 @@
 #include "analyzer/replay/suppressions.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "analyzer/profile/names.h"
-#include "analyzer/read/lines.h"
-#include "analyzer/replay/templates.h"
+#include "analyzer/suppress/templates.h"
 #include "common/base/figure.h"
 #include "common/symbols/allocation_functions.h"
 
-#define PREFIX "leak:"
+#define PREFIX HT_SUPPRESSION_PREFIX
 #define UNKNOWN_MODULE "<unknown module>"
 #define NOT_TRIED UINT32_MAX
 
@@ -27,8 +23,7 @@ static const char *const builtin_patterns[] = {
 
 static const char *const callees[] = { HT_C_ALLOCATION_FUNCTIONS };
 
-/* Gives an empty pattern for a blank line or a comment. */
-static bool parse_line(struct ht_cursor *line, struct ht_slice *ret)
+bool ht_parse_suppression(struct ht_cursor *line, struct ht_slice *ret)
 {
 	*ret = (struct ht_slice){ "", 0 };
 	if (ht_cursor_at_end(line) || *line->at == '#')
@@ -40,48 +35,6 @@ static bool parse_line(struct ht_cursor *line, struct ht_slice *ret)
 		return false;
 	*ret = ht_cursor_rest(line);
 	return ret->length != 0;
-}
-
-static struct ht_error *read_patterns(struct ht_lines *lines, struct ht_query *query,
-				      uint64_t *line_number)
-{
-	for (;; ++*line_number) {
-		struct ht_cursor line;
-		struct ht_slice pattern;
-		struct ht_error *error = ht_lines_next(lines, &line);
-		if (error || !line.at)
-			return error;
-		if (ht_line_has_bare_cr(line))
-			return ht_error_create(HT_BARE_CR_MESSAGE);
-		if (!parse_line(&line, &pattern))
-			return ht_error_create("expected `" PREFIX "PATTERN` or a # comment");
-		if (!pattern.length)
-			continue;
-		if (query->suppressions.count >= MAX_RULES / 2)
-			return ht_error_create("more than %d suppressions", MAX_RULES / 2);
-		char *copy = strndup(pattern.bytes, pattern.length);
-		ht_must(copy);
-		ht_push(&query->suppressions, copy);
-	}
-}
-
-struct ht_error *ht_suppressions_read(const char *path, struct ht_query *query)
-{
-	HT_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return ht_error_from_errno(errno, "cannot open the suppressions in %s", path);
-	struct ht_file_status status = { 0 };
-	struct ht_lines lines = { .source = ht_source_as_utf8(ht_source_from_fd(fd, &status)) };
-	uint64_t line_number = 1;
-	struct ht_error *cause = read_patterns(&lines, query, &line_number);
-	lines.source->destroy(lines.source);
-	ht_lines_deinit(&lines);
-	if (!cause)
-		return NULL;
-	struct ht_error *error =
-		ht_error_create("%s: line %" PRIu64 ": %s", path, line_number, cause->message);
-	ht_error_destroy(cause);
-	return error;
 }
 
 /* GCC's LeakSanitizer shows its own functions with a prefix. */
@@ -114,7 +67,7 @@ static void add_rule(struct ht_suppressor *suppressor, struct ht_slice pattern)
 {
 	struct ht_profile *profile = suppressor->profile;
 	uint32_t string = ht_intern_printable(&profile->table.strings, pattern);
-	if (!string || profile->is_windowed || profile->suppressions.count == MAX_RULES)
+	if (!string || profile->suppressions.count == MAX_RULES)
 		return;
 	ht_for_each (rule, &profile->suppressions)
 		if (rule->pattern == string)
@@ -147,13 +100,14 @@ void ht_suppressor_deinit(struct ht_suppressor *suppressor)
 	free(suppressor->aliases.items);
 	ht_patterns_deinit(&suppressor->respelled);
 	free(suppressor->trace_rules.items);
+	ht_index_map_deinit(&suppressor->late_traces);
 }
 
 void ht_suppressor_add_embedded(struct ht_suppressor *suppressor, struct ht_slice text)
 {
 	struct ht_cursor line = { text.bytes };
 	struct ht_slice pattern;
-	if (!parse_line(&line, &pattern)) {
+	if (!ht_parse_suppression(&line, &pattern)) {
 		ht_messages_add(&suppressor->profile->warnings,
 				"an embedded suppression is not `" PREFIX
 				"PATTERN`, and is ignored");
@@ -329,6 +283,8 @@ void ht_suppressor_apply(struct ht_suppressor *suppressor, struct ht_stack *stac
 	profile->suppressions.items[rule - 1].stacks++;
 	profile->suppressions.items[rule - 1].bytes += bytes;
 	profile->totals.suppressed_bytes += bytes;
+	if (bytes && suppressor->has_late_rules)
+		ht_map_put(&suppressor->late_traces, stack->trace, 1);
 	stack->costs.of[HT_COST_LEAKED] = stack->blocks.live = 0;
 }
 

@@ -5,13 +5,10 @@
 #pragma once
 
 #include "analyzer/replay/query.h"
+#include "analyzer/suppress/stack_matcher.h"
 #include "common/format/cursor.h"
 
-/* A name that the address has only in LeakSanitizer's reports. */
-struct ht_ip_alias {
-	uint32_t ip;
-	uint32_t name;
-};
+#define HT_SUPPRESSION_PREFIX "leak:"
 
 struct ht_ip_match {
 	uint16_t rule;
@@ -30,16 +27,18 @@ struct ht_suppressor {
 	/* The first rules that match every allocation function, and any. */
 	uint16_t rule_for_all_callees;
 	uint16_t rule_for_some_callee;
-	HT_ARRAY(struct ht_ip_alias) aliases; /* In the order of their addresses. */
+	struct ht_ip_aliases aliases;
 	size_t aliases_tried;
 	HT_ARRAY(uint32_t) string_rules;
 	HT_ARRAY(struct ht_ip_match) ip_matches;
 	HT_ARRAY(uint16_t) trace_rules;
 	int64_t bytes_in_doubt; /* Leaks whose allocation function is unknown. */
+	/* The traces that rules have suppressed which were not known as their blocks came. */
+	struct ht_index_map late_traces;
 };
 
-/* Adds the patterns of a file to the query. */
-struct ht_error *ht_suppressions_read(const char *path, struct ht_query *query);
+/* Gives an empty pattern for a blank line or a comment. */
+bool ht_parse_suppression(struct ht_cursor *line, struct ht_slice *ret);
 
 void ht_suppressor_init(struct ht_suppressor *suppressor, struct ht_profile *profile,
 			const struct ht_query *query);

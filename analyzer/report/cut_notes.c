@@ -117,8 +117,8 @@ static void sum_cuts(const struct ht_profile *profile, struct stack_cuts *cuts)
 	ht_index_map_deinit(&positions);
 	ht_for_each (stack, &profile->stacks)
 		if (cut_of[stack->trace])
-			ht_costs_add(&cuts->items[cut_of[stack->trace] - 1].costs, &stack->costs,
-				     1);
+			ht_costs_add_stack(&cuts->items[cut_of[stack->trace] - 1].costs,
+					   &profile->stacks, stack);
 }
 
 static bool has_markers(const struct ht_stack_table *table)

@@ -11,9 +11,9 @@ void ht_json_string_or_null(struct ht_json *json, const char *key, const char *t
 	ht_json_string(json, key, *text ? text : NULL);
 }
 
-void ht_json_costs(struct ht_json *json, const struct ht_costs *costs)
+void ht_json_costs(struct ht_json *json, const struct ht_costs *costs, bool has_scan)
 {
-	for (int cost = 0; cost < HT_COST_COUNT; cost++)
+	for (int cost = 0; cost < (has_scan ? HT_COST_COUNT : HT_EVENT_COST_COUNT); cost++)
 		ht_json_integer(json, ht_cost_infos[cost].key, costs->of[cost]);
 }
 
@@ -29,10 +29,15 @@ void ht_json_span(struct ht_json *json, const struct ht_report *report, uint32_t
 		ht_json_bool(json, "inferred", true);
 }
 
-void ht_json_blocks(struct ht_json *json, struct ht_block_counts blocks)
+void ht_json_blocks(struct ht_json *json, struct ht_block_counts blocks, bool has_scan)
 {
 	ht_json_integer(json, "peak_blocks", blocks.at_peak);
 	ht_json_integer(json, "live_blocks", blocks.live);
+	if (!has_scan)
+		return;
+	ht_json_integer(json, "unreachable_blocks", blocks.unreachable);
+	ht_json_integer(json, "indirect_bytes", blocks.indirect.bytes);
+	ht_json_integer(json, "indirect_blocks", blocks.indirect.blocks);
 }
 
 static void write_share(struct ht_json *json, const char *key, const struct ht_report *report,

@@ -31,7 +31,8 @@ static bool matters(const struct ht_folding *folding, bool (*is_such)(const stru
 		traces[i] = ips[table->traces.items[i].ip] || traces[table->traces.items[i].parent];
 	struct ht_costs costs = { 0 };
 	ht_for_each (stack, &folding->profile->stacks)
-		ht_costs_add(&costs, &stack->costs, traces[stack->trace]);
+		if (traces[stack->trace])
+			ht_costs_add_stack(&costs, &folding->profile->stacks, stack);
 	return ht_deserves_note(folding->profile, &costs);
 }
 

@@ -63,6 +63,7 @@ struct ht_report {
 	struct ht_messages
 		notes; /* The profile's, then those that the outputs so far have added. */
 	bool has_symbol_note;
+	bool has_told_of_scans; /* In the text that is being written. */
 };
 
 /* Borrows folding and options. Set `out` and `style` before each output. */

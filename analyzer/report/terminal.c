@@ -265,7 +265,8 @@ struct ht_columns ht_print_column_headings(const struct ht_report *report, const
 				      : HT_COST_TEMPORARY_BYTES;
 	struct ht_columns columns = { .total_width = 1 };
 	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
-		if (cost == hidden)
+		if (cost == hidden ||
+		    (cost == HT_COST_UNREACHABLE && cost != report->options->cost))
 			continue;
 		const int64_t widest_bytes = 1000;
 		struct ht_figure widest = ht_format_cost(

@@ -31,7 +31,7 @@ void ht_print_context(const struct ht_report *report, const struct ht_site_conte
 void ht_print_message(const struct ht_report *report, enum ht_ink ink, const char *label,
 		      const char *text);
 
-/* The five columns of trees and tables, each as wide as the largest of `costs` needs. */
+/* The columns of trees and tables, each as wide as the largest of `costs` needs. */
 struct ht_columns {
 	int widths[HT_COST_COUNT]; /* 0 for a cost that is not shown. */
 	size_t total_width;

@@ -67,7 +67,7 @@ static void pass_stack(struct call_graph_walk *walk, const struct ht_stack *stac
 	uint32_t lone = ht_folding_lone_span(walk->folding, stack->trace);
 	if (lone)
 		pass_span(walk, lone, true);
-	ht_costs_add(&walk->passed, &stack->costs, 1);
+	ht_costs_add_stack(&walk->passed, &walk->folding->profile->stacks, stack);
 	if (lone)
 		pass_span(walk, lone, false);
 }

@@ -40,8 +40,8 @@ static void select_stack(struct ht_selection *selection, const struct ht_stacks 
 	}
 	selection->of_stack[stack] = ht_index_map_get(indices, span);
 	struct ht_site *match = &selection->matches.items[selection->of_stack[stack] - 1];
-	ht_costs_add(&match->costs, &stacks->items[stack].costs, 1);
-	ht_block_counts_add(&match->blocks, stacks->items[stack].blocks, 1);
+	ht_costs_add_stack(&match->costs, stacks, &stacks->items[stack]);
+	ht_block_counts_add_stack(&match->blocks, stacks, &stacks->items[stack]);
 }
 
 /* is_wanted has an entry for each site. */

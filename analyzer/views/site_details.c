@@ -45,7 +45,8 @@ static void find_neighbours(struct ht_site_details *details, struct ht_folding *
 	uint32_t span = details->site->span;
 	for (size_t i = 0; i < stacks->count; i++) {
 		const struct ht_stack *stack = &stacks->items[i];
-		if (!details->stacks[i] || ht_costs_are_zero(&stack->costs))
+		struct ht_neighbour part = { .costs = ht_stack_costs(stacks, stack) };
+		if (!details->stacks[i] || ht_costs_are_zero(&part.costs))
 			continue;
 		struct ht_ascent ascent = { stack->trace, 0 }, unused;
 		if (!is_function)
@@ -53,7 +54,6 @@ static void find_neighbours(struct ht_site_details *details, struct ht_folding *
 		for (uint32_t passed = is_function;
 		     passed && (passed = ht_ascend(folding, &ascent)) != span;)
 			continue;
-		struct ht_neighbour part = { .costs = stack->costs };
 		part.span = is_function ? ht_folding_site(folding, stack->trace, &unused)
 					: allocating_function(folding, stack->trace, span, ascent);
 		add_neighbour(&details->origins, &origins, part, order);

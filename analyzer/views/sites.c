@@ -26,8 +26,8 @@ static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
 		}
 		sites->of_stack[i] = by_span.items[span] - 1;
 		struct ht_site *site = &sites->all.items[sites->of_stack[i]];
-		ht_costs_add(&site->costs, &stacks->items[i].costs, 1);
-		ht_block_counts_add(&site->blocks, stacks->items[i].blocks, 1);
+		ht_costs_add_stack(&site->costs, stacks, &stacks->items[i]);
+		ht_block_counts_add_stack(&site->blocks, stacks, &stacks->items[i]);
 	}
 	free(by_span.items);
 }
@@ -69,11 +69,12 @@ void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *r
 	for (size_t i = 0; i < stacks->count; i++) {
 		const struct ht_stack *stack = &stacks->items[i];
 		unsigned costs = ranked_by[sites->of_stack[i]];
-		while (costs && !stack->costs.of[__builtin_ctz(costs)])
+		while (costs && !ht_stack_cost(stacks, stack, (enum ht_cost)__builtin_ctz(costs)))
 			costs &= costs - 1;
-		if (costs)
-			ht_call_paths_add(&paths, sites->folding, sites->of_stack[i], stack->trace,
-					  &stack->costs);
+		if (!costs)
+			continue;
+		struct ht_costs own = ht_stack_costs(stacks, stack);
+		ht_call_paths_add(&paths, sites->folding, sites->of_stack[i], stack->trace, &own);
 	}
 	for (size_t i = 0; i < count; i++) {
 		HT_AUTO_FREE struct ht_site_context *contexts =
@@ -98,6 +99,22 @@ struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost,
 		ranking.left_out_cost += ranking.items[--ranking.count].site->costs.of[cost];
 	}
 	return ranking;
+}
+
+void ht_ranking_include_direct(struct ht_ranking *ranking)
+{
+	for (size_t i = 0; i < ranking->count + ranking->left_out; i++) {
+		struct ht_ranked_site found = ranking->items[i];
+		if (found.site->blocks.unreachable == found.site->blocks.indirect.blocks)
+			continue;
+		if (i < ranking->count)
+			return;
+		ranking->items[i] = ranking->items[ranking->count];
+		ranking->items[ranking->count++] = found;
+		ranking->left_out--;
+		ranking->left_out_cost -= found.site->costs.of[ranking->cost];
+		return;
+	}
 }
 
 static void add_to_group(struct ht_groups *groups, struct ht_index_map *known,

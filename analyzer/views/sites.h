@@ -33,7 +33,8 @@ struct ht_ranking {
 	size_t count;
 	size_t capacity;
 	enum ht_cost cost;
-	size_t left_out; /* How many sites with some of this cost are not listed. */
+	size_t left_out; /* Sites with some of this cost that are not listed. They follow in items.
+			  */
 	int64_t left_out_cost;
 };
 
@@ -43,6 +44,12 @@ struct ht_ranking {
  */
 struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost, size_t most,
 				int64_t least);
+
+/*
+ * For a ranking of unreachable bytes. If it lists only indirect blocks, it gets the largest site
+ * with direct ones too, since that is where a leak begins.
+ */
+void ht_ranking_include_direct(struct ht_ranking *ranking);
 
 /* Fills in the contexts. It looks at every stack, so give it all of the rankings at once. */
 void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,

@@ -86,7 +86,7 @@ static void grow_top_down(struct ht_tree *tree, const struct ht_stacks *stacks,
 		else if (ht_is_collapsed(folding, tree->nodes.items[node].span) &&
 			 tree->nodes.items[node].parent)
 			node = tree->nodes.items[node].parent;
-		ht_costs_add(&tree->nodes.items[node].costs, &stack->costs, 1);
+		ht_costs_add_stack(&tree->nodes.items[node].costs, stacks, stack);
 		if (nodes_of_stacks)
 			nodes_of_stacks[stack - stacks->items] = node;
 	}
@@ -147,13 +147,14 @@ static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 	const double enough = 1 - 1e-6; /* Allows for rounding. */
 	HT_ARRAY(struct stack_climber) climbers = { 0 };
 	ht_for_each (stack, stacks) {
-		if (ht_costs_are_zero(&stack->costs))
+		struct ht_costs costs = ht_stack_costs(stacks, stack);
+		if (ht_costs_are_zero(&costs))
 			continue;
 		struct stack_climber climber = { .stack = stack,
-						 .weight = weight_of(&stack->costs, pruning) };
+						 .weight = weight_of(&costs, pruning) };
 		climber.next_span = ht_folding_innermost(folding, stack->trace, &climber.ascent);
 		ht_push(&climbers, climber);
-		ht_costs_add(&tree->nodes.items[0].costs, &stack->costs, 1);
+		ht_costs_add(&tree->nodes.items[0].costs, &costs, 1);
 	}
 	for (uint32_t depth = 0; climbers.count && (!pruning->depth || depth <= pruning->depth);
 	     depth++) {
@@ -164,8 +165,8 @@ static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 			climber->node = span ? child_of(tree, climber->node, span) : 0;
 			if (!span)
 				continue;
-			ht_costs_add(&tree->nodes.items[climber->node].costs,
-				     &climber->stack->costs, 1);
+			ht_costs_add_stack(&tree->nodes.items[climber->node].costs, stacks,
+					   climber->stack);
 			weights[climber->node - first] += climber->weight;
 			if (tree->observer)
 				tree->observer->nodes_of_stacks[climber->stack - stacks->items] =

@@ -7,8 +7,8 @@ struct ht_pruning ht_pruning_by_share(const struct ht_stacks *stacks, unsigned c
 	/* In a diff the totals can be 0, so shares are of all that changed. */
 	struct ht_costs scale = { 0 };
 	ht_for_each (stack, stacks)
-		for (int cost = 0; cost < HT_COST_COUNT; cost++)
-			scale.of[cost] += llabs(stack->costs.of[cost]);
+		for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++)
+			scale.of[cost] += llabs(ht_stack_cost(stacks, stack, cost));
 	struct ht_pruning pruning = { .order = order };
 	for (int cost = 0; cost < HT_COST_COUNT; cost++) {
 		double share = (double)scale.of[cost] * percent / 100;

@@ -34,6 +34,11 @@ static const char *const commands[][MAX_WORDS] = {
 	{ "one", "two", "--site=a", "--by=process", "--growth", "--format=json" },
 	{ "one", "two" },
 	{ "one", "two", "--tree", "--filter-bt-function=a" },
+	{ "--holders", "--width=60" },
+	{ "--holders", "--diff=base", "--format=json" },
+	{ "one", "two", "--holders", "--threshold=0" },
+	{ "--cost=unreachable", "--at=scan", "--bottom-up" },
+	{ "--format=suppressions", "--lines" },
 };
 
 static void check_row(void *context, const struct ht_row *row)

@@ -1,6 +1,7 @@
 """Writes plain-text recordings whose figures a test knows."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from lib import support
 
@@ -12,6 +13,21 @@ COSTS = {
     "temporary-bytes": "temporary_bytes",
     "leaked": "leaked_bytes",
 }
+
+
+class Holder(NamedTuple):
+    """A root in a scan. The tree maps a stack to (bytes, blocks), and maybe the tree below it."""
+
+    name: str
+    tree: dict
+    kind: str = "global"
+    shared: int = 0
+    thread: int = 0
+    stack: str = ""
+
+
+def in_hex(*numbers):
+    return " ".join(f"{number:x}" for number in numbers)
 
 
 class RecordingBuilder:
@@ -33,6 +49,7 @@ class RecordingBuilder:
         ]
         self.strings, self.ips, self.traces, self.infos = {"": 0}, {}, {}, {None: 0}
         self.ticks = 0
+        self.ending = "exit"
 
     def string(self, text):
         if text not in self.strings:
@@ -84,8 +101,32 @@ class RecordingBuilder:
         self.ticks += 1
         self.lines += [f"c {ms:x}", f"#mark {mark}" if mark else "R 100"]
 
+    def scan(self, lost=None, holders=(), cause="exit", pause_us=2000):
+        """`lost` maps a stack to (bytes, blocks), which indirect bytes and blocks may follow."""
+        records, total = [], [0, 0]
+        for stack, amounts in (lost or {}).items():
+            amounts = (*amounts, 0, 0)[:4]
+            records.append(f"#unreachable {in_hex(self.trace(stack), *amounts)}")
+            total = [total[0] + sum(amounts[::2]), total[1] + sum(amounts[1::2])]
+        for holder in holders:
+            held, nodes = self.held(holder.tree, 1)
+            trace = self.trace(holder.stack) if holder.stack else 0
+            fields = in_hex(holder.shared, holder.thread, trace, *held)
+            records += [f"#holder {holder.kind} {fields} {holder.name}".strip(), *nodes]
+            total = [total[0] + held[0], total[1] + held[1]]
+        self.lines += [f"#scan {cause} {in_hex(pause_us, *total)}", *records, "#scan-end"]
+
+    def held(self, tree, depth):
+        records, total = [], [0, 0]
+        for stack, (size, blocks, *below) in tree.items():
+            held, nodes = self.held(below[0] if below else {}, depth + 1)
+            held = [held[0] + size, held[1] + blocks]
+            records += [f"#held {in_hex(depth, self.trace(stack), *held, size, blocks)}", *nodes]
+            total = [total[0] + held[0], total[1] + held[1]]
+        return total, records
+
     def text(self):
-        end = ["", "# strings: 0", "# ips: 0"] if self.heaptrack else ["#end exit"]
+        end = ["", "# strings: 0", "# ips: 0"] if self.heaptrack else [f"#end {self.ending}"]
         return "\n".join(self.lines + end) + "\n"
 
     def save(self, path="out.zst"):

@@ -159,11 +159,14 @@ static void print_members(struct heaptrack_printer *printer, const struct backtr
 {
 	const struct ht_stacks *stacks = &printer->report->profile->stacks;
 	struct backtrace_entries members = { 0 };
-	for (size_t i = 0; i < stacks->count; i++)
-		if (&printer->entries.items[printer->entry_of_stack[i]] == entry &&
-		    !ht_costs_are_zero(&stacks->items[i].costs))
-			ht_push(&members, (struct backtrace_entry){ stacks->items[i].costs,
-								    stacks->items[i].trace });
+	for (size_t i = 0; i < stacks->count; i++) {
+		if (&printer->entries.items[printer->entry_of_stack[i]] != entry)
+			continue;
+		struct ht_costs costs = ht_stack_costs(stacks, &stacks->items[i]);
+		if (!ht_costs_are_zero(&costs))
+			ht_push(&members,
+				(struct backtrace_entry){ costs, stacks->items[i].trace });
+	}
 	HT_AUTO_FREE const struct backtrace_entry **ranked = rank(&members, cost);
 	size_t most = printer->report->options->backtraces_per_site;
 	int64_t rest = entry->costs.of[cost];
@@ -238,7 +241,7 @@ static void gather_entries(struct heaptrack_printer *printer)
 		if (index == printer->entries.count)
 			ht_push(&printer->entries,
 				(struct backtrace_entry){ .trace = stack->trace });
-		ht_costs_add(&printer->entries.items[index].costs, &stack->costs, 1);
+		ht_costs_add_stack(&printer->entries.items[index].costs, stacks, stack);
 		printer->entry_of_stack[i] = index;
 	}
 	ht_interner_deinit(&places);
@@ -312,7 +315,8 @@ static struct ht_error *write_backtraces(struct ht_report *report)
 					     .out = report->out,
 					     .backtrace.folding = report->folding };
 	ht_for_each (stack, &report->profile->stacks) {
-		if (ht_costs_are_zero(&stack->costs))
+		struct ht_costs costs = ht_stack_costs(&report->profile->stacks, stack);
+		if (ht_costs_are_zero(&costs))
 			continue;
 		ht_backtrace_read(&printer.backtrace, stack->trace, WHOLE_STACK);
 		fputs(printer.backtrace.frames.count ? "" : "??", report->out);
@@ -326,8 +330,7 @@ static struct ht_error *write_backtraces(struct ht_report *report)
 					mark_of(frame->frame));
 			fputc_unlocked(';', report->out);
 		}
-		fprintf(report->out, " %" PRId64 "\n",
-			stack->costs.of[report->options->flamegraph_cost]);
+		fprintf(report->out, " %" PRId64 "\n", costs.of[report->options->flamegraph_cost]);
 	}
 	ht_backtrace_deinit(&printer.backtrace);
 	return NULL;

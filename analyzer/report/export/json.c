@@ -3,6 +3,7 @@
 
 #include "analyzer/report/findings.h"
 #include "analyzer/report/format.h"
+#include "analyzer/report/scan_notes.h"
 #include "analyzer/report/views/table.h"
 
 enum {
@@ -11,13 +12,20 @@ enum {
 };
 
 static void write_totals(struct ht_json *json, const char *key, const struct ht_totals *totals,
-			 bool has_one_clock)
+			 const struct ht_profile *profile)
 {
+	static const char *const scan_keys[] = { "unreachable_bytes", "unreachable_blocks",
+						 "indirect_bytes", "indirect_blocks" };
+	bool is_scanned = ht_is_fully_scanned(&profile->scans);
 	ht_json_open(json, key, '{');
-	ht_json_costs(json, &totals->costs);
-	ht_json_blocks(json, totals->blocks);
+	ht_json_costs(json, &totals->costs, is_scanned);
+	ht_json_blocks(json, totals->blocks, is_scanned);
+	for (size_t i = 0; !is_scanned && i < HT_COUNT(scan_keys); i++)
+		ht_json_string(json, scan_keys[i], NULL);
+	ht_json_integer_or_null(json, "suppressed_unreachable_bytes",
+				totals->suppressed_unreachable_bytes, is_scanned);
 	ht_json_integer_or_null(json, "concurrent_peak_bytes", totals->concurrent_peak_bytes,
-				has_one_clock);
+				profile->has_one_clock);
 	ht_json_integer(json, "suppressed_bytes", totals->suppressed_bytes);
 	ht_json_integer(json, "temporary_per_thread", totals->temporary_per_thread);
 	ht_json_integer(json, "peak_rss_bytes", totals->peak_rss_bytes);
@@ -42,27 +50,29 @@ static void write_facts(struct ht_json *json, const struct ht_profile *profile)
 	ht_json_messages(json, "allocators", &profile->allocators);
 	ht_json_messages(json, "scope", &profile->scope);
 	ht_json_messages(json, "warnings", &profile->warnings);
-	write_totals(json, "totals", &profile->totals, profile->has_one_clock);
+	write_totals(json, "totals", &profile->totals, profile);
 	if (profile->is_diff)
-		write_totals(json, "base_totals", &profile->base, profile->has_one_clock);
+		write_totals(json, "base_totals", &profile->base, profile);
 }
 
 static void write_sites(struct ht_json *json, struct ht_report *report)
 {
 	const struct ht_sites *sites = ht_report_sites(report);
+	bool has_scan = ht_has_scan(&report->profile->scans);
+	size_t count = has_scan ? HT_COST_COUNT : HT_EVENT_COST_COUNT;
 	struct ht_ranking rankings[HT_COST_COUNT];
-	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++)
+	for (enum ht_cost cost = 0; cost < count; cost++)
 		rankings[cost] = ht_sites_rank(
 			sites, cost, report->options->top ? report->options->top : SITES_SHOWN, 0);
-	ht_rankings_add_contexts(sites, rankings, HT_COST_COUNT);
+	ht_rankings_add_contexts(sites, rankings, count);
 	ht_json_open(json, "sites", '{');
-	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
+	for (enum ht_cost cost = 0; cost < count; cost++) {
 		ht_json_open(json, ht_cost_infos[cost].key, '[');
 		ht_for_each (ranked, &rankings[cost]) {
 			ht_json_open(json, NULL, '{');
 			ht_json_span(json, report, ranked->site->span);
-			ht_json_costs(json, &ranked->site->costs);
-			ht_json_blocks(json, ranked->site->blocks);
+			ht_json_costs(json, &ranked->site->costs, has_scan);
+			ht_json_blocks(json, ranked->site->blocks, has_scan);
 			ht_report_check_name(report, ranked->site->span, &ranked->site->costs);
 			ht_json_context(json, report, &ranked->context, ht_cost_infos[cost].key);
 			ht_json_close(json, '}');
@@ -112,6 +122,7 @@ void ht_json_report(struct ht_json *json, const char *key, struct ht_report *rep
 	write_view(json, report, HT_VIEW_suppressions, is_written);
 	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
 		write_view(json, report, id, is_written);
+	ht_write_scans(json, report->profile);
 	ht_write_findings(json, report);
 	ht_json_messages(json, "notes", &report->notes);
 	ht_json_close(json, '}');

@@ -90,7 +90,7 @@ static void print_cost(struct massif_writer *writer, int64_t ms, enum ht_cost co
 	const struct ht_stacks *stacks = &writer->report->profile->stacks;
 	HT_AUTO_FREE int64_t *live = ht_new(int64_t, stacks->count);
 	for (size_t i = 0; i < stacks->count; i++)
-		live[i] = stacks->items[i].costs.of[cost];
+		live[i] = ht_stack_cost(stacks, &stacks->items[i], cost);
 	print_snapshot(writer, ms, live, detail);
 }
 

@@ -48,6 +48,7 @@ static const char *const sample_types[HT_COST_COUNT] = {
 	[HT_COST_TEMPORARY] = "temporary_objects",
 	[HT_COST_TEMPORARY_BYTES] = "temporary_space",
 	[HT_COST_LEAKED] = "inuse_space",
+	[HT_COST_UNREACHABLE] = "unreachable_space",
 };
 
 struct pprof_writer {
@@ -162,6 +163,12 @@ static void put_location(struct pprof_writer *writer, uint32_t index)
 	writer->has_location[index] = true;
 }
 
+static int count_sample_types(const struct pprof_writer *writer)
+{
+	return writer->report->options->cost == HT_COST_UNREACHABLE ? HT_COST_COUNT
+								    : HT_EVENT_COST_COUNT;
+}
+
 static void put_row(void *context, const struct ht_row *row)
 {
 	struct pprof_writer *writer = context;
@@ -176,7 +183,7 @@ static void put_row(void *context, const struct ht_row *row)
 	for (size_t i = writer->path.count; i-- > 0;)
 		put_varint(&writer->inner, writer->path.items[i]);
 	put_message(&writer->message, SAMPLE_LOCATION_ID, &writer->inner);
-	for (int cost = 0; cost < HT_COST_COUNT; cost++)
+	for (int cost = 0; cost < count_sample_types(writer); cost++)
 		put_varint(&writer->inner, (uint64_t)row->self.of[cost]);
 	put_message(&writer->message, SAMPLE_VALUE, &writer->inner);
 	put_message(&writer->profile, PROFILE_SAMPLE, &writer->message);
@@ -189,7 +196,7 @@ static void put_header(struct pprof_writer *writer)
 	const struct ht_profile *profile = writer->report->profile;
 	struct ht_text *out = &writer->profile;
 	put_bytes(out, PROFILE_STRING_TABLE, ht_slice_of(""));
-	for (int cost = 0; cost < HT_COST_COUNT; cost++) {
+	for (int cost = 0; cost < count_sample_types(writer); cost++) {
 		put_number(&writer->message, VALUE_TYPE_TYPE,
 			   string_index(writer, sample_types[cost]));
 		put_number(&writer->message, VALUE_TYPE_UNIT,

@@ -41,6 +41,8 @@ static void write_summary(struct ht_page *page)
 	profile.threads.items = threads;
 	profile.timeline.marks.count =
 		MIN(profile.timeline.marks.count, page->budget / BUDGET_PER_MARK);
+	profile.scans.attempts.count = 0;
+	profile.scans.scanned = 0; /* The page shows no figure of a scan. */
 	struct ht_report_options brief = {
 		.bottom_up = true,
 		.depth = 1,
@@ -92,7 +94,8 @@ static void write_settings(struct ht_page *page)
 	ht_json_bool(json, "endsEarly", profile->ends_early);
 	ht_json_bool(json, "isMemoryAtPeak", !profile->memory.is_at_time);
 	ht_json_open(json, "options", '{');
-	ht_json_string(json, "cost", ht_cost_infos[options->cost].key);
+	enum ht_cost cost = options->cost == HT_COST_UNREACHABLE ? HT_COST_LEAKED : options->cost;
+	ht_json_string(json, "cost", ht_cost_infos[cost].key);
 	ht_json_integer(json, "thresholdPpm", (int64_t)(MAX(options->threshold, 0) * 1e4 + 0.5));
 	ht_json_integer(json, "depth", options->depth);
 	ht_json_integer(json, "top", options->top);
@@ -208,6 +211,11 @@ static struct ht_error *write_html(struct ht_report *report)
 {
 	struct ht_page page = { .report = report, .budget = FIRST_BUDGET };
 	page.scale = ht_pruning_by_share(&report->profile->stacks, ~0u, 100, HT_COST_PEAK).least;
+	if (report->options->cost == HT_COST_UNREACHABLE)
+		ht_messages_add(&report->notes,
+				"the browser report has no view of unreachable blocks, so it opens "
+				"with all that are %s; -o FILE.svg draws the unreachable ones",
+				ht_cost_label(report->profile, HT_COST_LEAKED));
 	ht_palette_init(&page.palette, report);
 	size_t data_bytes;
 	uLongf packed_bytes;

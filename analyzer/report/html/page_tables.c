@@ -13,7 +13,7 @@ enum {
 double ht_page_weight(const struct ht_page *page, const struct ht_costs *costs)
 {
 	double weight = 0;
-	for (int cost = 0; cost < HT_COST_COUNT; cost++)
+	for (int cost = 0; cost < HT_EVENT_COST_COUNT; cost++)
 		weight += (double)llabs(costs->of[cost]) / (double)MAX(page->scale.of[cost], 1);
 	return weight;
 }
@@ -27,7 +27,7 @@ static int heaviest_call_first(const void *a, const void *b, void *page)
 static void write_costs(struct ht_json *json, const char *key, const struct ht_costs *costs)
 {
 	ht_json_open(json, key, '{');
-	ht_json_costs(json, costs);
+	ht_json_costs(json, costs, false);
 	ht_json_close(json, '}');
 }
 

@@ -57,15 +57,17 @@ static struct ht_stacks weigh_stacks(const struct ht_page *page, int64_t *total)
 	HT_AUTO_FREE bool *was_live =
 		ht_new(bool, count); /* In a diff, its costs may still be 0. */
 	add_moment_weights(&profile->timeline, shares, was_live);
-	struct ht_stacks weighed = { ht_new(struct ht_stack, count), count, count };
+	struct ht_stacks weighed = { .items = ht_new(struct ht_stack, count),
+				     .count = count,
+				     .capacity = count };
 	*total = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct ht_stack *stack = &profile->stacks.items[i];
 		weighed.items[i].trace = stack->trace;
-		if (ht_costs_are_zero(&stack->costs) && !was_live[i])
+		struct ht_costs costs = ht_stack_costs(&profile->stacks, stack);
+		if (ht_costs_are_zero(&costs) && !was_live[i])
 			continue;
-		double share =
-			MIN(MAX(shares[i], 0), MOMENTS_SHARE) + ht_page_weight(page, &stack->costs);
+		double share = MIN(MAX(shares[i], 0), MOMENTS_SHARE) + ht_page_weight(page, &costs);
 		*total += weighed.items[i].costs.of[WEIGHT] = 1 + (int64_t)(share * WHOLE_SHARE);
 	}
 	return weighed;
@@ -130,7 +132,8 @@ static void cut_tree(struct cut_tree *cut, const struct ht_tree *tree, int64_t l
 	}
 	ht_for_each (stack, &tree->folding->profile->stacks) {
 		uint32_t node = cut->nodes_of_stacks[stack - tree->folding->profile->stacks.items];
-		ht_costs_add(&cut->nodes.items[cut->places[node]].self, &stack->costs, 1);
+		ht_costs_add_stack(&cut->nodes.items[cut->places[node]].self,
+				   &tree->folding->profile->stacks, stack);
 	}
 }
 
@@ -146,7 +149,7 @@ static void write_nodes(const struct cut_tree *cut, const struct ht_folding *fol
 		ht_json_integer(json, NULL, ht_page_frame(cut->page, folding, node->span));
 	ht_json_close(json, ']');
 	ht_json_open(json, "self", '{');
-	for (int cost = 0; cost < HT_COST_COUNT; cost++) {
+	for (int cost = 0; cost < HT_EVENT_COST_COUNT; cost++) {
 		ht_json_open(json, ht_cost_infos[cost].key, '[');
 		ht_for_each (node, &cut->nodes)
 			ht_json_integer(json, NULL, node->self.of[cost]);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "analyzer/report/scan_notes.h"
+
 enum {
 	LABEL_WIDTH = 12,
 	FIGURE_WIDTH = 11,
@@ -114,6 +116,24 @@ static void print_peak(struct ht_report *report)
 		   ht_format_amount(profile, totals->concurrent_peak_bytes, true).text, &remark);
 }
 
+static void print_unreachable(struct ht_report *report)
+{
+	const struct ht_profile *profile = report->profile;
+	const struct ht_totals *totals = &profile->totals;
+	struct ht_text remark = { 0 };
+	remark_on_blocks(profile, totals->blocks.unreachable, &remark);
+	if (totals->suppressed_unreachable_bytes)
+		ht_text_printf(
+			&remark, "%sand %s suppressed", remark.length ? ", " : "",
+			ht_format_amount(profile, totals->suppressed_unreachable_bytes, true).text);
+	if (profile->scans.unscanned)
+		ht_text_printf(&remark, "%sin only %u of %u processes", remark.length ? ", " : "",
+			       profile->scans.scanned, profile->file_count);
+	else if (profile->scans.why_stale)
+		ht_text_printf(&remark, "%sat an earlier scan", remark.length ? ", " : "");
+	print_total(report, "unreachable", HT_COST_UNREACHABLE, &remark);
+}
+
 void ht_print_totals(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
@@ -138,6 +158,8 @@ void ht_print_totals(struct ht_report *report)
 		ht_text_printf(&remark, "%sand %s suppressed", remark.length ? ", " : "",
 			       ht_format_amount(profile, totals->suppressed_bytes, true).text);
 	print_total(report, ht_cost_label(profile, HT_COST_LEAKED), HT_COST_LEAKED, &remark);
+	if (ht_has_scan(&profile->scans))
+		print_unreachable(report);
 	print_circumstances(report);
 }
 
@@ -145,6 +167,8 @@ void ht_print_totals(struct ht_report *report)
 static struct ht_figure format_blocks(const struct ht_profile *profile, enum ht_cost cost,
 				      struct ht_block_counts blocks)
 {
+	if (cost == HT_COST_UNREACHABLE)
+		return ht_format_blocks(profile, blocks.unreachable);
 	if (profile->counts_pages || (cost != HT_COST_PEAK && cost != HT_COST_LEAKED))
 		return (struct ht_figure){ "" };
 	return ht_format_blocks(profile, cost == HT_COST_PEAK ? blocks.at_peak : blocks.live);
@@ -165,6 +189,28 @@ static size_t print_figures(struct ht_report *report, enum ht_ink ink, enum ht_c
 	return MAX(FIGURE_WIDTH, strlen(figure.text)) + 1 + SHARE_WIDTH + 2 + (size_t)blocks_width;
 }
 
+/* Indirect blocks go when the direct ones that point to them are released. */
+static void print_indirect_part(struct ht_report *report, const struct ht_site *site, size_t column)
+{
+	const struct ht_profile *profile = report->profile;
+	struct ht_amount indirect = site->blocks.indirect;
+	if (!indirect.blocks && !indirect.bytes)
+		return;
+	struct ht_text text = { 0 };
+	if (indirect.blocks == site->blocks.unreachable)
+		ht_text_printf(&text, "all indirect");
+	else
+		ht_text_printf(
+			&text, "%s direct, in %s; the rest indirect",
+			ht_format_amount(profile,
+					 site->costs.of[HT_COST_UNREACHABLE] - indirect.bytes, true)
+				.text,
+			ht_format_blocks(profile, site->blocks.unreachable - indirect.blocks).text);
+	fprintf(report->out, "%*s", (int)column, "");
+	ht_print_fitted(report, HT_INK_FAINT, column, ht_text_string(&text));
+	ht_text_deinit(&text);
+}
+
 static void print_ranking(struct ht_report *report, enum ht_cost cost,
 			  const struct ht_ranking *ranking)
 {
@@ -183,6 +229,8 @@ static void print_ranking(struct ht_report *report, enum ht_cost cost,
 					      blocks_width);
 		ht_print_span(report, HT_INK_HEADING, column, site->span);
 		ht_report_check_name(report, site->span, &site->costs);
+		if (cost == HT_COST_UNREACHABLE)
+			print_indirect_part(report, site, column);
 		/* The shares hang below the blocks, which leaves the callers more room. */
 		ht_print_context(report, &ranked->context, site->costs.of[cost],
 				 ht_cost_infos[cost].is_bytes,
@@ -210,6 +258,8 @@ static const char *section_title(const struct ht_profile *profile, enum ht_cost 
 		return "Temporary: allocations released at once";
 	case HT_COST_TEMPORARY_BYTES:
 		return "Temporary bytes: bytes released at once";
+	case HT_COST_UNREACHABLE:
+		return "Unreachable: bytes that the program has lost every pointer to";
 	default:
 		return profile->is_windowed  ? "Live: bytes not released by then"
 		       : profile->ends_early ? "Live: bytes not released when the recording ends"
@@ -220,7 +270,9 @@ static const char *section_title(const struct ht_profile *profile, enum ht_cost 
 static struct ht_ranking rank_sites(struct ht_report *report, enum ht_cost cost)
 {
 	const struct ht_report_options *options = report->options;
-	double percent = options->threshold >= 0 ? options->threshold : options->top ? 0 : 1;
+	/* Even a small leak is a fault. */
+	bool shows_small = options->top || cost == HT_COST_UNREACHABLE;
+	double percent = options->threshold >= 0 ? options->threshold : shows_small ? 0 : 1;
 	int64_t least =
 		(int64_t)((double)llabs(report->profile->totals.costs.of[cost]) * percent / 100);
 	const struct ht_sites *sites = ht_report_sites(report);
@@ -230,6 +282,8 @@ static struct ht_ranking rank_sites(struct ht_report *report, enum ht_cost cost)
 		free(ranking.items);
 		ranking = ht_sites_rank(sites, cost, most, 0);
 	}
+	if (cost == HT_COST_UNREACHABLE && !options->top)
+		ht_ranking_include_direct(&ranking);
 	return ranking;
 }
 
@@ -241,31 +295,86 @@ static bool has_changed_site(struct ht_report *report)
 	return false;
 }
 
-void ht_print_sites(struct ht_report *report)
+/* Unlike the other sections, it is also there to say that it is empty. */
+static void print_unreachable_section(struct ht_report *report, const struct ht_ranking *ranking)
+{
+	const struct ht_profile *profile = report->profile;
+	const struct ht_totals *totals = &profile->totals;
+	const char *title = section_title(profile, HT_COST_UNREACHABLE);
+	if (!ht_has_scan(&profile->scans))
+		title = "Unreachable: not known";
+	else if (!ranking->count && profile->is_diff)
+		title = "Unreachable: no site has changed";
+	else if (!ranking->count && totals->blocks.unreachable)
+		title = "Unreachable: no bytes to show";
+	else if (!ranking->count && totals->suppressed_unreachable_bytes)
+		title = "Unreachable: nothing, apart from what is suppressed";
+	else if (!ranking->count && profile->scans.unscanned)
+		title = "Unreachable: nothing in the processes that were scanned";
+	else if (!ranking->count)
+		title = "Unreachable: nothing; the program has a pointer to every live block";
+	fputc('\n', report->out);
+	ht_print_fitted(report, HT_INK_HEADING, 0, title);
+	print_ranking(report, HT_COST_UNREACHABLE, ranking);
+	ht_print_scans(report);
+	if (totals->blocks.indirect.blocks && !profile->is_diff)
+		ht_print_message(
+			report, HT_INK_FAINT, "scan",
+			"only other unreachable blocks point to an indirect one, so fix the "
+			"direct ones first");
+	if (profile->scans.holdings.holders.count)
+		ht_print_message(report, HT_INK_FAINT, "scan",
+				 "--holders shows what keeps the other live blocks reachable");
+}
+
+/* The chosen cost comes first, and what is unreachable comes just before all that is leaked. */
+static size_t choose_sections(const struct ht_report *report, enum ht_cost *costs)
 {
 	const struct ht_report_options *options = report->options;
-	struct ht_ranking sections[HT_COST_COUNT];
+	const struct ht_scans *scans = &report->profile->scans;
+	const enum ht_cost order[] = {
+		options->cost == HT_COST_LEAKED ? HT_COST_UNREACHABLE : options->cost,
+		options->cost == HT_COST_UNREACHABLE ? HT_COST_LEAKED : options->cost,
+		HT_COST_PEAK,
+		HT_COST_ALLOCATIONS,
+		HT_COST_TEMPORARY,
+		HT_COST_UNREACHABLE,
+		HT_COST_LEAKED
+	};
+	bool is_done[HT_COST_COUNT] = { 0 };
+	is_done[HT_COST_UNREACHABLE] = !(ht_has_scan(scans) || scans->is_worth_telling) ||
+				       (options->sections[HT_COST_LEAKED] == HT_NO &&
+					options->cost != HT_COST_UNREACHABLE);
 	size_t count = 0;
-	if (options->sections[options->cost] != HT_NO)
-		sections[count++] = rank_sites(report, options->cost);
-	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
-		bool is_usual = cost != HT_COST_ALLOCATED && cost != HT_COST_TEMPORARY_BYTES;
-		if (cost != options->cost && is_usual && options->sections[cost] != HT_NO)
-			sections[count++] = rank_sites(report, cost);
+	for (size_t i = 0; i < HT_COUNT(order); i++) {
+		if (!is_done[order[i]] && options->sections[order[i]] != HT_NO)
+			costs[count++] = order[i];
+		is_done[order[i]] = true;
+	}
+	return count;
+}
+
+void ht_print_sites(struct ht_report *report)
+{
+	enum ht_cost costs[HT_COST_COUNT];
+	struct ht_ranking sections[HT_COST_COUNT];
+	size_t count = choose_sections(report, costs), rows = 0;
+	for (size_t i = 0; i < count; i++) {
+		sections[i] = rank_sites(report, costs[i]);
+		rows += sections[i].count;
 	}
 	ht_rankings_add_contexts(ht_report_sites(report), sections, count);
-	size_t rows = 0;
-	for (size_t i = 0; i < count; i++)
-		rows += sections[i].count;
 	if (report->profile->is_diff && count && !rows)
 		fprintf(report->out, "\nNo site has changed%s.\n",
 			has_changed_site(report) ? ", except in costs that --by=site shows" : "");
 	for (size_t i = 0; i < count; i++) {
-		if (sections[i].count) {
+		if (costs[i] == HT_COST_UNREACHABLE) {
+			print_unreachable_section(report, &sections[i]);
+		} else if (sections[i].count) {
 			fputc('\n', report->out);
 			ht_print_fitted(report, HT_INK_HEADING, 0,
-					section_title(report->profile, sections[i].cost));
-			print_ranking(report, sections[i].cost, &sections[i]);
+					section_title(report->profile, costs[i]));
+			print_ranking(report, costs[i], &sections[i]);
 		}
 		free(sections[i].items);
 	}

@@ -4,6 +4,7 @@
 
 #include "analyzer/report/chart.h"
 #include "analyzer/report/findings.h"
+#include "analyzer/report/scan_notes.h"
 #include "analyzer/report/text/summary.h"
 #include "analyzer/report/views/table.h"
 
@@ -30,6 +31,7 @@ static void print_heap_chart(struct ht_report *report)
 
 static struct ht_error *write_text(struct ht_report *report)
 {
+	report->has_told_of_scans = false;
 	print_scope(report);
 	if (ht_shows_summary(report->options)) {
 		fputc('\n', report->out);
@@ -43,6 +45,12 @@ static struct ht_error *write_text(struct ht_report *report)
 			fputc('\n', report->out);
 			ht_views[id]->print(report);
 		}
+	}
+	/* These show unreachable bytes without saying of which moment. */
+	bool has_figures = report->options->cost == HT_COST_UNREACHABLE || report->options->site;
+	if (has_figures && ht_has_scan(&report->profile->scans) && !report->has_told_of_scans) {
+		fputc('\n', report->out);
+		ht_print_scans(report);
 	}
 
 	if (report->notes.count)

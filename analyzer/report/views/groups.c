@@ -61,7 +61,8 @@ static void write_groups(struct ht_json *json, struct ht_report *report)
 			ht_json_string(json, "name", group->name);
 		if (group->is_inferred)
 			ht_json_bool(json, "inferred", true);
-		ht_json_costs(json, &group->costs);
+		ht_json_costs(json, &group->costs,
+			      options->by != HT_BY_THREAD && ht_has_scan(&report->profile->scans));
 		ht_json_close(json, '}');
 	}
 	ht_json_close(json, ']');

@@ -59,7 +59,10 @@ static void print_process(struct ht_report *report, const struct ht_recorded_pro
 		 totals->peak_rss_bytes ? ht_format_bytes(totals->peak_rss_bytes).text : "?",
 		 FIGURE_WIDTH,
 		 ht_format_cost(profile, HT_COST_PEAK, totals->costs.of[HT_COST_PEAK]).text,
-		 CALLS_WIDTH, ht_format_cost(profile, cost, totals->costs.of[cost]).text,
+		 CALLS_WIDTH,
+		 cost == HT_COST_UNREACHABLE && !process->is_scanned
+			 ? "?"
+			 : ht_format_cost(profile, cost, totals->costs.of[cost]).text,
 		 FIGURE_WIDTH,
 		 profile->has_one_clock ? ht_format_time(process->start_ms).text : "?",
 		 FIGURE_WIDTH, ht_format_time(totals->runtime_ms).text);
@@ -118,7 +121,7 @@ static void write_processes(struct ht_json *json, struct ht_report *report)
 		const struct ht_recorded_process *process = ranked[i];
 		ht_json_open(json, NULL, '{');
 		ht_json_string(json, "name", ht_profile_string(profile, process->command));
-		ht_json_costs(json, &process->totals.costs);
+		ht_json_costs(json, &process->totals.costs, process->is_scanned);
 		ht_json_integer(json, "peak_rss_bytes", process->totals.peak_rss_bytes);
 		ht_json_integer_or_null(json, "start_ms", process->start_ms,
 					profile->has_one_clock);

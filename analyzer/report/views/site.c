@@ -79,6 +79,8 @@ static void print_figures(struct ht_report *report, const struct ht_site_details
 	print_cost(report, site, HT_COST_ALLOCATED, 0);
 	print_cost(report, site, HT_COST_TEMPORARY, 0);
 	print_cost(report, site, HT_COST_LEAKED, site->blocks.live);
+	if (ht_is_fully_scanned(&profile->scans) || site->blocks.unreachable)
+		print_cost(report, site, HT_COST_UNREACHABLE, site->blocks.unreachable);
 
 	char remark[2 * sizeof(struct ht_figure) + 64] = "";
 	if (details->reallocs)
@@ -203,7 +205,8 @@ static void write_neighbours(struct ht_json *json, const char *key, struct ht_re
 	for (size_t i = 0; i < MIN(neighbours->count, rows_shown(report, ROWS_IN_JSON)); i++) {
 		ht_json_open(json, NULL, '{');
 		ht_json_span(json, report, neighbours->items[i].span);
-		ht_json_costs(json, &neighbours->items[i].costs);
+		ht_json_costs(json, &neighbours->items[i].costs,
+			      ht_has_scan(&report->profile->scans));
 		ht_json_close(json, '}');
 	}
 	ht_json_close(json, ']');
@@ -216,8 +219,8 @@ static void write_site(struct ht_json *json, struct ht_report *report,
 	const struct ht_habits *habits = &details->habits;
 	bool has_lifetime = knows_lifetime(profile, details);
 	ht_json_span(json, report, details->site->span);
-	ht_json_costs(json, &details->site->costs);
-	ht_json_blocks(json, details->site->blocks);
+	ht_json_costs(json, &details->site->costs, ht_has_scan(&profile->scans));
+	ht_json_blocks(json, details->site->blocks, ht_has_scan(&profile->scans));
 	ht_json_integer_or_null(json, "reallocs", details->reallocs, profile->knows_reallocs);
 	ht_json_integer_or_null(json, "mean_lifetime_ms",
 				has_lifetime ? mean_of(habits->lifetime_ms, habits) : 0,

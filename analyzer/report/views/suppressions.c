@@ -14,8 +14,9 @@ static void print_suppressions(struct ht_report *report)
 	ht_for_each (use, &profile->suppressions) {
 		if (!use->stacks && !use->bytes)
 			continue;
-		ht_print(report, HT_INK_PLAIN, "%*s %7" PRId64 "  leak:", FIGURE_WIDTH,
-			 ht_format_amount(profile, use->bytes, true).text, use->stacks);
+		ht_print(report, HT_INK_PLAIN, "%*s %7" PRId64 "  %s", FIGURE_WIDTH,
+			 ht_format_amount(profile, use->bytes, true).text, use->stacks,
+			 use->is_named ? "" : "leak:");
 		ht_print_fitted(report, HT_INK_PLAIN, FIGURE_WIDTH + 15,
 				ht_profile_string(profile, use->pattern));
 	}

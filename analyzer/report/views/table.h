@@ -17,6 +17,7 @@
 	ROW(processes) \
 	ROW(site) \
 	ROW(growth) \
+	ROW(holders) \
 	ROW(histogram) \
 	ROW(suppressions)
 /* clang-format on */

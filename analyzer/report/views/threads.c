@@ -126,7 +126,7 @@ static void write_threads(struct ht_json *json, struct ht_report *report)
 		ht_json_integer(json, "tid", thread->tid);
 		ht_json_string(json, "name", ht_profile_string(profile, thread->name));
 		ht_json_integer(json, "recording", thread->file);
-		ht_json_costs(json, &thread->costs);
+		ht_json_costs(json, &thread->costs, false);
 		write_thread_life(json, report, thread);
 		ht_json_close(json, '}');
 	}

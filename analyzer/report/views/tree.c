@@ -109,9 +109,9 @@ static void write_row(void *context, const struct ht_row *row)
 	ht_json_string(json, "kind",
 		       ht_span_kind_names[ht_span_at(report->folding, row->span)->kind]);
 	ht_json_span(json, report, row->span);
-	ht_json_costs(json, &row->costs);
+	ht_json_costs(json, &row->costs, ht_has_scan(&report->profile->scans));
 	ht_json_open(json, "self", '{');
-	ht_json_costs(json, &row->self);
+	ht_json_costs(json, &row->self, ht_has_scan(&report->profile->scans));
 	ht_json_close(json, '}');
 	ht_json_close(json, '}');
 }

@@ -24,6 +24,10 @@ static struct ht_text bytes_of(const struct ht_profile *profile)
 	append_array(&bytes, &profile->table.ips);
 	append_array(&bytes, &profile->table.traces);
 	append_array(&bytes, &profile->stacks);
+	append_array(&bytes, &profile->stacks.losses);
+	append_array(&bytes, &profile->scans.attempts);
+	append_array(&bytes, &profile->scans.holdings.holders);
+	append_array(&bytes, &profile->scans.holdings.held);
 	append_array(&bytes, &profile->threads);
 	append_array(&bytes, &profile->sizes);
 	append_array(&bytes, &profile->habits);

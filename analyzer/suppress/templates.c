@@ -1,4 +1,4 @@
-#include "analyzer/replay/templates.h"
+#include "analyzer/suppress/templates.h"
 
 #include <ctype.h>
 #include <string.h>
