@@ -48,7 +48,7 @@ static void append_used(const struct used_scans *used, struct ht_text *out)
 		return;
 	}
 	/* The time is exact, so that --at finds this scan by it. */
-	ht_text_printf(out, "%s, at %.3f s, with a pause of %s",
+	ht_text_printf(out, "%s (%.3f s), with a pause of %s",
 		       used->on_request ? "on request" : "at exit", (double)used->last->ms / 1000,
 		       pause.text);
 }

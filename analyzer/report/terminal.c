@@ -248,6 +248,14 @@ void ht_print_message(const struct ht_report *report, enum ht_ink ink, const cha
 	}
 }
 
+void ht_print_guide(const struct ht_report *report, bool starts_branch, bool continues)
+{
+	static const char *const pieces[2][2][2] = { { { "  ", "| " }, { "`-", "|-" } },
+						     { { "  ", "│ " }, { "└ ", "├ " } } };
+	ht_print(report, HT_INK_FAINT, "%s",
+		 pieces[report->style.unicode][starts_branch][continues]);
+}
+
 static const char *column_heading(const struct ht_report *report, enum ht_cost cost)
 {
 	if (cost == HT_COST_TEMPORARY_BYTES)

@@ -30,6 +30,8 @@ void ht_print_context(const struct ht_report *report, const struct ht_site_conte
 /* Prints "label: text" as a paragraph. */
 void ht_print_message(const struct ht_report *report, enum ht_ink ink, const char *label,
 		      const char *text);
+/* Prints two columns of a tree's lines. The line continues if a sibling is still to come. */
+void ht_print_guide(const struct ht_report *report, bool starts_branch, bool continues);
 
 /* The columns of trees and tables, each as wide as the largest of `costs` needs. */
 struct ht_columns {

@@ -65,13 +65,15 @@ void ht_rule_frames_read(struct ht_rule_frames *frames, const struct ht_stack_ta
 			frames->calls_new = true;
 			continue;
 		}
+		bool is_in_library = ht_module_is_systems(ht_string(&table->strings, ip->module));
 		for (uint32_t i = 0; i < ip->frame_count; i++) {
 			const char *file = ht_string(&table->strings, own[i].file);
 			bool is_inlined = i + 1 < ip->frame_count;
-			ht_push(frames, (struct ht_rule_frame){
-						trace, index, ip->first_frame + i, is_inlined,
-						is_inlined && (ht_path_is_foreign(file) ||
-							       ht_path_crate(file).length) });
+			ht_push(frames,
+				(struct ht_rule_frame){
+					trace, index, ip->first_frame + i, is_inlined,
+					is_inlined && (is_in_library || ht_path_is_foreign(file) ||
+						       ht_path_crate(file).length) });
 		}
 	}
 }

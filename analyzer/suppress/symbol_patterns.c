@@ -150,8 +150,10 @@ void ht_symbol_spellings_init(struct ht_symbol_spellings *spellings, const char 
 	ht_text_deinit(&plain);
 	add_manglings(spellings, qualified);
 
+	/* An operator keeps its template arguments, which have scopes of their own. */
 	const char *last = qualified;
-	for (const char *at = qualified; (at = strstr(at, "::"));) {
+	for (const char *at = qualified;
+	     !ht_starts_with(last, "operator") && (at = strstr(at, "::"));) {
 		at += strlen("::");
 		last = *at == '<' ? last : at; /* Rust's `name::<>` */
 	}

@@ -43,8 +43,8 @@ def test_each_kind_of_root_is_named_and_the_largest_is_first():
     assert retained() == expected
     [shared] = support.report("--holders")["shared"]
     assert (shared["root"], shared["shared_bytes"]) == ("app::cache", 5000)
-    own, common = support.analyze("--holders").split("Shared: 5.00 kB")
-    assert all(root in own for root, _ in expected) and "app::cache" in common
+    common, own = support.analyze("--holders", "--top=7").split("Holders: 1.70 kB")
+    assert all(root in own for root, _ in expected) and "Shared: 5.00 kB" in common
     assert "holders" not in support.report()
 
 
@@ -84,7 +84,7 @@ def test_the_change_between_two_scans_or_two_runs():
     assert chain("--from=20ms") == [(None, "table", 700, 0), (0, "entry", 700, 700)]
     text = support.analyze("--holders", "--from=scan")
     assert re.search(r"\+700 B +\+7 +cache", text) and "config" not in text
-    assert "before: on request, at 0.020 s" in text and "after: on request, at 0.090 s" in text
+    assert "before: on request (0.020 s)" in text and "after: on request (0.090 s)" in text
     assert retained(f"--diff={save(*holders(10), path='old.zst')}") == [("cache", -100)]
     assert "No holder has changed" in support.analyze("--holders", "--diff=out.zst")
     assert retained("out.zst", "old.zst") == [("config", 10000), ("cache", 2028)]

@@ -64,7 +64,7 @@ def test_the_summary_leads_its_leaks_with_the_unreachable_sites():
     assert re.search(r"300 B +72% +3 blocks +add_node +app.c:50\n +all indirect", lost)
     assert re.search(r"100 B +24% +2 blocks +make_token +app.c:30\n +from serve", lost)
     assert "fill_cache" not in lost and "--holders" in lost
-    assert "at exit, at 0.010 s, with a pause of 2 ms" in lost
+    assert "at exit (0.010 s), with a pause of 2 ms" in lost
     assert "Unreachable" not in support.analyze("--print-leaks=0")
 
 

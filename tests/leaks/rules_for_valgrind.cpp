@@ -44,7 +44,7 @@ extern "C" SEPARATE void align_and_copy(const char *text)
 SEPARATE void fill_containers()
 {
 	auto *table = new std::map<int, std::vector<std::string>>;
-	(*table)[1].push_back(std::string(6006, 'x'));
+	(*table)[1].push_back("y" + std::string(6006, 'x'));
 	sink = table;
 }
 

@@ -158,6 +158,14 @@ def test_generated_rules_hide_the_known_leaks_and_no_others():
                                    "--format=suppressions")
 
 
+def test_generated_rules_outlast_an_upgrade_of_a_library():
+    def stack(inner):
+        return f"main@a.c:5;/usr/lib/libz.so.1!z_open;/usr/lib/libz.so.1!{inner}"
+
+    rules = support.analyze(leaks({stack("z_state|z_buffer"): 10}), "--format=suppressions")
+    assert totals(rules, leaks({stack("libz.so.1+0x40"): 10}))["leaked_bytes"] == 0
+
+
 def test_generated_rules_can_tell_lines_apart():
     save_losses({"main@a.c:5": (20, 1)}, "old.zst")
     save_losses({"main@a.c:5": (20, 1), "main@a.c:6": (300, 1)}, "out.zst")

@@ -40,6 +40,18 @@ static void append_frame(const struct ht_profile *profile, const struct ht_rule_
 		ht_text_printf(out, "   obj:*%s\n", ht_base_name(module));
 }
 
+/* The names of a system library's inner frames vary with its version and its debug files. */
+static bool append_library(const struct ht_profile *profile, const struct ht_rule_frame *frame,
+			   struct ht_text *out)
+{
+	const char *path = ht_profile_string(profile, profile->table.ips.items[frame->ip].module);
+	const char *name = ht_base_name(path);
+	if (!ht_module_is_systems(path))
+		return false;
+	ht_text_printf(out, "   obj:*/%.*s.so*\n", (int)(strstr(name, ".so") - name), name);
+	return true;
+}
+
 /* The trace just above the last caller that the rule names, or 0. */
 static uint32_t end_of_rule(struct ht_report *report, uint32_t span, struct ht_ascent ascent)
 {
@@ -64,7 +76,11 @@ static void add_stack(struct rule_generator *generator, uint32_t trace, struct h
 		if (frame->trace <= end)
 			break;
 		bool is_site = report->folding->frame_spans[frame->frame] == site;
-		if (is_site || !frame->is_optional)
+		bool is_inner =
+			report->profile->table.traces.items[frame->trace].parent > ascent.trace;
+		if (frame->is_optional && !is_site)
+			continue;
+		if (!is_inner || !append_library(report->profile, frame, &text))
 			append_frame(report->profile, frame, is_site && report->options->with_lines,
 				     &text);
 	}

@@ -10,12 +10,12 @@ enum {
 	FIGURE_WIDTH = 10,
 	BLOCKS_WIDTH = 11,
 	NAME_COLUMN = 2 * FIGURE_WIDTH + BLOCKS_WIDTH + 9,
-	MAX_INDENT = 20,
+	MAX_GUIDES = 10,
 	ROOTS_SHOWN = 8,
-	SHARED_ROOTS_SHOWN = 4,
+	ROOTS_SHOWN_SECOND = 4,
 	/* Unless an option sets the limits, a section has about this many rows of sites. */
 	SITE_ROWS = 18,
-	SHARED_SITE_ROWS = 8
+	SITE_ROWS_SECOND = 8
 };
 
 /* A node is shown if it is no deeper than this, and has this weight. */
@@ -27,9 +27,10 @@ struct chain_limits {
 struct chain_row {
 	uint32_t node;
 	uint32_t depth;	 /* From 1. */
-	uint32_t indent; /* Only a fork adds to it. */
 	uint32_t parent; /* A row, or HT_NO_PARENT. */
+	uint32_t forks;	 /* The branches that it is in. As in --tree, an only child starts none. */
 	bool starts_branch;
+	bool is_last;
 };
 
 struct chain_rows {
@@ -38,9 +39,12 @@ struct chain_rows {
 	size_t capacity;
 };
 
-static bool is_shown(const struct ht_chain_node *node, struct chain_limits limits)
+static bool is_shown(const struct ht_chain_node *nodes, uint32_t node, struct chain_limits limits)
 {
-	return node->weight >= limits.least;
+	/* A root without a symbol says nothing by itself, so each keeps its largest site. */
+	const struct ht_chain_node *parent = &nodes[nodes[node].parent];
+	return nodes[node].weight >= limits.least ||
+	       (!parent->parent && parent->first_child == node);
 }
 
 /* It recurses no deeper than a recording's trees go, which is 255 levels. */
@@ -49,18 +53,17 @@ static void list_children(const struct ht_chain_node *nodes, struct chain_row ab
 {
 	if (above.depth >= limits.depth)
 		return;
-	uint32_t parent = above.depth ? (uint32_t)rows->count - 1 : HT_NO_PARENT;
-	size_t shown = 0;
-	for (uint32_t child = nodes[above.node].first_child; child;
-	     child = nodes[child].next_sibling)
-		shown += is_shown(&nodes[child], limits);
-	for (uint32_t child = nodes[above.node].first_child; child;
-	     child = nodes[child].next_sibling) {
-		if (!is_shown(&nodes[child], limits))
+	uint32_t first = nodes[above.node].first_child, left = 0;
+	for (uint32_t child = first; child; child = nodes[child].next_sibling)
+		left += is_shown(nodes, child, limits);
+	struct chain_row row = { .depth = above.depth + 1,
+				 .parent = above.depth ? (uint32_t)rows->count - 1 : HT_NO_PARENT,
+				 .starts_branch = left > 1 || !above.depth };
+	row.forks = above.forks + row.starts_branch;
+	for (row.node = first; row.node; row.node = nodes[row.node].next_sibling) {
+		if (!is_shown(nodes, row.node, limits))
 			continue;
-		bool starts_branch = shown > 1 || !above.depth;
-		struct chain_row row = { child, above.depth + 1, above.indent + starts_branch,
-					 parent, starts_branch };
+		row.is_last = !--left;
 		ht_push(rows, row);
 		list_children(nodes, row, limits, rows);
 	}
@@ -138,14 +141,16 @@ static void print_root(struct ht_report *report, const struct ht_holder_forest *
 	ht_text_deinit(&name);
 
 	struct chain_rows rows = list_chain(forest, root, limits);
+	bool continues[MAX_GUIDES] = { 0 };
 	ht_for_each (row, &rows) {
 		const struct ht_chain_node *node = &forest->nodes.items[row->node];
-		int indent = MIN(2 * (int)row->indent, MAX_INDENT) - 2;
-		const char *branch = report->style.unicode ? "└ " : "`-";
+		uint32_t guides = MIN(row->forks, MAX_GUIDES);
+		if (row->starts_branch)
+			continues[guides - 1] = !row->is_last;
 		print_figures(report, HT_INK_PLAIN, node->held, 0, &node->own);
-		ht_print(report, HT_INK_FAINT, "%*s%s", indent, "",
-			 row->starts_branch ? branch : "  ");
-		ht_print_span(report, HT_INK_PLAIN, NAME_COLUMN + (size_t)indent + 2, node->span);
+		for (uint32_t i = 0; i < guides; i++)
+			ht_print_guide(report, row->starts_branch && i + 1 == guides, continues[i]);
+		ht_print_span(report, HT_INK_PLAIN, NAME_COLUMN + 2 * guides, node->span);
 		check_name(report, node);
 	}
 	free(rows.items);
@@ -157,7 +162,8 @@ static struct chain_limits fit_chains(const struct ht_report *report,
 				      const struct ht_roots *roots, size_t shown, size_t most_rows)
 {
 	const struct ht_report_options *options = report->options;
-	struct chain_limits limits = limits_of(report, roots->weight, 1);
+	struct chain_limits limits =
+		limits_of(report, forest->exclusive.weight + forest->shared.weight, 1);
 	if (options->threshold >= 0 || options->depth)
 		return limits;
 	for (most_rows = MAX(most_rows, 2 * shown);; limits.least += limits.least / 4 + 1) {
@@ -174,11 +180,18 @@ static struct chain_limits fit_chains(const struct ht_report *report,
 	}
 }
 
+/* In an interpreter, several roots lead to nearly everything. */
+static bool leads_with_shared(const struct ht_holder_forest *forest)
+{
+	return forest->shared.weight > forest->exclusive.weight;
+}
+
 static void print_roots(struct ht_report *report, const struct ht_holder_forest *forest,
 			const struct ht_roots *roots, bool is_shared)
 {
 	const struct ht_report_options *options = report->options;
-	size_t usual = is_shared ? SHARED_ROOTS_SHOWN : ROOTS_SHOWN;
+	bool is_first = is_shared == leads_with_shared(forest);
+	size_t usual = is_first ? ROOTS_SHOWN : ROOTS_SHOWN_SECOND;
 	size_t most = options->top ? options->top : options->threshold >= 0 ? SIZE_MAX : usual;
 	int64_t least = limits_of(report, forest->exclusive.weight + forest->shared.weight,
 				  options->top ? 0 : 0.1)
@@ -196,7 +209,7 @@ static void print_roots(struct ht_report *report, const struct ht_holder_forest 
 		 "own");
 	ht_print_fitted(report, HT_INK_FAINT, NAME_COLUMN, "root, then the sites below it");
 	struct chain_limits limits =
-		fit_chains(report, forest, roots, shown, is_shared ? SHARED_SITE_ROWS : SITE_ROWS);
+		fit_chains(report, forest, roots, shown, is_first ? SITE_ROWS : SITE_ROWS_SECOND);
 	for (size_t i = 0; i < shown; i++)
 		print_root(report, forest, &roots->items[i], limits);
 	if (shown == roots->count)
@@ -209,8 +222,9 @@ static void print_roots(struct ht_report *report, const struct ht_holder_forest 
 }
 
 static void print_section(struct ht_report *report, const struct ht_holder_forest *forest,
-			  const struct ht_roots *roots, bool is_shared)
+			  bool is_shared)
 {
+	const struct ht_roots *roots = is_shared ? &forest->shared : &forest->exclusive;
 	if (!roots->count)
 		return;
 	struct ht_text title = { 0 };
@@ -229,8 +243,8 @@ static void print_holders(struct ht_report *report)
 	const struct ht_profile *profile = report->profile;
 	struct ht_holder_forest forest;
 	ht_holder_forest_init(&forest, report->folding);
-	print_section(report, &forest, &forest.exclusive, false);
-	print_section(report, &forest, &forest.shared, true);
+	print_section(report, &forest, leads_with_shared(&forest));
+	print_section(report, &forest, !leads_with_shared(&forest));
 	if (!forest.exclusive.count && !forest.shared.count && ht_has_scan(&profile->scans))
 		ht_print(report, HT_INK_PLAIN, "%s\n\n",
 			 profile->is_diff ? "No holder has changed."
@@ -241,7 +255,11 @@ static void print_holders(struct ht_report *report)
 	if (!lost)
 		return;
 	struct ht_text text = { 0 };
-	ht_text_printf(&text, "no root leads to another %s; --cost=unreachable shows its sites",
+	ht_text_printf(&text,
+		       profile->is_diff
+			       ? "the unreachable bytes have changed by %s; --cost=unreachable "
+				 "shows the sites"
+			       : "another %s is unreachable; --cost=unreachable shows its sites",
 		       ht_format_amount(profile, lost, true).text);
 	ht_print_message(report, HT_INK_FAINT, "scan", ht_text_string(&text));
 	ht_text_deinit(&text);

@@ -21,16 +21,13 @@ struct tree_printer {
 /* Returns the column reached. */
 static size_t print_guides(struct tree_printer *printer, bool starts_branch)
 {
-	static const char *const pieces[2][2][2] = { { { "  ", "| " }, { "`-", "|-" } },
-						     { { "  ", "│ " }, { "└ ", "├ " } } };
 	size_t count = printer->continues.count;
 	size_t first = count > printer->most_guides ? count - printer->most_guides + 2 : 0;
 	if (first)
 		ht_print(printer->report, HT_INK_FAINT, "+%-3zu", first);
 	for (size_t i = first; i < count; i++)
-		ht_print(printer->report, HT_INK_FAINT, "%s",
-			 pieces[printer->report->style.unicode][starts_branch && i + 1 == count]
-			       [printer->continues.items[i]]);
+		ht_print_guide(printer->report, starts_branch && i + 1 == count,
+			       printer->continues.items[i]);
 	return printer->columns.total_width + 2 * MIN(count, printer->most_guides);
 }
 
