@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
-#define HUGE_ARRAY_BYTES (4u << 20)
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define MALLOC_HEADER_BYTES 64 /* At most. */
 
 void ht_out_of_memory(void)
 {
@@ -21,12 +23,21 @@ void *ht_zeroed(size_t count, size_t size)
 	return memory;
 }
 
+/*
+ * With millions of stacks, page faults and TLB misses dominate, so a large array asks for huge
+ * pages. The kernel aligns a mapping for those only if its size is a multiple of theirs.
+ */
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 {
-	ht_must(ht_array_grow(items_pointer, capacity, *capacity + 1, item_size));
-	if (*capacity * item_size < HUGE_ARRAY_BYTES)
+	size_t bytes = *capacity * item_size, wanted = *capacity + 1;
+	bool is_large = bytes >= HUGE_PAGE_BYTES / 2;
+	if (is_large)
+		wanted = (roundup(bytes + bytes / 2 + HUGE_PAGE_BYTES / 4, HUGE_PAGE_BYTES) -
+			  MALLOC_HEADER_BYTES) /
+			 item_size;
+	ht_must(ht_array_grow(items_pointer, capacity, wanted, item_size));
+	if (!is_large)
 		return;
-	/* With millions of stacks, page faults and TLB misses dominate, so ask for huge pages. */
 	char *items;
 	memcpy(&items, items_pointer, sizeof(items));
 	size_t into_page = (uintptr_t)items % (size_t)getpagesize();

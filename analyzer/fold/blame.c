@@ -1,39 +1,78 @@
 #include "analyzer/fold/blame.h"
 
-HT_ALWAYS_INLINE uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
-				      unsigned flags, bool past_collapsed)
+static uint32_t ascend_past(const struct ht_folding *folding, struct ht_ascent *ascent,
+			    unsigned flags)
 {
-	struct ht_ascent at = *ascent; /* A copy can stay in registers. */
 	uint32_t span;
 	do
-		span = ht_ascend(folding, &at);
-	while (span && ((ht_span_at(folding, span)->flags & flags) ||
-			(past_collapsed && ht_is_collapsed(folding, span))));
-	*ascent = at;
+		span = ht_ascend(folding, ascent);
+	while (span && (ht_span_at(folding, span)->flags & flags));
 	return span;
+}
+
+HT_ALWAYS_INLINE uint32_t next_own_code(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	struct ht_ascent at = *ascent; /* A copy can stay in registers. */
+	for (; at.trace; at = (struct ht_ascent){ ht_folding_caller(folding, at.trace), 0 }) {
+		const struct ht_step *step = ht_folding_step(folding, at.trace);
+		while (!step->is_plumbing && at.taken < step->count) {
+			uint32_t span =
+				folding->step_spans.items[step->first + step->count - ++at.taken];
+			if (step->count == 1 || ht_is_own_code(ht_span_at(folding, span))) {
+				*ascent = at;
+				return span;
+			}
+		}
+	}
+	*ascent = at;
+	return 0;
 }
 
 uint32_t ht_ascend_to_own_code(const struct ht_folding *folding, struct ht_ascent *ascent)
 {
-	return ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
+	return next_own_code(folding, ascent);
 }
 
-uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent)
+/* `nearest` lacks evidence, and `ascent` is just above it. */
+static uint32_t find_evidence(const struct ht_folding *folding, uint32_t nearest,
+			      struct ht_ascent *ascent)
 {
-	uint32_t nearest =
-		ascend_past(folding, ascent, HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR, true);
-	if (!(ht_span_at(folding, nearest)->flags & HT_SPAN_LACKS_EVIDENCE))
-		return nearest;
 	struct ht_ascent above = *ascent;
 	uint32_t span = nearest;
-	for (int passed = 0; passed < HT_MAX_PASSED_FRAMES &&
-			     (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE);
-	     passed++)
-		span = ht_ascend_to_own_code(folding, &above);
+	for (uint32_t passed = 0; ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE;
+	     passed++) {
+		if (above.taken == ht_folding_step(folding, above.trace)->count) {
+			struct ht_shortcut shortcut =
+				folding->shortcuts[ht_folding_caller(folding, above.trace)];
+			above = (struct ht_ascent){ shortcut.trace, 0 };
+			passed += shortcut.passed;
+		}
+		if (passed >= HT_MAX_PASSED_FRAMES)
+			return nearest;
+		span = next_own_code(folding, &above);
+	}
 	if (!(ht_span_at(folding, span)->flags & HT_SPAN_IS_INFERRED))
 		return nearest;
 	*ascent = above;
 	return span;
+}
+
+/* These are inlined so that the ascent stays in registers. */
+HT_ALWAYS_INLINE uint32_t next_known_code(const struct ht_folding *folding,
+					  struct ht_ascent *ascent)
+{
+	uint32_t span = next_own_code(folding, ascent);
+	if (!folding->shortcuts || !(ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE))
+		return span;
+	struct ht_ascent above = *ascent;
+	span = find_evidence(folding, span, &above);
+	*ascent = above;
+	return span;
+}
+
+uint32_t ht_ascend_to_known_code(const struct ht_folding *folding, struct ht_ascent *ascent)
+{
+	return next_known_code(folding, ascent);
 }
 
 uint32_t ht_ascend_to_script(const struct ht_folding *folding, struct ht_ascent *ascent)
@@ -58,22 +97,24 @@ HT_ALWAYS_INLINE bool is_part_of_caller(const struct ht_folding *folding, uint32
 	}
 	if (!(own->flags & HT_SPAN_IS_CLOSURE) || !own->line)
 		return false;
-	const struct ht_span *caller = ht_span_at(folding, ht_ascend_to_own_code(folding, &ascent));
+	const struct ht_span *caller = ht_span_at(folding, next_own_code(folding, &ascent));
 	return caller->file == own->file && caller->line == own->line;
 }
 
 uint32_t ht_folding_origin(struct ht_folding *folding, uint32_t trace, struct ht_ascent *ret)
 {
-	*ret = (struct ht_ascent){ trace, 0 };
-	uint32_t site = ht_ascend_to_known_code(folding, ret);
-	while (site && is_part_of_caller(folding, site, *ret))
-		site = ht_ascend_to_known_code(folding, ret);
+	struct ht_ascent at = { trace, 0 };
+	uint32_t site;
+	do
+		site = next_known_code(folding, &at);
+	while (site && is_part_of_caller(folding, site, at));
+	*ret = at;
 	/* With none of the user's code, try collapsed crates, then the runtime, then any frame. */
 	static const unsigned unwanted[] = { HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR,
 					     HT_SPAN_IS_ALLOCATOR, 0 };
 	for (size_t i = 0; !site && i < HT_COUNT(unwanted); i++) {
 		*ret = (struct ht_ascent){ trace, 0 };
-		site = ascend_past(folding, ret, unwanted[i], false);
+		site = ascend_past(folding, ret, unwanted[i]);
 	}
 	return site ? site : ht_folding_lone_span(folding, trace);
 }
@@ -128,7 +169,7 @@ uint32_t ht_folding_innermost(struct ht_folding *folding, uint32_t trace, struct
 {
 	*ret = (struct ht_ascent){ trace, 0 };
 	uint32_t span = folding->profile->counts_pages
-				? ascend_past(folding, ret, HT_SPAN_IS_ALLOCATOR, false)
+				? ascend_past(folding, ret, HT_SPAN_IS_ALLOCATOR)
 				: 0;
 	return span ? span : ht_folding_site(folding, trace, ret);
 }

@@ -103,6 +103,7 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 	bool has_started = context & HT_CONTEXT_STARTED;
 	bool is_called_by_rayon = context & HT_CONTEXT_RAYON;
 	bool has_own_source = false;
+	uint32_t own_spans = 0, last_own = 0;
 	for (uint32_t i = ip->frame_count; i-- > 0;) {
 		uint32_t span = folding->frame_spans[ip->first_frame + i];
 		has_started |= !(ht_span_at(folding, span)->flags & HT_SPAN_IS_STARTUP);
@@ -111,12 +112,19 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 		uint32_t shown = ht_folding_collapse(folding, span, is_called_by_rayon);
 		ht_push(&folding->step_spans, shown);
 		step.count++;
+		if (ht_is_own_code(ht_span_at(folding, shown))) {
+			own_spans++;
+			last_own = shown;
+		}
 		has_own_source |= ht_is_own_line(ht_span_at(folding, shown));
 		if (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE)
 			continue;
 		is_called_by_rayon = ht_crate_passes_rayon_on(ht_span_at(folding, span)->crate,
 							      is_called_by_rayon);
 	}
+	step.is_plumbing = !own_spans;
+	step.lacks_evidence =
+		own_spans == 1 && (ht_span_at(folding, last_own)->flags & HT_SPAN_LACKS_EVIDENCE);
 	step.next_context = (has_started ? HT_CONTEXT_STARTED : 0) |
 			    (is_called_by_rayon ? HT_CONTEXT_RAYON : 0) |
 			    (has_own_source ? HT_HAS_OWN_SOURCE : 0);
@@ -187,6 +195,22 @@ static void bridge_collapsed_runs(struct ht_folding *folding)
 	}
 }
 
+static void find_shortcuts(struct ht_folding *folding)
+{
+	if (!(folding->span_flags & HT_SPAN_LACKS_EVIDENCE))
+		return;
+	size_t count = folding->profile->table.traces.count;
+	struct ht_shortcut *shortcuts = folding->shortcuts = ht_new(struct ht_shortcut, count);
+	for (uint32_t trace = 1; trace < count; trace++) {
+		const struct ht_step *step = ht_folding_step(folding, trace);
+		struct ht_shortcut above = shortcuts[ht_folding_caller(folding, trace)];
+		above.passed += step->lacks_evidence && above.passed < HT_MAX_PASSED_FRAMES;
+		shortcuts[trace] = step->is_plumbing || step->lacks_evidence
+					   ? above
+					   : (struct ht_shortcut){ trace, 0 };
+	}
+}
+
 void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profile,
 		     struct ht_string_pool *strings, const struct ht_folding_rules *rules)
 {
@@ -218,6 +242,7 @@ void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profil
 				       (context % HT_CONTEXT_COUNT) << HT_CALLERS_CONTEXT_SHIFT;
 	}
 	bridge_collapsed_runs(folding);
+	find_shortcuts(folding);
 }
 
 void ht_folding_deinit(struct ht_folding *folding)
@@ -227,6 +252,7 @@ void ht_folding_deinit(struct ht_folding *folding)
 	free(folding->contexts);
 	free(folding->steps);
 	free(folding->callers);
+	free(folding->shortcuts);
 	free(folding->step_spans.items);
 	ht_index_map_deinit(&folding->collapsed);
 	ht_index_map_deinit(&folding->labels);

@@ -24,7 +24,15 @@ struct ht_step {
 	uint32_t first; /* In step_spans, outermost first. Collapsed frames are not yet joined. */
 	uint16_t count;
 	uint8_t next_context;
-	bool is_known;
+	bool is_known : 1;
+	bool is_plumbing : 1;	 /* None of its spans is own code: see ht_is_own_code(). */
+	bool lacks_evidence : 1; /* It has one span of own code, and that has no evidence. */
+};
+
+/* The way past a trace and its callers, as long as none has own code with evidence. */
+struct ht_shortcut {
+	uint32_t trace;	 /* The first that has, or 0. */
+	uint32_t passed; /* Spans of own code, up to HT_MAX_PASSED_FRAMES. */
 };
 
 enum {
@@ -47,9 +55,10 @@ struct ht_folding {
 	uint16_t span_flags;   /* Those that any frame has. */
 	uint32_t *frame_spans; /* For each of the table's frames, before any folding. */
 
-	uint8_t *contexts;     /* For each trace. */
-	struct ht_step *steps; /* For each ip and context. */
-	uint32_t *callers;     /* For each trace, or NULL: see ht_folding_caller(). */
+	uint8_t *contexts;	       /* For each trace. */
+	struct ht_step *steps;	       /* For each ip and context. */
+	uint32_t *callers;	       /* For each trace, or NULL: see ht_folding_caller(). */
+	struct ht_shortcut *shortcuts; /* For each trace, or NULL if no span lacks evidence. */
 	HT_ARRAY(uint32_t) step_spans;
 	struct ht_index_map collapsed; /* By crate and context: its span, plus 1. */
 	struct ht_index_map labels;    /* Collapsed spans, by name. */
@@ -69,6 +78,13 @@ static inline const struct ht_span *ht_span_at(const struct ht_folding *folding,
 static inline bool ht_is_collapsed(const struct ht_folding *folding, uint32_t span)
 {
 	return ht_span_at(folding, span)->kind == HT_SPAN_COLLAPSED;
+}
+
+/* Whether the span is outside the runtime, allocation wrappers and collapsed crates. */
+static inline bool ht_is_own_code(const struct ht_span *span)
+{
+	return !(span->flags & (HT_SPAN_IS_RUNTIME | HT_SPAN_IS_ALLOCATOR)) &&
+	       span->kind != HT_SPAN_COLLAPSED;
 }
 
 /* Whether the span is a line of the user's own source that could be a site. */

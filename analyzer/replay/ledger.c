@@ -8,8 +8,8 @@
 
 enum {
 	/* How many events ahead to prefetch an allocation info, and then its stack. */
-	INFO_PREFETCH = 16,
-	STACK_PREFETCH = 8,
+	INFO_PREFETCH = 32,
+	STACK_PREFETCH = 16,
 	CACHED_INFOS = 4096,
 	ROOM_AHEAD = 1024 /* Arrays of zeros grow by this many items at a time. */
 };
@@ -152,14 +152,15 @@ HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
 	struct ht_stack_size info = *counted;
 	struct ht_stack *stack = &ledger->profile->stacks.items[info.stack];
 	int64_t change = (info.size ^ entry.is_release) - entry.is_release;
-	if (ht_unlikely(stack->costs.of[HT_COST_LEAKED] + change < 0)) {
+	int64_t live = stack->costs.of[HT_COST_LEAKED] + change;
+	if (ht_unlikely(live < 0)) {
 		ledger->unmatched_releases++;
 		return false;
 	}
+	ledger->touched.items[info.stack] = HT_TOUCHED + (live != 0);
 	save_stack_peak(stack, tally->peak_epoch);
 	add_entry(stack->costs.of, info.size, entry);
 	stack->blocks.live += entry.blocks;
-	ledger->touched.items[info.stack] = true;
 	if (owner) {
 		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
 		add_entry(owner->costs.of, info.size, entry);

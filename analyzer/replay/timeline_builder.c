@@ -138,8 +138,6 @@ static void add_change(struct ht_timeline_builder *builder, uint32_t index,
 {
 	const struct ht_stack *stack = &builder->stacks->items[index];
 	uint32_t *position = &builder->positions.items[index];
-	if (!*position && !stack->costs.of[HT_COST_LEAKED])
-		return;
 	struct ht_stack_at_moment now = { stack->costs.of[HT_COST_LEAKED],
 					  stack->costs.of[HT_COST_ALLOCATIONS] };
 	if (!*position) {
@@ -156,24 +154,47 @@ static void add_change(struct ht_timeline_builder *builder, uint32_t index,
 	*before = now;
 }
 
+/*
+ * Clears the flags from *at on, until `found` is nearly full of stacks that have live bytes or have
+ * had some. Returns how many it has found.
+ */
+static size_t take_touched(struct ht_timeline_builder *builder, size_t *at, size_t end,
+			   uint32_t found[STACKS_FETCHED])
+{
+	enum ht_touch *flags = builder->touched->items;
+	const uint32_t *positions = builder->positions.items;
+	size_t count = 0, first = *at;
+	for (uint64_t any; first < end && count + sizeof(any) <= STACKS_FETCHED;
+	     first += sizeof(any)) {
+		size_t length = MIN(sizeof(any), end - first);
+		any = 1;
+		if (length == sizeof(any))
+			memcpy(&any, flags + first, sizeof(any));
+		for (size_t i = first; any && i < first + length; i++) {
+			found[count] = (uint32_t)i;
+			count += flags[i] + (positions[i] != 0) >= HT_TOUCHED_AND_LIVE;
+			flags[i] = HT_UNTOUCHED;
+		}
+	}
+	*at = first;
+	return count;
+}
+
 static void add_changes(struct ht_timeline_builder *builder, struct ht_moment *moment)
 {
 	size_t count = MIN(builder->touched->count, builder->stacks->count);
-	bool *flags = builder->touched->items;
 	ht_extend(&builder->positions, count);
 	/* A few stacks at a time are found and fetched, since they are seldom in the cache. */
 	for (size_t at = 0; at < count;) {
 		uint32_t found[STACKS_FETCHED];
-		size_t found_count = 0;
-		for (; at < count && found_count < STACKS_FETCHED; at++) {
-			const bool *next =
-				flags[at] ? &flags[at] : memchr(flags + at, true, count - at);
-			at = next ? (size_t)(next - flags) : count;
-			if (!next)
-				break;
-			flags[at] = false;
-			found[found_count++] = (uint32_t)at;
-			__builtin_prefetch(&builder->stacks->items[at].costs.of[HT_COST_LEAKED]);
+		size_t found_count = take_touched(builder, &at, count, found);
+		for (size_t i = 0; i < found_count; i++) {
+			const struct ht_stack *stack = &builder->stacks->items[found[i]];
+			uint32_t position = builder->positions.items[found[i]];
+			__builtin_prefetch(&stack->costs.of[HT_COST_ALLOCATIONS]);
+			__builtin_prefetch(&stack->blocks.live);
+			if (position)
+				__builtin_prefetch(&builder->at_last_moment.items[position - 1]);
 		}
 		for (size_t i = 0; i < found_count; i++)
 			add_change(builder, found[i], moment);

@@ -7,9 +7,15 @@
 
 #include "analyzer/profile/profile.h"
 
+enum __attribute__((packed)) ht_touch {
+	HT_UNTOUCHED,
+	HT_TOUCHED, /* It has no live bytes now. */
+	HT_TOUCHED_AND_LIVE
+};
+
 /* Flags the stacks that have changed since the last moment, so that it need not look at all. */
 struct ht_touched_stacks {
-	bool *items;
+	enum ht_touch *items;
 	size_t count;
 	size_t capacity;
 };

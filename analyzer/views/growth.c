@@ -84,18 +84,25 @@ struct course_table {
 	struct ht_trend_sample *samples;
 	HT_ARRAY(struct course_row) rows;     /* A site comes before its callers. */
 	HT_ARRAY(struct site_change) changes; /* By row, then by sample. */
-	struct ht_index_map indices;	      /* By site and caller: a row plus 1. */
+	/* These hold a row plus 1: the first for each site, and the second by site and caller. */
+	uint32_t *site_rows;
+	struct ht_index_map caller_rows;
 };
 
 /* Returns the row's index. */
 static uint32_t add_to_row(struct course_table *table, struct course_row row, size_t sample,
 			   const struct ht_change *change)
 {
-	uint32_t number = ht_index_map_get(&table->indices, ht_pair(row.site, row.caller));
+	uint64_t key = ht_pair(row.site, row.caller);
+	uint32_t number = row.caller ? ht_index_map_get(&table->caller_rows, key)
+				     : table->site_rows[row.site];
 	if (!number) {
 		ht_push(&table->rows, row);
-		ht_map_put(&table->indices, ht_pair(row.site, row.caller),
-			   number = (uint32_t)table->rows.count);
+		number = (uint32_t)table->rows.count;
+		if (row.caller)
+			ht_map_put(&table->caller_rows, key, number);
+		else
+			table->site_rows[row.site] = number;
 		ht_extend(&table->changes, table->rows.count * table->count);
 	}
 	struct site_change *sum = &table->changes.items[(number - 1) * table->count + sample];
@@ -150,7 +157,7 @@ static void judge_process(struct ht_growth *growth, const struct ht_sites *sites
 {
 	const struct ht_profile *profile = sites->folding->profile;
 	const struct ht_timeline *timeline = ht_process_timeline(profile, process);
-	struct course_table table = { 0 };
+	struct course_table table = { .site_rows = ht_new(uint32_t, sites->all.count) };
 	table.samples = samples_of(timeline, &table.count);
 	growth->most_samples = MAX(growth->most_samples, table.count);
 	if (table.count < HT_FEWEST_TREND_SAMPLES)
@@ -181,7 +188,8 @@ static void judge_process(struct ht_growth *growth, const struct ht_sites *sites
 	free(table.samples);
 	free(table.rows.items);
 	free(table.changes.items);
-	ht_index_map_deinit(&table.indices);
+	free(table.site_rows);
+	ht_index_map_deinit(&table.caller_rows);
 }
 
 struct ht_growth ht_growth_find(const struct ht_sites *sites, bool by_caller)
