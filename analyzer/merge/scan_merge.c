@@ -113,8 +113,7 @@ void ht_match_scans(struct ht_profile *later, struct ht_profile *base, bool is_s
 {
 	struct ht_profile *lacking = ht_is_fully_scanned(&later->scans) ? base : later;
 	uint32_t reason = lacking->scans.why_unscanned;
-	bool is_worth_telling =
-		lacking->scans.is_worth_telling || (!is_same_run && lacking == base);
+	bool is_worth_telling = lacking->scans.is_worth_telling;
 	if (ht_is_fully_scanned(&lacking->scans)) {
 		if (!is_same_run || sum_of_numbers(later) != sum_of_numbers(base))
 			return;

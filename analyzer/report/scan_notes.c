@@ -83,7 +83,8 @@ void ht_describe_scans(const struct ht_profile *profile, struct ht_messages *lin
 	const struct ht_scans *scans = &profile->scans;
 	const char *reason = ht_profile_string(profile, scans->why_unscanned);
 	if (!ht_has_scan(scans)) {
-		ht_messages_add(lines, "%s", reason);
+		if (*reason)
+			ht_messages_add(lines, "%s", reason);
 		return;
 	}
 	describe_used(profile, lines);

@@ -229,8 +229,10 @@ static bool function_matches(struct ht_stack_matcher *matcher,
 {
 	uint32_t function = matcher->table->frames.items[frame->frame].function;
 	const char *name = text_of(matcher, function), *wanted = pattern->source->text;
+	if (!strcmp(wanted, name))
+		return true;
 	if (!*name || ht_name_is_offset(name))
-		return !strcmp(wanted, NO_NAME) || !strcmp(wanted, name);
+		return !strcmp(wanted, NO_NAME);
 	if (!strcmp(wanted, NO_INLINED_NAME))
 		return frame->is_inlined;
 	if (!strcmp(wanted, BELOW_MAIN))

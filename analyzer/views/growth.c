@@ -96,7 +96,7 @@ static uint32_t add_to_row(struct course_table *table, struct course_row row, si
 	uint64_t key = ht_pair(row.site, row.caller);
 	uint32_t number = row.caller ? ht_index_map_get(&table->caller_rows, key)
 				     : table->site_rows[row.site];
-	if (!number) {
+	if (!number || !table->changes.items) {
 		ht_push(&table->rows, row);
 		number = (uint32_t)table->rows.count;
 		if (row.caller)

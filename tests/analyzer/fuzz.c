@@ -56,9 +56,10 @@ static void check_tree(struct ht_tree *tree, const struct ht_pruning *pruning, s
 static void check_sums(struct ht_report *report)
 {
 	const struct ht_profile *profile = report->profile;
-	struct ht_costs rest = profile->totals.costs;
+	struct ht_costs rest = { 0 };
 	ht_for_each (stack, &profile->stacks)
-		ht_costs_add(&rest, &stack->costs, -1);
+		ht_costs_add_stack(&rest, &profile->stacks, stack);
+	ht_costs_add(&rest, &profile->totals.costs, -1);
 	require(ht_costs_are_zero(&rest));
 
 	struct ht_pruning pruning = ht_report_pruning(report, 5);

@@ -37,7 +37,8 @@ def test_each_kind_of_root_is_named_and_the_largest_is_first():
          Holder("/dev/zero", tree(30), "mapping"), Holder("the loader", tree(20), "other"),
          Holder("app::cache", tree(5000), shared=1))
     expected = [("app::cache", 900), ("mapping made by new_arena (app.c:7)", 400),
-                ("stack of thread 2 (worker)", 200), ("thread-local storage of thread 1 (main)", 100),
+                ("stack of thread 2 (worker)", 200),
+                ("thread-local storage of thread 1 (main)", 100),
                 ("thread-local storage of an unknown or ended thread", 50),
                 ("mapping /dev/zero", 30), ("the loader", 20)]
     assert retained() == expected
@@ -59,8 +60,8 @@ def test_stacks_of_one_site_merge_and_a_repeated_site_collapses():
 
 
 def test_many_roots_and_sites_fit_a_screen_and_still_add_up():
-    save(*(Holder(f"table{i}", {at("table"): (0, 1, {at(f"part{j}"): (10 * j, 1) for j in range(40)})})
-           for i in range(100)))
+    parts = {at(f"part{i}"): (10 * i, 1) for i in range(40)}
+    save(*(Holder(f"table{i}", {at("table"): (0, 1, parts)}) for i in range(100)))
     text = support.analyze("--holders", "--width=80")
     assert len(text.splitlines()) < 45 and max(map(len, text.splitlines())) <= 80
     assert re.search(r"718 kB +92% +3,772 +92 other roots", text)

@@ -27,7 +27,9 @@ def program(tokens=2, header=()):
 
 
 def scan(recording, tokens=2, **options):
-    lost = {LIST: (16, 1), NODE: (0, 0, 300, 3)} | ({TOKEN: (50 * tokens, tokens)} if tokens else {})
+    lost = {LIST: (16, 1), NODE: (0, 0, 300, 3)}
+    if tokens:
+        lost[TOKEN] = (50 * tokens, tokens)
     recording.scan(lost, [Holder("cache", {CACHE: (90000, 10)})], **options)
     return recording
 
@@ -208,8 +210,10 @@ def test_a_merge_claims_a_total_only_if_all_was_scanned():
     files += (refused("c.zst"),)
     assert unreachable(*files) == (None, None) and check("unreachable>1M", *files)[0] == 1
     text = support.analyze(*files)
-    assert "in only 2 of 3 processes" in text and f"c.zst: there was no scan at exit: {SAMPLED}" in text
-    assert re.search(r" \? .*\n +c.zst", support.analyze(*files, "--by=process", "--cost=unreachable"))
+    assert "in only 2 of 3 processes" in text
+    assert f"c.zst: there was no scan at exit: {SAMPLED}" in text
+    table = support.analyze(*files, "--by=process", "--cost=unreachable")
+    assert re.search(r" kB +\? +\? .*\n +c.zst", table)
 
 
 def test_a_recording_that_ends_in_exec_needs_no_scan():

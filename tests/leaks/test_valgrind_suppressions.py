@@ -134,7 +134,8 @@ def test_the_rules_that_valgrind_generates(optimization):
 
 
 KNOWN = {"main@a.c:1;serve@a.c:2;token@a.c:3;xmalloc@a.c:4": (10, 1), "main@a.c:5": (20, 1),
-         "main@a.c:6;app+0x40;<[T] as a::B>::f@b.rs:1": (0, 0, 40, 1), "main@a.c:7;/lib/x.so!": (5, 1)}
+         "main@a.c:6;app+0x40;<[T] as a::B>::f@b.rs:1": (0, 0, 40, 1),
+         "main@a.c:7;/lib/x.so!": (5, 1)}
 NEW = {"main@a.c:1;retry@a.c:8;token@a.c:3;xmalloc@a.c:4": (1000, 1),
        "main@a.c:1;serve@a.c:9;xmalloc@a.c:4": (2000, 1), "main@a.c:5|inlined@a.c:10": (4000, 1)}
 
