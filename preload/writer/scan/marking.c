@@ -1,5 +1,9 @@
 #include "preload/writer/scan/marking.h"
 
+#include "preload/writer/base/tables.h"
+
+#define MARK_SEEN (HT_MARK_INDIRECT + 1)
+
 struct marker {
 	struct ht_marking *marking;
 	const struct ht_pointer_graph *graph;
@@ -33,6 +37,21 @@ static inline void reach(struct marker *marker, uint32_t node, uint32_t root, ui
 	}
 }
 
+/* A node's edges, and their marks, are each a miss of the cache away from the last. */
+static inline void prefetch_ahead(const struct marker *marker, size_t next)
+{
+	const struct ht_pointer_graph *graph = marker->graph;
+	const uint32_t *order = marker->marking->order + next, *marks = marker->marking->marks;
+	if (next + 3 * HT_PREFETCH_DISTANCE >= marker->marking->reached)
+		return;
+	__builtin_prefetch(&graph->first_edge[order[3 * HT_PREFETCH_DISTANCE]]);
+	__builtin_prefetch(&marks[order[3 * HT_PREFETCH_DISTANCE]]);
+	__builtin_prefetch(&graph->edges.items[graph->first_edge[order[2 * HT_PREFETCH_DISTANCE]]]);
+	uint32_t node = order[HT_PREFETCH_DISTANCE];
+	for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++)
+		__builtin_prefetch(&marks[graph->edges.items[i]]);
+}
+
 static void mark_from_roots(struct marker *marker)
 {
 	const struct ht_pointer_graph *graph = marker->graph;
@@ -46,6 +65,7 @@ static void mark_from_roots(struct marker *marker)
 				reach(marker, graph->root_pointers.items[i].node, root, HT_NO_NODE);
 	}
 	for (; next < marking->reached; next++) {
+		prefetch_ahead(marker, next);
 		uint32_t node = marking->order[next], root = marking->marks[node] & ~HT_MARK_SHARED;
 		for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++)
 			reach(marker, graph->edges.items[i], root, node);
@@ -57,11 +77,8 @@ static void mark_from_roots(struct marker *marker)
 	}
 }
 
-/*
- * Whatever an unreachable node leads to is indirect, but not the node itself, so a cycle keeps one
- * direct member. A node that has had its turn is not followed again, since all below it is marked.
- */
-static void mark_indirect(struct marker *marker, uint32_t leader)
+/* Gives the mark to the unreachable nodes that the leader leads to, but not to itself. */
+static void mark_below(struct marker *marker, uint32_t leader, uint32_t mark)
 {
 	const struct ht_pointer_graph *graph = marker->graph;
 	uint32_t *marks = marker->marking->marks;
@@ -69,32 +86,46 @@ static void mark_indirect(struct marker *marker, uint32_t leader)
 	while (marker->pending_count) {
 		uint32_t node = marker->pending[--marker->pending_count];
 		for (uint32_t i = graph->first_edge[node]; i < graph->first_edge[node + 1]; i++) {
-			uint32_t target = graph->edges.items[i];
-			if (marks[target] != HT_MARK_DIRECT || target == leader)
+			uint32_t target = graph->edges.items[i], old = marks[target];
+			if ((old != HT_MARK_DIRECT && old != MARK_SEEN) || old == mark ||
+			    target == leader)
 				continue;
-			marks[target] = HT_MARK_INDIRECT;
-			if (target > leader)
-				marker->pending[marker->pending_count++] = target;
+			marks[target] = mark;
+			marker->pending[marker->pending_count++] = target;
 		}
 	}
+}
+
+/*
+ * Of each cycle that nothing points to, one member stays direct. The first pass leaves candidates,
+ * none of which can be reached from an earlier one. So the last is direct, and going backwards, so
+ * is each that the later ones do not reach.
+ */
+static void mark_indirect(struct marker *marker, uint32_t node_count)
+{
+	const uint32_t *marks = marker->marking->marks;
+	for (uint32_t node = 0; node < node_count; node++)
+		if (marks[node] == HT_MARK_DIRECT)
+			mark_below(marker, node, MARK_SEEN);
+	for (uint32_t node = node_count; node--;)
+		if (marks[node] == HT_MARK_DIRECT)
+			mark_below(marker, node, HT_MARK_INDIRECT);
 }
 
 bool ht_mark_nodes(struct ht_marking *marking, size_t node_count,
 		   const struct ht_pointer_graph *graph, const struct ht_scan_roots *roots)
 {
-	HT_AUTO_FREE uint32_t *pending = calloc(node_count, sizeof(uint32_t));
-	marking->marks = calloc(node_count, sizeof(uint32_t));
-	marking->parents = calloc(node_count, sizeof(uint32_t));
-	marking->order = calloc(node_count, sizeof(uint32_t));
+	HT_AUTO_FREE uint32_t *pending = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->marks = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->parents = ht_calloc_large(node_count, sizeof(uint32_t));
+	marking->order = ht_calloc_large(node_count, sizeof(uint32_t));
 	if (!pending || !marking->marks || !marking->parents || !marking->order)
 		return false;
 	struct marker marker = { marking, graph, roots, .pending = pending };
 	mark_from_roots(&marker);
 	marker.is_secondary = true;
 	mark_from_roots(&marker);
-	for (uint32_t node = 0; node < node_count; node++)
-		if (marking->marks[node] == HT_MARK_DIRECT)
-			mark_indirect(&marker, node);
+	mark_indirect(&marker, (uint32_t)node_count);
 	return true;
 }
 
