@@ -11,7 +11,7 @@ enum {
 
 /* The scans that one side of a report uses. */
 struct used_scans {
-	const struct ht_scan_attempt *last;
+	struct ht_scan_attempt last;
 	uint32_t count;
 	uint32_t on_request;
 	uint32_t completed; /* With those that are not used. */
@@ -27,7 +27,7 @@ static struct used_scans find_used(const struct ht_scans *scans, bool is_of_base
 		used.completed += attempt->number != 0;
 		if (!attempt->is_used)
 			continue;
-		used.last = attempt;
+		used.last = *attempt;
 		used.count++;
 		used.on_request += attempt->cause == HT_SCAN_ON_REQUEST;
 		used.longest_pause_us = MAX(used.longest_pause_us, attempt->pause_us);
@@ -49,7 +49,7 @@ static void append_used(const struct used_scans *used, struct ht_text *out)
 	}
 	/* The time is exact, so that --at finds this scan by it. */
 	ht_text_printf(out, "%s (%.3f s), with a pause of %s",
-		       used->on_request ? "on request" : "at exit", (double)used->last->ms / 1000,
+		       used->on_request ? "on request" : "at exit", (double)used->last.ms / 1000,
 		       pause.text);
 }
 
@@ -70,12 +70,11 @@ static void describe_used(const struct ht_profile *profile, struct ht_messages *
 	ht_messages_add(lines, "%s", ht_text_string(&text));
 	ht_text_deinit(&text);
 	if (used.completed > 1 && profile->file_count == 1 && !profile->is_diff)
-		ht_messages_add(lines,
-				"this is %s#%" PRIu32 " of %" PRIu32
-				"; --at %s#N shows another, and "
-				"--holders --from %s#1 what has changed since",
-				HT_SCAN_MARK, used.last->number, used.completed, HT_SCAN_MARK,
-				HT_SCAN_MARK);
+		ht_messages_add(
+			lines,
+			"this is %s#%" PRIu32 " of %" PRIu32 "; --at %s#N shows another, and "
+			"--holders --from %s#1 what has changed since",
+			HT_SCAN_MARK, used.last.number, used.completed, HT_SCAN_MARK, HT_SCAN_MARK);
 }
 
 void ht_describe_scans(const struct ht_profile *profile, struct ht_messages *lines)

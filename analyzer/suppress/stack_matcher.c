@@ -81,12 +81,14 @@ void ht_rule_frames_read(struct ht_rule_frames *frames, const struct ht_stack_ta
 static uint32_t allocators_matching(const struct prepared_pattern *pattern)
 {
 	const struct ht_frame_pattern *source = pattern->source;
+	if (!source->text)
+		return 0;
 	if (source->test == HT_TEST_OBJECT)
 		return strstr(source->text, ALLOCATOR_OBJECT) || pattern->is_catch_all ? ~0u : 0;
 	if (source->test == HT_TEST_SOURCE)
 		return fnmatch(pattern->path_glob, ALLOCATOR_SOURCE, 0) ? 0 : ~0u;
 	uint32_t bits = 0;
-	for (size_t i = 0; source->test == HT_TEST_FUNCTION && i < HT_COUNT(allocators); i++)
+	for (size_t i = 0; i < HT_COUNT(allocators); i++)
 		bits |= (uint32_t)!fnmatch(pattern->symbol.glob, allocators[i], 0) << i;
 	return bits;
 }

@@ -11,8 +11,8 @@ static void *volatile sink;
 
 namespace shop
 {
-struct Basket {
-	SEPARATE Basket()
+struct Trolley {
+	SEPARATE Trolley()
 	{
 		sink = new char[1001];
 	}
@@ -21,7 +21,7 @@ struct Basket {
 		sink = calloc(1, 2002);
 	}
 };
-}
+} // namespace shop
 
 static inline __attribute__((always_inline)) void inlined()
 {
@@ -51,7 +51,7 @@ SEPARATE void fill_containers()
 int main(int, char **argv)
 {
 	resize(sink);
-	shop::Basket().add(1.5);
+	shop::Trolley().add(1.5);
 	inlined();
 	align_and_copy(argv[0]);
 	fill_containers();
