@@ -62,7 +62,10 @@ void ht_symbol_pattern_init(struct ht_symbol_pattern *pattern, const char *text)
 	HT_AUTO_FREE char *symbol = copy_part(text, strcspn(text, "@"));
 	*pattern = (struct ht_symbol_pattern){
 		.glob = ht_glob_from_wildcards(symbol),
-		.bare_glob = glob_of(symbol, strcspn(symbol, "<"), ""),
+		/* Rust's symbols do not number closures as its debug information does. */
+		.bare_glob = ht_starts_with(symbol, "{closure#")
+				     ? ht_copy_string("{*closure*}")
+				     : glob_of(symbol, strcspn(symbol, "<"), ""),
 	};
 	if (!strpbrk(symbol, "*?"))
 		pattern->demangled = ht_name_demangle(symbol);

@@ -68,6 +68,11 @@ def test_rust_symbols_match_with_any_hash():
                       leaks({"app::load": 10, "app::loader": 1}))["leaked_bytes"] == 1
 
 
+def test_inlined_calls_match_by_their_bare_names():
+    leaks({"app::load|app::load::{{closure}}|<app::Table<u8>>::grow::<u8>": 10})
+    assert totals(rule("fun:malloc fun:grow<u8> fun:{closure#0} fun:*load"))["leaked_bytes"] == 0
+
+
 @pytest.mark.parametrize("kinds, unreachable, leaked", [
     (None, 5000, 5000), ("all", 5000, 5000), ("none", 5021, 5321), ("definite", 5020, 5320),
     ("indirect", 5001, 5301), ("definite, indirect", 5000, 5300), ("reachable", 5021, 5021),
