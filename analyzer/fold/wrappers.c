@@ -39,9 +39,12 @@ struct call_chain {
 	bool is_reached; /* All that it calls are wrappers. */
 };
 
-/* The calls for one size, on their way from the allocation outwards. */
+/* The chosen calls of one stack, on their way from the allocation outwards. */
 struct size_climber {
-	const struct ht_stack_size *size;
+	int64_t least_size;
+	int64_t most_size;
+	double calls;
+	double bytes;
 	double weight;
 	uint32_t trace;
 	uint32_t frames_taken;
@@ -78,6 +81,26 @@ static void count_calls_in_functions(struct wrapper_search *search)
 	}
 }
 
+/* `indices` maps a stack to its climber's index plus 1. */
+static void add_size(struct wrapper_search *search, const struct ht_profile *profile,
+		     const struct ht_stack_size *size, double weight, struct ht_index_map *indices)
+{
+	uint32_t number = ht_index_map_get(indices, size->stack);
+	if (!number || !search->climbers.count) {
+		ht_push(&search->climbers,
+			(struct size_climber){ .least_size = INT64_MAX,
+					       .trace = profile->stacks.items[size->stack].trace });
+		ht_map_put(indices, size->stack, number = (uint32_t)search->climbers.count);
+	}
+	struct size_climber *climber = &search->climbers.items[number - 1];
+	double calls = (double)MAX(llabs(size->calls), 1);
+	climber->least_size = MIN(climber->least_size, size->size);
+	climber->most_size = MAX(climber->most_size, size->size);
+	climber->calls += calls;
+	climber->bytes += calls * (double)size->size;
+	climber->weight += weight;
+}
+
 static void choose_climbers(struct wrapper_search *search, const struct ht_profile *profile)
 {
 	/* In a diff the totals are changes, and a size that has not changed has no calls. */
@@ -86,17 +109,16 @@ static void choose_climbers(struct wrapper_search *search, const struct ht_profi
 		1 / (double)MAX(total[HT_COST_ALLOCATIONS] + base[HT_COST_ALLOCATIONS], 1);
 	double per_byte = 1 / (double)MAX(total[HT_COST_ALLOCATED] + base[HT_COST_ALLOCATED], 1);
 	size_t stride = 1 + profile->sizes.count / MAX_SIZES, until_next = 0;
+	struct ht_index_map indices = { 0 };
 	ht_for_each (size, &profile->sizes) {
 		double weight = (double)MAX(llabs(size->calls), profile->is_diff) *
 				(per_call + (double)size->size * per_byte);
 		bool is_next = !until_next;
 		until_next = is_next ? stride - 1 : until_next - 1;
 		if (weight * MAX_SIZES >= 4 || (is_next && weight > 0))
-			ht_push(&search->climbers,
-				(struct size_climber){ size, weight,
-						       profile->stacks.items[size->stack].trace, 0,
-						       0 });
+			add_size(search, profile, size, weight, &indices);
 	}
+	ht_index_map_deinit(&indices);
 }
 
 /* Finds the climber's next frame that could be a site. *libraries counts the runtime's before it.
@@ -142,11 +164,10 @@ static bool climb(struct wrapper_search *search, struct size_climber *climber)
 		search->chains.items[parent].callers++;
 	}
 	struct call_chain *chain = &search->chains.items[climber->chain];
-	double calls = (double)MAX(llabs(climber->size->calls), 1);
-	chain->least_size = MIN(chain->least_size, climber->size->size);
-	chain->most_size = MAX(chain->most_size, climber->size->size);
-	chain->calls += calls;
-	chain->bytes += calls * (double)climber->size->size;
+	chain->least_size = MIN(chain->least_size, climber->least_size);
+	chain->most_size = MAX(chain->most_size, climber->most_size);
+	chain->calls += climber->calls;
+	chain->bytes += climber->bytes;
 	chain->weight += climber->weight;
 	/* One frame of the runtime is operator new or strdup. Stripped Rust has its containers
 	 * inlined. */
