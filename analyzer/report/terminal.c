@@ -248,6 +248,14 @@ void ht_print_message(const struct ht_report *report, enum ht_ink ink, const cha
 	}
 }
 
+void ht_print_guide(const struct ht_report *report, bool starts_branch, bool continues)
+{
+	static const char *const pieces[2][2][2] = { { { "  ", "| " }, { "`-", "|-" } },
+						     { { "  ", "│ " }, { "└ ", "├ " } } };
+	ht_print(report, HT_INK_FAINT, "%s",
+		 pieces[report->style.unicode][starts_branch][continues]);
+}
+
 static const char *column_heading(const struct ht_report *report, enum ht_cost cost)
 {
 	if (cost == HT_COST_TEMPORARY_BYTES)
@@ -265,7 +273,8 @@ struct ht_columns ht_print_column_headings(const struct ht_report *report, const
 				      : HT_COST_TEMPORARY_BYTES;
 	struct ht_columns columns = { .total_width = 1 };
 	for (enum ht_cost cost = 0; cost < HT_COST_COUNT; cost++) {
-		if (cost == hidden)
+		if (cost == hidden ||
+		    (cost == HT_COST_UNREACHABLE && cost != report->options->cost))
 			continue;
 		const int64_t widest_bytes = 1000;
 		struct ht_figure widest = ht_format_cost(
