@@ -1,4 +1,4 @@
-"""Measures heaptrace against untraced runs, heaptrack and Massif, and prints Markdown tables.
+"""Measures heaptrace against untraced runs, heaptrack and Valgrind, and prints Markdown tables.
 
 Runs are interleaved, figures are medians, and a run lasts until its file is complete.
 HEAPTRACK, VALGRIND and RUFF name those programs if they are not on PATH.
@@ -17,6 +17,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import measure
 import tools
@@ -102,13 +103,22 @@ class Bench:
     def chosen(self, names: Sequence[str] = STANDARD) -> list[tuple[str, Workload]]:
         return [(name, self.catalog.standard(name)) for name in names if name in self.options.only]
 
-    def totals(self) -> dict[str, int]:
-        """Those of heaptrace's last recording. One that lacks events would be cheap, and wrong."""
+    def report(self) -> dict[str, Any]:
+        """That of heaptrace's last recording. One that lacks events would be cheap, and wrong."""
         report = json.loads(tools.output_of(self.analyzer, "--format=json",
                                             str(self.heaptrace.recording)))
         if not report["complete"]:
             raise Failure(f"heaptrace's recording is incomplete: {report['warnings']}")
-        return dict(report["totals"])
+        return dict(report)
+
+    def totals(self) -> dict[str, int]:
+        return dict(self.report()["totals"])
+
+    def pause_seconds(self) -> float:
+        scan = self.report()["scans"][-1]
+        if scan["refusal"]:
+            raise Failure(f"there was no scan: {scan['refusal']}")
+        return float(scan["pause_us"]) / 1e6
 
     def compare(self, job: Workload, tracers: Sequence[Tool]) -> dict[str, Result]:
         """The runs that measure memory come first, and so warm the caches."""
@@ -265,6 +275,40 @@ class Bench:
               ("Workload", "heaptrack_print s", "heaptrace-analyze s", "× faster",
                "heaptrack_print MB", "heaptrace-analyze MB"), rows())
 
+    def part_leaks(self) -> None:
+        blocks = 10_000_000
+        job = workload(self.catalog.compiled("linked_blocks"), blocks)
+        ways = [tools.heaptrace(self.launcher, self.scratch, f"--leaks={setting}")
+                for setting in ("no", "yes")]
+        results = self.compare(job, [dataclasses.replace(ways[0], name="heaptrace, no scan"),
+                                     tools.leak_sanitizer(), ways[1]])
+        measure.run(ways[1].wrap(job))
+        pause = self.pause_seconds()
+        if self.totals()["unreachable_blocks"] < 0.98 * blocks / 1000:
+            raise Failure("the scan has missed leaks")
+        rows = [(name, f"{result.wall:.2f}", megabytes(result.program_bytes),
+                 megabytes(result.companion_bytes)) for name, result in results.items()]
+        rows.append(("Memcheck (one run)", f"{measure.run(tools.memcheck().wrap(job)).wall:.2f}",
+                     "", ""))
+        table(f"Leaks among {blocks:,} blocks, with a pause of {pause:.2f} s",
+              ("Tool", "Wall s", "Program MB", "Writer MB"), rows)
+
+    def part_scan(self) -> None:
+        unscanned = tools.heaptrace(self.launcher, self.scratch, "--leaks=no")
+
+        def row(name: str, job: Workload) -> Sequence[object]:
+            without, scanned = interleave([functools.partial(tool.wrap, job) for tool in
+                                           (unscanned, self.heaptrace)], self.options.pairs)
+            percents = [100 * (ours.wall / base.wall - 1) for base, ours in zip(without, scanned)]
+            low, high = median_interval(percents)
+            measure.run(self.heaptrace.wrap(job))
+            return (name, f"{median(scanned).wall:.3f}", f"{1000 * self.pause_seconds():.1f}",
+                    f"{statistics.median(percents):+.1f}%", f"{low:+.1f}% to {high:+.1f}%")
+
+        table(f"The default scan for leaks, {self.options.pairs} interleaved pairs",
+              ("Workload", "Traced s", "Pause ms", "Median cost", "95% interval"),
+              (row(*item) for item in self.chosen()))
+
     def part_massif(self) -> None:
         ways = [UNTRACED, self.heaptrace, tools.massif(self.scratch)]
         table("Massif for scale: wall seconds of one run",
@@ -284,7 +328,7 @@ def parse_options() -> argparse.Namespace:
                         help="the directory that holds heaptrace (default: build)")
     parser.add_argument("--runs", type=int, default=5, help="runs of each command (default: 5)")
     parser.add_argument("--pairs", type=int, default=21,
-                        help="runs for the parts sample and ls (default: 21)")
+                        help="runs for the parts sample, scan and ls (default: 21)")
     parser.add_argument("--only", type=lambda names: names.split(","), default=STANDARD,
                         metavar="NAMES", help=f"some of: {','.join(STANDARD)}")
     parser.add_argument("--no-heaptrack", action="store_true",

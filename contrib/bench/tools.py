@@ -60,3 +60,13 @@ def massif(scratch: Path) -> Tool:
     recording = scratch / "massif.out"
     return Tool("Massif", (str(find("VALGRIND", "valgrind")), "--tool=massif",
                            f"--massif-out-file={recording}"), recording)
+
+
+def memcheck() -> Tool:
+    return Tool("Memcheck", (str(find("VALGRIND", "valgrind")), "--leak-check=full"))
+
+
+def leak_sanitizer() -> Tool:
+    """Preloaded, so that it runs the same binary as the others."""
+    library = output_of("gcc", "-print-file-name=liblsan.so")
+    return Tool("LeakSanitizer", ("env", "LSAN_OPTIONS=exitcode=0", f"LD_PRELOAD={library}"))

@@ -139,7 +139,6 @@ struct ht_error *ht_scan_process(pid_t pid, bool quiet)
 	       ht_format_bytes((int64_t)result.unreachable_bytes).text,
 	       ht_format_count((int64_t)result.unreachable_blocks).text,
 	       result.unreachable_blocks == 1 ? "" : "s");
-	ht_say("heaptrace-analyze shows them in its recording, and with --holders what holds the "
-	       "rest");
+	ht_say("to see what holds the rest, run heaptrace-analyze --holders on its recording");
 	return NULL;
 }

@@ -67,6 +67,7 @@ struct ht_scan_caller {
 /* What the shim knows of the program's memory, and the kernel does not. */
 struct ht_scan_hints {
 	bool has_untraced_allocator;
+	bool uses_pvalloc;	     /* That rounds sizes up to pages. */
 	bool has_unseen_glibc_calls; /* A module imports __libc_malloc or the like. */
 	bool uses_slack;	     /* A module imports malloc_usable_size. */
 	/* The allocator reports a block's move before it makes it, as jemalloc's hooks do. */

@@ -79,6 +79,23 @@ def test_a_pointer_is_found_in_an_odd_place(scenario):
     assert not refusals and scans[-1].unreachable == (77, 1) and scans[-1].live[0] >= 1077
 
 
+def glib_program(*flags):
+    glib = support.run("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split()
+    return support.build("scan/leak_among_caches.cpp", "-O1", *flags, *glib)
+
+
+def test_a_small_leak_stands_out_from_large_caches():
+    gate = [support.LAUNCHER, "--fail-if", "unreachable>0"]
+    said = support.run(*gate, glib_program(), status=3).stderr
+    assert "11.2 kB in 200 blocks is unreachable" in said
+    assert only_scan().direct == (11_200, 200)
+    assert re.search(r"^Unreachable.*\n.* 200 blocks  make_token ", support.analyze(), re.M)
+    roots = [holder["root"] for holder in support.report("--holders")["holders"]]
+    assert roots[:3] == ["render_cache", "dictionary", "config"]
+    assert "calls to allocation functions" in support.run("heaptrack_print", "out.zst").stdout
+    support.run(*gate, glib_program("-DFIXED"))
+
+
 def test_rust_loses_a_cycle_and_a_forgotten_value():
     support.run("rustc", "-g", "-O", support.TESTS / "scan/lost_values.rs")
     support.trace("./lost_values")

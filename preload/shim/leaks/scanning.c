@@ -50,6 +50,7 @@ void ht_scanning_examine_module(const struct ht_image *image)
 						"__libc_memalign" };
 	struct ht_scan_hints *hints = &ht_control->scan.hints;
 	hints->uses_slack |= ht_image_imports(image, "malloc_usable_size");
+	hints->uses_pvalloc |= ht_image_imports(image, "pvalloc");
 	for (size_t i = 0; i < HT_COUNT(bypasses); i++)
 		hints->has_unseen_glibc_calls |= ht_image_imports(image, bypasses[i]);
 }

@@ -11,6 +11,7 @@ enum {
 	BYTES_PER_READ = 256 << 10,
 	PAGES_PER_READ = 4096,
 	ARENA_WORDS = 260,
+	JEMALLOC_KEY_BYTES = 1 << 30,
 	GLIBC_MAPS_FROM = 128 << 10
 };
 
@@ -36,8 +37,8 @@ static uint64_t usable_size(const struct memory_reader *reader, uint64_t start, 
 {
 	const uint64_t page = reader->page_size, header = 2 * WORD;
 	bool has_classes = reader->hints->known_allocator_count;
-	/* pvalloc rounds up to pages. */
-	uint64_t usable = start % page ? size : roundup(size, page);
+	uint64_t usable =
+		reader->hints->uses_pvalloc && start % page == 0 ? roundup(size, page) : size;
 	/* Other allocators have at least four classes of sizes from one power of two to the next.
 	 */
 	if (has_classes && size > WORD)
@@ -48,7 +49,7 @@ static uint64_t usable_size(const struct memory_reader *reader, uint64_t start, 
 	if (has_classes)
 		usable = MAX(2 * usable, MIN(start & -start, page));
 	/* glibc maps large blocks, and does not split off a rest that is too small for a chunk. */
-	if (start % page == header || start % page == 0 || size >= GLIBC_MAPS_FROM)
+	if (start % page == header || size >= GLIBC_MAPS_FROM)
 		return MAX(usable, size + page + header);
 	return MAX(usable, roundup(MAX(size, 3 * WORD) + WORD, header) + WORD);
 }
@@ -113,6 +114,15 @@ static bool is_arenas_header(const struct memory_reader *reader, size_t index, u
 	return false;
 }
 
+/* jemalloc caches its map of addresses in each thread, with multiples of a gigabyte as keys. */
+static bool is_jemallocs_key(const struct memory_reader *reader, size_t index)
+{
+	uintptr_t word = reader->words[index];
+	return reader->hints->known_allocator_count && reader->root->kind == HT_ROOT_TLS &&
+	       word % JEMALLOC_KEY_BYTES == 0 &&
+	       word != reader->nodes->starts[reader->targets[index]];
+}
+
 static bool add_root_pointers(struct memory_reader *reader, size_t first, size_t count,
 			      uint64_t address)
 {
@@ -120,7 +130,7 @@ static bool add_root_pointers(struct memory_reader *reader, size_t first, size_t
 	for (size_t i = 0; i < count; i++) {
 		struct ht_root_pointer pointer = { reader->targets[first + i],
 						   (uint32_t)MIN(first_word + i, UINT32_MAX) };
-		if (pointer.node == HT_NO_NODE ||
+		if (pointer.node == HT_NO_NODE || is_jemallocs_key(reader, first + i) ||
 		    (reader->root->is_c_library &&
 		     is_arenas_header(reader, first + i, address + i * WORD)))
 			continue;
