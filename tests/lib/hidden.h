@@ -16,7 +16,7 @@ static inline void *reveal(uintptr_t hidden)
 }
 
 /* Overwrites the pointers that finished calls have left in the stack and in scratch registers. */
-static NOINLINE void wipe_traces(void)
+static NOINLINE __attribute__((unused)) void wipe_traces(void)
 {
 	char junk[32 << 10];
 	explicit_bzero(junk, sizeof(junk));

@@ -40,7 +40,8 @@ def read_scans(path="out.zst"):
             scan = Scan(words[0], pause, tuple(live))
         elif tag == "#unreachable":
             fields = numbers(" ".join(words))
-            scan.direct, scan.indirect = add(scan.direct, fields[1:3]), add(scan.indirect, fields[3:])
+            scan.direct = add(scan.direct, fields[1:3])
+            scan.indirect = add(scan.indirect, fields[3:])
         elif tag == "#holder":
             is_shared, thread, _, *held = numbers(" ".join(words[1:6]))
             key = (words[0], thread, " ".join(words[6:]))

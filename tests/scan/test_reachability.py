@@ -55,7 +55,8 @@ class Ledger:
 @pytest.mark.parametrize("when", ["exit", "request"])
 @pytest.mark.parametrize("seed", range(100 if harness.FULL else 10))
 def test_a_random_graph_agrees_with_its_ledger(seed, when):
-    ledger = Ledger(support.trace(harness.program("lib/programs/random_graph.c"), seed, when).stdout)
+    graph = harness.program("lib/programs/random_graph.c")
+    ledger = Ledger(support.trace(graph, seed, when).stdout)
     scan = read_scans()[0][0]
     assert scan.cause == when and scan.unreachable == ledger.total(ledger.lost)
     assert scan.direct[1] == ledger.direct_blocks()

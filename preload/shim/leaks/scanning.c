@@ -7,7 +7,6 @@
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/private_heap.h"
-#include "preload/shim/base/real.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/elf/loader.h"
@@ -67,19 +66,6 @@ void ht_scanning_add_allocator(const struct ht_image *image)
 	}
 	if (hints->known_allocator_count < HT_MAX_KNOWN_ALLOCATORS)
 		hints->known_allocators[hints->known_allocator_count++] = code;
-}
-
-/* Only the kernel may know of a signal stack, so a copy of its address is kept among the roots. */
-HT_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
-{
-	static HT_THREAD_LOCAL void *volatile current;
-	if (!ht_real.sigaltstack)
-		ht_ensure_initialized();
-	int result = ht_real.sigaltstack(stack, old);
-	if (result == 0 && stack)
-		current = stack->ss_flags & SS_DISABLE ? NULL : stack->ss_sp;
-	(void)current;
-	return result;
 }
 
 void ht_scanning_start(void)

@@ -154,7 +154,7 @@ void *ht_hook_sbrk(intptr_t increment)
 {
 	if (!ht_real.sbrk)
 		ht_ensure_initialized();
-	void *start = ht_real.sbrk(increment);
+	void *start = ht_real.sbrk(increment); /* NOLINT(*.CallAndMessage): set by now. */
 	if (start != (void *)-1)
 		note_own_break((uintptr_t)start, (uintptr_t)start + (uintptr_t)increment,
 			       __builtin_return_address(0));

@@ -79,7 +79,10 @@ static void explain(bool is_leaving)
 	struct ht_decimal pid = ht_decimal((uint64_t)ht_control->writer_pid);
 	const char *cause = "is stopped; continue it with kill -CONT ", *name = pid.text;
 	const char *remedy = "";
-	if (stall.length_ms < GIVE_UP_MS) {
+	if (stall.length_ms < GIVE_UP_MS && ht_control->scan.caller.tid) {
+		cause = "is scanning for leaks, or reading large debug files";
+		name = "";
+	} else if (stall.length_ms < GIVE_UP_MS) {
 		cause = "is busy, probably with large debug files; HEAPTRACE_RAW=1 leaves those "
 			"for "
 			"later";

@@ -40,15 +40,16 @@ struct ht_error *ht_check_heap_size(const struct ht_heap *heap)
 static struct ht_error *check_root_size(const struct ht_scan_regions *regions)
 {
 	uint64_t resident = 0, reserved = 0;
-	const struct ht_maps_entry *last = NULL;
+	uint32_t last = UINT32_MAX;
 	for (const struct ht_range *region = ht_range_map_next(&regions->ranges, 0); region;
 	     region = ht_range_map_next(&regions->ranges, region->end)) {
-		const struct ht_maps_entry *entry = &regions->maps.entries.items[region->owner];
 		if (!region->tag)
 			continue;
 		reserved += region->end - region->start;
-		resident += entry == last ? 0 : entry->resident;
-		last = entry;
+		resident += region->owner == last
+				    ? 0
+				    : regions->maps.entries.items[region->owner].resident;
+		last = region->owner;
 	}
 	struct ht_error *error =
 		check_bytes("resident in mappings that may point to blocks", resident, MOST_BYTES);

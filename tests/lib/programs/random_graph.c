@@ -23,6 +23,7 @@ static pthread_barrier_t barrier;
 
 static size_t below(size_t limit)
 {
+	CHECK(limit);
 	return (size_t)random() % limit;
 }
 
