@@ -115,6 +115,7 @@ static void *exec_at_worst_moment(void *unused)
 
 static void bare_exec(void)
 {
+	CHECK(heaptrace_scan() >= 0);
 	start(sleep_for_ever, 1);
 	while (!first_sleeper)
 		usleep(100);
