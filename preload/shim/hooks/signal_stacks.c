@@ -5,9 +5,10 @@
 #include "preload/shim/base/real.h"
 #include "preload/shim/base/state.h"
 
+static HT_THREAD_LOCAL void *volatile current __attribute__((used));
+
 HT_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
-	static HT_THREAD_LOCAL void *volatile current __attribute__((used));
 	if (!ht_real.sigaltstack)
 		ht_ensure_initialized();
 	int result = ht_real.sigaltstack(stack, old); /* NOLINT(*.CallAndMessage): set by now. */
