@@ -154,6 +154,8 @@ int main(int argc, char **argv)
 	ht_program_rights_init(&process);
 
 	report_start(fds[HT_FD_READY], 0);
+	/* No thread may allocate during this fork: a sanitizer's malloc would stay locked. */
+	ht_pulse_wait_for_start();
 	ht_output_start_naming(&stages.output);
 	ht_run_writer(&stages, control, &process, &destination);
 	_exit(EXIT_SUCCESS);

@@ -1,5 +1,9 @@
 #include "preload/writer/base/pulse.h"
 
+#include <errno.h>
+#include <semaphore.h>
+#include <unistd.h>
+
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/futex.h"
 
@@ -8,6 +12,7 @@ enum {
 };
 
 static struct ht_pulse *pulse;
+static sem_t started;
 
 void ht_pulse_init(struct ht_control *control)
 {
@@ -17,6 +22,7 @@ void ht_pulse_init(struct ht_control *control)
 /* This has a thread of its own, because the main loop also stands still while names are found. */
 static void *beat(void *unused)
 {
+	sem_post(&started);
 	for (_Atomic uint32_t never = 0;; pulse->beats++)
 		ht_futex_wait(&never, 0, (int64_t)HT_BEAT_MS * HT_NS_PER_MS);
 	return unused;
@@ -28,8 +34,17 @@ void ht_pulse_start(void)
 	pthread_t thread;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pulse->has_no_beats = pthread_create(&thread, &attributes, beat, NULL) != 0;
+	sem_init(&started, 0, 0);
+	if (pthread_create(&thread, &attributes, beat, NULL) != 0) {
+		pulse->has_no_beats = true;
+		sem_post(&started);
+	}
 	pthread_attr_destroy(&attributes);
+}
+
+void ht_pulse_wait_for_start(void)
+{
+	TEMP_FAILURE_RETRY(sem_wait(&started));
 }
 
 void ht_pulse_count_write(void)

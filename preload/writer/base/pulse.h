@@ -6,5 +6,6 @@
 void ht_pulse_init(struct ht_control *control);
 /* Starts the thread that counts the beats. Call with every signal blocked. */
 void ht_pulse_start(void);
+void ht_pulse_wait_for_start(void);
 /* Call both before and after opening the recording, and each write to it. */
 void ht_pulse_count_write(void);

@@ -189,6 +189,9 @@ static void add_job(struct ht_output *output, struct ht_naming_job job)
 
 void ht_output_start_naming(struct ht_output *output)
 {
+	/* This leaves a spare chunk, so that we need not allocate one during the fork. */
+	ht_output_submit(output, HT_FLUSH_NONE);
+	ht_output_wait(output);
 	add_job(output, (struct ht_naming_job){ .kind = HT_JOB_PREPARE });
 	ht_output_submit(output, HT_FLUSH_NONE);
 	ht_output_wait(output);
