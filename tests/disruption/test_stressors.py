@@ -8,7 +8,9 @@ from lib.harness import QUIET, finished, program
 @pytest.mark.parametrize("follow", [0, 1])
 @pytest.mark.parametrize("stressor, operations, options", [
     ("seccomp", 10, []), ("munmap", 500, []), ("mmap", 2, ["--mmap-bytes=4M"]), ("fork", 10, []),
-    ("pthread", 100, ["--pthread-max=20"]), ("dynlib", 10, [])])
+    # stress-ng does not join its last thread, which crashes if it starts after the others have
+    # ended, traced or not. A large batch gives it time.
+    ("pthread", 1000, ["--pthread-max=500"]), ("dynlib", 10, [])])
 def test_stress_ng(stressor, operations, options, follow):
     result = support.trace("stress-ng", f"--{stressor}=1", f"--{stressor}-ops={operations}",
                            *options, "--verify", env=QUIET | {"HEAPTRACE_FOLLOW": follow})
