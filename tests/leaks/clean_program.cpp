@@ -8,6 +8,7 @@
 #include <pwd.h>
 #include <sstream>
 #include <stdexcept>
+#include <stdio_ext.h>
 #include <thread>
 #include <unistd.h>
 
@@ -41,7 +42,8 @@ int main(int argc, char **argv)
 		FILE *silent = pipe(ends) ? nullptr : fdopen(ends[0], "r");
 		std::thread(throw_for_ever).detach();
 		std::thread([=] { fgetc(silent); }).detach();
-		while (thrown < 100)
+		// A buffer that the reader allocated while the process ends would stay live.
+		while (thrown < 100 || !__fbufsize(silent))
 			usleep(1000);
 	} else if (argc > 1 && !strcmp(argv[1], "setenv")) {
 		std::thread([] {
