@@ -83,6 +83,27 @@ static void tagged_pointer(void)
 	global = (void *)((uintptr_t)kept_block() | (uintptr_t)UINT64_C(0xfff9000000000000) | 3);
 }
 
+struct __attribute__((packed)) packed_entry {
+	char kind;
+	void *block;
+};
+
+/* The table has pointers at every offset in a word, and across the ends of the scan's reads. */
+static void packed_pointers(void)
+{
+	enum {
+		ENTRIES = 300000
+	};
+	static volatile struct packed_entry root __attribute__((aligned(sizeof(void *))));
+	struct packed_entry *table = calloc(ENTRIES, sizeof(*table));
+	for (int i = 0; i < ENTRIES; i++) {
+		struct packed_entry *entry = calloc(1, sizeof(*entry));
+		entry->block = i ? calloc(1, 1) : kept_block();
+		table[i].block = entry;
+	}
+	root.block = table;
+}
+
 static void slack(void)
 {
 	void **block = global = calloc(1, 9);
@@ -243,6 +264,7 @@ int main(int argc, char **argv)
 		SCENARIO(large_reservation),
 		SCENARIO(own_break),
 		SCENARIO(tagged_pointer),
+		SCENARIO(packed_pointers),
 		SCENARIO(slack),
 		SCENARIO(epoll_set),
 		SCENARIO(thread_key),

@@ -80,6 +80,11 @@ def test_a_pointer_is_found_in_an_odd_place(scenario):
     assert not refusals and scans[-1].unreachable == (77, 1) and scans[-1].live[0] >= 1077
 
 
+def test_packed_pointers_are_found_in_a_heap_at_low_addresses():
+    support.trace(harness.program("scan/hiding_places.c", "-no-pie"), "packed_pointers")
+    assert only_scan().unreachable == (77, 1)
+
+
 def glib_program(*flags):
     glib = support.run("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split()
     return support.build("scan/leak_among_caches.cpp", "-O1", *flags, *glib)

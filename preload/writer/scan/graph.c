@@ -27,8 +27,8 @@ struct memory_reader {
 	size_t node; /* The first whose edges are not complete. */
 	size_t link; /* The first that is not among the edges. */
 	size_t word_count;
-	uintptr_t words[BYTES_PER_READ / WORD];
-	uint32_t targets[BYTES_PER_READ / WORD]; /* The node that each word points to. */
+	uintptr_t words[BYTES_PER_READ / WORD + 1]; /* An unaligned pointer may end in the last. */
+	uint32_t targets[BYTES_PER_READ / WORD];    /* The node that each word points to. */
 	uint64_t pages[PAGES_PER_READ];
 };
 
@@ -155,6 +155,7 @@ static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t en
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	reader->word_count = (size_t)(end - start) / WORD;
 	ht_scan_nodes_find(nodes, reader->words, reader->word_count, reader->targets);
+	ht_scan_nodes_find_unaligned(nodes, reader->words, reader->word_count, reader->targets);
 	bool has_memory = true;
 	for (uint64_t at = start, until; has_memory && at < end; at = until) {
 		if (!advance_to(reader, at))
@@ -187,13 +188,17 @@ static struct ht_error *read_pages(struct memory_reader *reader, uint64_t at, ui
 {
 	while ((at = skip_unneeded(reader, at)) < end) {
 		ssize_t size = pread(reader->files.memory, reader->words,
-				     (size_t)MIN(end - at, BYTES_PER_READ), (off_t)at);
+				     (size_t)MIN(end - at, sizeof(reader->words)), (off_t)at);
 		/* The kernel keeps some shared mappings from all other processes. */
 		if (size < (ssize_t)WORD)
 			return is_shared
 				       ? NULL
 				       : ht_error_from_errno(size ? errno : ESRCH,
 							     "the program's memory cannot be read");
+		if (size > BYTES_PER_READ)
+			size = BYTES_PER_READ;
+		else
+			reader->words[size / WORD] = 0;
 		if (!take_words(reader, at, at + (uint64_t)size))
 			return &ht_no_memory;
 		at += (uint64_t)size;

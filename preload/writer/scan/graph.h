@@ -1,6 +1,7 @@
 /*
  * The pointers from roots to blocks, and between blocks. They are found in one pass over the
- * program's memory, in the order of addresses. Any aligned word counts if it points into a block.
+ * program's memory, in the order of addresses. An aligned word counts if it points into a block,
+ * and an unaligned one if it points to a block's start.
  */
 #pragma once
 

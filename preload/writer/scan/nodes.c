@@ -217,6 +217,17 @@ static bool add_cluster(struct ht_scan_nodes *nodes, size_t first, size_t end)
 	return ht_array_push(&nodes->clusters, cluster);
 }
 
+static size_t cluster_after_widest_gap(const struct ht_scan_nodes *nodes)
+{
+	const struct ht_node_cluster *clusters = nodes->clusters.items;
+	size_t best = 0;
+	for (size_t i = 1; i < nodes->clusters.count; i++)
+		if (!best || clusters[i].start - clusters[i - 1].end >
+				     clusters[best].start - clusters[best - 1].end)
+			best = i;
+	return best;
+}
+
 static bool index_nodes(struct ht_scan_nodes *nodes)
 {
 	for (size_t first = 0, next = 1; first < nodes->count; next++) {
@@ -227,6 +238,7 @@ static bool index_nodes(struct ht_scan_nodes *nodes)
 			return false;
 		first = next;
 	}
+	nodes->after_widest_gap = cluster_after_widest_gap(nodes);
 	return true;
 }
 
@@ -293,6 +305,55 @@ void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *word
 		for (size_t i = 0; i < batch; i++)
 			found[places[i]] =
 				find_in_slice(nodes, slices[i], ht_untagged(words[places[i]]));
+	}
+}
+
+static uintptr_t word_at(const uintptr_t *words, size_t offset)
+{
+	uintptr_t word;
+	memcpy(&word, (const char *)words + offset, sizeof(word));
+	return word;
+}
+
+/* Two ranges that hold all nodes, usually the program's break and its mappings. */
+struct node_ranges {
+	uint64_t low_start, low_size;
+	uint64_t high_start, high_size;
+};
+
+static bool is_in_ranges(struct node_ranges ranges, uint64_t address)
+{
+	return (address - ranges.low_start < ranges.low_size) |
+	       (address - ranges.high_start < ranges.high_size);
+}
+
+static uint32_t node_starting_at(const struct ht_scan_nodes *nodes, uint64_t address)
+{
+	const uint32_t *slice = slice_of(nodes, address);
+	uint32_t node = slice ? find_in_slice(nodes, slice, address) : HT_NO_NODE;
+	return node != HT_NO_NODE && nodes->starts[node] == address ? node : HT_NO_NODE;
+}
+
+void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
+				  uint32_t *found)
+{
+	const struct ht_node_cluster *low = nodes->clusters.items,
+				     *high = low + nodes->after_widest_gap;
+	struct node_ranges ranges = { low->start, high == low ? 0 : high[-1].end - low->start,
+				      high->start,
+				      low[nodes->clusters.count - 1].end - high->start };
+	for (size_t i = 0; i < count; i++) {
+		if (!(words[i] | words[i + 1]) || found[i] != HT_NO_NODE)
+			continue;
+#pragma GCC unroll 7
+		for (size_t offset = 1; offset < sizeof(*words); offset++) {
+			uintptr_t address = word_at(words + i, offset);
+			if (ht_unlikely(is_in_ranges(ranges, address)) &&
+			    (found[i] = node_starting_at(nodes, address)) != HT_NO_NODE) {
+				words[i] = address;
+				break;
+			}
+		}
 	}
 }
 

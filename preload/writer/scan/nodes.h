@@ -44,6 +44,7 @@ struct ht_scan_nodes {
 
 	HT_ARRAY(struct ht_node_cluster) clusters;
 	HT_ARRAY(uint32_t) slices;
+	size_t after_widest_gap; /* The index of a cluster, or 0 if there is only one. */
 };
 
 /* The number of live blocks. */
@@ -73,6 +74,14 @@ static inline void ht_add_node(struct ht_block_sum *sum, const struct ht_node_cl
  */
 void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *words, size_t count,
 			uint32_t *found);
+
+/*
+ * Adds the pointers of packed structures to what ht_scan_nodes_find() has found. Such a pointer
+ * begins inside a word, which is replaced by it, and must be the very start of a node. One word
+ * more than `count` is read.
+ */
+void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
+				  uint32_t *found);
 
 static inline uint64_t ht_untagged(uintptr_t word)
 {
