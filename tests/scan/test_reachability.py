@@ -130,7 +130,9 @@ def test_it_agrees_with_memcheck(name):
     Path("square.c").write_text("int square(int x) { return x * x; }\n")
     support.run("gcc", "-save-temps", "-c", "square.c")
     env = {"PERL_HASH_SEED": 1}
-    log = support.run("valgrind", *PROGRAMS[name], env=env, status=None).stderr
+    # In a heap below 4 GB, Memcheck takes some integers for pointers.
+    log = support.run("valgrind", "--aspace-minaddr=0x200000000", *PROGRAMS[name], env=env,
+                      status=None).stderr
     assert "HEAP SUMMARY" in log
     lost = sum(int(figure.replace(",", "")) for figure in
                re.findall(r"(?:definitely|indirectly) lost: ([\d,]+)", log))
