@@ -104,6 +104,21 @@ static void packed_pointers(void)
 	root.block = table;
 }
 
+/* Read with the zero before it, each integer is the address of a block in a heap below 4 GB. */
+static void shifted_integers(void)
+{
+	enum {
+		BLOCKS = 1000
+	};
+	static volatile uintptr_t integers[2 * BLOCKS];
+	void **table = global = calloc(BLOCKS, sizeof(*table));
+	for (int i = 0; i < BLOCKS; i++) {
+		table[i] = aligned_alloc(256, 256);
+		integers[2 * i + 1] =
+			(uintptr_t)table[i] <= UINT32_MAX ? (uintptr_t)table[i] / 256 : 0;
+	}
+}
+
 static void slack(void)
 {
 	void **block = global = calloc(1, 9);
@@ -265,6 +280,7 @@ int main(int argc, char **argv)
 		SCENARIO(own_break),
 		SCENARIO(tagged_pointer),
 		SCENARIO(packed_pointers),
+		SCENARIO(shifted_integers),
 		SCENARIO(slack),
 		SCENARIO(epoll_set),
 		SCENARIO(thread_key),

@@ -80,9 +80,12 @@ def test_a_pointer_is_found_in_an_odd_place(scenario):
     assert not refusals and scans[-1].unreachable == (77, 1) and scans[-1].live[0] >= 1077
 
 
-def test_packed_pointers_are_found_in_a_heap_at_low_addresses():
-    support.trace(harness.program("scan/hiding_places.c", "-no-pie"), "packed_pointers")
+def test_packed_pointers_and_integers_in_a_heap_at_low_addresses():
+    program = harness.program("scan/hiding_places.c", "-no-pie")
+    support.trace(program, "packed_pointers")
     assert only_scan().unreachable == (77, 1)
+    support.trace(program, "shifted_integers")
+    assert only_scan().retained["global", 0, "global"][1] > 900
 
 
 def glib_program(*flags):

@@ -155,7 +155,8 @@ static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t en
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	reader->word_count = (size_t)(end - start) / WORD;
 	ht_scan_nodes_find(nodes, reader->words, reader->word_count, reader->targets);
-	ht_scan_nodes_find_unaligned(nodes, reader->words, reader->word_count, reader->targets);
+	ht_scan_nodes_find_unaligned(nodes, reader->words, reader->word_count, reader->targets,
+				     reader->graph->is_doubtful);
 	bool has_memory = true;
 	for (uint64_t at = start, until; has_memory && at < end; at = until) {
 		if (!advance_to(reader, at))
@@ -258,7 +259,8 @@ struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
 {
 	HT_AUTO_FREE struct memory_reader *reader = calloc(1, sizeof(*reader));
 	graph->first_edge = ht_calloc_large(nodes->count + 1, sizeof(*graph->first_edge));
-	if (!reader || !graph->first_edge)
+	graph->is_doubtful = calloc(nodes->count, sizeof(*graph->is_doubtful));
+	if (!reader || !graph->first_edge || !graph->is_doubtful)
 		return &ht_no_memory;
 	reader->graph = graph;
 	reader->nodes = nodes;
@@ -299,5 +301,6 @@ void ht_pointer_graph_deinit(struct ht_pointer_graph *graph)
 	free(graph->edges.items);
 	free(graph->root_pointers.items);
 	free(graph->runs.items);
+	free(graph->is_doubtful);
 	*graph = (struct ht_pointer_graph){ 0 };
 }

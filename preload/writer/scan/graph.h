@@ -26,6 +26,7 @@ struct ht_pointer_graph {
 	HT_ARRAY(uint32_t) edges;
 	HT_ARRAY(struct ht_root_pointer) root_pointers;
 	HT_ARRAY(struct ht_root_run) runs;
+	bool *is_doubtful; /* By node; see ht_scan_nodes_find_unaligned(). */
 };
 
 static inline size_t ht_run_end(const struct ht_pointer_graph *graph, size_t run)

@@ -335,7 +335,7 @@ static uint32_t node_starting_at(const struct ht_scan_nodes *nodes, uint64_t add
 }
 
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
-				  uint32_t *found)
+				  uint32_t *found, bool *is_doubtful)
 {
 	const struct ht_node_cluster *low = nodes->clusters.items,
 				     *high = low + nodes->after_widest_gap;
@@ -348,11 +348,18 @@ void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *
 #pragma GCC unroll 7
 		for (size_t offset = 1; offset < sizeof(*words); offset++) {
 			uintptr_t address = word_at(words + i, offset);
-			if (ht_unlikely(is_in_ranges(ranges, address)) &&
-			    (found[i] = node_starting_at(nodes, address)) != HT_NO_NODE) {
-				words[i] = address;
-				break;
+			uint32_t node = ht_unlikely(is_in_ranges(ranges, address))
+						? node_starting_at(nodes, address)
+						: HT_NO_NODE;
+			if (node == HT_NO_NODE)
+				continue;
+			if (address == (uint32_t)address && !(uint8_t)address) {
+				is_doubtful[node] = true;
+				continue;
 			}
+			words[i] = address;
+			found[i] = node;
+			break;
 		}
 	}
 }

@@ -79,9 +79,12 @@ void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *word
  * Adds the pointers of packed structures to what ht_scan_nodes_find() has found. Such a pointer
  * begins inside a word, which is replaced by it, and must be the very start of a node. One word
  * more than `count` is read.
+ *
+ * A small integer that is read with the zeros before it looks like a round address below 4 GB. For
+ * such an address, only the node's entry in `is_doubtful` is set.
  */
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
-				  uint32_t *found);
+				  uint32_t *found, bool *is_doubtful);
 
 static inline uint64_t ht_untagged(uintptr_t word)
 {

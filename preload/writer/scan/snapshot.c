@@ -57,6 +57,28 @@ static struct ht_error *check_root_size(const struct ht_scan_regions *regions)
 		     : check_bytes("mapped that may point to blocks", reserved, MOST_ADDRESS_SPACE);
 }
 
+/* It gets the next index. */
+static bool add_secondary_root(struct ht_scan_roots *roots, const char *name)
+{
+	return ht_array_push(
+		roots, (struct ht_scan_root){ HT_ROOT_OTHER, .name = name, .is_secondary = true });
+}
+
+/* What may be a pointer keeps its block from being called lost, but takes no share in it. */
+static bool add_doubtful_pointers(struct ht_pointer_graph *graph, struct ht_heap_snapshot *snapshot)
+{
+	const struct ht_scan_nodes *nodes = &snapshot->nodes;
+	uint32_t root = (uint32_t)snapshot->regions.roots.count;
+	bool has_memory = add_secondary_root(&snapshot->regions.roots,
+					     "unaligned words that may be pointers");
+	for (size_t node = 0; has_memory && node < nodes->count; node++) {
+		uintptr_t start = (uintptr_t)nodes->starts[node];
+		has_memory = !graph->is_doubtful[node] ||
+			     ht_pointer_graph_add_words(graph, nodes, root, &start, 1);
+	}
+	return has_memory;
+}
+
 /* A service may keep its only pointer to a connection in an epoll set. */
 static bool add_epoll_set(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
 			  uint32_t root, FILE *info)
@@ -76,9 +98,7 @@ static bool add_epoll_sets(struct ht_pointer_graph *graph, struct ht_heap_snapsh
 {
 	static const char epoll[] = "anon_inode:[eventpoll]";
 	uint32_t root = (uint32_t)snapshot->regions.roots.count;
-	if (!ht_array_push(&snapshot->regions.roots,
-			   (struct ht_scan_root){ HT_ROOT_OTHER, .name = "epoll sets",
-						  .is_secondary = true }))
+	if (!add_secondary_root(&snapshot->regions.roots, "epoll sets"))
 		return false;
 	int fd = openat(thread_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -185,7 +205,11 @@ static struct ht_error *read_graph(struct ht_pointer_graph *graph,
 				      (struct ht_memory_files){ memory, pagemap });
 	if (!error)
 		error = add_registers(graph, snapshot, request);
-	return error || add_epoll_sets(graph, snapshot, thread_fd) ? error : &ht_no_memory;
+	if (error)
+		return error;
+	return add_epoll_sets(graph, snapshot, thread_fd) && add_doubtful_pointers(graph, snapshot)
+		       ? NULL
+		       : &ht_no_memory;
 }
 
 struct ht_error *ht_heap_snapshot_read(struct ht_heap_snapshot *snapshot,
