@@ -155,8 +155,6 @@ static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t en
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	reader->word_count = (size_t)(end - start) / WORD;
 	ht_scan_nodes_find(nodes, reader->words, reader->word_count, reader->targets);
-	ht_scan_nodes_find_unaligned(nodes, reader->words, reader->word_count, reader->targets,
-				     reader->graph->is_doubtful);
 	bool has_memory = true;
 	for (uint64_t at = start, until; has_memory && at < end; at = until) {
 		if (!advance_to(reader, at))
@@ -165,10 +163,12 @@ static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t en
 		bool is_in_node = next <= at;
 		until = roundup(MIN(end, is_in_node ? end_of_node(reader) : next), WORD);
 		size_t first = (size_t)(at - start) / WORD, count = (size_t)(until - at) / WORD;
-		if (is_in_node)
-			has_memory = add_edges(reader, reader->targets + first, count);
-		else if (reader->region->tag)
-			has_memory = add_root_pointers(reader, first, count, at);
+		if (!is_in_node && !reader->region->tag)
+			continue;
+		ht_scan_nodes_find_unaligned(nodes, reader->words + first, count,
+					     reader->targets + first, reader->graph->is_doubtful);
+		has_memory = is_in_node ? add_edges(reader, reader->targets + first, count)
+					: add_root_pointers(reader, first, count, at);
 	}
 	return has_memory;
 }

@@ -217,15 +217,15 @@ static bool add_cluster(struct ht_scan_nodes *nodes, size_t first, size_t end)
 	return ht_array_push(&nodes->clusters, cluster);
 }
 
-static size_t cluster_after_widest_gap(const struct ht_scan_nodes *nodes)
+static struct ht_node_ranges ranges_of(const struct ht_node_cluster *clusters, size_t count)
 {
-	const struct ht_node_cluster *clusters = nodes->clusters.items;
-	size_t best = 0;
-	for (size_t i = 1; i < nodes->clusters.count; i++)
-		if (!best || clusters[i].start - clusters[i - 1].end >
-				     clusters[best].start - clusters[best - 1].end)
-			best = i;
-	return best;
+	const struct ht_node_cluster *high = clusters;
+	for (const struct ht_node_cluster *next = clusters + 1; next < clusters + count; next++)
+		if (high == clusters || next->start - next[-1].end > high->start - high[-1].end)
+			high = next;
+	return (struct ht_node_ranges){ clusters->start,
+					high == clusters ? 0 : high[-1].end - clusters->start,
+					high->start, clusters[count - 1].end - high->start };
 }
 
 static bool index_nodes(struct ht_scan_nodes *nodes)
@@ -238,7 +238,8 @@ static bool index_nodes(struct ht_scan_nodes *nodes)
 			return false;
 		first = next;
 	}
-	nodes->after_widest_gap = cluster_after_widest_gap(nodes);
+	if (nodes->count)
+		nodes->ranges = ranges_of(nodes->clusters.items, nodes->clusters.count);
 	return true;
 }
 
@@ -315,13 +316,7 @@ static uintptr_t word_at(const uintptr_t *words, size_t offset)
 	return word;
 }
 
-/* Two ranges that hold all nodes, usually the program's break and its mappings. */
-struct node_ranges {
-	uint64_t low_start, low_size;
-	uint64_t high_start, high_size;
-};
-
-static bool is_in_ranges(struct node_ranges ranges, uint64_t address)
+static bool is_in_ranges(struct ht_node_ranges ranges, uint64_t address)
 {
 	return (address - ranges.low_start < ranges.low_size) |
 	       (address - ranges.high_start < ranges.high_size);
@@ -337,11 +332,7 @@ static uint32_t node_starting_at(const struct ht_scan_nodes *nodes, uint64_t add
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
 				  uint32_t *found, bool *is_doubtful)
 {
-	const struct ht_node_cluster *low = nodes->clusters.items,
-				     *high = low + nodes->after_widest_gap;
-	struct node_ranges ranges = { low->start, high == low ? 0 : high[-1].end - low->start,
-				      high->start,
-				      low[nodes->clusters.count - 1].end - high->start };
+	const struct ht_node_ranges ranges = nodes->ranges;
 	for (size_t i = 0; i < count; i++) {
 		if (!(words[i] | words[i + 1]) || found[i] != HT_NO_NODE)
 			continue;

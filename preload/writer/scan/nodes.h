@@ -33,6 +33,14 @@ struct ht_node_cluster {
 	size_t first_slice;
 };
 
+/* The nodes below and above the widest gap: usually the program's break, and its mappings. */
+struct ht_node_ranges {
+	uint64_t low_start;
+	uint64_t low_size;
+	uint64_t high_start;
+	uint64_t high_size;
+};
+
 /* Zero-initialize it. */
 struct ht_scan_nodes {
 	size_t count;
@@ -44,7 +52,7 @@ struct ht_scan_nodes {
 
 	HT_ARRAY(struct ht_node_cluster) clusters;
 	HT_ARRAY(uint32_t) slices;
-	size_t after_widest_gap; /* The index of a cluster, or 0 if there is only one. */
+	struct ht_node_ranges ranges;
 };
 
 /* The number of live blocks. */
