@@ -10,6 +10,7 @@ enum {
 	WORD = sizeof(uintptr_t),
 	BYTES_PER_READ = 256 << 10,
 	PAGES_PER_READ = 4096,
+	DENSE_SPACING = 256,
 	ARENA_WORDS = 260,
 	JEMALLOC_KEY_BYTES = 1 << 30,
 	GLIBC_MAPS_FROM = 128 << 10
@@ -27,6 +28,7 @@ struct memory_reader {
 	size_t node; /* The first whose edges are not complete. */
 	size_t link; /* The first that is not among the edges. */
 	size_t word_count;
+	size_t looked_up; /* The first word after those whose targets have been found. */
 	uintptr_t words[BYTES_PER_READ / WORD + 1]; /* An unaligned pointer may end in the last. */
 	uint32_t targets[BYTES_PER_READ / WORD];    /* The node that each word points to. */
 	uint64_t pages[PAGES_PER_READ];
@@ -149,12 +151,36 @@ static bool advance_to(struct memory_reader *reader, uint64_t address)
 	return true;
 }
 
+/* The address up to which the blocks from the current one on lie close together. */
+static uint64_t end_of_dense_run(const struct memory_reader *reader, uint64_t limit)
+{
+	const uint64_t *start = reader->nodes->starts + reader->node,
+		       *last = reader->nodes->starts + reader->nodes->count - 1;
+	while (start < last && start[0] < limit && start[1] - start[0] <= DENSE_SPACING)
+		start++;
+	return start > last ? limit : MIN(*start, limit);
+}
+
+/* Lookups are faster in batches, so neighbours share one. Larger gaps of free memory get none. */
+static void find_targets(struct memory_reader *reader, uint64_t start, size_t first, size_t count)
+{
+	if (first + count > reader->looked_up) {
+		size_t from = MAX(first, reader->looked_up);
+		uint64_t end = end_of_dense_run(reader, start + reader->word_count * WORD);
+		reader->looked_up = MAX(first + count, (size_t)(MAX(end, start) - start) / WORD);
+		ht_scan_nodes_find(reader->nodes, reader->words + from, reader->looked_up - from,
+				   reader->targets + from);
+	}
+	ht_scan_nodes_find_unaligned(reader->nodes, reader->words + first, count,
+				     reader->targets + first, reader->graph->is_doubtful);
+}
+
 /* Hands each of the words that have been read to its block, or else to the region's root. */
 static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t end)
 {
 	const struct ht_scan_nodes *nodes = reader->nodes;
 	reader->word_count = (size_t)(end - start) / WORD;
-	ht_scan_nodes_find(nodes, reader->words, reader->word_count, reader->targets);
+	reader->looked_up = 0;
 	bool has_memory = true;
 	for (uint64_t at = start, until; has_memory && at < end; at = until) {
 		if (!advance_to(reader, at))
@@ -165,8 +191,7 @@ static bool take_words(struct memory_reader *reader, uint64_t start, uint64_t en
 		size_t first = (size_t)(at - start) / WORD, count = (size_t)(until - at) / WORD;
 		if (!is_in_node && !reader->region->tag)
 			continue;
-		ht_scan_nodes_find_unaligned(nodes, reader->words + first, count,
-					     reader->targets + first, reader->graph->is_doubtful);
+		find_targets(reader, start, first, count);
 		has_memory = is_in_node ? add_edges(reader, reader->targets + first, count)
 					: add_root_pointers(reader, first, count, at);
 	}
