@@ -316,6 +316,15 @@ static uintptr_t word_at(const uintptr_t *words, size_t offset)
 	return word;
 }
 
+/* The top byte of a 64-bit address is zero, and that of an unaligned one lies in the next word. */
+static bool may_begin_pointer(const uintptr_t *word)
+{
+	const uintptr_t ones = UINTPTR_MAX / UINT8_MAX;
+	bool has_zero_byte = (word[1] - ones) & ~word[1] & ones << 7;
+	return (has_zero_byte || sizeof(*word) < sizeof(uint64_t) || BYTE_ORDER != LITTLE_ENDIAN) &&
+	       (word[0] | word[1]);
+}
+
 static bool is_in_ranges(struct ht_node_ranges ranges, uint64_t address)
 {
 	return (address - ranges.low_start < ranges.low_size) |
@@ -334,7 +343,7 @@ void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *
 {
 	const struct ht_node_ranges ranges = nodes->ranges;
 	for (size_t i = 0; i < count; i++) {
-		if (!(words[i] | words[i + 1]) || found[i] != HT_NO_NODE)
+		if (!may_begin_pointer(words + i) || found[i] != HT_NO_NODE)
 			continue;
 #pragma GCC unroll 7
 		for (size_t offset = 1; offset < sizeof(*words); offset++) {
