@@ -103,6 +103,8 @@ struct ht_profile {
 	struct ht_scans scans;
 	int64_t peak_ms; /* Of the concurrent peak. */
 	int64_t page_size;
+	int64_t wall_ms;  /* The recording's time 0 as a Unix time, or 0 if it is unknown. */
+	int64_t start_ms; /* Where the figures begin: after 0 if earlier parts are left out. */
 
 	uint32_t command;     /* A string. */
 	uint32_t ending;      /* A string: the word of the last `#end`. */
@@ -116,6 +118,7 @@ struct ht_profile {
 	bool is_complete;
 	bool is_running;
 	bool is_attached;
+	bool is_rotated; /* It is made of parts, so people think of its times as times of day. */
 	bool has_threads;
 	bool is_windowed;
 	bool ends_early;    /* It does not end at the program's exit, so what is live is no leak. */
