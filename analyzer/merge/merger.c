@@ -209,10 +209,62 @@ static void add_suppressions(struct ht_merger *merger, const struct ht_profile *
 	}
 }
 
-/* The base's threads stay apart, with negative figures, after those of the other files. */
+/* What two threads must share to be the same one in a diff, from the best evidence to the least. */
+enum thread_likeness {
+	SAME_NUMBER_AND_NAME,
+	SAME_NAME, /* Threads that start together get their numbers in any order. */
+	BOTH_MAIN, /* It is named after its program, which may have been renamed. */
+	LIKENESS_COUNT
+};
+
+static uint64_t thread_key(const struct ht_thread *thread, enum thread_likeness likeness)
+{
+	if (likeness == BOTH_MAIN)
+		return thread->number == 1;
+	return ht_pair(likeness == SAME_NAME ? thread->number == 1 : thread->number,
+		       thread->name + 1);
+}
+
+/* The base's threads begin at first_of_base. Each that has a twin is added to it, and removed. */
+static void pair_threads(struct ht_profile *sum, size_t first_of_base)
+{
+	struct ht_thread *threads = sum->threads.items;
+	HT_AUTO_FREE bool *is_paired = ht_new(bool, sum->threads.count);
+	/* The unpaired threads with one key make a list, whose links are indices plus 1. */
+	HT_AUTO_FREE uint32_t *next = ht_new(uint32_t, first_of_base);
+	for (enum thread_likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++) {
+		struct ht_index_map heads = { 0 };
+		for (size_t i = first_of_base; i-- > 0;) {
+			uint64_t key = thread_key(&threads[i], likeness);
+			if (is_paired[i] || !key)
+				continue;
+			next[i] = ht_index_map_get(&heads, key);
+			ht_map_put(&heads, key, i + 1);
+		}
+		for (size_t i = first_of_base; i < sum->threads.count; i++) {
+			uint64_t key = thread_key(&threads[i], likeness);
+			uint32_t twin = is_paired[i] ? 0 : ht_index_map_get(&heads, key);
+			if (!twin || is_paired[twin - 1])
+				continue;
+			if (next[twin - 1])
+				ht_map_put(&heads, key, next[twin - 1]);
+			ht_costs_add(&threads[twin - 1].costs, &threads[i].costs, 1);
+			is_paired[twin - 1] = is_paired[i] = true;
+		}
+		ht_index_map_deinit(&heads);
+	}
+	size_t kept = first_of_base;
+	for (size_t i = first_of_base; i < sum->threads.count; i++)
+		if (!is_paired[i])
+			threads[kept++] = threads[i];
+	sum->threads.count = kept;
+}
+
+/* A thread that only the base has comes after those of the other files, with negative figures. */
 static void add_threads(struct ht_merger *merger, const struct ht_profile *part,
 			const uint32_t *traces, int sign)
 {
+	size_t first = merger->sum->threads.count;
 	ht_for_each (thread, &part->threads) {
 		struct ht_thread copy = *thread;
 		copy.costs = (struct ht_costs){ 0 };
@@ -222,6 +274,8 @@ static void add_threads(struct ht_merger *merger, const struct ht_profile *part,
 		copy.file = merger->sum->file_count + thread->file;
 		ht_push(&merger->sum->threads, copy);
 	}
+	if (sign < 0)
+		pair_threads(merger->sum, first);
 }
 
 static struct ht_timeline take_timeline(struct ht_merger *merger, struct ht_profile *part,

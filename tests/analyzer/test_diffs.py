@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lib import support
-from lib.recording_builder import leaks
+from lib.recording_builder import RecordingBuilder, leaks
 
 SOURCE = (support.TESTS / "analyzer/programs/habits.cpp").read_text()
 
@@ -85,3 +85,20 @@ def test_in_one_build_different_lines_stay_different():
         text = Path(path).read_text()
         Path(path).write_text(text.replace("a 0 0", "#module 1000 2000 0 abcd /bin/app\na 0 0"))
     assert sorted(changes()) == [("f", 10, -100), ("f", 20, 100)]
+
+
+def test_threads_are_paired_by_number_and_name_then_by_name():
+    def save(path, *threads):
+        recording = RecordingBuilder()
+        for number, (name, size) in enumerate(threads, 1):
+            recording.lines += [f"#thread {number} {number} 0 0", f"#thread-name {number} {name}"]
+            recording.allocate("main", size, thread=number)
+        return recording.save(path)
+
+    old = save("old", ("app-1", 10), ("io", 200), ("pool", 3000), ("pool", 4000), ("gone", 50))
+    new = save("new", ("app-2", 11), ("pool", 3300), ("io", 220), ("pool", 4004), ("added", 60))
+    threads = support.report(new, "--diff", old)["threads"]
+    assert [(thread["name"], thread["leaked_bytes"], thread["recording"]) for thread in threads] \
+        == [("app-2", 1, 0), ("pool", 300, 0), ("io", 20, 0), ("pool", 4, 0), ("added", 60, 0),
+            ("gone", -50, 1)]
+    assert support.analyze(new, "--diff", old, "--threads").count("only in the base") == 1

@@ -30,6 +30,8 @@ static void print_origin(struct ht_report *report, const struct ht_thread *threa
 		 thread->end_ms < 0 ? "the end" : ht_format_time(thread->end_ms).text);
 	if (thread->creator)
 		ht_print(report, HT_INK_FAINT, ", created by thread %u", thread->creator);
+	if (report->profile->is_diff && thread->file >= report->profile->file_count)
+		ht_print(report, HT_INK_FAINT, ", only in the base");
 	fputc('\n', report->out);
 	if (!thread->creation_trace)
 		return;
