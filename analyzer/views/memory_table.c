@@ -5,7 +5,9 @@
 static void add_row(struct ht_memory_table *table, const char *key, const char *label,
 		    struct ht_footprint footprint, bool is_part)
 {
-	ht_push(&table->rows, (struct ht_memory_row){ footprint, key, label, 0, is_part });
+	ht_push(&table->rows,
+		(struct ht_memory_row){
+			.footprint = footprint, .key = key, .label = label, .is_part = is_part });
 }
 
 /* A large reservation is worth a line even if it is not resident. */
@@ -74,10 +76,12 @@ void ht_memory_table_init(struct ht_memory_table *table, struct ht_folding *fold
 	struct ht_heap_split heap = ht_split_heap(&memory->reading);
 	add_row(table, "heap", "allocator's heap", heap.all, false);
 	add_row(table, "live", "live blocks", heap.live, true);
+	ht_last(&table->rows)->is_estimate = folding->profile->sample_bytes != 0;
 	add_row(table, "free",
 		memory->has_older_heap ? "free, overhead, or blocks older than the recording"
 				       : "free or overhead",
 		heap.free, true);
+	ht_last(&table->rows)->is_estimate = folding->profile->sample_bytes != 0;
 	add_row(table, "stacks", "thread stacks", of_kind[HT_MAPPING_STACK], false);
 	add_row(table, "anonymous", "other anonymous mappings", of_kind[HT_MAPPING_ANONYMOUS],
 		false);

@@ -7,8 +7,9 @@ struct ht_memory_row {
 	struct ht_footprint footprint;
 	const char *key; /* In JSON. */
 	const char *label;
-	uint32_t span; /* Of a call site; else 0. */
-	bool is_part;  /* It breaks down the nearest row above that is not a part. */
+	uint32_t span;	  /* Of a call site; else 0. */
+	bool is_part;	  /* It breaks down the nearest row above that is not a part. */
+	bool is_estimate; /* It follows from the live bytes of a sampled recording. */
 };
 
 struct ht_memory_table {

@@ -10,12 +10,14 @@ enum {
 };
 
 static void print_footprint(struct ht_report *report, enum ht_ink ink,
-			    struct ht_footprint footprint)
+			    struct ht_footprint footprint, bool is_estimate)
 {
 	const int64_t figures[] = { footprint.reserved, footprint.accessible, footprint.resident };
 	for (size_t i = 0; i < HT_COUNT(figures); i++)
 		ht_print(report, ink, "%*s ", FIGURE_WIDTH,
-			 figures[i] ? ht_format_bytes(figures[i]).text : "0");
+			 !figures[i]   ? "0"
+			 : is_estimate ? ht_format_amount(report->profile, figures[i], true).text
+				       : ht_format_bytes(figures[i]).text);
 	fputc(' ', report->out);
 }
 
@@ -34,14 +36,14 @@ static void print_memory(struct ht_report *report)
 	ht_for_each (row, &table.rows) {
 		enum ht_ink ink = row->is_part ? HT_INK_FAINT : HT_INK_PLAIN;
 		size_t column = FIGURES_WIDTH + (row->is_part ? 2 : 0);
-		print_footprint(report, ink, row->footprint);
+		print_footprint(report, ink, row->footprint, row->is_estimate);
 		fputs(row->is_part ? "  " : "", report->out);
 		if (row->span)
 			ht_print_span(report, ink, column, row->span);
 		else
 			ht_print_fitted(report, ink, column, row->label);
 	}
-	print_footprint(report, HT_INK_HEADING, table.total);
+	print_footprint(report, HT_INK_HEADING, table.total, false);
 	ht_print_fitted(report, HT_INK_HEADING, FIGURES_WIDTH, "total, as the kernel counts");
 	if (table.findings.count)
 		fputc('\n', report->out);
@@ -66,6 +68,8 @@ static void write_memory_row(struct ht_json *json, struct ht_report *report,
 	else
 		ht_json_string(json, "name", row->label);
 	write_footprint(json, row->footprint);
+	if (row->is_estimate)
+		ht_json_bool(json, "estimated", true);
 }
 
 static void write_memory(struct ht_json *json, struct ht_report *report)
