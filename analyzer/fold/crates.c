@@ -16,8 +16,7 @@ static bool is_rayon(const char *crate)
 	return !strcmp(crate, "rayon") || !strcmp(crate, "rayon_core");
 }
 
-/* The name of the crate's family, or its own name if it has none. */
-static struct ht_slice family_of(const char *crate, bool is_called_by_rayon)
+struct ht_slice ht_crate_family(const char *crate, bool is_called_by_rayon)
 {
 	struct ht_slice name = ht_slice_of(crate);
 	if (ht_crate_is_std(name))
@@ -49,7 +48,7 @@ struct ht_slice ht_crate_label(const struct ht_crate_rules *rules, const char *c
 {
 	struct ht_slice none = { "", 0 };
 	struct ht_slice own = ht_slice_of(crate);
-	struct ht_slice family = family_of(crate, is_called_by_rayon);
+	struct ht_slice family = ht_crate_family(crate, is_called_by_rayon);
 	bool is_expanded =
 		any_matches(&rules->expanded, own) || any_matches(&rules->expanded, family);
 	if (!*crate || (is_expanded && rules->expanding_wins))
@@ -112,7 +111,7 @@ static void check_pattern(const char *pattern, struct crate_candidates *crates,
 {
 	ht_for_each (known, crates) {
 		if (matches(pattern, ht_slice_of(known->crate)) ||
-		    matches(pattern, family_of(known->crate, false)))
+		    matches(pattern, ht_crate_family(known->crate, false)))
 			return;
 		known->distance = strcasestr(known->crate, pattern)
 					  ? 1

@@ -17,6 +17,13 @@ struct ht_crate_rules {
 /* The name under which a frame of this crate collapses, or an empty one if it does not. */
 struct ht_slice ht_crate_label(const struct ht_crate_rules *rules, const char *crate,
 			       bool is_called_by_rayon);
+/* The name of the crate's family, or its own name if it has none. */
+struct ht_slice ht_crate_family(const char *crate, bool is_called_by_rayon);
+/* Whether the frames that collapse under this name still count as the runtime's. */
+static inline bool ht_label_is_runtime(struct ht_slice name)
+{
+	return ht_slice_is(name, "std");
+}
 /* Whether the callees of a frame of this crate count as called by rayon. */
 bool ht_crate_passes_rayon_on(const char *crate, bool is_called_by_rayon);
 /* Warns of each pattern that matches no span's crate. */

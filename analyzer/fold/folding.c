@@ -6,11 +6,6 @@
 #define SEPARATOR ", "
 #define MORE "..."
 
-enum {
-	MAX_LABEL_CRATES = 8,
-	MAX_CRATE_BYTES = 100
-};
-
 static uint32_t label_span(struct ht_folding *folding, struct ht_text *label)
 {
 	struct ht_string_pool *strings = folding->strings;
@@ -50,7 +45,7 @@ static uint32_t join_labels(struct ht_folding *folding, const char *first, const
 	bool has_more =
 		ht_ends_with(first, SEPARATOR MORE "]") || ht_ends_with(second, SEPARATOR MORE "]");
 	size_t count = 0;
-	for (; (a.length || b.length) && count < MAX_LABEL_CRATES; count++) {
+	for (; (a.length || b.length) && count < HT_MAX_LABEL_CRATES; count++) {
 		a.length = ht_slice_is(a, MORE) ? 0 : a.length;
 		b.length = ht_slice_is(b, MORE) ? 0 : b.length;
 		int order = compare_crates(a, b);
@@ -86,11 +81,12 @@ uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_
 		struct ht_text label = { 0 };
 		if (name.length)
 			ht_text_printf(&label, "[%.*s]",
-				       name.length < MAX_CRATE_BYTES ? (int)name.length
-								     : MAX_CRATE_BYTES,
+				       name.length < HT_MAX_LABEL_CRATE_BYTES
+					       ? (int)name.length
+					       : HT_MAX_LABEL_CRATE_BYTES,
 				       name.bytes);
 		known = 1 + (name.length ? label_span(folding, &label) : 0);
-		if (ht_slice_is(name, "std"))
+		if (ht_label_is_runtime(name))
 			folding->spans.items[known - 1].flags = HT_SPAN_IS_RUNTIME;
 		ht_map_put(&folding->collapsed, key, known);
 	}
@@ -117,10 +113,8 @@ static struct ht_step make_step(struct ht_folding *folding, const struct ht_ip *
 			last_own = shown;
 		}
 		has_own_source |= ht_is_own_line(ht_span_at(folding, shown));
-		if (ht_span_at(folding, span)->flags & HT_SPAN_LACKS_EVIDENCE)
-			continue;
-		is_called_by_rayon = ht_crate_passes_rayon_on(ht_span_at(folding, span)->crate,
-							      is_called_by_rayon);
+		is_called_by_rayon =
+			ht_span_passes_rayon_on(ht_span_at(folding, span), is_called_by_rayon);
 	}
 	step.is_plumbing = !own_spans;
 	step.lacks_evidence =
@@ -153,11 +147,20 @@ static void adopt_expanded_crates(struct ht_folding *folding)
 			span->flags |= HT_SPAN_IS_OWN_SOURCE;
 }
 
-/* Stripped code has one frame at each address. Returns 0 for a trace that has more, or none. */
+/*
+ * Stripped code has one frame at each address. Returns 0 for a trace that has none, or a frame that
+ * shares an address anywhere, so that the frames of a stack are enough to tell how it folds.
+ */
 static uint32_t only_span(const struct ht_folding *folding, uint32_t trace)
 {
 	const struct ht_step *step = ht_folding_step(folding, trace);
-	return trace && step->count == 1 ? folding->step_spans.items[step->first] : 0;
+	if (!trace || step->count != 1)
+		return 0;
+	const struct ht_stack_table *table = &folding->profile->table;
+	uint32_t frame = table->ips.items[table->traces.items[trace].ip].first_frame;
+	return ht_span_at(folding, folding->frame_spans[frame])->flags & HT_SPAN_SHARES_ADDRESS
+		       ? 0
+		       : folding->step_spans.items[step->first];
 }
 
 /* The nearest caller that collapses to the same span, if only unknown frames and std lie between.

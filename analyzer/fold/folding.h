@@ -5,6 +5,8 @@
  * whether the start-up frames are over, and whether rayon is the caller. So each pair of an address
  * and a context is worked out once, as a step, and a stack is the steps of its addresses in a row.
  *
+ * The browser report folds stacks in the same way, in report/html/script/fold/.
+ *
  * A folding only reads the profile. Labels such as "[rayon, std]" are made on demand, so functions
  * that take a folding that is not const may add spans, which moves the others.
  */
@@ -44,7 +46,9 @@ enum {
 	/* A copy of its caller's context is kept there too, which saves a cache miss. */
 	HT_CALLERS_CONTEXT_SHIFT = 3,
 	/* Bounds each search past frames without evidence, as in a deep recursion. */
-	HT_MAX_PASSED_FRAMES = 64
+	HT_MAX_PASSED_FRAMES = 64,
+	HT_MAX_LABEL_CRATES = 8,
+	HT_MAX_LABEL_CRATE_BYTES = 100
 };
 
 struct ht_folding {
@@ -92,6 +96,14 @@ static inline bool ht_is_own_line(const struct ht_span *span)
 {
 	return (span->flags & (HT_SPAN_IS_OWN_SOURCE | HT_SPAN_IS_RUNTIME |
 			       HT_SPAN_IS_ALLOCATOR)) == HT_SPAN_IS_OWN_SOURCE;
+}
+
+/* Whether the span's callees count as called by rayon. One without evidence changes nothing. */
+static inline bool ht_span_passes_rayon_on(const struct ht_span *span, bool is_called_by_rayon)
+{
+	return span->flags & HT_SPAN_LACKS_EVIDENCE
+		       ? is_called_by_rayon
+		       : ht_crate_passes_rayon_on(span->crate, is_called_by_rayon);
 }
 
 static inline const struct ht_step *ht_folding_step(const struct ht_folding *folding,

@@ -477,6 +477,8 @@ uint32_t *ht_spans_from_table(const struct ht_stack_table *table, struct ht_stri
 			struct ht_frame frame =
 				without_misleading_file(&builder, table->frames.items[i]);
 			frame_spans[i] = span_of_frame(&builder, ip, &frame);
+			if (ip->frame_count > 1)
+				spans->items[frame_spans[i]].flags |= HT_SPAN_SHARES_ADDRESS;
 		}
 	}
 	mark_callers_of_entry(table, frame_spans, spans);

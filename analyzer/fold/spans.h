@@ -34,6 +34,7 @@ enum {
 				  << 9, /* It is an allocator by its behaviour, not by its name. */
 	HT_SPAN_IS_OWN_SOURCE =
 		1 << 10, /* It is a line that is neither a library's nor the system's. */
+	HT_SPAN_SHARES_ADDRESS = 1 << 11, /* Somewhere it is inlined, or has a call inlined. */
 };
 
 /* The strings are printable, never NULL, and equal exactly if their pointers are. */

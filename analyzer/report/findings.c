@@ -28,15 +28,22 @@ static bool is_clear(const struct ht_profile *profile, const struct ht_rising_si
 	       site->rise_bytes >= peak / CLEAR_GROWTH_SHARE;
 }
 
+const struct ht_rising_site *ht_clear_growth(const struct ht_profile *profile,
+					     const struct ht_growth *growth)
+{
+	for (size_t i = 0; i < growth->growing; i++)
+		if (!growth->items[i].caller && is_clear(profile, &growth->items[i]))
+			return &growth->items[i];
+	return NULL;
+}
+
 static void find_growth(struct ht_report *report, struct site_findings *findings)
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_sites *sites = ht_report_sites(report);
 	struct ht_growth growth = ht_growth_find(sites, false);
-	for (size_t i = 0; i < growth.growing; i++) {
-		const struct ht_rising_site *site = &growth.items[i];
-		if (!is_clear(profile, site))
-			continue;
+	const struct ht_rising_site *site = ht_clear_growth(profile, &growth);
+	if (site) {
 		struct site_finding finding = { .kind = "growth",
 						.span = sites->all.items[site->site].span };
 		ht_append_span(report, finding.span, &finding.text);
@@ -50,7 +57,6 @@ static void find_growth(struct ht_report *report, struct site_findings *findings
 		ht_text_printf(&finding.text, "; --growth shows its callers%s",
 			       growth.growing > 1 ? ", and other such sites" : "");
 		ht_push(findings, finding);
-		break;
 	}
 	free(growth.items);
 }

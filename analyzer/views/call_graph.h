@@ -10,9 +10,11 @@
 
 struct ht_call {
 	struct ht_costs costs;
-	uint32_t caller; /* A function's span, HT_SPAN_ROOT, or HT_ANY_CALLER for the callee's
-			    total. */
-	uint32_t callee;
+	/* A span, HT_SPAN_ROOT, or HT_ANY_CALLER for the callee's total. */
+	uint32_t caller;
+	uint32_t callee;  /* A function's span. */
+	uint32_t through; /* The span of all collapsed crates that lie between the two, or 0. */
+	bool is_of_line;  /* The caller is one line. Otherwise it is all lines of a function. */
 	uint32_t repeats; /* During the walk: how often the current stack has this call. */
 };
 

@@ -106,6 +106,15 @@ void ht_select_sites(struct ht_selection *selection, const struct ht_sites *site
 	}
 }
 
+void ht_select_listed_sites(struct ht_selection *selection, const struct ht_sites *sites,
+			    const bool *is_wanted)
+{
+	*selection =
+		(struct ht_selection){ .of_stack = ht_new(uint32_t,
+							  sites->folding->profile->stacks.count) };
+	select_by_site(selection, sites, is_wanted);
+}
+
 void ht_select_crates(struct ht_selection *selection, struct ht_folding *folding,
 		      const char *pattern)
 {

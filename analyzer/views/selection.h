@@ -17,6 +17,9 @@ struct ht_selection {
  */
 void ht_select_sites(struct ht_selection *selection, const struct ht_sites *sites,
 		     const char *pattern);
+/* is_wanted has an entry for each site. */
+void ht_select_listed_sites(struct ht_selection *selection, const struct ht_sites *sites,
+			    const bool *is_wanted);
 /* What --by=crate charges to the crates that match a glob. `std` and the like cover their families.
  */
 void ht_select_crates(struct ht_selection *selection, struct ht_folding *folding,

@@ -1,5 +1,7 @@
 #include "analyzer/views/site_details.h"
 
+#include <sys/param.h>
+
 static void add_neighbour(struct ht_neighbours *list, struct ht_index_map *known,
 			  struct ht_neighbour part, enum ht_cost order)
 {
@@ -137,4 +139,14 @@ void ht_site_details_deinit(struct ht_site_details *details)
 	free(details->callers.items);
 	free(details->origins.items);
 	ht_timeline_deinit(&details->course);
+}
+
+bool ht_knows_lifetime(const struct ht_profile *profile, const struct ht_site_details *details)
+{
+	return profile->has_all_habits && !profile->is_diff && details->habits.calls > 0;
+}
+
+int64_t ht_mean_per_call(double sum, const struct ht_habits *habits)
+{
+	return (int64_t)MIN(MAX(sum / (double)habits->calls + 0.5, 0), 1e18);
 }

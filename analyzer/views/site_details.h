@@ -34,3 +34,7 @@ void ht_site_details_init(struct ht_site_details *details, struct ht_folding *fo
 			  const struct ht_selection *selection, const struct ht_site *match,
 			  enum ht_cost order);
 void ht_site_details_deinit(struct ht_site_details *details);
+
+bool ht_knows_lifetime(const struct ht_profile *profile, const struct ht_site_details *details);
+/* `sum` is one of the lifetimes of these habits. */
+int64_t ht_mean_per_call(double sum, const struct ht_habits *habits);

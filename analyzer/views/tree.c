@@ -32,8 +32,6 @@ static bool is_recursion(const struct ht_tree *tree, uint32_t node, uint32_t spa
 	uint32_t ancestor = node;
 	while (ancestor && tree->nodes.items[ancestor].span != span)
 		ancestor = tree->nodes.items[ancestor].parent;
-	if (ancestor && tree->observer)
-		tree->observer->on_repeat(tree->observer->context, tree, node, span);
 	return ancestor != 0;
 }
 
@@ -63,13 +61,12 @@ static uint32_t descend(struct ht_tree *tree, uint32_t node, uint32_t span)
 static void finish_tree(struct ht_tree *tree)
 {
 	ht_index_map_deinit(&tree->children);
-	tree->observer = NULL;
 }
 
-static void grow_top_down(struct ht_tree *tree, const struct ht_stacks *stacks,
-			  uint32_t *nodes_of_stacks)
+void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
+			   const struct ht_stacks *stacks, uint32_t *nodes_of_stacks)
 {
-	struct ht_folding *folding = tree->folding;
+	start_tree(tree, folding);
 	const struct ht_stack_table *table = &folding->profile->table;
 	HT_AUTO_FREE uint32_t *trace_nodes = ht_new(uint32_t, table->traces.count);
 	for (uint32_t trace = 1; trace < table->traces.count; trace++) {
@@ -140,10 +137,11 @@ static double weight_of(const struct ht_costs *costs, const struct ht_pruning *p
  * A complete bottom-up tree can have a node for each frame of each stack. So the tree grows one
  * level at a time, and a stack drops out once it reaches a node that the pruning cannot keep.
  */
-static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
-			   const struct ht_pruning *pruning)
+void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *folding,
+				   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+				   uint32_t *nodes_of_stacks)
 {
-	struct ht_folding *folding = tree->folding;
+	start_tree(tree, folding);
 	const double enough = 1 - 1e-6; /* Allows for rounding. */
 	HT_ARRAY(struct stack_climber) climbers = { 0 };
 	ht_for_each (stack, stacks) {
@@ -168,9 +166,8 @@ static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 			ht_costs_add_stack(&tree->nodes.items[climber->node].costs, stacks,
 					   climber->stack);
 			weights[climber->node - first] += climber->weight;
-			if (tree->observer)
-				tree->observer->nodes_of_stacks[climber->stack - stacks->items] =
-					climber->node;
+			if (nodes_of_stacks)
+				nodes_of_stacks[climber->stack - stacks->items] = climber->node;
 		}
 		size_t kept = 0;
 		ht_for_each (climber, &climbers)
@@ -182,30 +179,10 @@ static void grow_bottom_up(struct ht_tree *tree, const struct ht_stacks *stacks,
 	finish_tree(tree);
 }
 
-void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
-			   const struct ht_stacks *stacks, uint32_t *nodes_of_stacks)
-{
-	start_tree(tree, folding);
-	grow_top_down(tree, stacks, nodes_of_stacks);
-}
-
 void ht_tree_init_bottom_up(struct ht_tree *tree, struct ht_folding *folding,
 			    const struct ht_stacks *stacks, const struct ht_pruning *pruning)
 {
-	start_tree(tree, folding);
-	grow_bottom_up(tree, stacks, pruning);
-}
-
-void ht_tree_init_observed(struct ht_tree *tree, struct ht_folding *folding,
-			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
-			   const struct ht_tree_observer *observer)
-{
-	start_tree(tree, folding);
-	tree->observer = observer;
-	if (pruning)
-		grow_bottom_up(tree, stacks, pruning);
-	else
-		grow_top_down(tree, stacks, observer->nodes_of_stacks);
+	ht_tree_init_bottom_up_placed(tree, folding, stacks, pruning, NULL);
 }
 
 void ht_tree_merge_lines(struct ht_tree *tree)

@@ -15,21 +15,10 @@ struct ht_node {
 	uint32_t next_sibling;
 };
 
-struct ht_tree;
-
-/* Collects, while a tree is built, facts about its stacks that the finished tree does not keep. */
-struct ht_tree_observer {
-	uint32_t *nodes_of_stacks; /* Gets the last node that each stack reached. */
-	/* A stack that has reached `node` goes on with a span that counts as recursion. */
-	void (*on_repeat)(void *context, const struct ht_tree *tree, uint32_t node, uint32_t span);
-	void *context;
-};
-
 struct ht_tree {
 	struct ht_folding *folding;
 	HT_ARRAY(struct ht_node) nodes;
-	struct ht_index_map children;		 /* By parent and span; only while it is built. */
-	const struct ht_tree_observer *observer; /* Likewise, and may be NULL. */
+	struct ht_index_map children; /* By parent and span; only while it is built. */
 };
 
 struct ht_pruning {
@@ -58,10 +47,10 @@ void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
 /* From sites to their callers. It is built only as far as a walk with this pruning goes. */
 void ht_tree_init_bottom_up(struct ht_tree *tree, struct ht_folding *folding,
 			    const struct ht_stacks *stacks, const struct ht_pruning *pruning);
-/* Bottom-up if there is a pruning, else top-down. */
-void ht_tree_init_observed(struct ht_tree *tree, struct ht_folding *folding,
-			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
-			   const struct ht_tree_observer *observer);
+/* The same, and nodes_of_stacks gets the last node that each stack has reached. */
+void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *folding,
+				   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+				   uint32_t *nodes_of_stacks);
 /* Merges siblings that are lines of one function. */
 void ht_tree_merge_lines(struct ht_tree *tree);
 void ht_tree_deinit(struct ht_tree *tree);

@@ -40,6 +40,11 @@ enum progress_measure {
 	BY_OWN_CALLS
 };
 
+const char *const ht_trend_names[] = { [HT_TREND_STARTUP] = "start-up",
+				       [HT_TREND_BOUNDED] = "bounded",
+				       [HT_TREND_STOPPED] = "stopped",
+				       [HT_TREND_GROWING] = "growing" };
+
 static double progress(const struct site_course *course, enum progress_measure by, size_t from,
 		       size_t to)
 {

@@ -27,6 +27,8 @@ enum ht_trend_kind {
 	HT_TREND_GROWING,
 };
 
+extern const char *const ht_trend_names[]; /* Of all kinds but the first. */
+
 struct ht_trend {
 	enum ht_trend_kind kind;
 	/* Unless it is steady: the samples between which the floor rises, and by how much. */

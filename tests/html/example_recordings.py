@@ -40,6 +40,11 @@ class ExampleBuilder:
     def string(self, text):
         return self.define("s", len(text), text)
 
+    def address(self, name, file=b"/src/shop.cpp", line=1):
+        function = self.string(name)
+        return self.define("i", function << 16 | line, self.string(b"/bin/shop"), function,
+                           self.string(file), line)
+
     def trace(self, stack):
         """The stack may also be a list of raw names, which then name their files too."""
         if isinstance(stack, str):
@@ -49,10 +54,7 @@ class ExampleBuilder:
             frames = [(name, name[:100], 1) for name in stack]
         trace = 0
         for name, file, line in frames:
-            function = self.string(name)
-            address = self.define("i", function << 16 | line, self.string(b"/bin/shop"), function,
-                                  self.string(file), line)
-            trace = self.define("t", address, trace)
+            trace = self.define("t", self.address(name, file, line), trace)
         return trace
 
     def allocate(self, size, stack, count=1, thread=1):
@@ -114,6 +116,20 @@ def sprawling(stacks, name_bytes=8):
         builder.allocate(chance.randrange(1, 5000), stack, thread=1 + number % 1000)
         if number % 100 == 99:
             builder.tick(number)
+    return builder.save()
+
+
+def too_deep_to_keep_whole():
+    """40,000 stacks of 800 frames, which is more than a page can fold at a click."""
+    builder = ExampleBuilder()
+    builder.allocate(1000, "main app::start lib::call app::heavy", 500)
+    trunk = builder.trace("main app::start " + "lib::call " * 800)
+    places = [[builder.address(f"app::{kind}{number}".encode()) for number in range(200)]
+              for kind in ("branch", "leaf")]
+    for branch in places[0]:
+        for leaf in places[1]:
+            trace = builder.define("t", leaf, builder.define("t", branch, trunk))
+            builder.add(f"+ {builder.define('a', 1 + trace * trace % 997, trace):x} 1")
     return builder.save()
 
 

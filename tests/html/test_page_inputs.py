@@ -6,6 +6,7 @@ import pytest
 
 import example_recordings as examples
 from lib import support
+from page_figures import address, paths
 
 pytest_plugins = ["browser"]
 
@@ -59,6 +60,38 @@ def test_size_is_bounded_and_the_remainder_makes_up_the_totals(show, stacks, nam
     assert sum(thread["allocations"] for thread in threads) == stacks
 
 
+def test_pooled_stacks_give_exact_figures_or_marked_bounds(show):
+    def marked(table):
+        return page.run("""return [...document.querySelectorAll(arguments[0] + ' tbody tr')].map(
+            (row) => row.querySelector('[data-cost=allocations]').textContent[0] === '≥')""", table)
+
+    page = show(examples.too_deep_to_keep_whole(), "--cost=allocations")
+    assert os.path.getsize("report.html") < 5e6
+    short = 0
+    for crates in ("", "lib"):
+        options = [f"--collapse-crates={crates}"] * bool(crates)
+        for direction in ("top-down", "bottom-up"):
+            page.go(address(tab="tree", collapse=crates, direction=direction))
+            page.find("#tree tbody tr").send_keys("*")
+            nodes = support.report("--threshold=0", *options, *["--bottom-up"] * (
+                direction == "bottom-up"), "--depth=6")["tree"]
+            exact, shown = paths(nodes, ["allocations"]), paths(page.rows("#tree"), ["allocations"])
+            assert len(shown) > 2 and any(marked("#tree")) == bool(crates)
+            for (path, amount), is_bound in zip(shown.items(), marked("#tree")):
+                if path[-1][0] != "[other]" and len(path) < 7:
+                    assert amount <= exact[path] if is_bound else amount == exact[path]
+                    short += amount < exact[path]
+        assert ("--collapse-crates=lib" in page.text("#crates")) == bool(crates)
+        page.click("#tab-calls")
+        assert set(marked("#functions")) == {bool(crates)}
+    assert short > 0
+
+    page.go(address(tab="calls", search="app::leaf7"))
+    assert page.rows("#functions")[0]["allocations"] == 200
+    assert sum(row["allocations"] for row in page.rows("#callers")) == 30
+    assert page.rows("#callers")[0]["place"] == "shop.cpp:1"
+
+
 def test_a_recording_by_heaptrack(show):
     program = support.build(support.SOURCE / "contrib/bench/workloads/churn.c")
     # It may go on to start heaptrack_gui, which this makes give up.
@@ -103,6 +136,17 @@ def test_a_sampled_recording_is_labelled_and_a_cut_one_warns(show):
     assert "cut short" in show("cut").text(".message.warning")
 
 
+def test_a_sampled_memory_table_marks_the_rows_that_are_estimates(show):
+    program = support.build(support.SOURCE / "contrib/bench/workloads/held_blocks.c")
+    support.trace(program, 10000, 1000, 1, env={"HEAPTRACE_SAMPLE": "16K"})
+    page = show("--memory")
+    rows = dict(zip(page.texts("#memory .text")[1:], page.texts("#memory [data-cost=reserved_bytes]")))
+    estimates = {name for name, figure in rows.items() if figure.startswith("~")}
+    assert estimates == {name for name in ("live blocks", "free or overhead") if rows[name] != "0 B"}
+    assert [line.split()[0] for line in support.analyze("--memory").splitlines()
+            if line.endswith("live blocks")] == rows["live blocks"].split()[:1] != ["0"]
+
+
 def test_hostile_text_stays_text(show):
     page = show(examples.hostile(), "--full-names")
     names = list(examples.HOSTILE.values())
@@ -123,13 +167,28 @@ def test_hostile_text_stays_text(show):
     assert set(names) <= set(page.texts("text")) and not page.all("parsererror, img, script")
 
 
-def test_the_watch_on_console_and_network_can_fail(chromium):
-    Path("noisy.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')
-    chromium.open("noisy.svg").run("console.error('trouble')")
+def test_the_watch_on_console_and_network_can_fail(browser):
+    picture = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
+    Path("noisy.svg").write_text(picture.format("<script>throw Error('trouble')</script>"))
     with pytest.raises(AssertionError, match="trouble"):
-        chromium.check_quiet()
-    Path("other.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')
-    Path("fetching.svg").write_text(
-        '<svg xmlns="http://www.w3.org/2000/svg"><image href="other.svg"/></svg>')
+        browser.open("noisy.svg").wait_until(lambda: False)
+    if browser.driver.name == "firefox":
+        return
+    Path("other.svg").write_text(picture.format(""))
+    Path("fetching.svg").write_text(picture.format('<image href="other.svg"/>'))
     with pytest.raises(AssertionError, match="other.svg"):
-        chromium.open("fetching.svg").check_quiet()
+        browser.open("fetching.svg").check_quiet()
+
+
+def test_a_page_that_is_cut_short_says_so(browser):
+    support.analyze(examples.shop(), "-o", "whole.html")
+    whole = Path("whole.html").read_text()
+    for marker in (":root {", 'id="tooltip"', 'type="application/octet-stream"', "function siteOf"):
+        Path("cut.html").write_text(whole[:whole.index(marker) + 200])
+        shown = browser.open("cut.html", waits=False).find("body").text
+        assert "cut short" in shown and "JavaScript" not in shown
+    Path("blocked.html").write_text(whole.replace("script-src 'unsafe-inline'", "script-src 'none'"))
+    shown = browser.open("blocked.html", waits=False).find("body").text
+    assert "needs JavaScript" in shown and "cut short" not in shown
+    browser.console()
+    assert "Opening" not in browser.open("whole.html").find("body").text

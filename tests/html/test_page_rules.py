@@ -1,4 +1,4 @@
-"""The page's script repeats two things that the analyzer does in C: units, and folding crates."""
+"""The page's script repeats two things that the analyzer does in C: units, and folding stacks."""
 import os
 import random
 from pathlib import Path
@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 import example_recordings as examples
+import random_recordings
 from lib import support
 from lib.recording_builder import leaks
-from test_page_views import json_tree, whole_tree
+from page_figures import COLUMNS, COSTS, address, json_tree, whole_tree
 
 pytest_plugins = ["browser"]
 
@@ -22,7 +23,7 @@ def spelled_in_c(pairs):
     return [line.split("\t") for line in lines]
 
 
-def test_units_are_spelled_as_in_the_text_reports(chromium):
+def test_units_are_spelled_as_in_the_text_reports(browser):
     chance = random.Random(1)
     edges = [1000, 9995, 99950, 600_000, 999_500, 7_200_000, WEEK_MS, 10**15]
     ties = [1125, 1375, 10250, 100_500, 607_500, 7_650_000]
@@ -31,7 +32,7 @@ def test_units_are_spelled_as_in_the_text_reports(chromium):
     pairs = [(sign * value, 10**6) for value in values for sign in (1, -1)]
     pairs += [(part, whole) for whole in (0, 8, 200, 1000, -8) for part in range(-2, 1002)]
     source = (support.SOURCE / "analyzer/report/html/script/figures.js").read_text()
-    in_script = chromium.driver.execute_script(source.replace("export ", "") + """
+    in_script = browser.driver.execute_script(source.replace("export ", "") + """
         return arguments[0].map(([value, whole]) => [
             formatBytes(value), formatCount(value), formatTime(value), formatShare(value, whole)]);
         """, pairs)
@@ -80,6 +81,51 @@ def test_inferred_files_are_marked_and_unknown_frames_fold_between_them(show):
     leaks({f"{main};{pool};app+0x7;{pool.replace('0x2', '0x4')};{work}": 5000,
            f"{main};{pool};app+0x8;{work}": 3000})
     page = show("out.zst")
-    assert page.texts(".place")[0] == "work.rs?"
+    assert page.texts(".place")[0] == "work/src/work.rs?"
     page.click(".chip .name", "pool")
     assert whole_tree(page) == json_tree("--collapse-crates=pool")
+
+
+def folded_stacks(cost, *options):
+    """Maps each stack of functions, with its recursion, to its cost."""
+    name = cost if cost == "temporary_bytes" else cost.removesuffix("_bytes")
+    return support.folded(*options, cost=name.replace("_", "-"))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HT_SEEDS", 10))))
+def test_random_views_have_the_figures_of_the_json_report(show, seed):
+    chance = random.Random(seed)
+    recording = [random_recordings.random_recording(chance)]
+    recording += ["--diff", random_recordings.random_recording(random.Random(seed - 1), "base")] \
+        * (seed % 5 == 4)
+    recording += chance.choice([[], [], ["--expand-recursion"], ["--alloc-fn=util::grow"]])
+    page = show(*recording, size=(4000, 800))
+    for _ in range(4):
+        crates = chance.sample(random_recordings.CRATES, chance.randrange(6))
+        direction = chance.choice(["top-down", "bottom-up"])
+        cost = chance.choice([*COSTS.values(), "unreachable_bytes"])
+        page.go(address(tab="tree", collapse=" ".join(crates), direction=direction, cost=cost))
+        options = recording + ["--collapse-crates=" + ",".join(crates)] * bool(crates)
+        keys = [*{*COLUMNS, "unreachable_bytes", cost}]
+        expected = json_tree(*options, *["--bottom-up"] * (direction == "bottom-up"), keys=keys)
+        assert whole_tree(page, keys) == expected, page.view()
+
+        page.run("document.getElementById('tab-calls').click()")
+        stacks = folded_stacks(cost, *options, "--expand-recursion")
+        for row in page.rows("#functions"):
+            assert row[cost] == sum(amount for stack, amount in stacks.items()
+                                    if row["name"] in map(function_of, stack)), page.view()
+
+
+def function_of(folded_frame):
+    return folded_frame.split(" ")[0]
+
+
+def test_the_options_on_crates_open_as_the_json_report_folds(show):
+    random_recordings.random_recording(random.Random(3))
+    for options in (["--expand-crates=app"], ["--expand-crates=rayon,json"],
+                    ["--collapse-crates=rayon_core,tokio_core,alloc"],
+                    ["--collapse-crates=rayon", "--expand-crates=crossbeam_deque"]):
+        for direction in ([], ["--bottom-up"]):
+            page = show(*options, *direction, size=(4000, 800))
+            assert whole_tree(page) == json_tree(*options, *direction), options

@@ -1,41 +1,12 @@
 """Each view of the page, driven as a reader would, against the JSON report and known figures."""
-from pathlib import PurePath
-
 import pytest
 from selenium.webdriver import Keys
 
 import example_recordings as examples
 from lib import support
+from page_figures import COLUMNS, COSTS, json_tree, whole_tree
 
 pytest_plugins = ["browser"]
-
-COSTS = {"Peak": "peak_bytes", "Calls": "allocations", "Allocated": "allocated_bytes",
-         "Temporary": "temporary", "Temporary bytes": "temporary_bytes", "Leaked": "leaked_bytes"}
-COLUMNS = [key for key in COSTS.values() if key != "temporary_bytes"]
-
-
-def paths(rows):
-    """Maps the path to each row of a tree, listed parents first, to its costs."""
-    found, path = {}, []
-    for row in rows:
-        place = row.get("place", "")
-        if row.get("file"):
-            place = PurePath(row["file"]).name + f":{row['line']}" * (row["line"] > 0)
-            place += "?" * row.get("inferred", False)
-        path[row["depth"]:] = [(row["name"], place)]
-        assert tuple(path) not in found
-        found[tuple(path)] = [row[key] for key in COLUMNS]
-    return found
-
-
-def whole_tree(page):
-    page.click("#tab-tree")
-    page.find("#tree tbody tr").send_keys("*")
-    return paths(page.rows("#tree"))
-
-
-def json_tree(*arguments):
-    return paths(support.report("--threshold=0", *arguments)["tree"])
 
 
 def test_it_opens_on_the_totals_and_the_answer(show):
@@ -168,6 +139,7 @@ def test_callers_and_callees_count_a_recursive_stack_once(show):
 
     page = show(examples.shop())
     page.click("#sites .name", "json::value")
+    page.click("#chosen-site button")
     assert page.figures("#chosen-function") == [6000, 6000]
     assert listed("#callers") == listed("#callees") == {"json::parse": 6000}
     page.click("#callers .name", "json::parse")

@@ -9,6 +9,7 @@
 
 #include "analyzer/report/format.h"
 #include "analyzer/report/views/table.h"
+#include "analyzer/views/selection.h"
 
 #define DATA_MARKER "@DATA@"
 /* A library whose sites have more than this is likely to be the user's own code. */
@@ -18,11 +19,11 @@ enum {
 	FIRST_BUDGET = 30000,
 	LEAST_BUDGET = 200,
 	/* The first keeps the page quick to open, and the second keeps it under 5 MB. */
-	MAX_DATA_BYTES = 24000000,
+	MAX_DATA_BYTES = 40000000,
 	MAX_PACKED_BYTES = 3500000,
 	BUDGET_PER_MARK = 60,
-	BUDGET_PER_SITE = 150,
-	SITES_SHOWN = 20
+	BUDGET_PER_MEMORY_PART = 150,
+	MEMORY_PARTS_SHOWN = 20
 };
 
 extern const unsigned char ht_page_template[];
@@ -41,16 +42,13 @@ static void write_summary(struct ht_page *page)
 	profile.threads.items = threads;
 	profile.timeline.marks.count =
 		MIN(profile.timeline.marks.count, page->budget / BUDGET_PER_MARK);
-	profile.scans.attempts.count = 0;
-	profile.scans.scanned = 0; /* The page shows no figure of a scan. */
 	struct ht_report_options brief = {
 		.bottom_up = true,
 		.depth = 1,
 		.threshold = 100,
-		.top = MIN(options->top ? options->top : SITES_SHOWN,
-			   page->budget / BUDGET_PER_SITE),
-		.view_flags = { [HT_VIEW_growth] = true,
-				[HT_VIEW_memory] = whole->memory.has_reading },
+		.top = MIN(options->top ? options->top : MEMORY_PARTS_SHOWN,
+			   page->budget / BUDGET_PER_MEMORY_PART),
+		.view_flags = { [HT_VIEW_memory] = whole->memory.has_reading },
 	};
 	report->profile = &profile;
 	report->options = &brief;
@@ -79,6 +77,16 @@ static const char *first_tab(const struct ht_report_options *options)
 		return "threads";
 	if (options->view_flags[HT_VIEW_histogram])
 		return "sizes";
+	if (options->view_flags[HT_VIEW_growth])
+		return "growth";
+	if (options->view_flags[HT_VIEW_holders])
+		return "holders";
+	if (options->by == HT_BY_PROCESS)
+		return "processes";
+	if (options->site)
+		return "site";
+	if (options->tree)
+		return "tree";
 	return options->by == HT_BY_FUNCTION ? "calls" : "flame";
 }
 
@@ -93,9 +101,12 @@ static void write_settings(struct ht_page *page)
 	ht_json_bool(json, "isWindowed", profile->is_windowed);
 	ht_json_bool(json, "endsEarly", profile->ends_early);
 	ht_json_bool(json, "isMemoryAtPeak", !profile->memory.is_at_time);
+	ht_json_bool(json, "hasOneClock", profile->has_one_clock);
+	ht_json_integer(json, "startMs", profile->start_ms);
+	ht_json_integer(json, "wallMs", profile->is_rotated ? profile->wall_ms : 0);
+	ht_page_write_costs(page, "totals", &profile->totals.costs);
 	ht_json_open(json, "options", '{');
-	enum ht_cost cost = options->cost == HT_COST_UNREACHABLE ? HT_COST_LEAKED : options->cost;
-	ht_json_string(json, "cost", ht_cost_infos[cost].key);
+	ht_json_string(json, "cost", ht_cost_infos[options->cost].key);
 	ht_json_integer(json, "thresholdPpm", (int64_t)(MAX(options->threshold, 0) * 1e4 + 0.5));
 	ht_json_integer(json, "depth", options->depth);
 	ht_json_integer(json, "top", options->top);
@@ -105,65 +116,98 @@ static void write_settings(struct ht_page *page)
 	ht_json_close(json, '}');
 }
 
-static void write_folding(struct ht_page *page, struct ht_folding *folding, bool collapses)
+/* The page opens on the largest site that --site matches. */
+static void write_chosen_site(struct ht_page *page, bool *is_listed)
 {
-	struct ht_json *json = &page->json;
-	ht_json_open(json, NULL, '{');
-	ht_json_open(json, "collapsed", '[');
+	const struct ht_report_options *options = page->report->options;
+	const struct ht_sites *sites = ht_report_sites(page->report);
+	struct ht_selection selection;
+	ht_select_sites(&selection, sites, options->site);
+	const struct ht_site *largest = selection.matches.items;
+	ht_for_each (match, &selection.matches)
+		if (ht_costs_order(&match->costs, &largest->costs, options->cost) < 0)
+			largest = match;
+	if (largest)
+		ht_json_integer(&page->json,
+				selection.is_of_functions ? "chosenFunction" : "chosenSite",
+				ht_page_frame(page, sites->folding, largest->span));
+	for (size_t i = 0; largest && i < sites->all.count; i++)
+		is_listed[i] |= sites->all.items[i].span == largest->span;
+	ht_selection_deinit(&selection);
+}
+
+static void write_sites(struct ht_page *page)
+{
+	HT_AUTO_FREE bool *is_listed = ht_new(bool, ht_report_sites(page->report)->all.count);
+	ht_page_write_rankings(page, is_listed);
+	ht_page_write_timeline(page, is_listed);
+	if (!page->report->profile->is_diff)
+		ht_page_write_growth(page, is_listed);
+	if (page->report->options->site)
+		write_chosen_site(page, is_listed);
+	ht_page_write_site_details(page, is_listed);
+}
+
+static void write_collapsed(struct ht_page *page, bool collapses)
+{
+	ht_json_open(&page->json, "collapsed", '[');
 	ht_for_each (swatch, &page->palette.swatches)
-		if (collapses && swatch->is_collapsed)
-			ht_json_integer(json, NULL, swatch - page->palette.swatches.items);
-	ht_json_close(json, ']');
+		if (collapses && swatch->starts_collapsed)
+			ht_json_integer(&page->json, NULL, swatch - page->palette.swatches.items);
+	ht_json_close(&page->json, ']');
+}
+
+static void write_prepared(struct ht_page *page, struct ht_folding *folding)
+{
+	const struct ht_crate_rules *crates = &folding->rules->crates;
+	ht_json_open(&page->json, NULL, '{');
+	write_collapsed(page, crates->collapsed.count || crates->expanded.count);
 	ht_page_write_tree(page, "topDown", folding, false);
 	ht_page_write_tree(page, "bottomUp", folding, true);
 	ht_page_write_calls(page, folding);
-	ht_json_close(json, '}');
-}
-
-static void write_folding_by(struct ht_page *page, struct ht_crate_rules crates)
-{
-	struct ht_folding_rules rules = *page->report->folding->rules;
-	struct ht_folding folding;
-	rules.crates = crates;
-	ht_folding_init(&folding, page->report->profile, page->report->folding->strings, &rules);
-	write_folding(page, &folding, crates.collapsed.count != 0);
-	ht_folding_deinit(&folding);
+	ht_json_close(&page->json, '}');
 }
 
 /* Without options that say otherwise, the page opens with the user's own code in view. */
-static struct ht_patterns collapse_libraries(struct ht_palette *palette)
+static struct ht_patterns collapse_libraries(struct ht_page *page)
 {
+	const struct ht_crate_rules *asked = &page->report->folding->rules->crates;
 	struct ht_patterns names = { 0 };
-	ht_for_each (swatch, &palette->swatches) {
-		swatch->is_collapsed = swatch->is_library &&
-				       swatch->site_share < LIBRARY_SITE_SHARE &&
-				       !strpbrk(swatch->name, "*?[\\");
-		if (swatch->is_collapsed)
+	if (asked->collapsed.count || asked->expanded.count)
+		return names;
+	ht_for_each (swatch, &page->palette.swatches) {
+		swatch->starts_collapsed = swatch->is_library &&
+					   swatch->site_share < LIBRARY_SITE_SHARE &&
+					   !strpbrk(swatch->name, "*?[\\");
+		if (swatch->starts_collapsed)
 			ht_push(&names, ht_copy_string(swatch->name));
 	}
 	return names;
 }
 
 /*
- * The script can collapse further crates, but cannot take apart what is collapsed or pooled
- * already. So it gets the trees with every crate expanded, and then those that it opens with, if
- * they differ.
+ * The script folds the stacks by whatever crates the reader collapses. If some stacks are pooled,
+ * that gives only lower bounds, so the page then also gets exact views, prepared for the crates of
+ * the options and for those that it opens with.
  */
-static void write_foldings(struct ht_page *page)
+static void write_stacks(struct ht_page *page)
 {
 	struct ht_folding *asked = page->report->folding;
-	ht_json_open(&page->json, "foldings", '[');
-	if (asked->rules->crates.collapsed.count || asked->rules->crates.expanded.count) {
-		write_folding_by(page, (struct ht_crate_rules){ 0 });
-		write_folding(page, asked, true);
-	} else {
-		struct ht_patterns libraries = collapse_libraries(&page->palette);
-		write_folding(page, asked, false);
-		if (libraries.count)
-			write_folding_by(page, (struct ht_crate_rules){ .collapsed = libraries });
-		ht_patterns_deinit(&libraries);
+	struct ht_folding_rules opening = *asked->rules;
+	opening.crates = (struct ht_crate_rules){ .collapsed = collapse_libraries(page) };
+	write_collapsed(page, true);
+	bool is_whole = ht_page_write_stacks(page);
+	ht_json_open(&page->json, "prepared", '[');
+	if (!is_whole)
+		write_prepared(page, asked);
+	if (!is_whole && opening.crates.collapsed.count) {
+		struct ht_folding folding;
+		ht_folding_init(&folding, asked->profile, asked->strings, &opening);
+		write_prepared(page, &folding);
+		ht_folding_deinit(&folding);
 	}
 	ht_json_close(&page->json, ']');
+	ht_patterns_deinit(&opening.crates.collapsed);
 }
 
 /* Returns the compressed document, to free. */
@@ -174,11 +218,14 @@ static unsigned char *pack_data(struct ht_page *page, size_t *data_bytes, uLongf
 	ht_must(page->json.out);
 	ht_json_open(&page->json, NULL, '{');
 	write_settings(page);
+	write_sites(page);
 	write_summary(page);
 	if (!page->report->profile->memory.has_reading)
 		explain_missing_memory(page);
-	ht_page_write_timeline(page);
-	write_foldings(page);
+	ht_page_write_processes(page);
+	if (ht_page_has_scan(page))
+		ht_page_write_holders(page);
+	write_stacks(page);
 	ht_page_write_frames(page);
 	ht_json_close(&page->json, '}');
 	ht_must(!ferror(page->json.out) && !fclose(page->json.out));
@@ -211,11 +258,6 @@ static struct ht_error *write_html(struct ht_report *report)
 {
 	struct ht_page page = { .report = report, .budget = FIRST_BUDGET };
 	page.scale = ht_pruning_by_share(&report->profile->stacks, ~0u, 100, HT_COST_PEAK).least;
-	if (report->options->cost == HT_COST_UNREACHABLE)
-		ht_messages_add(&report->notes,
-				"the browser report has no view of unreachable blocks, so it opens "
-				"with all that are %s; -o FILE.svg draws the unreachable ones",
-				ht_cost_label(report->profile, HT_COST_LEAKED));
 	ht_palette_init(&page.palette, report);
 	size_t data_bytes;
 	uLongf packed_bytes;
@@ -243,6 +285,6 @@ const struct ht_format ht_html_format = {
 	.name = "html",
 	.file_names = "*.html *.htm",
 	.write = write_html,
-	.moments = 128,
+	.moments = HT_GROWTH_MOMENTS /* With others, growth would differ from the text's. */,
 	.shows_notes = true,
 };

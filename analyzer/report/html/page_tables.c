@@ -1,19 +1,20 @@
-/* The page's flat lists: calls between functions, the timeline, and threads. */
+/* The page's flat lists: calls between functions, threads, and holders. */
 #include <sys/param.h>
 
 #include "analyzer/report/html/page.h"
+#include "analyzer/report/views/holders.h"
 #include "analyzer/views/call_graph.h"
 
 enum {
 	BUDGET_PER_CALL = 2,
 	BUDGET_PER_THREAD = 60,
-	BUDGET_PER_SERIES = 200
+	BUDGET_PER_HOLDER = 10
 };
 
 double ht_page_weight(const struct ht_page *page, const struct ht_costs *costs)
 {
 	double weight = 0;
-	for (int cost = 0; cost < HT_EVENT_COST_COUNT; cost++)
+	for (int cost = 0; cost < HT_COST_COUNT; cost++)
 		weight += (double)llabs(costs->of[cost]) / (double)MAX(page->scale.of[cost], 1);
 	return weight;
 }
@@ -24,11 +25,11 @@ static int heaviest_call_first(const void *a, const void *b, void *page)
 			  ht_page_weight(page, &((const struct ht_call *)a)->costs));
 }
 
-static void write_costs(struct ht_json *json, const char *key, const struct ht_costs *costs)
+void ht_page_write_costs(struct ht_page *page, const char *key, const struct ht_costs *costs)
 {
-	ht_json_open(json, key, '{');
-	ht_json_costs(json, costs, false);
-	ht_json_close(json, '}');
+	ht_json_open(&page->json, key, '{');
+	ht_json_costs(&page->json, costs, ht_page_has_scan(page));
+	ht_json_close(&page->json, '}');
 }
 
 /* For each function's span, the costs of its sites. */
@@ -59,104 +60,19 @@ void ht_page_write_calls(struct ht_page *page, struct ht_folding *folding)
 		ht_json_open(json, NULL, '{');
 		ht_json_integer(json, "callee", ht_page_frame(page, folding, call->callee));
 		if (call->caller == HT_ANY_CALLER)
-			write_costs(json, "own", &own[call->callee]);
+			ht_page_write_costs(page, "own", &own[call->callee]);
 		else
 			ht_json_integer(json, "caller", ht_page_frame(page, folding, call->caller));
-		write_costs(json, "costs", &call->costs);
+		if (call->through)
+			ht_json_integer(json, "through",
+					ht_page_frame(page, folding, call->through));
+		if (call->is_of_line)
+			ht_json_bool(json, "isOfLine", true);
+		ht_page_write_costs(page, "costs", &call->costs);
 		ht_json_close(json, '}');
 	}
 	ht_json_close(json, ']');
 	free(calls.items);
-}
-
-struct site_series {
-	uint32_t site;
-	int64_t live; /* While the moments are replayed. */
-	int64_t most_live;
-};
-
-static int highest_first(const void *a, const void *b)
-{
-	return ht_compare(((const struct site_series *)b)->most_live,
-			  ((const struct site_series *)a)->most_live);
-}
-
-/* All sites, ordered by the most that they had live at a moment or at the peak. */
-static struct site_series *rank_series(const struct ht_sites *sites,
-				       const struct ht_timeline *timeline)
-{
-	struct site_series *all = ht_new(struct site_series, sites->all.count);
-	for (uint32_t i = 0; i < sites->all.count; i++)
-		all[i] = (struct site_series){ .site = i,
-					       .most_live =
-						       sites->all.items[i].costs.of[HT_COST_PEAK] };
-	ht_for_each (moment, &timeline->moments) {
-		ht_for_each (change, &moment->changes)
-			all[sites->of_stack[change->stack]].live += change->bytes;
-		for (size_t i = 0; i < sites->all.count; i++)
-			all[i].most_live = MAX(all[i].most_live, all[i].live);
-	}
-	qsort(all, sites->all.count, sizeof(*all), highest_first);
-	return all;
-}
-
-/* The last series is the remainder. */
-static void write_series(struct ht_page *page, const struct ht_timeline *timeline)
-{
-	struct ht_json *json = &page->json;
-	const struct ht_sites *sites = ht_report_sites(page->report);
-	HT_AUTO_FREE struct site_series *ranked = rank_series(sites, timeline);
-	size_t kept = MIN(sites->all.count, page->budget / BUDGET_PER_SERIES);
-	size_t moments = timeline->moments.count;
-	HT_AUTO_FREE size_t *rows = ht_new(size_t, sites->all.count);
-	HT_AUTO_FREE int64_t *at_peak = ht_new(int64_t, kept + 1);
-	HT_AUTO_FREE int64_t *changes = ht_new(int64_t, (kept + 1) * moments);
-	for (size_t i = 0; i < sites->all.count; i++) {
-		rows[ranked[i].site] = MIN(i, kept);
-		at_peak[MIN(i, kept)] += sites->all.items[ranked[i].site].costs.of[HT_COST_PEAK];
-	}
-	for (size_t i = 0; i < moments; i++)
-		ht_for_each (change, &timeline->moments.items[i].changes)
-			changes[rows[sites->of_stack[change->stack]] * moments + i] +=
-				change->bytes;
-
-	ht_json_open(json, "series", '[');
-	for (size_t row = 0; row <= kept; row++) {
-		uint32_t span =
-			row < kept ? sites->all.items[ranked[row].site].span : HT_SPAN_REMAINDER;
-		ht_json_open(json, NULL, '{');
-		ht_json_integer(json, "frame", ht_page_frame(page, sites->folding, span));
-		ht_json_integer(json, "atPeak", at_peak[row]);
-		ht_json_open(json, "live", '[');
-		int64_t live = 0;
-		for (size_t i = 0; i < moments; i++)
-			ht_json_integer(json, NULL, live += changes[row * moments + i]);
-		ht_json_close(json, ']');
-		ht_json_close(json, '}');
-	}
-	ht_json_close(json, ']');
-}
-
-void ht_page_write_timeline(struct ht_page *page)
-{
-	struct ht_json *json = &page->json;
-	const struct ht_timeline *timeline = &page->report->profile->timeline;
-	ht_json_open(json, "points", '[');
-	ht_for_each (point, &timeline->points) {
-		ht_json_open(json, NULL, '{');
-		ht_json_integer(json, "ms", point->ms);
-		ht_json_integer(json, "heap", point->max_heap_bytes);
-		ht_json_integer(json, "live", point->heap_bytes);
-		ht_json_integer(json, "rss", point->rss_bytes);
-		ht_json_integer(json, "mapped", point->mapped_bytes);
-		ht_json_close(json, '}');
-	}
-	ht_json_close(json, ']');
-	ht_json_open(json, "moments", '[');
-	ht_for_each (moment, &timeline->moments)
-		ht_json_integer(json, NULL, moment->ms);
-	ht_json_close(json, ']');
-	write_series(page, timeline);
 }
 
 struct thread_order {
@@ -191,6 +107,88 @@ struct ht_thread *ht_page_pool_threads(struct ht_page *page, size_t *kept)
 	for (size_t i = *kept; i < count; i++)
 		ht_costs_add(&rest, &threads[i].costs, 1);
 	ht_json_integer(&page->json, "otherThreads", (int64_t)(count - *kept));
-	write_costs(&page->json, "otherThreadCosts", &rest);
+	ht_page_write_costs(page, "otherThreadCosts", &rest);
 	return threads;
+}
+
+static int heaviest_holder_first(const void *a, const void *b, void *context)
+{
+	const struct ht_chain_node *nodes = context;
+	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+	int order = ht_compare(nodes[right].weight, nodes[left].weight);
+	return order ? order : ht_compare(left, right);
+}
+
+/* For each node, whether it is among the heaviest. A parent is if its child is. */
+static bool *choose_holders(const struct ht_holder_forest *forest, size_t most)
+{
+	HT_ARRAY(uint32_t) order = { 0 };
+	for (uint32_t i = 1; i < forest->nodes.count; i++)
+		ht_push(&order, i);
+	ht_sort(&order, heaviest_holder_first, forest->nodes.items);
+	bool *is_kept = ht_new(bool, forest->nodes.count);
+	for (size_t i = 0; i < MIN(order.count, most); i++)
+		is_kept[order.items[i]] = true;
+	free(order.items);
+	return is_kept;
+}
+
+/* Writes members of the open object. It recurses at most 255 levels, as deep as a scan's trees. */
+static void write_held(struct ht_page *page, const struct ht_chain_node *nodes, uint32_t node,
+		       const bool *is_kept)
+{
+	struct ht_json *json = &page->json;
+	ht_json_integer(json, "bytes", nodes[node].held.bytes);
+	ht_json_integer(json, "blocks", nodes[node].held.blocks);
+	ht_json_integer(json, "ownBytes", nodes[node].own.bytes);
+	ht_json_integer(json, "ownBlocks", nodes[node].own.blocks);
+	ht_json_open(json, "children", '[');
+	for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
+		if (!is_kept[child])
+			continue;
+		ht_json_open(json, NULL, '{');
+		ht_json_integer(json, "frame",
+				ht_page_frame(page, page->report->folding, nodes[child].span));
+		write_held(page, nodes, child, is_kept);
+		ht_json_close(json, '}');
+	}
+	ht_json_close(json, ']');
+}
+
+static void write_roots(struct ht_page *page, const char *key,
+			const struct ht_holder_forest *forest, const struct ht_roots *roots,
+			const bool *is_kept)
+{
+	struct ht_json *json = &page->json;
+	ht_json_open(json, key, '{');
+	ht_json_integer(json, "bytes", roots->total.bytes);
+	ht_json_integer(json, "blocks", roots->total.blocks);
+	ht_json_integer(json, "ownBytes", 0);
+	ht_json_integer(json, "ownBlocks", 0);
+	ht_json_open(json, "children", '[');
+	ht_for_each (root, roots) {
+		if (!is_kept[root->node])
+			continue;
+		struct ht_text name = { 0 };
+		ht_append_root(page->report, forest, root, &name);
+		ht_json_open(json, NULL, '{');
+		ht_page_write_text(page, "root", ht_text_string(&name));
+		write_held(page, forest->nodes.items, root->node, is_kept);
+		ht_json_close(json, '}');
+		ht_text_deinit(&name);
+	}
+	ht_json_close(json, ']');
+	ht_json_close(json, '}');
+}
+
+void ht_page_write_holders(struct ht_page *page)
+{
+	struct ht_holder_forest forest;
+	ht_holder_forest_init(&forest, page->report->folding);
+	HT_AUTO_FREE bool *is_kept = choose_holders(&forest, page->budget / BUDGET_PER_HOLDER);
+	ht_json_open(&page->json, "holders", '{');
+	write_roots(page, "exclusive", &forest, &forest.exclusive, is_kept);
+	write_roots(page, "shared", &forest, &forest.shared, is_kept);
+	ht_json_close(&page->json, '}');
+	ht_holder_forest_deinit(&forest);
 }

@@ -1,7 +1,7 @@
 /*
- * Writes a span tree for the page. One tree serves every cost and every moment: it is built from
- * stacks whose only cost is their weight, cut to the heaviest nodes, and then given the real
- * figures.
+ * Writes the page's stacks, and its prepared trees. Both have the form of a tree that serves every
+ * cost and every moment: it is built from stacks whose only cost is their weight, cut to the
+ * heaviest nodes, and then given the real figures.
  */
 #include <sys/param.h>
 
@@ -14,23 +14,32 @@
 
 enum {
 	/* A bottom-up node gets children only if it weighs this many times total / budget. */
-	BOTTOM_UP_MARGIN = 4
+	BOTTOM_UP_MARGIN = 4,
+	/*
+	 * The stacks stay whole up to this many nodes for each unit of the budget, and this many
+	 * frames in all stacks together, which the script must be able to fold at a click.
+	 */
+	WHOLE_NODES_PER_BUDGET = 50,
+	FRAMES_PER_BUDGET = 1000,
+	POOLED_NODES_PER_BUDGET = 5
 };
 
 struct kept_node {
-	struct ht_costs self;
 	uint32_t parent;
 	uint32_t span;
 	uint32_t remainder; /* Its child for what was cut, or 0. */
+	uint32_t end;	    /* If stacks end here, an index into the ends plus 1. */
 };
 
-struct cut_tree {
+struct weighed_tree {
 	struct ht_page *page;
-	HT_ARRAY(struct kept_node) nodes;
-	uint32_t *places; /* For each node of the whole tree, the node that has its costs. */
+	struct ht_stacks stacks; /* The profile's, with weights for costs. */
+	int64_t total;
+	struct ht_tree whole;
 	uint32_t *nodes_of_stacks; /* In the whole tree. */
-	/* Pairs of a recursion node's parent, in the whole tree, and a crate that it stands for. */
-	struct ht_index_map repeats;
+	HT_ARRAY(struct kept_node) nodes;
+	uint32_t *places; /* For each node of the whole tree, the kept node that has its costs. */
+	HT_ARRAY(struct ht_costs) ends;
 };
 
 /* Each moment counts, so that what is live for only part of the run is still told apart. */
@@ -49,7 +58,7 @@ static void add_moment_weights(const struct ht_timeline *timeline, double *weigh
 	}
 }
 
-static struct ht_stacks weigh_stacks(const struct ht_page *page, int64_t *total)
+static struct weighed_tree weigh_stacks(struct ht_page *page)
 {
 	const struct ht_profile *profile = page->report->profile;
 	size_t count = profile->stacks.count;
@@ -60,7 +69,7 @@ static struct ht_stacks weigh_stacks(const struct ht_page *page, int64_t *total)
 	struct ht_stacks weighed = { .items = ht_new(struct ht_stack, count),
 				     .count = count,
 				     .capacity = count };
-	*total = 0;
+	int64_t total = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct ht_stack *stack = &profile->stacks.items[i];
 		weighed.items[i].trace = stack->trace;
@@ -68,20 +77,22 @@ static struct ht_stacks weigh_stacks(const struct ht_page *page, int64_t *total)
 		if (ht_costs_are_zero(&costs) && !was_live[i])
 			continue;
 		double share = MIN(MAX(shares[i], 0), MOMENTS_SHARE) + ht_page_weight(page, &costs);
-		*total += weighed.items[i].costs.of[WEIGHT] = 1 + (int64_t)(share * WHOLE_SHARE);
+		total += weighed.items[i].costs.of[WEIGHT] = 1 + (int64_t)(share * WHOLE_SHARE);
 	}
-	return weighed;
+	return (struct weighed_tree){ .page = page,
+				      .stacks = weighed,
+				      .total = total,
+				      .nodes_of_stacks = ht_new(uint32_t, count) };
 }
 
-static void note_repeat(void *context, const struct ht_tree *tree, uint32_t node, uint32_t span)
+static void weighed_tree_deinit(struct weighed_tree *tree)
 {
-	struct cut_tree *cut = context;
-	const struct ht_node *at = &tree->nodes.items[node];
-	if (at->span == span)
-		return;
-	uint32_t crate = ht_palette_find(&cut->page->palette, ht_span_at(tree->folding, span));
-	ht_map_put(&cut->repeats, ht_pair(at->span == HT_SPAN_RECURSION ? at->parent : node, crate),
-		   1);
+	ht_tree_deinit(&tree->whole);
+	free(tree->stacks.items);
+	free(tree->nodes_of_stacks);
+	free(tree->nodes.items);
+	free(tree->places);
+	free(tree->ends.items);
 }
 
 static int descending(const void *a, const void *b, void *context)
@@ -105,122 +116,204 @@ static int64_t least_weight_kept(const struct ht_tree *tree, int64_t least, size
 	return least;
 }
 
-static uint32_t keep(struct cut_tree *cut, uint32_t parent, uint32_t span)
+static uint32_t keep(struct weighed_tree *tree, uint32_t parent, uint32_t span)
 {
-	ht_push(&cut->nodes, (struct kept_node){ .parent = parent, .span = span });
-	return (uint32_t)cut->nodes.count - 1;
+	ht_push(&tree->nodes, (struct kept_node){ .parent = parent, .span = span });
+	return (uint32_t)tree->nodes.count - 1;
 }
 
-static void cut_tree(struct cut_tree *cut, const struct ht_tree *tree, int64_t least)
+static void cut_tree(struct weighed_tree *tree, int64_t least)
 {
-	cut->places = ht_new(uint32_t, tree->nodes.count);
-	keep(cut, 0, HT_SPAN_ROOT);
-	for (size_t i = 1; i < tree->nodes.count; i++) {
-		const struct ht_node *node = &tree->nodes.items[i];
-		uint32_t place = cut->places[node->parent];
+	tree->places = ht_new(uint32_t, tree->whole.nodes.count);
+	keep(tree, 0, HT_SPAN_ROOT);
+	for (size_t i = 1; i < tree->whole.nodes.count; i++) {
+		const struct ht_node *node = &tree->whole.nodes.items[i];
+		uint32_t place = tree->places[node->parent];
 		if (node->costs.of[WEIGHT] >= least) {
-			place = keep(cut, place, node->span);
+			place = keep(tree, place, node->span);
 		} else if (node->costs.of[WEIGHT] &&
-			   cut->nodes.items[place].span != HT_SPAN_REMAINDER) {
-			if (!cut->nodes.items[place].remainder) {
-				uint32_t remainder = keep(cut, place, HT_SPAN_REMAINDER);
-				cut->nodes.items[place].remainder = remainder;
+			   tree->nodes.items[place].span != HT_SPAN_REMAINDER) {
+			if (!tree->nodes.items[place].remainder) {
+				uint32_t remainder = keep(tree, place, HT_SPAN_REMAINDER);
+				tree->nodes.items[place].remainder = remainder;
 			}
-			place = cut->nodes.items[place].remainder;
+			place = tree->nodes.items[place].remainder;
 		}
-		cut->places[i] = place;
-	}
-	ht_for_each (stack, &tree->folding->profile->stacks) {
-		uint32_t node = cut->nodes_of_stacks[stack - tree->folding->profile->stacks.items];
-		ht_costs_add_stack(&cut->nodes.items[cut->places[node]].self,
-				   &tree->folding->profile->stacks, stack);
+		tree->places[i] = place;
 	}
 }
 
-static void write_nodes(const struct cut_tree *cut, const struct ht_folding *folding)
+/* The kept node at which the stack ends, or NULL if the stack has no weight. */
+static struct kept_node *last_node(const struct weighed_tree *tree, size_t stack)
 {
-	struct ht_json *json = &cut->page->json;
+	return tree->stacks.items[stack].costs.of[WEIGHT]
+		       ? &tree->nodes.items[tree->places[tree->nodes_of_stacks[stack]]]
+		       : NULL;
+}
+
+/* The ends are numbered in the order of their nodes. */
+static void charge_ends(struct weighed_tree *tree)
+{
+	const struct ht_stacks *stacks = &tree->page->report->profile->stacks;
+	for (size_t i = 0; i < stacks->count; i++)
+		if (last_node(tree, i))
+			last_node(tree, i)->end = 1;
+	size_t count = 0;
+	ht_for_each (node, &tree->nodes)
+		node->end = node->end ? (uint32_t)++count : 0;
+	ht_extend(&tree->ends, count);
+	for (size_t i = 0; i < stacks->count; i++)
+		if (last_node(tree, i))
+			ht_costs_add_stack(&tree->ends.items[last_node(tree, i)->end - 1], stacks,
+					   &stacks->items[i]);
+}
+
+static void write_nodes(const struct weighed_tree *tree)
+{
+	struct ht_json *json = &tree->page->json;
 	ht_json_open(json, "parentDistances", '[');
-	ht_for_each (node, &cut->nodes)
-		ht_json_integer(json, NULL, node - cut->nodes.items - node->parent);
+	ht_for_each (node, &tree->nodes)
+		ht_json_integer(json, NULL, node - tree->nodes.items - node->parent);
 	ht_json_close(json, ']');
 	ht_json_open(json, "frames", '[');
-	ht_for_each (node, &cut->nodes)
-		ht_json_integer(json, NULL, ht_page_frame(cut->page, folding, node->span));
+	ht_for_each (node, &tree->nodes)
+		ht_json_integer(json, NULL,
+				ht_page_frame(tree->page, tree->whole.folding, node->span));
 	ht_json_close(json, ']');
-	ht_json_open(json, "self", '{');
-	for (int cost = 0; cost < HT_EVENT_COST_COUNT; cost++) {
+	ht_json_open(json, "endDistances", '[');
+	for (size_t node = 0, previous = 0; node < tree->nodes.count; node++) {
+		if (!tree->nodes.items[node].end)
+			continue;
+		ht_json_integer(json, NULL, (int64_t)(node - previous));
+		previous = node;
+	}
+	ht_json_close(json, ']');
+}
+
+static void write_costs(const struct weighed_tree *tree)
+{
+	struct ht_json *json = &tree->page->json;
+	int count = ht_page_has_scan(tree->page) ? HT_COST_COUNT : HT_EVENT_COST_COUNT;
+	ht_json_open(json, "costs", '{');
+	for (int cost = 0; cost < count; cost++) {
 		ht_json_open(json, ht_cost_infos[cost].key, '[');
-		ht_for_each (node, &cut->nodes)
-			ht_json_integer(json, NULL, node->self.of[cost]);
+		ht_for_each (end, &tree->ends)
+			ht_json_integer(json, NULL, end->of[cost]);
 		ht_json_close(json, ']');
 	}
 	ht_json_close(json, '}');
 }
 
-static void write_moments(const struct cut_tree *cut)
+static void write_moments(const struct weighed_tree *tree)
 {
-	struct ht_json *json = &cut->page->json;
-	HT_AUTO_FREE int64_t *changes = ht_new(int64_t, cut->nodes.count);
+	struct ht_json *json = &tree->page->json;
+	HT_AUTO_FREE int64_t *changes = ht_new(int64_t, tree->ends.count);
 	ht_json_open(json, "changes", '[');
-	ht_for_each (moment, &cut->page->report->profile->timeline.moments) {
+	ht_for_each (moment, &tree->page->report->profile->timeline.moments) {
 		ht_for_each (change, &moment->changes)
-			changes[cut->places[cut->nodes_of_stacks[change->stack]]] += change->bytes;
+			if (change->bytes)
+				changes[last_node(tree, change->stack)->end - 1] += change->bytes;
 		ht_json_open(json, NULL, '[');
-		for (size_t node = 0, previous = 0; node < cut->nodes.count; node++) {
-			if (!changes[node])
+		for (size_t end = 0, previous = 0; end < tree->ends.count; end++) {
+			if (!changes[end])
 				continue;
-			ht_json_integer(json, NULL, (int64_t)(node - previous));
-			ht_json_integer(json, NULL, changes[node]);
-			changes[node] = 0;
-			previous = node;
+			ht_json_integer(json, NULL, (int64_t)(end - previous));
+			ht_json_integer(json, NULL, changes[end]);
+			changes[end] = 0;
+			previous = end;
 		}
 		ht_json_close(json, ']');
 	}
 	ht_json_close(json, ']');
 }
 
-static void write_repeats(const struct cut_tree *cut, const struct ht_tree *tree, int64_t least)
+static void write_cut_tree(struct weighed_tree *tree, const char *key, int64_t least)
 {
-	struct ht_json *json = &cut->page->json;
-	ht_json_open(json, "repeats", '[');
-	for (size_t i = 0; i < cut->repeats.capacity; i++) {
-		const struct ht_index_slot *slot = &cut->repeats.slots[i];
-		uint32_t parent = (uint32_t)(slot->key >> 32);
-		if (!slot->index || tree->nodes.items[parent].costs.of[WEIGHT] < least)
-			continue;
-		ht_json_integer(json, NULL, cut->places[parent]);
-		ht_json_integer(json, NULL, (uint32_t)slot->key);
-	}
-	ht_json_close(json, ']');
+	cut_tree(tree, least);
+	charge_ends(tree);
+	ht_json_open(&tree->page->json, key, '{');
+	write_nodes(tree);
+	write_costs(tree);
+	write_moments(tree);
+	ht_json_close(&tree->page->json, '}');
 }
 
 void ht_page_write_tree(struct ht_page *page, const char *key, struct ht_folding *folding,
 			bool is_bottom_up)
 {
-	int64_t total;
-	struct ht_stacks stacks = weigh_stacks(page, &total);
-	struct cut_tree cut = { .page = page, .nodes_of_stacks = ht_new(uint32_t, stacks.count) };
+	struct weighed_tree tree = weigh_stacks(page);
 	struct ht_pruning pruning = { .least.of[WEIGHT] = 1 };
-	if (is_bottom_up && stacks.count > page->budget)
+	if (is_bottom_up && tree.stacks.count > page->budget)
 		pruning.least.of[WEIGHT] +=
-			(int64_t)((double)total * BOTTOM_UP_MARGIN / (double)page->budget);
-	struct ht_tree tree;
-	ht_tree_init_observed(&tree, folding, &stacks, is_bottom_up ? &pruning : NULL,
-			      &(struct ht_tree_observer){ cut.nodes_of_stacks, note_repeat, &cut });
-	int64_t least = least_weight_kept(&tree, pruning.least.of[WEIGHT], page->budget);
-	cut_tree(&cut, &tree, least);
+			(int64_t)((double)tree.total * BOTTOM_UP_MARGIN / (double)page->budget);
+	if (is_bottom_up)
+		ht_tree_init_bottom_up_placed(&tree.whole, folding, &tree.stacks, &pruning,
+					      tree.nodes_of_stacks);
+	else
+		ht_tree_init_top_down(&tree.whole, folding, &tree.stacks, tree.nodes_of_stacks);
+	write_cut_tree(&tree, key,
+		       least_weight_kept(&tree.whole, pruning.least.of[WEIGHT], page->budget));
+	weighed_tree_deinit(&tree);
+}
 
-	ht_json_open(&page->json, key, '{');
-	write_nodes(&cut, folding);
-	write_moments(&cut);
-	write_repeats(&cut, &tree, least);
-	ht_json_close(&page->json, '}');
+/* Whether the script could fold the stacks if they were cut to the nodes that weigh `least`. */
+static bool is_foldable(const struct weighed_tree *tree, int64_t least)
+{
+	const struct ht_node *nodes = tree->whole.nodes.items;
+	size_t count = tree->whole.nodes.count, kept = 0, frames = 0;
+	HT_AUTO_FREE uint32_t *depths = ht_new(uint32_t, count);
+	HT_AUTO_FREE bool *is_end = ht_new(bool, count);
+	for (size_t i = 0; i < tree->stacks.count; i++)
+		is_end[tree->nodes_of_stacks[i]] |= tree->stacks.items[i].costs.of[WEIGHT] != 0;
+	for (size_t i = 1; i < count; i++) {
+		int64_t weight = nodes[i].costs.of[WEIGHT];
+		depths[i] = weight < least ? 0 : depths[nodes[i].parent] + 1;
+		is_end[nodes[i].parent] |= weight && weight < least;
+		kept += weight >= least;
+	}
+	for (size_t i = 1; i < count; i++)
+		frames += is_end[i] ? depths[i] : 0;
+	return kept <= tree->page->budget * WHOLE_NODES_PER_BUDGET &&
+	       frames <= tree->page->budget * FRAMES_PER_BUDGET;
+}
 
-	ht_tree_deinit(&tree);
-	ht_index_map_deinit(&cut.repeats);
-	free(cut.nodes.items);
-	free(cut.places);
-	free(cut.nodes_of_stacks);
-	free(stacks.items);
+/*
+ * Only a whole stack tells its site. So a node gets the weight of the heaviest stack through it, in
+ * place of their sum, and a cut then keeps the heaviest stacks to their ends.
+ */
+static void weigh_by_heaviest_stack(struct ht_tree *tree)
+{
+	struct ht_node *nodes = tree->nodes.items;
+	for (size_t i = 1; i < tree->nodes.count; i++)
+		nodes[nodes[i].parent].costs.of[WEIGHT] -= nodes[i].costs.of[WEIGHT];
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		int64_t *above = &nodes[nodes[i].parent].costs.of[WEIGHT];
+		*above = MAX(*above, nodes[i].costs.of[WEIGHT]);
+	}
+}
+
+bool ht_page_write_stacks(struct ht_page *page)
+{
+	const struct ht_folding *asked = page->report->folding;
+	struct ht_folding_rules rules = { .naming = asked->rules->naming,
+					  .show_startup = asked->rules->show_startup,
+					  .expand_recursion = true };
+	struct ht_folding unfolded;
+	ht_folding_init(&unfolded, asked->profile, asked->strings, &rules);
+	struct weighed_tree tree = weigh_stacks(page);
+	ht_tree_init_top_down(&tree.whole, &unfolded, &tree.stacks, tree.nodes_of_stacks);
+	bool is_whole = is_foldable(&tree, 1);
+	int64_t least = 1;
+	if (!is_whole) {
+		weigh_by_heaviest_stack(&tree.whole);
+		size_t most = page->budget * POOLED_NODES_PER_BUDGET;
+		do {
+			least = least_weight_kept(&tree.whole, least, most);
+			most /= 2;
+		} while (!is_foldable(&tree, least));
+	}
+	write_cut_tree(&tree, "stacks", least);
+	weighed_tree_deinit(&tree);
+	ht_folding_deinit(&unfolded);
+	return is_whole;
 }

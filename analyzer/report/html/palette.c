@@ -24,6 +24,12 @@ uint32_t ht_palette_find(const struct ht_palette *palette, const struct ht_span 
 					   : 0;
 }
 
+uint32_t ht_palette_find_crate(const struct ht_palette *palette, struct ht_string_pool *strings,
+			       struct ht_slice name)
+{
+	return ht_index_map_get(&palette->by_name, ht_pair(ht_pool_add(strings, name), true));
+}
+
 double ht_palette_shade(const struct ht_span *span)
 {
 	uint64_t hash = 0;
@@ -39,17 +45,16 @@ static struct ht_slice name_of_crate(const struct ht_crate_rules *rules, const c
 	struct ht_slice label = ht_crate_label(rules, crate, false);
 	if ((*is_collapsed = label.length != 0))
 		return label;
-	char *any = (char[]){ "*" };
-	struct ht_crate_rules all = { .collapsed = { &any, 1, 1 } };
-	struct ht_slice family = ht_crate_label(&all, crate, false);
+	struct ht_slice family = ht_crate_family(crate, false);
 	HT_AUTO_FREE char *head = strndup(family.bytes, family.length);
 	ht_must(head);
 	return ht_crate_label(rules, head, false).length ? ht_slice_of(crate) : family;
 }
 
 static void add_origin(struct ht_palette *palette, struct ht_folding *folding,
-		       struct ht_index_map *by_name, const struct ht_span *span)
+		       const struct ht_span *span)
 {
+	struct ht_index_map *by_name = &palette->by_name;
 	struct ht_swatch swatch = { .is_crate = *span->crate != '\0', .is_runtime = true };
 	struct ht_slice name = swatch.is_crate ? name_of_crate(&folding->rules->crates, span->crate,
 							       &swatch.is_collapsed)
@@ -58,6 +63,7 @@ static void add_origin(struct ht_palette *palette, struct ht_folding *folding,
 	uint64_t key = ht_pair(string, swatch.is_crate);
 	if (!ht_index_map_get(by_name, key)) {
 		swatch.name = ht_pool_string(folding->strings, string);
+		swatch.starts_collapsed = swatch.is_collapsed;
 		swatch.is_library = ht_slice_is(name, "std") || ht_slice_is(name, "rayon");
 		ht_map_put(by_name, key, palette->swatches.count);
 		ht_push(&palette->swatches, swatch);
@@ -116,7 +122,6 @@ static void assign_colours(struct ht_palette *palette)
 void ht_palette_init(struct ht_palette *palette, struct ht_report *report)
 {
 	const struct ht_sites *sites = ht_report_sites(report);
-	struct ht_index_map by_name = { 0 };
 	*palette = (struct ht_palette){ 0 };
 	ht_push(&palette->swatches,
 		(struct ht_swatch){ .name = "", .hue = LABEL_HUE, .saturation = LABEL_SATURATION });
@@ -124,13 +129,12 @@ void ht_palette_init(struct ht_palette *palette, struct ht_report *report)
 		if (span->kind != HT_SPAN_FRAME || !(*span->crate || *span->module))
 			continue;
 		if (!ht_palette_find(palette, span))
-			add_origin(palette, report->folding, &by_name, span);
+			add_origin(palette, report->folding, span);
 		struct ht_swatch *swatch = &palette->swatches.items[ht_palette_find(palette, span)];
 		swatch->spans++;
 		swatch->is_runtime &= (span->flags & HT_SPAN_IS_RUNTIME) != 0;
 		swatch->is_library |= swatch->is_crate && ht_path_crate(span->file).length;
 	}
-	ht_index_map_deinit(&by_name);
 	weigh_sites(palette, sites);
 	assign_colours(palette);
 }
@@ -139,4 +143,5 @@ void ht_palette_deinit(struct ht_palette *palette)
 {
 	free(palette->swatches.items);
 	ht_index_map_deinit(&palette->by_origin);
+	ht_index_map_deinit(&palette->by_name);
 }

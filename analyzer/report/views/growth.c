@@ -10,11 +10,6 @@ enum {
 	LEVEL_SHOWN = 3
 };
 
-static const char *const trend_names[] = { [HT_TREND_STARTUP] = "start-up",
-					   [HT_TREND_BOUNDED] = "bounded",
-					   [HT_TREND_STOPPED] = "stopped",
-					   [HT_TREND_GROWING] = "growing" };
-
 static void print_course(struct ht_report *report, const struct ht_rising_site *site)
 {
 	const struct ht_profile *profile = report->profile;
@@ -73,7 +68,7 @@ static void print_level(struct ht_report *report, const struct ht_growth *growth
 		const struct ht_rising_site *site = &growth->items[i];
 		ht_print(report, HT_INK_PLAIN, "%*s %*s  ", FIGURE_WIDTH,
 			 ht_format_amount(report->profile, site->rise_bytes, true).text,
-			 FIGURE_WIDTH, trend_names[site->kind]);
+			 FIGURE_WIDTH, ht_trend_names[site->kind]);
 		ht_print_span(report, HT_INK_PLAIN, NAME_COLUMN,
 			      ht_report_sites(report)->all.items[site->site].span);
 	}
@@ -126,7 +121,7 @@ static void write_site(struct ht_json *json, struct ht_report *report,
 	for (size_t part = 0; part < HT_GROWTH_PARTS; part++)
 		ht_json_integer(json, NULL, site->live_bytes[part]);
 	ht_json_close(json, ']');
-	ht_json_string(json, "trend", trend_names[site->kind]);
+	ht_json_string(json, "trend", ht_trend_names[site->kind]);
 	ht_json_integer(json, "gained_bytes", site->rise_bytes);
 	ht_json_integer(json, "from_ms", site->from_ms);
 	ht_json_integer(json, "until_ms", site->until_ms);

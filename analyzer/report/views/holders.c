@@ -1,10 +1,11 @@
 /* The view of --holders: the roots that keep blocks reachable, and the sites below each. */
+#include "analyzer/report/views/holders.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "analyzer/report/scan_notes.h"
 #include "analyzer/report/views/view.h"
-#include "analyzer/views/holders.h"
 
 enum {
 	FIGURE_WIDTH = 10,
@@ -87,8 +88,8 @@ static struct chain_limits limits_of(const struct ht_report *report, int64_t who
 				      (int64_t)((double)whole * percent / 100) };
 }
 
-static void append_root(const struct ht_report *report, const struct ht_holder_forest *forest,
-			const struct ht_root *root, struct ht_text *out)
+void ht_append_root(const struct ht_report *report, const struct ht_holder_forest *forest,
+		    const struct ht_root *root, struct ht_text *out)
 {
 	const struct ht_holder *holder = root->holder;
 	const char *name = ht_profile_string(report->profile, holder->name);
@@ -134,7 +135,7 @@ static void print_root(struct ht_report *report, const struct ht_holder_forest *
 		       const struct ht_root *root, struct chain_limits limits)
 {
 	struct ht_text name = { 0 };
-	append_root(report, forest, root, &name);
+	ht_append_root(report, forest, root, &name);
 	print_figures(report, HT_INK_HEADING, forest->nodes.items[root->node].held,
 		      forest->exclusive.total.bytes + forest->shared.total.bytes, NULL);
 	ht_print_fitted(report, HT_INK_HEADING, NAME_COLUMN, ht_text_string(&name));
@@ -298,7 +299,7 @@ static void write_roots(struct ht_json *json, struct ht_report *report,
 		const struct ht_root *root = &roots->items[i];
 		struct ht_amount held = forest->nodes.items[root->node].held;
 		struct ht_text name = { 0 };
-		append_root(report, forest, root, &name);
+		ht_append_root(report, forest, root, &name);
 		ht_json_open(json, NULL, '{');
 		ht_json_string(json, "root", ht_text_string(&name));
 		ht_json_string(json, "kind", ht_root_kind_word(root->holder->kind));

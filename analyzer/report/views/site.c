@@ -36,16 +36,6 @@ static const struct ht_site **rank_matches(const struct ht_selection *selection,
 	return ranked;
 }
 
-static bool knows_lifetime(const struct ht_profile *profile, const struct ht_site_details *details)
-{
-	return profile->has_all_habits && !profile->is_diff && details->habits.calls > 0;
-}
-
-static int64_t mean_of(double sum, const struct ht_habits *habits)
-{
-	return (int64_t)MIN(MAX(sum / (double)habits->calls + 0.5, 0), 1e18);
-}
-
 static void print_figure(struct ht_report *report, const char *label, const char *figure,
 			 const char *share, const char *remark)
 {
@@ -91,11 +81,13 @@ static void print_figures(struct ht_report *report, const struct ht_site_details
 			     ht_format_amount(profile, details->reallocs, false).text, "", remark);
 	else if (!profile->counts_pages)
 		print_figure(report, "reallocs", "?", "", "the recording does not mark them");
-	if (!knows_lifetime(profile, details))
+	if (!ht_knows_lifetime(profile, details))
 		return;
-	int64_t ms = mean_of(details->habits.lifetime_ms, &details->habits);
-	snprintf(remark, sizeof(remark), "or %s heap calls of the process",
-		 ht_format_count(mean_of(details->habits.lifetime_events, &details->habits)).text);
+	int64_t ms = ht_mean_per_call(details->habits.lifetime_ms, &details->habits);
+	snprintf(
+		remark, sizeof(remark), "or %s heap calls of the process",
+		ht_format_count(ht_mean_per_call(details->habits.lifetime_events, &details->habits))
+			.text);
 	print_figure(report, "mean lifetime", ms ? ht_format_time(ms).text : "<1 ms", "",
 		     profile->sample_bytes ? "" : remark);
 }
@@ -217,16 +209,17 @@ static void write_site(struct ht_json *json, struct ht_report *report,
 {
 	const struct ht_profile *profile = report->profile;
 	const struct ht_habits *habits = &details->habits;
-	bool has_lifetime = knows_lifetime(profile, details);
+	bool has_lifetime = ht_knows_lifetime(profile, details);
 	ht_json_span(json, report, details->site->span);
 	ht_json_costs(json, &details->site->costs, ht_has_scan(&profile->scans));
 	ht_json_blocks(json, details->site->blocks, ht_has_scan(&profile->scans));
 	ht_json_integer_or_null(json, "reallocs", details->reallocs, profile->knows_reallocs);
 	ht_json_integer_or_null(json, "mean_lifetime_ms",
-				has_lifetime ? mean_of(habits->lifetime_ms, habits) : 0,
+				has_lifetime ? ht_mean_per_call(habits->lifetime_ms, habits) : 0,
 				has_lifetime);
 	ht_json_integer_or_null(json, "mean_lifetime_events",
-				has_lifetime ? mean_of(habits->lifetime_events, habits) : 0,
+				has_lifetime ? ht_mean_per_call(habits->lifetime_events, habits)
+					     : 0,
 				has_lifetime && !profile->sample_bytes);
 	write_neighbours(json, "callers", report, &details->callers);
 	write_neighbours(json, "allocated_in", report, &details->origins);

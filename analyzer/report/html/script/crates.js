@@ -1,7 +1,10 @@
 // The legend of colours, whose crates collapse and expand with a click.
 import { data } from "./data.js";
-import { button, byId, html, refill, span } from "./dom.js";
-import { crateAt, crateStyle, swatch } from "./frames.js";
+import { button, byId, hint, html, refill, span } from "./dom.js";
+import { preparedFor } from "./fold/folding.js";
+import { STACKS } from "./fold/stacks.js";
+import { crateAt } from "./frames.js";
+import { crateStyle, swatch } from "./names.js";
 import { foldCrates, state } from "./state.js";
 import { COSTS } from "./units.js";
 
@@ -9,22 +12,28 @@ const CRATES_SHOWN = 6;
 const COLLAPSED_SHOWN = 4;
 let showsAllCrates = false;
 
-/** The crates, ordered by the largest share of any cost that passes through one of their functions. */
+/** The crates, ordered by the share of all costs that passes through them. */
 function rankCrates() {
-  /** @type {Map<number, number>} */
-  const weights = new Map([...state.collapsed].map((crate) => [crate, 0]));
-  const { calls, topDown } = data.foldings[0];
-  const scales = COSTS.map(({ cost }) =>
-    topDown.self[cost].reduce((sum, amount) => sum + Math.abs(amount), 1),
-  );
-  for (const frame of topDown.frames) weights.set(data.frames[frame].crate, 0);
-  for (const { callee, costs } of calls) {
-    const { crate } = data.frames[callee];
-    const weight = COSTS.reduce((sum, { cost }, i) => sum + Math.abs(costs[cost]) / scales[i], 0);
-    weights.set(crate, Math.max(weights.get(crate) ?? 0, weight));
+  const { frames, parentDistances } = data.stacks;
+  const shares = new Float64Array(STACKS.count);
+  for (const amounts of COSTS.map((measure) => STACKS.amounts(measure))) {
+    let scale = 1;
+    for (const amount of amounts) scale += Math.abs(amount);
+    amounts.forEach((amount, stack) => (shares[stack] += Math.abs(amount) / scale));
   }
-  weights.delete(0);
-  return [...weights].sort((a, b) => b[1] - a[1]).map(([crate]) => crate);
+  const crateOf = Uint32Array.from(data.frames, ({ crate }) => crate);
+  const weights = new Float64Array(data.crates.length);
+  const lastStacks = new Int32Array(data.crates.length).fill(-1);
+  STACKS.ends.forEach((end, stack) => {
+    for (let node = end; node; node -= parentDistances[node]) {
+      const crate = crateOf[frames[node]];
+      if (lastStacks[crate] !== stack) weights[crate] += shares[stack];
+      lastStacks[crate] = stack;
+    }
+  });
+  return [...data.crates.keys()]
+    .filter((crate) => crate && (lastStacks[crate] >= 0 || data.collapsed.includes(crate)))
+    .sort((a, b) => weights[b] - weights[a]);
 }
 
 const rankedCrates = rankCrates();
@@ -37,11 +46,14 @@ const firstCrates = new Set([
 /** @param {number} index */
 function crateChip(index) {
   const crate = crateAt(index);
-  const content = [swatch(crateStyle(crate)), span("name", crate.name)];
+  // A program is often named as its main namespace is.
+  const isNameOfCrate = data.crates.some((other) => other?.isCrate && other.name === crate.name);
+  const name = isNameOfCrate && !crate.isCrate ? `rest of ${crate.name}` : crate.name;
+  const content = [swatch(crateStyle(crate)), span("name", name)];
   if (!crate.isCrate)
     return html(
       "span",
-      { class: "chip", title: "Code of this file that has no crate or namespace" },
+      { class: "chip", title: `Code in the file ${crate.name} that has no crate or namespace` },
       content,
     );
   const isCollapsed = state.collapsed.has(index);
@@ -58,7 +70,20 @@ function crateChip(index) {
   );
 }
 
+function poolingHint() {
+  const names = [...state.collapsed].map((crate) => crateAt(crate).name);
+  return hint(
+    "This recording's smallest stacks are pooled, so ≥ marks a lower bound, and ≈ a change that is not exact. For exact figures, make the report ",
+    names.length
+      ? ["with ", html("code", {}, `--collapse-crates=${names.sort().join(",")}`)]
+      : "without options on crates",
+    ".",
+  );
+}
+
 export function drawCrates() {
+  // A crate that the reader has collapsed, perhaps through the address, must not be out of sight.
+  for (const crate of state.collapsed) if (!data.collapsed.includes(crate)) firstCrates.add(crate);
   const shown = rankedCrates.filter((crate) => showsAllCrates || firstCrates.has(crate));
   const toggleAll = () => {
     showsAllCrates = !showsAllCrates;
@@ -68,11 +93,11 @@ export function drawCrates() {
     byId("crates"),
     shown.some((crate) => crateAt(crate).isCrate) && span("label", "Click to collapse"),
     shown.map(crateChip),
-    rankedCrates.length > firstCrates.size &&
+    (showsAllCrates || shown.length < rankedCrates.length) &&
       button(
         { class: "link", "data-key": "more crates" },
         toggleAll,
-        showsAllCrates ? "fewer" : `${rankedCrates.length - firstCrates.size} more`,
+        showsAllCrates ? "fewer" : `${rankedCrates.length - shown.length} more`,
       ),
     state.collapsed.size > 0 &&
       button(
@@ -80,5 +105,6 @@ export function drawCrates() {
         () => foldCrates([...state.collapsed], false),
         "Expand all",
       ),
+    STACKS.pooled.length > 0 && !preparedFor(state.collapsed) && poolingHint(),
   );
 }

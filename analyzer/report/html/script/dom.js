@@ -88,14 +88,14 @@ export function refill(element, ...children) {
 
 /**
  * @param {HTMLElement} element
- * @param {Record<string, () => void>} actions By the name of the key.
+ * @param {Record<string, (event: KeyboardEvent) => void>} actions By the name of the key.
  */
 export function onKeys(element, actions) {
   element.addEventListener("keydown", (event) => {
     const action = actions[event.key];
     if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    action();
+    action(event);
   });
   return element;
 }

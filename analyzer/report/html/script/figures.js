@@ -38,12 +38,24 @@ export function countOf(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** @type {[number, string][]} */
+const TIME_UNITS = [
+  [1000, "s"],
+  [60e3, "min"],
+  [3600e3, "h"],
+  [86400e3, "d"],
+];
+
 /** @param {number} ms */
 export function formatTime(ms) {
   const size = Math.abs(ms);
   if (size < 1000) return `${ms} ms`;
   if (size < 600e3) return `${fixed(ms / 1000, 2)} s`;
-  return size < 7200e3 ? `${fixed(ms / 60e3, 2)} min` : `${fixed(ms / 3600e3, 2)} h`;
+  const larger = size < 3600e3 ? 1 : size < 86400e3 ? 2 : 3;
+  const [[smallMs, smallUnit], [largeMs, largeUnit]] = TIME_UNITS.slice(larger - 1);
+  const rest = Math.floor((size % largeMs) / smallMs);
+  const whole = `${ms < 0 ? "-" : ""}${Math.floor(size / largeMs)} ${largeUnit}`;
+  return rest ? `${whole} ${rest} ${smallUnit}` : whole;
 }
 
 /**

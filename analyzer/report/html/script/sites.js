@@ -1,85 +1,86 @@
-// The top sites for the chosen cost, or at the chosen moment.
-import { data, summary } from "./data.js";
+// The top sites for the chosen cost, or at the chosen moment. Each has the colour of its band in
+// the timeline beside it.
+import { STOPS, bandStyle, isByProcess } from "./bands.js";
+import { data } from "./data.js";
 import { button, byId, html, refill, span } from "./dom.js";
-import { formatShare } from "./figures.js";
-import { emptyHint } from "./flame.js";
-import { CHARACTER_PIXELS, REMAINDER, figure, frameName, frameOfPlace, swatch } from "./frames.js";
+import { STACKS } from "./fold/stacks.js";
+import { REMAINDER } from "./frames.js";
+import {
+  DETAILS_OF_SITES,
+  callerLine,
+  figure,
+  fitNames,
+  frameName,
+  shareOf,
+  swatch,
+} from "./names.js";
 import { choose, state } from "./state.js";
-import { STOPS, seriesStyle } from "./timeline.js";
-import { COSTS, baseName } from "./units.js";
+import { emptyHint } from "./table.js";
+import { COSTS, formatAmount } from "./units.js";
 
-/** @import { Frame } from "./data.js" */
+/** @import { RankedSite } from "./data.js" */
 /** @import { Measure } from "./units.js" */
-/** @typedef {{frame: Frame, amount: number, caller?: Frame}} SiteRow */
 
 const SITES_LISTED = 20;
-const FIGURES_PIXELS = 190;
 
 /**
  * @param {Measure} measure
- * @returns {{rows: SiteRow[], total: number}}
+ * @returns {RankedSite[]}
  */
-function rankSites(measure) {
-  const stop =
-    measure.moment === undefined ? undefined : STOPS.find((other) => other.measure === measure);
-  if (stop) {
-    const rows = data.series
-      .slice(0, -1)
-      .map(({ frame }, i) => ({ frame: data.frames[frame], amount: stop.live[i] }))
-      .filter(({ amount }) => amount)
-      .sort((a, b) => b.amount - a.amount);
-    return { rows: rows.slice(0, data.options.top || SITES_LISTED), total: stop.total };
-  }
-  const rows = summary.sites[measure.cost].map((site) => ({
-    frame: frameOfPlace(site),
-    amount: site[measure.cost],
-    caller: site.callers[0] && frameOfPlace(site.callers[0]),
-  }));
-  // Not the summary's total, which a filter on stacks leaves as it was.
-  const total = data.foldings[0].topDown.self[measure.cost].reduce(
-    (sum, amount) => sum + amount,
-    0,
-  );
-  return { rows, total };
+export function rankSites({ cost, moment }) {
+  if (moment === undefined) return data.rankings[cost];
+  return data.series
+    .slice(0, -1)
+    .map(({ frame, live }) => ({ frame, amount: live[moment] }))
+    .filter(({ amount }) => amount)
+    .sort((a, b) => b.amount - a.amount)
+    .slice(0, data.options.top || SITES_LISTED);
 }
 
 /**
- * @param {SiteRow} row
- * @param {number} total
+ * Indirect blocks go when the direct ones that point to them are released.
+ * @param {RankedSite} site
+ */
+function indirectPart({ frame, amount }) {
+  const indirect = DETAILS_OF_SITES.get(frame)?.indirect_bytes;
+  if (state.measure.cost !== "unreachable_bytes" || !indirect) return null;
+  const direct = formatAmount(state.measure, amount - indirect);
+  return html(
+    "div",
+    { class: "callers", title: "Only other unreachable blocks point to an indirect one" },
+    indirect === amount ? "all indirect" : `${direct} direct; the rest indirect`,
+  );
+}
+
+/**
+ * @param {RankedSite} site
  * @param {number} largest
  */
-function siteItem({ frame, amount, caller }, total, largest) {
+function siteItem(site, largest) {
   const { measure } = state;
-  const isOnTimeline = STOPS.some((stop) => stop.measure === measure);
-  const room = (/** @type {Frame} */ { file }) =>
-    (byId("sites").clientWidth - FIGURES_PIXELS) / CHARACTER_PIXELS -
-    baseName(file).length -
-    (file ? 5 : 0);
-  const from = caller && frameName(caller, { mark: false, isTabStop: false, room: room(caller) });
-  return html(
+  const frame = data.frames[site.frame];
+  const mark = !isByProcess && STOPS.length > 0 && swatch(bandStyle(frame));
+  const name = frameName(frame, { mark, isSite: true });
+  const item = html(
     "li",
-    { style: `--share:${Math.min(Math.abs(amount / largest), 1) * 100}%` },
-    figure(measure, amount),
-    span("faint percent", !measure.isChange && formatShare(amount, total)),
-    html(
-      "div",
-      {},
-      frameName(frame, {
-        mark: isOnTimeline ? swatch(seriesStyle(frame)) : undefined,
-        room: room(frame),
-      }),
-      from && html("div", { class: "callers" }, "from", from),
-    ),
+    { style: `--share:${Math.min(Math.abs(site.amount / largest), 1) * 100}%` },
+    figure(measure, site.amount),
+    span("faint percent", shareOf(measure, site.amount)),
+    html("div", {}, name, indirectPart(site), callerLine(measure, site)),
   );
+  item.addEventListener("click", ({ target }) => {
+    if (!(target instanceof HTMLButtonElement)) name.querySelector("button")?.click();
+  });
+  return item;
 }
 
 export function drawSites() {
   const { measure } = state;
-  const { rows: ranked, total } = rankSites(measure);
+  const total = STACKS.total(measure);
   const least = (Math.abs(total) * data.options.thresholdPpm) / 1e6;
-  const rows = ranked.filter(({ amount }) => Math.abs(amount) >= least);
+  const rows = rankSites(measure).filter(({ amount }) => Math.abs(amount) >= least);
   const rest = rows.reduce((left, { amount }) => left - amount, total);
-  if (rest) rows.push({ frame: REMAINDER, amount: rest });
+  if (rest) rows.push({ frame: REMAINDER.id, amount: rest });
   const largest = Math.max(...rows.map(({ amount }) => Math.abs(amount)));
   refill(
     byId("sites"),
@@ -104,8 +105,9 @@ export function drawSites() {
       ? html(
           "ol",
           {},
-          rows.map((row) => siteItem(row, total, largest)),
+          rows.map((row) => siteItem(row, largest)),
         )
       : emptyHint(),
   );
+  fitNames(byId("sites"));
 }

@@ -1,6 +1,6 @@
-// Tables whose columns sort on a click.
-import { button, html } from "./dom.js";
-import { figure } from "./frames.js";
+// Tables whose columns sort on a click, and give way when the names need their room.
+import { button, byId, hint, html, refill } from "./dom.js";
+import { cutNames, figure, fitNames } from "./names.js";
 import { choose, state } from "./state.js";
 import { COSTS } from "./units.js";
 
@@ -16,18 +16,30 @@ import { COSTS } from "./units.js";
  * @property {(row: Row) => Child | Child[]} cell
  * @property {(row: Row) => number | string} [rank] Numbers sort by magnitude, largest first.
  * @property {boolean} [isText]
+ * @property {boolean} [isAscending] Its numbers sort smallest first.
+ * @property {boolean} [canYield] It is hidden if names need the room. So are the columns of measures.
  * @property {Measure} [measure] Sorting by this column chooses it.
  */
+
+/** Columns are hidden until no name is cut, or the names have this much. */
+const NAMES_SHARE = 0.6;
+const NAMES_PIXELS = 600;
+/** Deep rows are indented less, so that they leave this much for a name. */
+const LEAST_NAME_PIXELS = 280;
+const INDENT_PIXELS = { least: 2, most: 13 };
 
 /**
  * The order of one table. It follows the chosen cost until another column is clicked.
  * @template Row
  */
 export class Sorting {
-  /** @param {() => void} redraw */
-  constructor(redraw) {
+  /**
+   * @param {() => void} redraw
+   * @param {string} title Of the column by which it sorts at first, if not by the chosen cost.
+   */
+  constructor(redraw, title = "") {
     this.redraw = redraw;
-    this.title = "";
+    this.title = title;
     this.isReversed = false;
     this.measure = state.measure;
   }
@@ -50,8 +62,8 @@ export class Sorting {
    * @param {Row[]} rows
    */
   sorted(columns, rows) {
-    const { rank = () => 0 } = this.columnOf(columns);
-    const sign = this.isReversed ? -1 : 1;
+    const { rank = () => 0, isAscending = false } = this.columnOf(columns);
+    const sign = this.isReversed === isAscending ? 1 : -1;
     return rows
       .map((row) => ({ row, key: rank(row) }))
       .sort(({ key: a }, { key: b }) =>
@@ -68,7 +80,9 @@ export class Sorting {
    */
   heading(columns, column) {
     const isSorted = column === this.columnOf(columns);
-    const direction = Boolean(column.isText) === this.isReversed ? "descending" : "ascending";
+    const direction =
+      Boolean(column.isText || column.isAscending) === this.isReversed ? "descending" : "ascending";
+    const canYield = column.measure ? column.measure !== state.measure : column.canYield;
     const sort = () => {
       this.isReversed = isSorted && !this.isReversed;
       this.title = column.title;
@@ -80,6 +94,7 @@ export class Sorting {
       {
         class: column.isText ? "text" : "",
         title: column.meaning,
+        "data-yields": canYield && !isSorted ? column.title : undefined,
         "aria-sort": isSorted ? direction : undefined,
       },
       column.rank
@@ -124,13 +139,52 @@ export function tableRow(columns, row, attributes = {}) {
   return html("tr", attributes, cells);
 }
 
+/** @param {HTMLTableElement} table */
+function hideYieldingColumns(table) {
+  const headings = [...table.rows[0].cells];
+  const names = headings.find((heading) => heading.classList.contains("text")) ?? headings[0];
+  const room = table.parentElement?.clientWidth ?? 0;
+  const isCramped = () =>
+    table.offsetWidth > room ||
+    (names.offsetWidth < Math.min(room * NAMES_SHARE, NAMES_PIXELS) && cutNames(table).length > 0);
+  const hidden = [];
+  for (const heading of headings.filter(({ dataset }) => dataset.yields).reverse()) {
+    if (!isCramped()) break;
+    for (const { cells } of table.rows) {
+      if (cells.length === headings.length) cells[heading.cellIndex].hidden = true;
+    }
+    hidden.unshift(heading.dataset.yields);
+  }
+  if (hidden.length) table.createCaption().append(`Hidden to make room: ${hidden.join(", ")}.`);
+  return names.offsetWidth;
+}
+
+/**
+ * Draws a tab, and makes room for the names in its tables. Figures give way first, then indentation,
+ * and only then parts of the names.
+ * @param {(Child | Child[])[]} children
+ */
+export function fillPanel(...children) {
+  const panel = byId("panel");
+  refill(panel, ...children);
+  for (const table of panel.querySelectorAll("table")) {
+    const room = hideYieldingColumns(table) - LEAST_NAME_PIXELS;
+    const deepest = Number(table.dataset.deepestIndent ?? 0);
+    const { least, most } = INDENT_PIXELS;
+    if (deepest)
+      table.style.setProperty("--step", `${Math.min(Math.max(room / deepest, least), most)}px`);
+  }
+  fitNames(panel);
+}
+
 /**
  * A column for each of the usual costs, and for the chosen measure.
  * @template Row
  * @param {(row: Row, measure: Measure) => number} amountOf
+ * @param {(row: Row, measure: Measure) => boolean} isPartial
  * @returns {Column<Row>[]}
  */
-export function measureColumns(amountOf) {
+export function measureColumns(amountOf, isPartial = () => false) {
   const usual = COSTS.filter(
     (measure) => measure.cost !== "temporary_bytes" || measure === state.measure,
   );
@@ -138,7 +192,7 @@ export function measureColumns(amountOf) {
     title: measure.label,
     meaning: measure.meaning,
     measure,
-    cell: (row) => figure(measure, amountOf(row, measure)),
+    cell: (row) => figure(measure, amountOf(row, measure), isPartial(row, measure)),
     rank: (row) => amountOf(row, measure),
   }));
 }
@@ -162,4 +216,39 @@ export function costColumns(costsOf) {
 export function meter(share, start = 0) {
   const style = `margin-left:${100 * start}%;width:${100 * Math.min(Math.abs(share) || 0, 1 - start)}%`;
   return html("span", { class: "meter" }, share !== 0 && html("span", { style }));
+}
+
+/**
+ * A table that does not sort.
+ * @template Row
+ * @param {Attributes} attributes
+ * @param {Column<Row>[]} columns
+ * @param {HTMLElement[]} rows
+ */
+export function plainTable(attributes, columns, rows) {
+  const headings = columns.map(({ title, meaning, isText, canYield }) =>
+    html(
+      "th",
+      { class: isText ? "text" : "", title: meaning, "data-yields": canYield && title },
+      title,
+    ),
+  );
+  return html(
+    "table",
+    attributes,
+    html("thead", {}, html("tr", {}, headings)),
+    html("tbody", {}, rows),
+  );
+}
+
+/** What a view says when the measure is zero everywhere. */
+export function emptyHint() {
+  const { isChange, label } = state.measure;
+  return hint(`Nothing to show: “${label}” ${isChange ? "did not change" : "is zero"}.`);
+}
+
+/** What a view says that knows no moments. */
+export function wholeRunHint() {
+  const isMoment = state.measure.moment !== undefined;
+  return isMoment && hint("These figures are for the whole run, not for the chosen moment.");
 }

@@ -1,23 +1,19 @@
-// Memory over time. The heap is stacked by site. Resident and mapped memory are often far larger, so
-// each has a strip with a scale of its own.
+// Memory over time. The heap is stacked in bands. Resident and mapped memory are often far larger,
+// so each has a strip with a scale of its own.
+import { BANDS, STOPS, bandStyle, isByProcess } from "./bands.js";
+import { END_MS, START_MS, formatMoment, shareOfRun, timeTicks, withoutZeros } from "./clock.js";
 import { data, isDiff, summary } from "./data.js";
 import { byId, hint, html, onKeys, refill, span, svg } from "./dom.js";
-import { formatBytes, formatCount, formatTime } from "./figures.js";
-import { swatch } from "./frames.js";
+import { formatBytes, formatCount } from "./figures.js";
+import { fitNames, frameName, showTab, swatch } from "./names.js";
 import { choose, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { COSTS, MEASURED, MOMENTS, formatAmount } from "./units.js";
+import { COSTS, HEAP_BYTES, MEASURED, baseName, formatAmount } from "./units.js";
 
-/** @import { Frame, Point, Series } from "./data.js" */
-/** @import { Measure } from "./units.js" */
+/** @import { Stop } from "./bands.js" */
+/** @import { Frame, Point, Process } from "./data.js" */
 
-/**
- * A moment that can be chosen, with the live bytes of each series.
- * @typedef {{ms: number, measure: Measure, live: number[], total: number}} Stop
- */
-
-const SERIES_HUES = [212, 28, 152, 278, 48, 338, 184];
-const CHART = { left: 58, right: 12, top: 22, base: 236, bottom: 20, gap: 22, strip: 28 };
+const CHART = { left: 58, right: 12, top: 22, base: 230, bottom: 20, gap: 22, strip: 28 };
 /** @type {{key: "rss" | "mapped", title: string}[]} */
 const STRIPS = [
   { key: "rss", title: "Resident (RSS)" },
@@ -28,59 +24,35 @@ const TICK_MS = 10;
 /** For the time of each point, how long it comes after the previous one. */
 const QUIET_MS = new Map(data.points.slice(1).map(({ ms }, i) => [ms, ms - data.points[i].ms]));
 const PEAK_SNAP_PIXELS = 6;
-const HEAP_BYTES = { ...COSTS[0], isChange: false };
+const PEAK_CHARACTER_PIXELS = 7;
 
 /**
- * @param {number} ms
- * @param {Measure} measure
- * @param {(series: Series) => number} liveOf
- * @returns {Stop}
- */
-function makeStop(ms, measure, liveOf) {
-  const live = data.series.map(liveOf);
-  return { ms, measure, live, total: live.reduce((sum, bytes) => sum + bytes, 0) };
-}
-
-/** The peak sorts before a moment at the same time. A diff has no stop for it: its peaks are changes. */
-export const STOPS = [
-  ...(isDiff || !MOMENTS.length
-    ? []
-    : [makeStop(summary.peak_ms, COSTS[0], ({ atPeak }) => atPeak)]),
-  ...MOMENTS.map((measure, i) => makeStop(data.moments[i], measure, ({ live }) => live[i])),
-].sort((a, b) => a.ms - b.ms);
-
-const STACKED = data.series
-  .slice(0, -1)
-  .slice(0, SERIES_HUES.length)
-  .map(({ frame }) => data.frames[frame]);
-
-/**
- * The colour of a site's band; grey if it has none of its own.
- * @param {Frame | undefined} frame
- */
-export function seriesStyle(frame) {
-  const hue = frame && SERIES_HUES[STACKED.indexOf(frame)];
-  return hue === undefined ? "--hue:220;--saturation:8%" : `--hue:${hue};--saturation:70%`;
-}
-
-/**
- * Round numbers in a range.
- * @param {number} least
+ * Round numbers from 0.
  * @param {number} most
  * @param {number} count
- * @param {number} unit
  */
-function roundTicks(least, most, count, unit = 1) {
-  const finest = Math.max((most - least) / count, 1);
-  const power = unit * 10 ** Math.floor(Math.log10(finest / unit));
+function roundTicks(most, count) {
+  const finest = Math.max(most / count, 1);
+  const power = 10 ** Math.floor(Math.log10(finest));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= finest) ?? 10);
-  const first = Math.ceil(least / step);
-  return Array.from({ length: Math.floor(most / step) - first + 1 }, (_, i) => (first + i) * step);
+  return Array.from({ length: Math.floor(most / step) + 1 }, (_, i) => i * step);
 }
 
-/** @param {string} figure */
-function withoutZeros(figure) {
-  return figure.replace(/(\.\d*?[1-9])0+ |\.0+ /, "$1 ");
+/** @param {Frame | Process | undefined} band Undefined for the rest. */
+function bandName(band) {
+  const mark = swatch(bandStyle(band));
+  if (!band)
+    return span("frame faint", mark, span("", isByProcess ? "other processes" : "other sites"));
+  if ("kind" in band) return frameName(band, { mark, isSite: true, isTabStop: false });
+  const command = data.texts[band.command];
+  const program = html("span", { class: "name", title: command }, baseName(command.split(" ")[0]));
+  return span("frame code", mark, program, span("place", `pid ${band.pid}`));
+}
+
+function legend() {
+  const hasRest = STOPS.some(({ live, total }) => live.reduce((a, b) => a + b, 0) < total);
+  const bands = hasRest ? [...BANDS, undefined] : BANDS;
+  return html("div", { id: "legend" }, bands.map(bandName));
 }
 
 /** @param {(point: Point) => number} bytesOf */
@@ -92,8 +64,6 @@ class Chart {
   /** @param {number} width */
   constructor(width) {
     this.width = width;
-    this.start = data.isWindowed ? data.points[0].ms : 0;
-    this.end = Math.max(data.points[data.points.length - 1].ms, this.start + 1);
     this.peak = highest(({ heap }) => heap);
     const strips = STRIPS.map((strip) => ({
       ...strip,
@@ -109,8 +79,7 @@ class Chart {
 
   /** @param {number} ms */
   x(ms) {
-    const share = (ms - this.start) / (this.end - this.start);
-    return CHART.left + share * (this.width - CHART.left - CHART.right);
+    return CHART.left + shareOfRun(ms) * (this.width - CHART.left - CHART.right);
   }
 
   /** @param {number} bytes */
@@ -158,19 +127,17 @@ class Chart {
   }
 
   axes() {
-    const unit = this.end >= 7200e3 ? 3600e3 : this.end >= 600e3 ? 60e3 : 1;
-    const times = roundTicks(this.start, this.end, this.width / 100, unit);
     return [
-      ...roundTicks(0, this.peak, 4).flatMap((bytes) => this.gridLine(bytes, this.heapY(bytes))),
-      ...times.map((ms) =>
+      ...roundTicks(this.peak, 4).flatMap((bytes) => this.gridLine(bytes, this.heapY(bytes))),
+      ...timeTicks(this.width / 100).map(({ ms, label }) =>
         svg(
           "text",
           {
             x: this.x(ms),
             y: CHART.base + 15,
-            "text-anchor": this.x(ms) > this.width - 30 ? "end" : "middle",
+            "text-anchor": this.x(ms) > this.width - 40 ? "end" : "middle",
           },
-          ms ? withoutZeros(formatTime(ms)) : "0",
+          label,
         ),
       ),
     ];
@@ -178,17 +145,17 @@ class Chart {
 
   /** Each is drawn from the axis up, the highest first, so that the lower ones cover its foot. */
   bands() {
-    const bands = [...STACKED, undefined].map((frame, last) => {
+    const bands = [...BANDS, undefined].map((band, last) => {
       const tops = STOPS.map(({ ms, live, total }) => {
-        const bytes = frame ? live.slice(0, last + 1).reduce((sum, part) => sum + part) : total;
+        const bytes = band ? live.slice(0, last + 1).reduce((sum, part) => sum + part) : total;
         return [ms, this.heapY(bytes)];
       });
       const points = this.points([
-        [this.start, this.heapBase],
+        [START_MS, this.heapBase],
         ...this.levelled(tops),
-        [this.end, this.heapBase],
+        [END_MS, this.heapBase],
       ]);
-      return svg("polygon", { class: "band", style: seriesStyle(frame), points });
+      return svg("polygon", { class: "band", style: bandStyle(band), points });
     });
     return bands.reverse();
   }
@@ -200,7 +167,7 @@ class Chart {
     );
     return svg("polyline", {
       class: "line",
-      points: this.points([[this.start, this.heapBase], ...corners]),
+      points: this.points([[START_MS, this.heapBase], ...corners]),
     });
   }
 
@@ -243,7 +210,7 @@ class Chart {
   marks() {
     let free = 0;
     return summary.marks
-      .filter(({ ms }) => ms >= this.start)
+      .filter(({ ms }) => ms >= START_MS)
       .flatMap(({ name, ms }) => {
         const x = this.x(ms);
         const label = name.length > 24 ? `${name.slice(0, 23)}…` : name;
@@ -259,14 +226,12 @@ class Chart {
 
   peakFlag() {
     const x = this.x(summary.peak_ms);
-    const anchor = x > this.width - 90 ? "end" : x < CHART.left + 70 ? "start" : "middle";
+    const label = `peak ${formatAmount(HEAP_BYTES, this.peak)} at ${formatMoment(summary.peak_ms)}`;
+    const reach = (label.length * PEAK_CHARACTER_PIXELS) / 2;
+    const anchor = x > this.width - reach ? "end" : x < CHART.left + reach ? "start" : "middle";
     return [
       svg("circle", { class: "peak", cx: x, cy: CHART.top, r: 3.5 }),
-      svg(
-        "text",
-        { id: "peak-label", x, y: CHART.top - 8, "text-anchor": anchor },
-        `peak ${formatAmount(HEAP_BYTES, this.peak)} at ${formatTime(summary.peak_ms)}`,
-      ),
+      svg("text", { id: "peak-label", x, y: CHART.top - 8, "text-anchor": anchor }, label),
     ];
   }
 
@@ -281,6 +246,11 @@ class Chart {
   }
 
   /** @param {Stop} stop */
+  nameOf({ ms, measure }) {
+    return `${measure === COSTS[0] ? "Peak," : "Live"} at ${formatMoment(ms)}`;
+  }
+
+  /** @param {Stop} stop */
   describe(stop) {
     const point =
       data.points.find(({ ms }) => ms >= stop.ms) ?? data.points[data.points.length - 1];
@@ -288,33 +258,20 @@ class Chart {
     const row = (/** @type {(Node | string)[]} */ name, /** @type {string} */ amount) =>
       html("div", { class: "row" }, span("name", name), span("", amount));
     return [
-      html(
-        "strong",
-        {},
-        row(
-          [stop.measure === COSTS[0] ? `Peak, at ${formatTime(stop.ms)}` : stop.measure.label],
-          formatAmount(HEAP_BYTES, stop.total),
-        ),
-      ),
-      ...STACKED.map(
-        (frame, i) =>
+      html("strong", {}, row([this.nameOf(stop)], formatAmount(HEAP_BYTES, stop.total))),
+      ...BANDS.map(
+        (band, i) =>
           stop.live[i] > stop.total * TOOLTIP_SHARE &&
-          row(
-            [
-              swatch(seriesStyle(frame)),
-              span("code", frame.name, frame.line > 0 && `:${frame.line}`),
-            ],
-            formatAmount(HEAP_BYTES, stop.live[i]),
-          ),
+          row([bandName(band)], formatAmount(HEAP_BYTES, stop.live[i])),
       ),
       ...STRIPS.map(({ key, title }) => point[key] > 0 && row([title], formatBytes(point[key]))),
-      ...marks.map(({ name, ms }) => row([`Mark: ${name}`], formatTime(ms))),
+      ...marks.map(({ name, ms }) => row([`Mark: ${name}`], formatMoment(ms))),
     ];
   }
 
   draw() {
     const chosen = STOPS.findIndex(({ measure }) => measure === state.measure);
-    const pointer = this.upright("pointer", this.start);
+    const pointer = this.upright("pointer", START_MS);
     const picture = svg(
       "svg",
       { width: this.width, height: CHART.base + CHART.bottom, "aria-hidden": true },
@@ -333,12 +290,12 @@ class Chart {
       {
         id: "chart",
         tabindex: 0,
-        role: "slider",
-        "aria-label": "Moment",
-        "aria-valuemin": this.start,
-        "aria-valuemax": this.end,
+        role: isByProcess ? "button" : "slider",
+        "aria-label": isByProcess ? "Processes" : "Moment",
+        "aria-valuemin": START_MS,
+        "aria-valuemax": END_MS,
         "aria-valuenow": stop.ms,
-        "aria-valuetext": `${stop.measure.label}: ${formatAmount(HEAP_BYTES, stop.total)}`,
+        "aria-valuetext": `${this.nameOf(stop)}: ${formatAmount(HEAP_BYTES, stop.total)}`,
         "data-key": "chart",
         mouseleave: hideTooltip,
       },
@@ -351,9 +308,14 @@ class Chart {
       pointer.style.translate = `${this.x(near.ms) - CHART.left}px`;
       showTooltip(event, this.describe(near));
     });
+    if (isByProcess) {
+      const showProcesses = () => showTab({ tab: "processes" });
+      slider.addEventListener("click", showProcesses);
+      return onKeys(slider, { Enter: showProcesses });
+    }
     slider.addEventListener("click", (event) => choose({ measure: stopAt(event).measure }));
     const goTo = (/** @type {number} */ index) => () =>
-      choose({ measure: STOPS[Math.min(Math.max(index, 0), STOPS.length - 1)].measure });
+      choose({ measure: STOPS[Math.min(Math.max(index, 0), STOPS.length - 1)].measure }, "sliding");
     return onKeys(slider, {
       ArrowLeft: goTo(chosen - 1),
       ArrowRight: goTo(chosen + 1),
@@ -372,13 +334,17 @@ export function drawTimeline() {
   const heading = html(
     "h2",
     {},
-    `${subject} over time, by site${isDiff ? ", in the newer recording" : ""}`,
+    `${subject} over time, by ${isByProcess ? "process" : "site"}${isDiff ? ", in the newer recording" : ""}`,
   );
   if (!data.points.length || !STOPS.length) {
     refill(
       card,
       heading,
-      hint("Merged recordings have no common clock. Open one of them to see its timeline."),
+      hint(
+        isDiff && data.hasOneClock
+          ? "A diff of runs has no timeline. Open one run to see it."
+          : "Merged recordings have no common clock. Open one of them to see its timeline.",
+      ),
     );
     return;
   }
@@ -386,9 +352,16 @@ export function drawTimeline() {
   const chart = new Chart(card.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight));
   refill(
     card,
-    html("div", { class: "heading" }, heading, span("faint", "click to see what was live then")),
+    html(
+      "div",
+      { class: "heading" },
+      heading,
+      span("faint", isByProcess ? "click to see each process" : "click to see what was live then"),
+    ),
     chart.draw(),
+    legend(),
     data.markCount > summary.marks.length &&
       hint(`Only the first ${formatCount(summary.marks.length)} marks are drawn.`),
   );
+  fitNames(card);
 }

@@ -34,9 +34,10 @@ export function hideTooltip() {
  */
 export function withTooltip(element, describe) {
   element.addEventListener("mousemove", (event) => showTooltip(event, describe()));
-  element.addEventListener("focus", () => {
-    if (element.matches(":focus-visible")) showTooltip(element, describe());
+  element.addEventListener("focusin", () => {
+    if (element.querySelector(":focus-visible")) showTooltip(element, describe());
   });
-  for (const type of ["mouseleave", "blur", "click"]) element.addEventListener(type, hideTooltip);
+  for (const type of ["mouseleave", "focusout", "click"])
+    element.addEventListener(type, hideTooltip);
   return element;
 }

@@ -1,8 +1,9 @@
 // The head of the page: what was run, and its totals. A cost's tile chooses that cost.
+import { describeClock, formatMoment } from "./clock.js";
 import { data, summary } from "./data.js";
 import { button, byId, html, refill, span } from "./dom.js";
 import { countOf, formatBytes, formatShare, formatTime } from "./figures.js";
-import { figure } from "./frames.js";
+import { commandName, figure } from "./names.js";
 import { choose, state } from "./state.js";
 import { COSTS, MEASURED, baseName, formatAmount } from "./units.js";
 
@@ -18,7 +19,9 @@ function setTheme(isDark) {
 export function drawHeader() {
   const command = summary.command ?? "(command not recorded)";
   const facts = [
-    data.recordings > 1 && `${data.recordings} recordings merged`,
+    data.recordings > 1 &&
+      `${data.recordings} ${data.hasOneClock ? "processes" : "recordings merged"}`,
+    describeClock(),
     summary.estimated && "sampled: ~ marks an estimate",
     summary.allocators.length > 0 && `allocator: ${summary.allocators.join(", ")}`,
   ];
@@ -27,7 +30,7 @@ export function drawHeader() {
   refill(
     byId("header"),
     span("brand", "heaptrace"),
-    html("h1", { class: "code", title: command }, command),
+    html("h1", { class: "code" }, commandName(command)),
     facts.map((fact) => fact && span("fact", fact)),
     button({ id: "theme", title: "Switch between light and dark" }, toggleTheme),
   );
@@ -44,16 +47,23 @@ export function drawHeader() {
 function remarkOn(measure) {
   const { totals, base_totals: base } = summary;
   const { cost } = measure;
+  if (totals[cost] === null) return "in the processes that were scanned";
   if (base) {
     const plain = { ...measure, isChange: false };
     return `${formatAmount(plain, base[cost])} → ${formatAmount(plain, base[cost] + totals[cost])}`;
   }
   if (cost === "peak_bytes" && totals[cost] && data.recordings === 1)
-    return `live at ${formatTime(summary.peak_ms)}`;
+    return `live at ${formatMoment(summary.peak_ms)}`;
+  if (cost === "peak_bytes" && totals[cost])
+    return totals.concurrent_peak_bytes === null
+      ? "summed over the recordings"
+      : `summed; ${formatAmount(measure, totals.concurrent_peak_bytes)} at once`;
   if (cost === "temporary" && totals[cost])
-    return `${formatShare(totals[cost], totals.allocations)} of calls, freed at once`;
+    return `${formatShare(totals[cost], totals.allocations)} of the calls`;
   if (cost === "leaked_bytes" && totals.suppressed_bytes)
     return `and ${formatAmount(measure, totals.suppressed_bytes)} suppressed`;
+  if (cost === "unreachable_bytes" && totals.suppressed_unreachable_bytes)
+    return `and ${formatAmount(measure, totals.suppressed_unreachable_bytes)} suppressed`;
   return measure.meaning;
 }
 
@@ -101,7 +111,7 @@ export function drawTotals() {
       () => choose({ measure }),
       tileContent(
         measure === COSTS[0] ? `Peak ${MEASURED}` : measure.label,
-        figure(measure, summary.totals[measure.cost]),
+        figure(measure, data.totals[measure.cost]),
         remarkOn(measure),
       ),
     ),
@@ -111,7 +121,12 @@ export function drawTotals() {
     byId("totals"),
     tiles,
     summary.totals.peak_rss_bytes !== 0 &&
-      plainTile("peak_rss_bytes", "Peak RSS", formatBytes, "resident, heap or not"),
+      plainTile(
+        "peak_rss_bytes",
+        "Peak RSS",
+        formatBytes,
+        data.recordings > 1 ? "summed" : "resident, heap or not",
+      ),
     plainTile("runtime_ms", "Run time", formatTime, threads ? countOf(threads, "thread") : ""),
   );
 }

@@ -1,12 +1,14 @@
 // What the views can measure in this recording, and how its amounts and messages are worded.
-import { data, isDiff, summary } from "./data.js";
-import { formatBytes, formatCount, formatTime } from "./figures.js";
+import { formatMoment } from "./clock.js";
+import { data, hasScan, isDiff, summary } from "./data.js";
+import { formatBytes, formatCount } from "./figures.js";
 
 /** @import { Cost } from "./data.js" */
 
 /**
  * What the views measure: a cost, or the bytes that were live at a moment.
  * @typedef {object} Measure
+ * @property {string} id In the address.
  * @property {Cost} cost
  * @property {number} [moment]
  * @property {string} label
@@ -35,7 +37,9 @@ export const COSTS = /** @type {[Cost, string, string][]} */ ([
   endsEarly
     ? ["leaked_bytes", "Live", "bytes not released by the end"]
     : ["leaked_bytes", "Leaked", "bytes never released"],
+  ...(hasScan ? [["unreachable_bytes", "Unreachable", "bytes with no pointer"]] : []),
 ]).map(([cost, label, meaning]) => ({
+  id: cost,
   cost,
   label,
   meaning,
@@ -49,14 +53,27 @@ export function measureOf(cost) {
 }
 
 /** @type {Measure[]} */
-export const MOMENTS = data.moments.map((ms, moment) => ({
+export const MOMENTS = data.moments.map(({ ms }, moment) => ({
+  // Several moments can fall in one millisecond.
+  id: `${ms}ms${"_".repeat(data.moments.slice(0, moment).filter((other) => other.ms === ms).length)}`,
   cost: "leaked_bytes",
   moment,
-  label: `Live at ${formatTime(ms)}`,
+  label: `Live at ${formatMoment(ms)}`,
   meaning: isDiff ? "bytes live then, in the newer recording" : "bytes live at that moment",
   isBytes: true,
   isChange: false,
 }));
+
+/** For bytes that are never a change, even in a diff. */
+export const HEAP_BYTES = { ...COSTS[0], isChange: false };
+
+/**
+ * What every share is a share of. As in the text reports, a filter on stacks leaves it as it was.
+ * @param {Measure} measure
+ */
+export function wholeOf({ cost, moment }) {
+  return moment === undefined ? data.totals[cost] : data.moments[moment].live;
+}
 
 /**
  * Marks an estimate with ~, and growth with +.
@@ -78,7 +95,7 @@ export function baseName(path) {
 export function asSentence(text) {
   return text
     .replace(
-      /^[a-z]+\b(?<!heaptrac[ek]|glibc|alloc)/,
+      /^[a-z]+(?=[ ,'-]|: )(?<!heaptrac[ek]|glibc|alloc)/,
       (word) => word[0].toUpperCase() + word.slice(1),
     )
     .replace(/\.?$/, ".");

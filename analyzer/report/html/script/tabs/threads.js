@@ -1,12 +1,15 @@
 // The table of threads. A row opens to show the call stack that started its thread.
-import { data, isDiff, summary } from "./data.js";
-import { button, byId, hint, html, refill, span } from "./dom.js";
-import { countOf, formatBytes, formatTime } from "./figures.js";
-import { frameName, frameOfPlace } from "./frames.js";
-import { Sorting, costColumns, meter, tableRow } from "./table.js";
+import { END_MS, formatMoment, shareOfRun } from "../clock.js";
+import { data, isDiff, summary } from "../data.js";
+import { button, hint, html, span } from "../dom.js";
+import { countOf, formatBytes, formatTime } from "../figures.js";
+import { frameOfPlace } from "../frames.js";
+import { frameName } from "../names.js";
+import { state } from "../state.js";
+import { Sorting, costColumns, fillPanel, meter, tableRow, wholeRunHint } from "../table.js";
 
-/** @import { Thread } from "./data.js" */
-/** @import { Column } from "./table.js" */
+/** @import { Thread } from "../data.js" */
+/** @import { Column } from "../table.js" */
 
 /** @type {Sorting<Thread>} */
 const threadSorting = new Sorting(drawThreads);
@@ -15,7 +18,12 @@ const openThreads = new Set();
 
 /** @param {Thread} thread */
 function threadName({ number, name, recording }) {
-  const origin = data.recordings > 1 ? ` (recording ${recording + 1})` : "";
+  const origin =
+    recording >= data.recordings
+      ? " (only in the base)"
+      : data.recordings > 1
+        ? ` (recording ${recording + 1})`
+        : "";
   return `${number} ${name || (number === 1 ? "main" : "[unnamed]")}${origin}`;
 }
 
@@ -27,8 +35,8 @@ function threadCell(thread) {
   };
   const label = [
     span("twisty"),
-    span("code", threadName(thread)),
-    span("place", `id ${thread.tid}`),
+    span("name code", threadName(thread)),
+    span("faint thread-id", `id ${thread.tid}`),
   ];
   const key = `thread ${summary.threads.indexOf(thread)}`;
   return thread.created_in.length
@@ -40,21 +48,32 @@ function threadCell(thread) {
     : span("branch", label);
 }
 
+/**
+ * When the thread began and ended, on the clock of the run.
+ * @param {Thread} thread
+ */
+function lifeOf({ start_ms: start, end_ms: end, recording }) {
+  const process = data.processes.find((other) => other.recording === recording);
+  const origin = process?.startMs ?? 0;
+  const last = process?.runtimeMs ?? Math.max(END_MS, summary.totals.runtime_ms);
+  return [origin + start, origin + Math.max(end ?? last, start)];
+}
+
 /** @param {Thread} thread */
-function duration({ start_ms: start, end_ms: end }) {
-  return Math.max((end ?? summary.totals.runtime_ms) - start, 0);
+function duration(thread) {
+  const [start, end] = lifeOf(thread);
+  return end - start;
 }
 
 /** @param {Thread} thread */
 function lifetime(thread) {
-  const { start_ms: start, end_ms: end } = thread;
-  const whole = Math.max(summary.totals.runtime_ms, start + duration(thread), 1);
-  const title = `from ${formatTime(start)} to ${end === null ? "the end" : formatTime(end)}`;
+  const [start, end] = lifeOf(thread);
+  const title = `from ${formatMoment(start)} to ${thread.end_ms === null ? "the end" : formatMoment(end)}`;
   return html(
     "span",
     { class: "share", title },
-    meter(duration(thread) / whole, start / whole),
-    span("", formatTime(duration(thread))),
+    meter(shareOfRun(end) - shareOfRun(start), shareOfRun(start)),
+    span("", formatTime(end - start)),
   );
 }
 
@@ -73,6 +92,7 @@ const LIFE_COLUMNS = [
   { title: "Lifetime", cell: lifetime, rank: duration },
   {
     title: "Stack",
+    canYield: true,
     meaning: "the size of its stack",
     cell: (thread) => stackFigure(thread.stack_size_bytes),
     rank: (thread) => thread.stack_size_bytes ?? 0,
@@ -103,17 +123,16 @@ function creationRow({ creator, created_in: places }, colspan) {
 
 export function drawThreads() {
   if (!summary.threads.length) {
-    refill(
-      byId("panel"),
-      hint("heaptrack does not record threads. Record with heaptrace to tell them apart."),
-    );
+    fillPanel(hint("heaptrack does not record threads. Record with heaptrace to tell them apart."));
     return;
   }
   /** @type {Column<Thread>[]} */
   const columns = [
     { title: "Thread", isText: true, cell: threadCell, rank: threadName },
     ...(isDiff ? [] : LIFE_COLUMNS),
-    ...costColumns((/** @type {Thread} */ thread) => thread),
+    ...costColumns((/** @type {Thread} */ thread) => thread).filter(
+      ({ measure }) => measure?.cost !== "unreachable_bytes",
+    ),
   ];
   const rows = threadSorting
     .sorted(columns, summary.threads)
@@ -129,10 +148,13 @@ export function drawThreads() {
   );
   if (data.otherThreads)
     rows.push(tableRow(restColumns, { ...summary.threads[0], ...data.otherThreadCosts }));
-  refill(
-    byId("panel"),
+  fillPanel(
+    wholeRunHint(),
     hint(
       "A block is charged to the thread that allocated it. Click a thread for the calls that started it.",
+      isDiff && " Threads of the two recordings are paired by number and name.",
+      state.measure.cost === "unreachable_bytes" &&
+        " A scan does not tell which thread allocated a block.",
     ),
     threadSorting.table({ id: "threads" }, columns, rows),
   );

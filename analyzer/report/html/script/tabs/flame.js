@@ -1,25 +1,30 @@
 // The flame graph. The root is on top, so that the start of it is in view however deep it is.
-import { button, byId, hint, html, onKeys, refill, span } from "./dom.js";
-import { countOf, formatShare } from "./figures.js";
+import { button, byId, html, onKeys, refill, span } from "../dom.js";
+import { countOf } from "../figures.js";
+import { cratesOfRun } from "../fold/folding.js";
+import { currentMatches } from "../fold/matches.js";
+import { currentTree, lineageOf } from "../fold/tree.js";
+import { findZoomed, zoomTo } from "../fold/zoom.js";
+import { REMAINDER, crateAt, labelFrame } from "../frames.js";
 import {
   CHARACTER_PIXELS,
-  REMAINDER,
-  crateAt,
+  boundMark,
   crateStyle,
   describeFrame,
   figure,
   fitName,
-  labelFrame,
+  shareOf,
   showCalls,
-} from "./frames.js";
-import { describeSearch } from "./search.js";
-import { foldCrates, state } from "./state.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
-import { ancestorsOf, cratesOfRun, currentTree } from "./tree.js";
-import { formatAmount } from "./units.js";
+  withLine,
+} from "../names.js";
+import { describeSearch } from "../search.js";
+import { choose, foldCrates, state } from "../state.js";
+import { emptyHint } from "../table.js";
+import { hideTooltip, showTooltip } from "../tooltip.js";
+import { baseName, formatAmount } from "../units.js";
 
-/** @import { Frame } from "./data.js" */
-/** @import { Tree, TreeNode } from "./tree.js" */
+/** @import { Frame } from "../data.js" */
+/** @import { Tree, TreeNode } from "../fold/tree.js" */
 
 /**
  * @typedef {object} Box
@@ -41,12 +46,17 @@ const AMOUNT_PIXELS = 130;
 const MOST_BOXES = 6000;
 const ANCESTORS_SHOWN = 3;
 const LINES_SHOWN = 4;
+/** A step to a match zooms in until the match has this share of the width. */
+const MATCH_SHARE = 0.2;
 
 class Flame {
   /** @param {Tree} tree */
   constructor(tree) {
     this.tree = tree;
     this.zoomed = tree.root;
+    this.matches = currentMatches(tree);
+    /** @type {TreeNode | undefined} The match that the reader has stepped to. */
+    this.match = undefined;
     /** @type {Map<Element, Box>} */
     this.boxes = new Map();
     /** @type {Box | undefined} Where the keyboard is. */
@@ -59,14 +69,14 @@ class Flame {
    * @param {Partial<Box>} overrides
    */
   addBox(above, node, overrides = {}) {
-    const { total, width } = this.tree.amounts(state.measure);
+    const { total, width } = this.tree.amounts(node, state.measure);
     const before = above?.below.at(-1);
     /** @type {Box} */
     const box = {
       node,
       frame: node.frame,
-      total: total[node.id],
-      width: width[node.id],
+      total,
+      width,
       left: before ? before.left + before.width : (above?.left ?? 0),
       row: above ? above.row + 1 : 0,
       above,
@@ -79,7 +89,7 @@ class Flame {
 
   /** The rows from the root down to the zoomed node, with the middle of a long path left out. */
   layOutPath() {
-    const path = [...ancestorsOf(this.zoomed), this.zoomed];
+    const path = lineageOf(this.zoomed);
     const boxes = [this.addBox(null, this.tree.root)];
     const skipped = path.length - ANCESTORS_SHOWN - 1;
     if (skipped > 1) {
@@ -92,26 +102,30 @@ class Flame {
     return boxes;
   }
 
-  /**
-   * @param {number} least The width of the narrowest box.
-   * @param {Set<TreeNode>} leadsToMatch
-   */
-  layOut(least, leadsToMatch) {
-    const { total, width } = this.tree.amounts(state.measure);
+  /** @param {TreeNode} node */
+  widthOf(node) {
+    return this.tree.amounts(node, state.measure).width;
+  }
+
+  /** @param {number} least The width of the narrowest box. */
+  layOut(least) {
+    const { tree } = this;
+    const leadsToMatch = new Set(this.match ? lineageOf(this.match) : []);
     const boxes = this.layOutPath();
     for (let i = boxes.length - 1; i < boxes.length; i++) {
       const box = boxes[i];
       if (box.frame === REMAINDER) continue;
       const rest = { frame: REMAINDER, total: 0, width: 0, holdsMatch: false };
-      const children = [...box.node.children.values()].filter(({ id }) => width[id]);
-      for (const child of children.sort((a, b) => width[b.id] - width[a.id])) {
-        if (width[child.id] >= least && this.tree.isListed(child, state.measure)) {
+      const children = tree.childrenOf(box.node).filter((child) => this.widthOf(child));
+      for (const child of children.sort((a, b) => this.widthOf(b) - this.widthOf(a))) {
+        const { total, width } = tree.amounts(child, state.measure);
+        if (leadsToMatch.has(child) || (width >= least && tree.isListed(child, state.measure))) {
           boxes.push(this.addBox(box, child));
           continue;
         }
-        rest.total += total[child.id];
-        rest.width += width[child.id];
-        rest.holdsMatch ||= leadsToMatch.has(child);
+        rest.total += total;
+        rest.width += width;
+        rest.holdsMatch ||= this.matches.hasAtOrBelow(child);
       }
       if (rest.width >= least / NARROWEST_PIXELS || rest.holdsMatch)
         boxes.push(this.addBox(box, box.node, rest));
@@ -120,24 +134,48 @@ class Flame {
   }
 
   /** @param {Box} box */
-  describe({ node, frame, total, width }) {
+  isPartial({ node, frame }) {
+    return frame !== REMAINDER && this.tree.isPartial(node, state.measure);
+  }
+
+  /** @param {Box} box */
+  amountLabel(box) {
+    return boundMark(state.measure, this.isPartial(box)) + formatAmount(state.measure, box.total);
+  }
+
+  /**
+   * The offset of a stripped function says little, so its inferred file comes first.
+   * @param {Frame} frame
+   * @param {number} room In characters.
+   */
+  nameLabel(frame, room) {
+    if (frame.shortFile) {
+      const file = frame.shortFile.length < room ? frame.shortFile : baseName(frame.shortFile);
+      return `${withLine(frame, file)} ${frame.name}`;
+    }
+    return fitName(frame, room) + (this.tree.splitsLines && frame.line ? `:${frame.line}` : "");
+  }
+
+  /** @param {Box} box */
+  describe(box) {
+    const { node, frame, total, width } = box;
     const { measure } = state;
-    const amounts = this.tree.amounts(measure);
+    const mark = boundMark(measure, this.isPartial(box));
     const isNode = frame === node.frame;
     const lines = isNode && frame.kind === "frame" ? this.tree.linesOf(node, measure) : [];
     /** @type {[Frame, string][]} */
     const remarks = lines.map(([line, amount]) => [
       line,
-      lines.length > 1 ? `  (${formatAmount(measure, amount)})` : "",
+      lines.length > 1 ? `  (${mark}${formatAmount(measure, amount)})` : "",
     ]);
-    const self = isNode && node.children.size ? amounts.self[node.id] : 0;
+    const self = isNode ? this.tree.amounts(node, measure).self : 0;
     return [
       ...describeFrame(frame, remarks.slice(0, LINES_SHOWN)),
       html(
         "div",
         { class: "figures" },
         `${measure.label}: `,
-        figure(measure, total),
+        figure(measure, total, mark !== ""),
         measure.isChange
           ? width !== Math.abs(total) && [
               " = ",
@@ -145,8 +183,13 @@ class Flame {
               " ",
               figure(measure, (total - width) / 2),
             ]
-          : ` (${formatShare(total, amounts.total[0])})`,
-        self !== 0 && self !== total && [", of which ", figure(measure, self), " ends here"],
+          : ` (${mark}${shareOf(measure, total)})`,
+        self !== 0 &&
+          self !== total && [
+            ", of which ",
+            figure(measure, self, this.tree.isSelfPartial(node, measure)),
+            " ends here",
+          ],
       ),
     ];
   }
@@ -158,7 +201,7 @@ class Flame {
    */
   drawBox(box, pixels, isMatch) {
     const { frame, node } = box;
-    const whole = this.tree.amounts(state.measure).width[this.zoomed.id];
+    const whole = this.widthOf(this.zoomed);
     const share = Math.min(box.width / whole, 1);
     const isAncestor = node.depth < this.zoomed.depth;
     const change = state.measure.isChange ? box.total / box.width : null;
@@ -168,6 +211,7 @@ class Flame {
         ? `${crateStyle(crateAt(frame.crate))}--shade:${frame.shade};`
         : `--hue:var(--${change > 0 ? "grew" : "shrank"}-hue);--saturation:${Math.abs(change) * 85}%;`;
     const place = `left:${(100 * box.left) / whole}%;width:${100 * share}%;top:${box.row * ROW_PIXELS}px`;
+    const label = this.nameLabel(frame, (share * pixels) / CHARACTER_PIXELS - 2);
     const element = html(
       "div",
       {
@@ -179,13 +223,10 @@ class Flame {
         "data-amount": box.total,
       },
       share * pixels >= LABEL_PIXELS && [
-        span(
-          "name",
-          fitName(frame, (share * pixels) / CHARACTER_PIXELS - 2),
-          this.tree.rules.splitsLines && frame.line > 0 && `:${frame.line}`,
-        ),
-        share * pixels > CHARACTER_PIXELS * frame.name.length + AMOUNT_PIXELS &&
-          span("amount", formatAmount(state.measure, box.total)),
+        span("name", label),
+        share * pixels >
+          CHARACTER_PIXELS * Math.max(label.length, frame.name.length) + AMOUNT_PIXELS &&
+          span("amount", this.amountLabel(box)),
       ],
     );
     this.boxes.set(element, box);
@@ -194,10 +235,20 @@ class Flame {
 
   /** @param {TreeNode} node */
   zoom(node) {
-    this.zoomed = node;
-    hideTooltip();
-    drawFlame();
+    this.match = undefined;
+    choose({ zoom: zoomTo(node) });
     if (byId("flame").getBoundingClientRect().top < 0) byId("explorer").scrollIntoView();
+  }
+
+  /** @param {boolean} goesBack */
+  stepToMatch(goesBack) {
+    const match = (this.match = this.matches.step(goesBack));
+    if (!match) return;
+    const isNarrowEnough = (/** @type {TreeNode} */ node) =>
+      this.widthOf(node) * MATCH_SHARE <= this.widthOf(match);
+    choose({ zoom: zoomTo(lineageOf(match).find(isNarrowEnough) ?? match) }, "stepping");
+    byId("flame").focus({ preventScroll: true });
+    this.moveCursor(null);
   }
 
   /** @param {Box | null | undefined} box */
@@ -207,10 +258,7 @@ class Flame {
       if (!element.classList.toggle("cursor", drawn === this.cursor)) continue;
       element.scrollIntoView({ block: "nearest" });
       showTooltip(element, this.describe(drawn));
-      refill(
-        byId("flame-cursor"),
-        `${drawn.frame.name}, ${formatAmount(state.measure, drawn.total)}`,
-      );
+      refill(byId("flame-cursor"), `${drawn.frame.name}, ${this.amountLabel(drawn)}`);
     }
   }
 
@@ -232,12 +280,17 @@ class Flame {
     graph.addEventListener("click", (event) => this.zoom(boxAt(event)?.node ?? this.zoomed));
     graph.addEventListener("focus", () => graph.matches(":focus-visible") && this.moveCursor(null));
     for (const type of ["mouseleave", "blur"]) graph.addEventListener(type, hideTooltip);
+    const zoomAtCursor = () => this.zoom(this.cursor?.node ?? this.zoomed);
     return onKeys(graph, {
       ArrowUp: () => this.moveCursor(this.cursor?.above),
       ArrowDown: () => this.moveCursor(this.cursor?.below[0]),
       ArrowLeft: () => this.moveCursor(this.neighbour(-1)),
       ArrowRight: () => this.moveCursor(this.neighbour(1)),
-      Enter: () => this.zoom(this.cursor?.node ?? this.zoomed),
+      Enter: ({ shiftKey }) =>
+        this.match && this.cursor?.node === this.match
+          ? this.stepToMatch(shiftKey)
+          : zoomAtCursor(),
+      " ": zoomAtCursor,
       Escape: () => this.zoom(this.tree.root),
     });
   }
@@ -246,9 +299,7 @@ class Flame {
   actions() {
     const { frame } = this.zoomed;
     const crate = crateAt(frame.crate);
-    const run = [...state.collapsed].filter((index) =>
-      cratesOfRun(frame).includes(crateAt(index).name),
-    );
+    const run = cratesOfRun(frame);
     if (this.zoomed === this.tree.root) {
       return [
         state.isBottomUp
@@ -275,34 +326,33 @@ class Flame {
 
   /** @param {HTMLElement} panel */
   draw(panel) {
-    const { width } = this.tree.amounts(state.measure);
-    while (this.zoomed.parent && !width[this.zoomed.id]) this.zoomed = this.zoomed.parent;
-    if (!width[0]) return refill(panel, emptyHint());
+    if (!this.widthOf(this.tree.root)) return refill(panel, emptyHint());
+    if (this.matches !== currentMatches(this.tree)) this.match = undefined;
+    this.matches = currentMatches(this.tree);
+    this.zoomed = findZoomed(this.tree, state.zoom, state.measure);
 
-    const found = this.tree.search(state.measure);
-    const leadsToMatch = new Set(found.outermost);
-    for (const { parent } of leadsToMatch) if (parent) leadsToMatch.add(parent);
     const pixels = Math.max(panel.clientWidth, 300);
-    let least = (width[this.zoomed.id] * NARROWEST_PIXELS) / pixels;
-    let boxes = this.layOut(least, leadsToMatch);
-    while (boxes.length > MOST_BOXES) boxes = this.layOut((least *= 1.5), leadsToMatch);
+    let least = (this.widthOf(this.zoomed) * NARROWEST_PIXELS) / pixels;
+    let boxes = this.layOut(least);
+    while (boxes.length > MOST_BOXES && least <= this.widthOf(this.zoomed))
+      boxes = this.layOut((least *= 1.5));
 
     this.boxes.clear();
-    this.cursor = boxes.find((box) => box.frame === this.zoomed.frame && box.node === this.zoomed);
+    const boxOf = (/** @type {TreeNode | undefined} */ node) =>
+      boxes.find((box) => box.node === node && box.frame === node.frame);
+    this.cursor = boxOf(this.match) ?? boxOf(this.zoomed);
     const graph = html(
       "div",
       {
         id: "flame",
-        class: state.search ? "searched" : "",
+        class: this.matches.spots.length ? "searched" : "",
         style: `height:${(boxes[boxes.length - 1].row + 1) * ROW_PIXELS}px`,
         tabindex: 0,
         role: "application",
         "aria-label": "Flame graph. Arrow keys move, Enter zooms, and Escape resets.",
         "data-key": "flame",
       },
-      boxes.map((box) =>
-        this.drawBox(box, pixels, box.holdsMatch ?? found.isMatch[box.node.id] > 0),
-      ),
+      boxes.map((box) => this.drawBox(box, pixels, box.holdsMatch ?? this.matches.has(box.node))),
     );
     refill(
       panel,
@@ -310,18 +360,12 @@ class Flame {
         "div",
         { class: "status-line" },
         span("hint", this.actions()),
-        describeSearch(this.tree, found),
+        describeSearch(this.matches),
       ),
       html("div", { id: "flame-cursor", class: "unseen", "aria-live": "polite" }),
       this.listen(graph),
     );
   }
-}
-
-/** What a view says when the measure is zero everywhere. */
-export function emptyHint() {
-  const { isChange, label } = state.measure;
-  return hint(`Nothing to show: “${label}” ${isChange ? "did not change" : "is zero"}.`);
 }
 
 /** @type {Flame | undefined} */
@@ -331,4 +375,9 @@ export function drawFlame() {
   const tree = currentTree(state.splitsLines);
   if (flame?.tree !== tree) flame = new Flame(tree);
   flame.draw(byId("panel"));
+}
+
+/** @param {boolean} goesBack */
+export function stepInFlame(goesBack) {
+  flame?.stepToMatch(goesBack);
 }

@@ -1,13 +1,15 @@
 // All of the process's memory at one moment, as --memory prints it.
-import { data, summary } from "./data.js";
-import { byId, hint, html, refill, span } from "./dom.js";
-import { formatBytes, formatCount, formatTime } from "./figures.js";
-import { message } from "./findings.js";
-import { frameName, frameOfPlace } from "./frames.js";
-import { meter } from "./table.js";
-import { asSentence } from "./units.js";
+import { formatMoment } from "../clock.js";
+import { data, summary } from "../data.js";
+import { hint, html, span } from "../dom.js";
+import { formatBytes, formatCount } from "../figures.js";
+import { message } from "../findings.js";
+import { frameOfPlace } from "../frames.js";
+import { frameName, pathName } from "../names.js";
+import { fillPanel, meter } from "../table.js";
+import { asSentence } from "../units.js";
 
-/** @import { Footprint, MemoryRow } from "./data.js" */
+/** @import { Footprint, MemoryRow } from "../data.js" */
 
 /** @type {[keyof Footprint, string][]} */
 const FOOTPRINT_COLUMNS = [
@@ -24,18 +26,19 @@ const FOOTPRINT_COLUMNS = [
 function memoryRow(row, total, className) {
   const { name, file = null, line, module = null } = row;
   const label =
-    line === undefined ? span("name", name) : frameName(frameOfPlace({ name, file, line, module }));
+    line === undefined ? pathName(name) : frameName(frameOfPlace({ name, file, line, module }));
+  const mark = (/** @type {number} */ bytes) => (row.estimated && bytes ? "~" : "");
   const cells = FOOTPRINT_COLUMNS.flatMap(([key]) => [
     html(
       "td",
       { "data-cost": key },
       html(
         "data",
-        { value: row[key], title: `${formatCount(row[key])} bytes` },
-        formatBytes(row[key]),
+        { value: row[key], title: `${mark(row[key])}${formatCount(row[key])} bytes` },
+        mark(row[key]) + formatBytes(row[key]),
       ),
     ),
-    html("td", {}, meter(row[key] / (total[key] || 1))),
+    html("td", { class: "gauge" }, meter(row[key] / (total[key] || 1))),
   ]);
   return html(
     "tr",
@@ -47,18 +50,20 @@ function memoryRow(row, total, className) {
 
 export function drawMemory() {
   const { memory } = summary;
-  if (!memory) return refill(byId("panel"), hint(asSentence(data.whyNoMemory ?? "")));
-  const headings = FOOTPRINT_COLUMNS.flatMap(([, title]) => [html("th", {}, title), html("th")]);
+  if (!memory) return fillPanel(hint(asSentence(data.whyNoMemory ?? "")));
+  const headings = FOOTPRINT_COLUMNS.flatMap(([, title]) => [
+    html("th", {}, title),
+    html("th", { class: "gauge" }),
+  ]);
   const rows = memory.rows.flatMap((row) => [
     memoryRow(row, memory, "whole"),
     ...row.parts.map((part) => memoryRow(part, memory, "part")),
   ]);
   rows.push(memoryRow({ ...memory, name: "total, as the kernel counts" }, memory, "total"));
-  refill(
-    byId("panel"),
+  fillPanel(
     memory.findings.map((text) => message("finding", "Finding", asSentence(text))),
     hint(
-      `At ${formatTime(memory.ms)}, `,
+      `At ${formatMoment(memory.ms)}, `,
       data.isMemoryAtPeak
         ? "the peak of the resident set. "
         : "the sample nearest to the time asked for. ",

@@ -1,16 +1,18 @@
 // The tree as a table: every cost of every node, with its line.
-import { byId, html, onKeys, refill, span } from "./dom.js";
-import { countOf, formatShare } from "./figures.js";
-import { REMAINDER, figure, frameName, showCalls } from "./frames.js";
-import { describeSearch } from "./search.js";
-import { state } from "./state.js";
-import { Sorting, measureColumns, meter, tableRow } from "./table.js";
-import { ancestorsOf, currentTree } from "./tree.js";
-import { COSTS } from "./units.js";
+import { byId, html, onKeys, span } from "../dom.js";
+import { countOf } from "../figures.js";
+import { currentMatches } from "../fold/matches.js";
+import { currentTree, lineageOf } from "../fold/tree.js";
+import { REMAINDER } from "../frames.js";
+import { boundMark, figure, frameName, shareOf, showCalls } from "../names.js";
+import { describeSearch } from "../search.js";
+import { state } from "../state.js";
+import { Sorting, fillPanel, measureColumns, meter, tableRow } from "../table.js";
+import { COSTS } from "../units.js";
 
-/** @import { Column } from "./table.js" */
-/** @import { Tree, TreeNode } from "./tree.js" */
-/** @import { Measure } from "./units.js" */
+/** @import { Tree, TreeNode } from "../fold/tree.js" */
+/** @import { Column } from "../table.js" */
+/** @import { Measure } from "../units.js" */
 
 /**
  * A node, or a remainder below `node` that pools those of its children in `pooled`.
@@ -33,20 +35,47 @@ class TreeTable {
     this.tree = tree;
     this.measure = state.measure;
     this.search = state.search;
-    this.found = tree.search(state.measure);
+    this.matches = currentMatches(tree);
+    /** @type {TreeNode | undefined} The match that the reader has stepped to. */
+    this.match = undefined;
+    /** @type {Set<TreeNode>} */
+    this.leadsToMatch = new Set();
     /** @type {Map<TreeNode, number>} How many children each open node shows. */
     this.open = new Map([[tree.root, CHILDREN_PER_STEP]]);
     /** @type {TreeRow[]} */
     this.rows = [];
     this.cursor = 0;
 
-    const { width } = tree.amounts(state.measure);
-    const matches = this.found.outermost.slice(0, MATCHES_OPENED);
-    this.leadsToMatch = new Set(matches.flatMap((node) => [...ancestorsOf(node), node]));
-    const opened = matches.length
-      ? matches.flatMap(ancestorsOf)
-      : tree.nodes.filter(({ id }) => !state.isBottomUp && width[id] > width[0] * OPENED_SHARE);
-    for (const node of opened) this.open.set(node, CHILDREN_PER_STEP);
+    for (const spot of this.matches.spots.slice(0, MATCHES_OPENED)) this.reveal(tree.nodeAt(spot));
+    if (!this.matches.spots.length && !state.isBottomUp) this.openLargest();
+  }
+
+  /** @param {TreeNode} match */
+  reveal(match) {
+    for (const node of lineageOf(match)) {
+      this.leadsToMatch.add(node);
+      if (node !== match && !this.open.has(node)) this.open.set(node, CHILDREN_PER_STEP);
+    }
+  }
+
+  openLargest() {
+    const widthOf = (/** @type {TreeNode} */ node) => this.tree.amounts(node, this.measure).width;
+    // The loop also visits the nodes that it adds.
+    for (const node of this.open.keys()) {
+      for (const child of this.tree.childrenOf(node)) {
+        if (widthOf(child) > widthOf(this.tree.root) * OPENED_SHARE)
+          this.open.set(child, CHILDREN_PER_STEP);
+      }
+    }
+  }
+
+  /** @param {boolean} goesBack */
+  stepToMatch(goesBack) {
+    this.match = this.matches.step(goesBack);
+    if (!this.match) return;
+    this.reveal(this.match);
+    this.draw();
+    this.focusRow(this.rows.findIndex(({ node, pooled }) => node === this.match && !pooled));
   }
 
   /**
@@ -55,16 +84,24 @@ class TreeTable {
    * @param {"total" | "self"} part
    */
   amountOf({ node, pooled }, measure, part = "total") {
-    const amounts = this.tree.amounts(measure);
     return pooled
-      ? pooled.reduce((sum, { id }) => sum + amounts.total[id], 0)
-      : amounts[part][node.id];
+      ? pooled.reduce((sum, child) => sum + this.tree.amounts(child, measure).total, 0)
+      : this.tree.amounts(node, measure)[part];
+  }
+
+  /**
+   * @param {TreeRow} row
+   * @param {Measure} measure
+   */
+  isPartial({ node, pooled }, measure) {
+    return !pooled && this.tree.isPartial(node, measure);
   }
 
   /** @param {TreeNode} node */
   childrenOf(node) {
-    const widths = [...COSTS, state.measure].map((measure) => this.tree.amounts(measure).width);
-    return [...node.children.values()].filter(({ id }) => widths.some((width) => width[id]));
+    const hasWidth = (/** @type {TreeNode} */ child) =>
+      [state.measure, ...COSTS].some((measure) => this.tree.amounts(child, measure).width);
+    return this.tree.childrenOf(node).filter(hasWidth);
   }
 
   /**
@@ -79,7 +116,7 @@ class TreeTable {
   /** @returns {Column<TreeRow>[]} */
   columns() {
     const { measure } = state;
-    const whole = this.tree.amounts(measure).width[0];
+    const whole = this.tree.amounts(this.tree.root, measure).width;
     return [
       {
         title: state.isBottomUp ? "Site, then its callers" : "Function, then what it calls",
@@ -99,20 +136,31 @@ class TreeTable {
       },
       {
         title: "Share",
+        canYield: true,
         cell: (row) => {
           const amount = this.amountOf(row, measure);
           return span(
             "share",
             meter(amount / whole),
-            !measure.isChange && span("", formatShare(amount, whole)),
+            !measure.isChange &&
+              span("", boundMark(measure, this.isPartial(row, measure)), shareOf(measure, amount)),
           );
         },
       },
-      ...measureColumns((/** @type {TreeRow} */ row, column) => this.amountOf(row, column)),
+      ...measureColumns(
+        (/** @type {TreeRow} */ row, column) => this.amountOf(row, column),
+        (row, column) => this.isPartial(row, column),
+      ),
       {
         title: "Self",
+        canYield: true,
         meaning: `${measure.label} that ends at this row, in none of its children`,
-        cell: (row) => figure(measure, this.amountOf(row, measure, "self")),
+        cell: (row) =>
+          figure(
+            measure,
+            this.amountOf(row, measure, "self"),
+            !row.pooled && this.tree.isSelfPartial(row.node, measure),
+          ),
         rank: (row) => this.amountOf(row, measure, "self"),
       },
     ];
@@ -134,7 +182,7 @@ class TreeTable {
     const listed = treeSorting.sorted(
       columns,
       children
-        .filter((child) => this.tree.isListed(child, state.measure))
+        .filter((child) => this.leadsToMatch.has(child) || this.tree.isListed(child, state.measure))
         .map((child) => ({ node: child, ...looks })),
     );
     const rows = listed.filter((row, i) => i < most || this.leadsToMatch.has(row.node));
@@ -193,7 +241,7 @@ class TreeTable {
     const isOpen = this.isOpen(row);
     const parent = row.pooled ? row.node : row.node.parent;
     const element = tableRow(columns, row, {
-      class: !row.pooled && this.found.isMatch[row.node.id] ? "match" : "",
+      class: !row.pooled && this.matches.has(row.node) ? "match" : "",
       tabindex: index === this.cursor ? 0 : -1,
       "aria-level": row.node.depth + (row.pooled ? 2 : 1),
       "aria-expanded": isOpen,
@@ -216,10 +264,12 @@ class TreeTable {
       End: () => this.focusRow(this.rows.length - 1),
       "*": () => this.openAllBelow(index),
       " ": () => this.toggle(index),
-      Enter: () =>
-        !row.pooled && row.node.frame.kind === "frame"
-          ? showCalls(row.node.frame)
-          : this.toggle(index),
+      Enter: ({ shiftKey }) => {
+        if (row.pooled || row.node.frame.kind !== "frame") this.toggle(index);
+        else if (row.node === this.match) this.stepToMatch(shiftKey);
+        else showCalls(row.node.frame);
+      },
+      Escape: () => (this.match = undefined),
     });
   }
 
@@ -235,16 +285,11 @@ class TreeTable {
     this.cursor = Math.min(this.cursor, this.rows.length - 1);
     const advice =
       "Click a row to open it (with Shift, all below it), a name for its callers and callees, and a heading to sort.";
-    refill(
-      byId("panel"),
-      html(
-        "div",
-        { class: "status-line" },
-        span("hint", advice),
-        describeSearch(this.tree, this.found),
-      ),
+    const deepest = this.rows.reduce((most, { indent }) => Math.max(most, indent), 0);
+    fillPanel(
+      html("div", { class: "status-line" }, span("hint", advice), describeSearch(this.matches)),
       treeSorting.table(
-        { id: "tree", role: "treegrid" },
+        { id: "tree", role: "treegrid", "data-deepest-indent": Math.min(deepest, DEEPEST_INDENT) },
         columns,
         this.rows.map((_, index) => this.drawRow(columns, index)),
       ),
@@ -258,11 +303,7 @@ let treeTable;
 export function drawTreeTable() {
   const tree = currentTree(true);
   const previous = treeTable;
-  if (
-    treeTable?.tree !== tree ||
-    treeTable.search !== state.search ||
-    treeTable.measure !== state.measure
-  ) {
+  if (treeTable?.matches !== currentMatches(tree)) {
     treeTable = new TreeTable(tree);
     // Sorting by another cost should not close what the reader has opened.
     if (previous?.tree === tree && previous.search === state.search) {
@@ -270,4 +311,9 @@ export function drawTreeTable() {
     }
   }
   treeTable.draw();
+}
+
+/** @param {boolean} goesBack */
+export function stepInTree(goesBack) {
+  treeTable?.stepToMatch(goesBack);
 }
