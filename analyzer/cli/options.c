@@ -424,6 +424,7 @@ static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 					       options->base_path ? "diff" : "net");
 		if (output->format->moments > options->query.moments)
 			options->query.moments = output->format->moments;
+		options->query.wants_all_habits |= output->format->needs_all_habits;
 	}
 	/* The summary mentions clear growth. */
 	options->query.is_brief = !options->query.moments;

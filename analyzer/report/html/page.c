@@ -286,5 +286,6 @@ const struct ht_format ht_html_format = {
 	.file_names = "*.html *.htm",
 	.write = write_html,
 	.moments = HT_GROWTH_MOMENTS /* With others, growth would differ from the text's. */,
+	.needs_all_habits = true,
 	.shows_notes = true,
 };
