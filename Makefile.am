@@ -36,6 +36,7 @@ include analyzer/base/Makemodule.am
 include analyzer/read/Makemodule.am
 include analyzer/rewrite/Makemodule.am
 include analyzer/report/html/Makemodule.am
+include analyzer/live/Makemodule.am
 include include/Makemodule.am
 include man/Makemodule.am
 include contrib/Makemodule.am
@@ -55,6 +56,7 @@ include tests/launcher/Makemodule.am
 include tests/leaks/Makemodule.am
 include tests/scan/Makemodule.am
 include tests/attach/Makemodule.am
+include tests/long_runs/Makemodule.am
 include tests/cross/Makemodule.am
 include tests/tracing/Makemodule.am
 include tests/disruption/Makemodule.am

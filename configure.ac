@@ -30,6 +30,7 @@ PKG_CHECK_MODULES([UNPACK], [libdeflate liblzma])
 PKG_CHECK_MODULES([ELF], [libelf])
 PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4.0])
 PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([CURSES], [ncursesw])
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 	[AC_MSG_ERROR([libiberty is missing: install libiberty-dev (Debian) or binutils-devel])])
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])

@@ -2,12 +2,12 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/places.h"
 #include "analyzer/cli/recording.h"
 #include "analyzer/fold/filter.h"
+#include "analyzer/live/live.h"
 #include "analyzer/merge/load_all.h"
 #include "analyzer/profile/names.h"
 #include "analyzer/replay/suppression_file.h"
@@ -35,9 +35,7 @@ static void clear_progress(void)
 static void show_progress(const char *path, uint64_t bytes_read, uint64_t total_bytes)
 {
 	static int64_t due_ms;
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	int64_t now_ms = now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+	int64_t now_ms = ht_clock_ms(CLOCK_MONOTONIC_COARSE);
 	due_ms = due_ms ? due_ms : now_ms + PROGRESS_DELAY_MS;
 	if (now_ms < due_ms)
 		return;
@@ -285,11 +283,28 @@ static int check_conditions(const struct ht_analyzer_options *options,
 	return status;
 }
 
+static int watch(const struct ht_analyzer_options *options)
+{
+	const struct ht_report_options *report = &options->report;
+	struct ht_error *error = ht_live_run(&(struct ht_live_options){
+		.path = options->paths.items[0],
+		.naming = options->query.naming,
+		.folding = &options->folding,
+		.order = report->cost == HT_COST_ALLOCATIONS ? HT_LIVE_BY_CALLS : HT_LIVE_BY_BYTES,
+		.top = report->top,
+		.width = options->width,
+		.interval_ms = options->interval_ms,
+	});
+	return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
 static int analyze(struct ht_analyzer_options *options)
 {
 	struct ht_error *error = prepare(options);
 	if (error)
 		return fail(error, EXIT_FAILURE);
+	if (options->is_live)
+		return watch(options);
 	struct ht_profile profile;
 	error = ht_options_save_recording(options) ? load_and_save(options, &profile)
 						   : load_and_report(options, &profile);

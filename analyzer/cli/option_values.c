@@ -1,6 +1,7 @@
 #include "analyzer/cli/option_values.h"
 
 #include <ctype.h>
+#include <time.h>
 
 #include "common/base/duration.h"
 
@@ -104,6 +105,31 @@ struct ht_error *ht_parse_grouping(struct ht_analyzer_options *options, void *fi
 	return ht_error_create("expected crate, module, file, function, site, thread or process");
 }
 
+/* 14:30, 14:30:05 or 14:30:05.25, perhaps after a date such as 2026-12-31 and a space or a T. */
+static bool parse_time_of_day(const char *text, struct ht_time *time)
+{
+	struct tm local = { .tm_isdst = -1 };
+	const char *date_end = strptime(text, "%Y-%m-%d", &local), *at = date_end;
+	if (!at || *at)
+		at = strptime(!at ? text : at + (*at == 'T'), "%H:%M", &local);
+	if (at && *at == ':')
+		at = strptime(at, ":%S", &local);
+	if (!at || (*at && (*at != '.' || at[1 + strspn(at + 1, "0123456789")])))
+		return false;
+	time->base = date_end ? HT_UNIX_TIME : HT_TIME_OF_DAY;
+	int64_t seconds = date_end ? (int64_t)mktime(&local)
+				   : (local.tm_hour * 60 + local.tm_min) * 60 + local.tm_sec;
+	time->ms = seconds * 1000 + (int64_t)(strtod(at, NULL) * 1000 + 0.001);
+	return true;
+}
+
+/* Names of marks could always have these forms, so a mark comes first. */
+static bool has_days_or_several_units(const char *duration)
+{
+	const char *unit = duration + strspn(duration, "0123456789. ");
+	return *unit == 'd' || strpbrk(unit, "0123456789");
+}
+
 struct ht_error *ht_parse_time(struct ht_analyzer_options *options, void *field, const char *value)
 {
 	(void)options;
@@ -111,7 +137,15 @@ struct ht_error *ht_parse_time(struct ht_analyzer_options *options, void *field,
 	if (time->text)
 		return ht_error_create("this end of the window is already %s", time->text);
 	*time = (struct ht_time){ .text = value, .occurrence = 1 };
-	if (ht_parse_duration(value, HT_DURATION_PLAIN_NUMBER, &time->ms))
+	if (*value == '-' && ht_parse_duration(value + 1, HT_DURATION_PLAIN_NUMBER, &time->ms)) {
+		time->base = HT_BEFORE_END;
+		return NULL;
+	}
+	if (ht_parse_duration(value, HT_DURATION_PLAIN_NUMBER, &time->ms)) {
+		time->may_be_mark = has_days_or_several_units(value);
+		return NULL;
+	}
+	if ((time->may_be_mark = parse_time_of_day(value, time)))
 		return NULL;
 	time->mark = ht_slice_of(value +
 				 (strncmp(value, "mark:", strlen("mark:")) ? 0 : strlen("mark:")));
@@ -123,8 +157,26 @@ struct ht_error *ht_parse_time(struct ht_analyzer_options *options, void *field,
 	}
 	if (!time->mark.length || (*value == '-' && isdigit((unsigned char)value[1])))
 		return ht_error_create(
-			"expected a time since the start, such as 1.5s or 200ms, or a mark");
+			"expected a time since the start (1.5s), one before the end (-10m), a time "
+			"of day (14:30), or a mark");
 	return NULL;
+}
+
+struct ht_error *ht_parse_moment(struct ht_analyzer_options *options, void *field,
+				 const char *value)
+{
+	struct ht_error *error = ht_parse_time(options, field, value);
+	options->query.earliest = options->query.to;
+	return error;
+}
+
+struct ht_error *ht_parse_interval(struct ht_analyzer_options *options, void *field,
+				   const char *value)
+{
+	(void)options;
+	return ht_parse_duration(value, HT_DURATION_PLAIN_NUMBER, field) && *(int64_t *)field
+		       ? NULL
+		       : ht_error_create("expected a time such as 500ms, 10s or 5m");
 }
 
 struct ht_error *ht_parse_format(struct ht_analyzer_options *options, void *field,

@@ -16,6 +16,8 @@ ht_value_parser ht_parse_percent;   /* double */
 ht_value_parser ht_parse_cost;	    /* enum ht_cost */
 ht_value_parser ht_parse_grouping;  /* enum ht_grouping */
 ht_value_parser ht_parse_time;	    /* struct ht_time */
+ht_value_parser ht_parse_moment;    /* The same, for a time before which nothing is needed. */
+ht_value_parser ht_parse_interval;  /* int64_t, in ms */
 ht_value_parser ht_parse_format;    /* const struct ht_format * */
 ht_value_parser ht_parse_crates;    /* struct ht_patterns */
 ht_value_parser ht_parse_pattern;   /* struct ht_patterns */

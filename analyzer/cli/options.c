@@ -6,6 +6,7 @@
 #include "analyzer/cli/option_values.h"
 #include "analyzer/cli/places.h"
 #include "analyzer/profile/names.h"
+#include "analyzer/read/files.h"
 #include "analyzer/report/export/heaptrack.h"
 #include "analyzer/report/views/table.h"
 #include "common/format/format.h"
@@ -113,6 +114,9 @@ static const struct analyzer_option table[] = {
 	{ "site", 0, "PATTERN", ht_parse_string, AT(report.site),
 	  "all about one site: a function, or FILE:LINE" },
 	{ 0 },
+	{ "live", 0, NULL, ht_set_flag, AT(is_live), "follow a running recording, like top" },
+	{ "interval", 0, "TIME", ht_parse_interval, AT(interval_ms),
+	  "between --live's summaries, with no terminal (2s)" },
 
 	{ .help = "Sorting and pruning" },
 	{ "cost", 0, "COST", ht_parse_cost, AT(report.cost),
@@ -136,11 +140,13 @@ static const struct analyzer_option table[] = {
 	{ "full-names", 0, NULL, ht_set_flag, AT(folding.naming.full_names),
 	  "keep generic arguments and whole paths" },
 
-	{ .help = "Questions (TIME is like 1.5s or 200ms, or the name of a mark)" },
-	{ "at", 0, "TIME", ht_parse_time, AT(query.to), "what was live then" },
+	{ .help = "Questions (TIME is like 1.5s, 2d, -10m or 14:30, or the name of a mark)" },
+	{ "at", 0, "TIME", ht_parse_moment, AT(query.to), "what was live then" },
 	{ "from", 0, "TIME", ht_parse_time, AT(query.from), "only blocks allocated after then" },
 	{ "to", 0, "TIME", ht_parse_time, AT(query.to), "stop there, and show what is still live" },
 	{ "net", 0, NULL, ht_set_flag, AT(query.is_net), "the net change between --from and --to" },
+	{ "all-parts", 0, NULL, ht_set_flag, AT(query.with_all_parts),
+	  "add the other parts of a rotated recording" },
 	{ "with-children", 0, NULL, ht_set_flag, AT(query.with_children),
 	  "add the other processes of the same run" },
 	{ "thread", 0, "THREAD", ht_parse_string, AT(query.thread),
@@ -460,8 +466,8 @@ bool ht_options_save_recording(const struct ht_analyzer_options *options)
 static struct ht_error *check_saving(const struct ht_analyzer_options *options)
 {
 	const struct ht_query *query = &options->query;
-	if (options->paths.count > 1 || query->with_children || is_diff(options) ||
-	    options->outputs.count > 1)
+	if (options->paths.count > 1 || query->with_children || query->with_all_parts ||
+	    is_diff(options) || options->outputs.count > 1)
 		return ht_error_create("the recording format takes one recording and one output");
 	if (query->ignores_heap)
 		return ht_error_create("the recording format copies every event; use "
@@ -499,11 +505,61 @@ static struct ht_error *check_scan_use(const struct ht_analyzer_options *options
 	return NULL;
 }
 
+static bool is_plain(const struct ht_time *time)
+{
+	return time->text && !time->mark.length && !time->may_be_mark &&
+	       time->base == HT_SINCE_START;
+}
+
+static bool has_several_recordings(const struct ht_analyzer_options *options)
+{
+	if (options->query.with_children || is_diff(options))
+		return true;
+	struct ht_recording_list list = { 0 };
+	size_t unopened = 0;
+	ht_for_each (path, &options->paths) {
+		struct ht_error *error = ht_recording_list_add(&list, *path);
+		unopened += error != NULL;
+		ht_error_destroy(error);
+	}
+	size_t count = list.count + unopened;
+	ht_recording_list_deinit(&list);
+	return count > 1;
+}
+
+static struct ht_error *check_live(const struct ht_analyzer_options *options)
+{
+	const struct ht_query *query = &options->query;
+	const struct ht_report_options *report = &options->report;
+	if (options->paths.count > 1 || !strcmp(options->paths.items[0], "-"))
+		return ht_error_create(
+			"--live follows one file; name the recording, and not its parts");
+	bool has_view = report->by || report->site || report->bottom_up;
+	for (enum ht_view_id id = 0; id < HT_VIEW_COUNT; id++)
+		has_view |= report->view_flags[id];
+	if (has_view || query->from.text || query->to.text || query->thread ||
+	    query->with_children || query->with_all_parts || query->ignores_heap ||
+	    options->base_path || options->function_filter || options->conditions.count ||
+	    options->suppression_paths.count || options->outputs.count > 1 ||
+	    options->outputs.items->path || options->outputs.items->format != &ht_text_format)
+		return ht_error_create(
+			"--live shows the present, as text; it takes only the options for "
+			"folding and naming, and --cost, --top, --width and --interval");
+	if (report->has_cost && report->cost != HT_COST_LEAKED &&
+	    report->cost != HT_COST_ALLOCATIONS)
+		return ht_error_create("with --live, --cost can be live or calls");
+	return NULL;
+}
+
 static struct ht_error *check_combinations(const struct ht_analyzer_options *options)
 {
+	if (options->is_live)
+		return check_live(options);
+	if (options->interval_ms)
+		return ht_error_create("--interval is for --live; add that");
 	const struct ht_time *from = &options->query.from;
 	const struct ht_time *to = &options->query.to;
-	if (from->text && to->text && !from->mark.length && !to->mark.length && from->ms >= to->ms)
+	if (is_plain(from) && is_plain(to) && from->ms >= to->ms)
 		return ht_error_create("--from %s is not before %s", from->text, to->text);
 	if (options->query.is_net && (!from->text || options->base_path))
 		return ht_error_create(
@@ -511,12 +567,13 @@ static struct ht_error *check_combinations(const struct ht_analyzer_options *opt
 	if (options->query.with_children && (from->mark.length || to->mark.length))
 		return ht_error_create("a mark belongs to one process; with --with-children, give "
 				       "its time, such as 1.5s");
-	bool has_several =
-		options->paths.count > 1 || options->query.with_children || is_diff(options);
 	for (enum ht_view_id id = HT_VIEW_COUNT; id-- > 0;) {
-		const char *refusal = has_several ? ht_views[id]->needs_one_recording : NULL;
-		refusal = !refusal && is_diff(options) ? ht_views[id]->refuses_diff : refusal;
-		if (refusal && ht_view_is_chosen(id, &options->report))
+		if (!ht_view_is_chosen(id, &options->report))
+			continue;
+		const char *refusal = ht_views[id]->needs_one_recording;
+		if (!refusal || !has_several_recordings(options))
+			refusal = is_diff(options) ? ht_views[id]->refuses_diff : NULL;
+		if (refusal)
 			return ht_error_create("%s", refusal);
 	}
 	if (options->query.explains_memory && (options->query.thread || options->function_filter))
@@ -550,6 +607,8 @@ struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_opti
 		return error;
 	if (!ret->paths.count)
 		ht_push(&ret->paths, HT_DEFAULT_RECORDING);
+	if (ret->query.from.text)
+		ret->query.earliest = ret->query.from;
 	if (!ret->report.has_cost && (ret->query.from.text || ret->query.to.text))
 		ret->report.cost = HT_COST_LEAKED;
 	/* The peak up to one time, less the peak up to another, says nothing of a site. */

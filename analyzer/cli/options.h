@@ -31,6 +31,8 @@ struct ht_analyzer_options {
 	struct ht_folding_rules folding;
 	struct ht_report_options report;
 	uint32_t width;
+	bool is_live;
+	int64_t interval_ms;
 	enum ht_choice colour;
 	enum ht_choice shorten;
 	enum ht_choice pages_as_heap;

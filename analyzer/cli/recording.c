@@ -164,7 +164,7 @@ struct ht_error *ht_save_recording(const char *path, const char *destination,
 	if (error)
 		ht_profile_init(ret);
 	else
-		error = ht_profile_load(path, &copying, ret);
+		error = ht_profile_load_file(path, &copying, ret);
 	if (!error)
 		error = commit(&saver, ret->is_complete);
 	if (saver.write_errno) {

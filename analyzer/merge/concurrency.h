@@ -1,11 +1,8 @@
 /* Puts the processes of one run on one clock, and finds the most heap that they had at one time. */
 #pragma once
 
+#include "analyzer/base/times.h"
 #include "analyzer/profile/profile.h"
-
-enum {
-	HT_NS_IN_MS = 1000000
-};
 
 /*
  * Sets each process's start, and the profile's combined timeline, run time and concurrent peak.

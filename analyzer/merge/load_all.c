@@ -6,8 +6,8 @@
 #include "analyzer/merge/concurrency.h"
 #include "analyzer/merge/matching.h"
 #include "analyzer/merge/merger.h"
-#include "analyzer/merge/run_files.h"
 #include "analyzer/merge/scan_merge.h"
+#include "analyzer/merge/window.h"
 #include "analyzer/replay/load.h"
 
 /* What a process had when it ended is not live at a later time. */
@@ -22,22 +22,35 @@ static void release_everything(struct ht_profile *profile)
 	profile->processes.items->totals = profile->totals;
 }
 
-/* start_ms is the recording's time 0 on the clock that the query's times are on. */
-static struct ht_error *add_file(struct ht_merger *merger, const char *path, int64_t start_ms,
-				 struct ht_query query)
+/* offset_ms is the added profile's time 0 on the sum's clock. */
+static void add_period(struct ht_profile *sum, const struct ht_profile *added, int64_t offset_ms)
 {
-	if (query.to.text && !query.to.mark.length && query.to.ms < start_ms)
-		return NULL;
-	query.from.ms = MAX(query.from.ms - start_ms, 0);
-	query.to.ms -= start_ms;
-	query.wants_fine_points = true;
-	struct ht_profile part;
-	struct ht_error *error = ht_profile_load(path, &query, &part);
-	if (!error && query.with_children && query.to.text && !part.processes.items->goes_on)
-		release_everything(&part);
-	if (!error)
-		error = ht_merger_add(merger, &part, 1);
-	ht_profile_deinit(&part);
+	int64_t start_ms = offset_ms + added->start_ms;
+	sum->start_ms = sum->file_count ? MIN(sum->start_ms, start_ms) : start_ms;
+	sum->is_rotated |= added->is_rotated;
+	if (sum->file_count)
+		return;
+	sum->wall_ms = added->wall_ms ? added->wall_ms - offset_ms : 0;
+	sum->host = ht_intern_string(&sum->table.strings, ht_profile_string(added, added->host));
+}
+
+static struct ht_error *add_recording(struct ht_merger *merger, struct ht_recording_files *files,
+				      struct ht_place_in_run place, const struct ht_query *query)
+{
+	struct ht_window window;
+	struct ht_error *error = ht_window_find(files, query, place, &window);
+	if (error || !window.file_count)
+		return error;
+	window.query.wants_fine_points = true;
+	struct ht_profile added;
+	error = ht_profile_load(window.files, window.file_count, &window.query, &added);
+	if (!error && query->with_children && query->to.text && !added.processes.items->goes_on)
+		release_everything(&added);
+	if (!error) {
+		add_period(merger->sum, &added, place.start_ms);
+		error = ht_merger_add(merger, &added, 1);
+	}
+	ht_profile_deinit(&added);
 	return error;
 }
 
@@ -61,55 +74,83 @@ static void name_after_main_process(struct ht_profile *sum)
 			sum->command = process->command;
 }
 
-static struct ht_error *load_runs(const char *const *paths, size_t count,
-				  const struct ht_query *query, struct ht_profile *ret)
+/* The recordings are in the order of their start, and a run's clock is that of its first. */
+static struct ht_place_in_run *place_in_runs(const struct ht_recording_list *list,
+					     const struct ht_query *query)
 {
-	struct ht_run_files files = { 0 };
-	struct ht_error *error = NULL;
-	for (size_t i = 0; !error && i < count; i++)
-		error = ht_run_files_add(&files, paths[i]);
-	if (!error && files.count == 1) {
-		struct ht_query alone = *query;
-		alone.with_children = false;
-		error = ht_profile_load(files.items->path, &alone, ret);
-		ht_run_files_deinit(&files);
-		return error;
+	struct ht_place_in_run *places = ht_new(struct ht_place_in_run, list->count);
+	HT_AUTO_FREE size_t *firsts = ht_new(size_t, list->count);
+	struct ht_index_map runs = { 0 }; /* The index of each run's first recording, plus 1. */
+	for (size_t i = 0; query->with_children && i < list->count; i++) {
+		const struct ht_file_header *header = &list->items[i].items->header;
+		if (!ht_index_map_get(&runs, header->run_id))
+			ht_map_put(&runs, header->run_id, i + 1);
+		size_t first = firsts[i] = ht_index_map_get(&runs, header->run_id) - 1;
+		places[i].start_ms =
+			(header->clock_ns - list->items[first].items->header.clock_ns) /
+			HT_NS_IN_MS;
+		if (!ht_window_needs_end(query))
+			continue;
+		int64_t end_ms = places[i].start_ms + ht_recording_end_ms(&list->items[i]);
+		places[first].end_ms = MAX(places[first].end_ms, end_ms);
 	}
+	for (size_t i = 0; i < list->count; i++)
+		places[i].end_ms = places[firsts[i]].end_ms;
+	ht_index_map_deinit(&runs);
+	return places;
+}
 
-	ht_profile_init(ret);
+static struct ht_error *merge(struct ht_recording_list *list, const struct ht_query *query,
+			      struct ht_profile *ret)
+{
+	HT_AUTO_FREE struct ht_place_in_run *places = place_in_runs(list, query);
 	struct ht_merger merger = { .sum = ret };
-	struct ht_index_map first_files = { 0 }; /* By run: an index plus 1. */
-	for (size_t i = 0; !error && i < files.count; i++) {
-		const struct ht_run_file *file = &files.items[i];
-		if (!ht_index_map_get(&first_files, file->run_id))
-			ht_map_put(&first_files, file->run_id, i + 1);
-		int64_t origin_ns =
-			files.items[ht_index_map_get(&first_files, file->run_id) - 1].clock_ns;
-		error = add_file(&merger, file->path, (file->clock_ns - origin_ns) / HT_NS_IN_MS,
-				 *query);
-	}
+	struct ht_error *error = NULL;
+	for (size_t i = 0; !error && i < list->count; i++)
+		error = add_recording(&merger, &list->items[i], places[i], query);
 	ht_merger_finish(&merger);
-	name_after_main_process(ret);
+	if (!error && !ret->processes.count)
+		return ht_error_create("%s is before the oldest part that is there",
+				       query->to.text);
+	if (query->with_children)
+		name_after_main_process(ret);
 	describe_merge(ret);
-	ht_index_map_deinit(&first_files);
-	ht_run_files_deinit(&files);
 	return error;
+}
+
+static struct ht_error *load_alone(struct ht_recording_files *files, struct ht_query query,
+				   struct ht_profile *ret)
+{
+	query.with_all_parts |= query.with_children;
+	query.with_children = false;
+	struct ht_window window;
+	struct ht_error *error =
+		ht_window_find(files, &query, (struct ht_place_in_run){ 0 }, &window);
+	if (error)
+		return error;
+	ht_profile_deinit(ret);
+	return ht_profile_load(window.files, window.file_count, &window.query, ret);
 }
 
 static struct ht_error *load_sum(const char *const *paths, size_t count,
 				 const struct ht_query *query, struct ht_profile *ret)
 {
-	if (query->with_children)
-		return load_runs(paths, count, query, ret);
-	if (count == 1)
-		return ht_profile_load(paths[0], query, ret);
+	if (count == 1 && !query->with_children && !query->with_all_parts &&
+	    !query->earliest.text && !query->to.text)
+		return ht_profile_load_file(paths[0], query, ret);
 	ht_profile_init(ret);
-	struct ht_merger merger = { .sum = ret };
+	struct ht_recording_list list = { 0 };
 	struct ht_error *error = NULL;
 	for (size_t i = 0; !error && i < count; i++)
-		error = add_file(&merger, paths[i], 0, *query);
-	ht_merger_finish(&merger);
-	describe_merge(ret);
+		error = query->with_children ? ht_recording_list_add_run(&list, paths[i])
+					     : ht_recording_list_add(&list, paths[i]);
+	for (size_t i = 0;
+	     !error && query->with_all_parts && !query->with_children && i < list.count; i++)
+		error = ht_find_other_parts(&list.items[i], true);
+	if (!error)
+		error = list.count == 1 ? load_alone(list.items, *query, ret)
+					: merge(&list, query, ret);
+	ht_recording_list_deinit(&list);
 	return error;
 }
 
@@ -117,6 +158,7 @@ static struct ht_error *subtract(struct ht_profile *later, struct ht_profile *ba
 				 struct ht_profile *ret)
 {
 	struct ht_merger merger = { .sum = ret };
+	add_period(ret, later, 0);
 	struct ht_error *error = ht_merger_add(&merger, later, 1);
 	if (!error)
 		error = ht_merger_add(&merger, base, -1);
@@ -142,6 +184,13 @@ static struct ht_error *load_diff(const char *const *paths, size_t count, const 
 	return error;
 }
 
+/* A time since the start may lie beyond the profile that was replayed up to it. */
+static int64_t reached_ms(const struct ht_profile *profile, const struct ht_time *time)
+{
+	bool is_plain = !time->mark.length && !time->may_be_mark && time->base == HT_SINCE_START;
+	return MAX(profile->totals.runtime_ms, is_plain ? time->ms : 0);
+}
+
 /* The run up to --to, less the run up to --from. */
 static struct ht_error *load_net_change(const char *const *paths, size_t count,
 					const struct ht_query *query, struct ht_profile *ret)
@@ -162,9 +211,7 @@ static struct ht_error *load_net_change(const char *const *paths, size_t count,
 	struct ht_error *error = load_sum(paths, count, &to_end, &later);
 	if (!error)
 		error = load_sum(paths, count, &to_start, &base);
-	if (!error &&
-	    MAX(base.totals.runtime_ms, query->from.mark.length ? 0 : query->from.ms) >
-		    MAX(later.totals.runtime_ms, query->to.mark.length ? 0 : query->to.ms))
+	if (!error && reached_ms(&base, &query->from) > reached_ms(&later, &query->to))
 		error = ht_error_create("--from %s is after %s, at %.3f s", query->from.text, end,
 					(double)later.totals.runtime_ms / 1000);
 	if (!error) {
@@ -175,6 +222,7 @@ static struct ht_error *load_net_change(const char *const *paths, size_t count,
 		ht_match_scans(&later, &base, true);
 		base.children = base.lost_events = 0;
 		error = subtract(&later, &base, ret);
+		ret->start_ms = base.totals.runtime_ms;
 	}
 	ht_messages_add(&ret->scope,
 			"the net change from %s to %s, in which releases of older blocks count too",

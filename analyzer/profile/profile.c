@@ -11,6 +11,7 @@ void ht_profile_deinit(struct ht_profile *profile)
 	ht_stack_table_deinit(&profile->table);
 	ht_stacks_deinit(&profile->stacks);
 	free(profile->threads.items);
+	free(profile->parts.items);
 	free(profile->sizes.items);
 	free(profile->habits.items);
 	ht_for_each (process, &profile->processes)

@@ -85,6 +85,14 @@ struct ht_recorded_process {
 	bool goes_on; /* It is running, or ran on after the time window. */
 };
 
+/* Parts of a rotated recording that follow one another. */
+struct ht_part_span {
+	uint64_t first;
+	uint64_t last;
+	int64_t from_ms;
+	int64_t to_ms;
+};
+
 struct ht_profile {
 	struct ht_stack_table table;
 	struct ht_stacks stacks;
@@ -94,9 +102,10 @@ struct ht_profile {
 	HT_ARRAY(struct ht_recorded_process)
 	processes; /* In the order of the files, without the base. */
 	HT_ARRAY(struct ht_suppression_use) suppressions;
-	struct ht_timeline timeline; /* Empty if several recordings are merged. */
-	struct ht_timeline combined; /* The points of several processes on one clock. */
-	struct ht_totals totals;     /* In a diff, `base` has been subtracted. */
+	HT_ARRAY(struct ht_part_span) parts; /* Those that were read. Empty in a merge. */
+	struct ht_timeline timeline;	     /* Empty if several recordings are merged. */
+	struct ht_timeline combined;	     /* The points of several processes on one clock. */
+	struct ht_totals totals;	     /* In a diff, `base` has been subtracted. */
 	struct ht_totals base;
 	struct ht_stacks base_stacks; /* In a diff, the base's part of each stack. */
 	struct ht_memory memory;      /* Empty if there are several recordings. */
@@ -104,9 +113,10 @@ struct ht_profile {
 	int64_t peak_ms; /* Of the concurrent peak. */
 	int64_t page_size;
 	int64_t wall_ms;  /* The recording's time 0 as a Unix time, or 0 if it is unknown. */
-	int64_t start_ms; /* Where the figures begin: after 0 if earlier parts are left out. */
+	int64_t start_ms; /* Where the figures begin: after 0 with --from, or without part 1. */
 
 	uint32_t command;     /* A string. */
+	uint32_t host;	      /* A string. */
 	uint32_t ending;      /* A string: the word of the last `#end`. */
 	uint32_t file_count;  /* Without the base. */
 	int64_t sample_bytes; /* If not 0, all figures are estimates. */

@@ -36,8 +36,11 @@ static struct ht_error *read_input(struct file_source *file)
 {
 	if (file->in.pos == file->in.size)
 		file->in.pos = file->in.size = 0;
-	ssize_t got = TEMP_FAILURE_RETRY(
-		read(file->fd, file->bytes + file->in.size, INPUT_BYTES - file->in.size));
+	ssize_t got;
+	do
+		got = TEMP_FAILURE_RETRY(
+			read(file->fd, file->bytes + file->in.size, INPUT_BYTES - file->in.size));
+	while (!got && file->status->wait_for_more && file->status->wait_for_more(file->status));
 	if (got < 0)
 		return ht_error_from_errno(errno, "cannot read");
 	file->in.size += (size_t)got;

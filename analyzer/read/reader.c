@@ -1,6 +1,7 @@
 #include "analyzer/read/reader.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "analyzer/read/lines.h"
 #include "common/format/boundaries.h"
@@ -15,11 +16,15 @@ struct recording_reader {
 	struct ht_lines lines;
 	struct ht_decoder decoder; /* Its format is 0 until the `v` record has been read. */
 	struct ht_stack_table *table;
+	struct ht_joiner *joiner; /* May be NULL. */
 	struct ht_sink *sink;
 	struct ht_read_summary *summary;
 	HT_ARRAY(uint32_t) strings; /* From the file's numbers to the table's. */
 	HT_ARRAY(uint16_t) depths;  /* In frames, for each trace. */
 	int64_t ms;
+	int64_t part_start_ms;
+	bool is_known_ip; /* This and the next: an earlier part has defined the last one. */
+	bool is_known_info;
 	bool needs_coming_tick;
 	bool in_command; /* The coming lines may be more of heaptrack's `X` record. */
 	bool has_rss;
@@ -38,7 +43,9 @@ static struct ht_error *flush_events(struct recording_reader *reader)
 {
 	size_t count = reader->event_count;
 	reader->event_count = 0;
-	reader->summary->events += count;
+	reader->summary->events += reader->summary->is_restating ? 0 : count;
+	if (reader->joiner)
+		ht_joiner_renumber_events(reader->joiner, reader->events, count);
 	return count ? reader->sink->events(reader->sink, reader->events, count) : NULL;
 }
 
@@ -52,20 +59,31 @@ HT_ALWAYS_INLINE struct ht_error *add_trace(struct recording_reader *reader,
 					    const struct ht_trace_record *trace)
 {
 	struct ht_stack_table *table = reader->table;
+	struct ht_trace added = { (uint32_t)trace->ip, (uint32_t)trace->parent };
+	bool is_new = ht_likely(!reader->joiner) || ht_joiner_add_trace(reader->joiner, &added);
 	uint32_t depth =
-		reader->depths.items[trace->parent] + table->ips.items[trace->ip].frame_count;
+		reader->depths.items[trace->parent] + table->ips.items[added.ip].frame_count;
 	if (depth > HT_MAX_STACK_FRAMES)
 		return ht_stack_too_deep();
-	ht_push(&table->traces, (struct ht_trace){ (uint32_t)trace->ip, (uint32_t)trace->parent });
+	if (is_new)
+		ht_push(&table->traces, added);
 	ht_push(&reader->depths, (uint16_t)depth);
 	return NULL;
 }
 
 HT_ALWAYS_INLINE void add_allocation_info(struct recording_reader *reader,
-					  const struct ht_allocation_info_record *info)
+					  struct ht_allocation_info_record info)
 {
-	reader->sink->allocation_info(reader->sink, (int64_t)info->size, (uint32_t)info->trace,
-				      (int64_t)info->requested);
+	if (ht_unlikely(reader->joiner)) {
+		struct ht_allocation_info_record joined = info;
+		if (!reader->joiner->known_infos.count) /* Number 0 stays unused. */
+			reader->sink->allocation_info(reader->sink, 0, 0, 0);
+		if ((reader->is_known_info = !ht_joiner_add_info(reader->joiner, &joined)))
+			return;
+		info.trace = joined.trace;
+	}
+	reader->sink->allocation_info(reader->sink, (int64_t)info.size, (uint32_t)info.trace,
+				      (int64_t)info.requested);
 }
 
 static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_ip_record *record)
@@ -93,6 +111,7 @@ static struct ht_error *add_ip(struct recording_reader *reader, const struct ht_
 				.frame_count = (uint32_t)(table->frames.count - first),
 				.is_generated = record->address && !record->module && !is_marker,
 				.marker = is_marker ? (uint8_t)(record->address + 1) : 0 });
+	reader->is_known_ip = reader->joiner && !ht_joiner_add_ip(reader->joiner, table);
 	return ht_check_record_count(table->frames.count);
 }
 
@@ -145,7 +164,7 @@ static struct ht_error *add_record(struct recording_reader *reader, const struct
 	case HT_RECORD_TRACE:
 		return add_trace(reader, &record->trace);
 	case HT_RECORD_ALLOCATION_INFO:
-		add_allocation_info(reader, &record->allocation_info);
+		add_allocation_info(reader, record->allocation_info);
 		return NULL;
 	case HT_RECORD_STRING:
 		ht_push(&reader->strings,
@@ -163,10 +182,28 @@ static struct ht_error *add_record(struct recording_reader *reader, const struct
 		add_late_name(reader->table, &record->late_name);
 		return NULL;
 	case HT_RECORD_TIME:
-		add_tick(reader, (int64_t)record->time_ms);
+		add_tick(reader, reader->part_start_ms + (int64_t)record->time_ms);
 		return NULL;
 	case HT_RECORD_EXTENSIONS:
 		return accept_extensions(reader, record->extensions_version);
+	case HT_RECORD_PART:
+		if (has_allocation_info(reader))
+			return ht_error_create(
+				"#part comes after the first `a`; the file is damaged");
+		reader->ms = reader->part_start_ms = (int64_t)record->part.start_ms;
+		reader->summary->is_restating = record->part.number > 1;
+		break;
+	case HT_RECORD_RESTATED:
+		reader->summary->is_restating = false;
+		break;
+	case HT_RECORD_ALIAS:
+		if (reader->is_known_ip)
+			return NULL;
+		break;
+	case HT_RECORD_REALLOC:
+		if (reader->is_known_info)
+			return NULL;
+		break;
 	case HT_RECORD_USAGE:
 		if (!record->usage.area)
 			return ht_error_create("areas count from 1; the file is damaged");
@@ -256,6 +293,8 @@ static struct ht_error *read_record(struct recording_reader *reader, enum ht_rec
 	}
 	struct ht_record record;
 	error = ht_record_decode(&reader->decoder, type, fields, &record);
+	if (!error && reader->joiner && ends_batch(type))
+		ht_joiner_renumber(reader->joiner, &record);
 	return error ? error : add_record(reader, &record);
 }
 
@@ -323,7 +362,7 @@ static struct ht_error *read_lines(struct recording_reader *reader)
 			error = add_trace(reader, &trace);
 		} else if (is_past_header &&
 			   (rest = ht_decode_allocation_info(decoder, at, &info))) {
-			add_allocation_info(reader, &info);
+			add_allocation_info(reader, info);
 		} else {
 			struct ht_cursor line = { at };
 			error = read_line(reader, &line);
@@ -373,7 +412,7 @@ static struct ht_error *announce_coming_tick(struct recording_reader *reader)
 		struct ht_cursor cursor = { line };
 		uint64_t time;
 		if (ht_peek_time(&cursor, &time))
-			ms = (int64_t)(time & INT64_MAX);
+			ms = reader->part_start_ms + (int64_t)MIN(time, HT_MAX_AMOUNT);
 		ahead += (size_t)((const char *)rawmemchr(cursor.at, '\n') + 1 - line);
 	}
 	reader->sink->coming_tick(reader->sink, ms);
@@ -387,7 +426,8 @@ static struct ht_error *read_all(struct recording_reader *reader)
 	struct ht_error *error = NULL;
 	while (!error && !(lines->ended && lines->at == lines->whole)) {
 		if (lines->at == lines->whole) {
-			error = fill(reader);
+			error = reader->sink->is_prompt ? flush_events(reader) : NULL;
+			error = error ? error : fill(reader);
 			reader->summary->lines += error != NULL;
 		} else if (reader->needs_coming_tick) {
 			error = announce_coming_tick(reader);
@@ -399,14 +439,20 @@ static struct ht_error *read_all(struct recording_reader *reader)
 }
 
 struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_table *table,
-				   struct ht_sink *sink, struct ht_read_summary *summary)
+				   struct ht_joiner *joiner, struct ht_sink *sink,
+				   struct ht_read_summary *summary)
 {
 	struct recording_reader reader = { .lines.source = source,
 					   .table = table,
+					   .joiner = joiner,
 					   .sink = sink,
 					   .summary = summary,
 					   .needs_coming_tick = sink->coming_tick != NULL };
-	*summary = (struct ht_read_summary){ 0 };
+	summary->lines = 0;
+	summary->cut = NULL;
+	summary->is_heaptrace = summary->is_restating = false;
+	if (joiner)
+		ht_joiner_begin_part(joiner);
 	ht_decoder_init(&reader.decoder, false);
 	ht_push(&reader.strings, 0);
 	ht_push(&reader.depths, 0);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyzer/base/stack_table.h"
+#include "analyzer/read/joiner.h"
 #include "analyzer/read/source.h"
 #include "common/format/decode_hot.h"
 
@@ -20,7 +20,7 @@ struct ht_sink {
 				int64_t requested);
 	struct ht_error *(*events)(struct ht_sink *sink, const struct ht_heap_event *events,
 				   size_t count);
-	/* A `c` record. The time never decreases. */
+	/* A `c` record. The time counts from the recording's time 0, and never decreases. */
 	void (*tick)(struct ht_sink *sink, int64_t ms);
 	/* Optional: the time of the `c` that closes the records to come, or HT_NO_TICK. */
 	void (*coming_tick)(struct ht_sink *sink, int64_t ms);
@@ -34,18 +34,25 @@ struct ht_sink {
 	 * valid during the call only and may hold any bytes; the line's '\n' still lies after it.
 	 */
 	struct ht_error *(*other_record)(struct ht_sink *sink, const struct ht_record *record);
+	bool is_prompt; /* It gets all events so far before the source is asked for more. */
 };
 
 struct ht_read_summary {
 	uint64_t lines;
 	uint64_t events;
 	bool is_heaptrace; /* Events have threads and ages. */
+	bool is_restating; /* The records are those above a part's `#restated`. */
 	const char *cut;   /* Why the text seems to end early, or NULL. A static string. */
 	uint64_t unknown_lines;
 	uint64_t first_unknown_line;
 	uint64_t backward_ticks;
 };
 
-/* Keeps *summary up to date as it goes. */
+/*
+ * Keeps *summary up to date as it goes. The joiner is NULL for a single file. Several parts of a
+ * recording are read one by one with the same arguments, and `lines` and `cut` are then of the
+ * last.
+ */
 struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_table *table,
-				   struct ht_sink *sink, struct ht_read_summary *summary);
+				   struct ht_joiner *joiner, struct ht_sink *sink,
+				   struct ht_read_summary *summary);

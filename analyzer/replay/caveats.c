@@ -1,9 +1,13 @@
 #include "analyzer/replay/caveats.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+#include "analyzer/base/times.h"
 
 enum {
-	MARKS_TO_LIST = 8
+	MARKS_TO_LIST = 8,
+	LONG_RUN_MS = 600000
 };
 
 static struct ht_error *missing_mark(const struct ht_profile *profile, const struct ht_time *time,
@@ -30,27 +34,34 @@ static struct ht_error *missing_mark(const struct ht_profile *profile, const str
 	return error;
 }
 
+/* Seconds that can be given to --at, unless there would be too many to make sense of. */
+static struct ht_figure format_moment(const struct ht_profile *profile, int64_t ms)
+{
+	const struct ht_figure date = ht_format_date(profile->wall_ms + ms);
+	struct ht_figure seconds;
+	snprintf(seconds.text, sizeof(seconds.text), "%.3f s", (double)ms / 1000);
+	return ms < LONG_RUN_MS ? seconds : profile->wall_ms ? date : ht_format_time(ms);
+}
+
 struct ht_error *ht_check_window(const struct ht_replay *replay)
 {
 	struct ht_profile *profile = replay->profile;
 	const struct ht_time *from = &replay->query->from;
 	const struct ht_time *to = &replay->query->to;
-	double seconds = (double)profile->totals.runtime_ms / 1000;
+	struct ht_figure end = format_moment(profile, profile->totals.runtime_ms);
 	if (replay->query->with_children)
 		return NULL;
 	if (replay->clock.window == HT_WINDOW_BEFORE && from->mark.length)
 		return missing_mark(profile, from, "");
 	if (replay->clock.window == HT_WINDOW_BEFORE)
-		return ht_error_create("--from %s is after its end, at %.3f s", from->text,
-				       seconds);
+		return ht_error_create("--from %s is after its end, at %s", from->text, end.text);
 	if (replay->clock.window == HT_WINDOW_OPEN && to->mark.length)
 		return missing_mark(profile, to, from->text ? " after --from" : "");
 	if (replay->clock.window == HT_WINDOW_OPEN && to->text &&
 	    to->ms > profile->totals.runtime_ms)
-		ht_messages_add(
-			&profile->warnings,
-			"%s is after the end of the recording, so this is its end, at %.3f s",
-			to->text, seconds);
+		ht_messages_add(&profile->warnings,
+				"%s is after the end of the recording, so this is its end, at %s",
+				to->text, end.text);
 	if (replay->ledger.guessed_releases)
 		ht_messages_add(
 			&profile->warnings,

@@ -1,5 +1,7 @@
 #include "analyzer/replay/clock.h"
 
+#include <sys/param.h>
+
 #include "analyzer/read/reader.h"
 
 void ht_clock_init(struct ht_replay_clock *clock, const struct ht_query *query)
@@ -19,10 +21,21 @@ void ht_clock_tick(struct ht_replay_clock *clock, int64_t ms)
 	clock->ms = ms;
 }
 
+void ht_clock_jump(struct ht_replay_clock *clock, int64_t ms)
+{
+	clock->last_tick_ms = ms = MAX(ms, clock->last_tick_ms);
+	if (clock->window == HT_WINDOW_CLOSED)
+		return;
+	clock->ms = ms;
+	if (clock->window == HT_WINDOW_OPEN && ht_clock_selects_births(clock))
+		clock->opening_tick = clock->ticks + 1;
+}
+
 static void open_window(struct ht_replay_clock *clock)
 {
 	clock->window = HT_WINDOW_OPEN;
 	clock->opening_tick = clock->ticks;
+	clock->opening_ms = clock->query->from.mark.length ? clock->ms : clock->query->from.ms;
 }
 
 void ht_clock_expect_tick(struct ht_replay_clock *clock, int64_t ms)

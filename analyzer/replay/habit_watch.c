@@ -57,6 +57,17 @@ static void note_replacement(const struct ht_habit_watch *watch, const struct ht
 	habits->reductions += change < 0 ? watch->weight : 0;
 }
 
+/* The lifetimes add up to the times of the releases, less those of the allocations. */
+static void add_to_lifetimes(struct ht_habit_watch *watch, struct ht_stack_habits *entry,
+			     int64_t blocks)
+{
+	entry->habits.lifetime_events -= (double)blocks * (double)watch->events++;
+	if (!entry->has_changed)
+		ht_push(&watch->changed, (uint32_t)(entry - watch->profile->habits.items));
+	entry->has_changed = true;
+	entry->new_blocks += blocks;
+}
+
 void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_event *event,
 			  int64_t blocks)
 {
@@ -79,15 +90,13 @@ void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_eve
 	watch->previous = *size;
 	watch->was_release = event->is_release;
 	watch->has_previous = true;
-	if (!profile->has_all_habits)
-		return;
+	if (profile->has_all_habits)
+		add_to_lifetimes(watch, entry, blocks);
+}
 
-	/* The lifetimes add up to the times of the releases, less those of the allocations. */
-	habits->lifetime_events -= (double)blocks * (double)watch->events++;
-	if (!entry->has_changed)
-		ht_push(&watch->changed, (uint32_t)(entry - profile->habits.items));
-	entry->has_changed = true;
-	entry->new_blocks += blocks;
+void ht_habit_watch_change(struct ht_habit_watch *watch, uint32_t stack, int64_t blocks)
+{
+	add_to_lifetimes(watch, habits_of(watch, stack), blocks);
 }
 
 void ht_habit_watch_tick(struct ht_habit_watch *watch, int64_t ms)

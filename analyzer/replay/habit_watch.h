@@ -27,6 +27,8 @@ bool ht_habit_watch_begin_batch(struct ht_habit_watch *watch, uint64_t events);
 /* Call it after the event's stack has been charged. `blocks` is the change in its live blocks. */
 void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_event *event,
 			  int64_t blocks);
+/* For a change in a stack's live blocks that is no event. Only if all habits are wanted. */
+void ht_habit_watch_change(struct ht_habit_watch *watch, uint32_t stack, int64_t blocks);
 /* The events since the last tick count as happening at this time. */
 void ht_habit_watch_tick(struct ht_habit_watch *watch, int64_t ms);
 /* Ends the lives of the blocks that are left. Call it before leaks are suppressed. */

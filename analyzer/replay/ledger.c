@@ -128,7 +128,8 @@ static void save_all_peaks(struct ht_ledger *ledger)
  * comes next, so both go through the same arithmetic with no branch.
  */
 struct ledger_entry {
-	int64_t is_release; /* All ones, or 0. */
+	int64_t is_release;  /* All ones, or 0. */
+	int64_t is_restated; /* The same. Such a block is live, but was allocated earlier. */
 	int64_t calls;
 	int64_t blocks; /* The change in those that are live. */
 	int64_t temporary_calls;
@@ -138,7 +139,7 @@ struct ledger_entry {
 HT_ALWAYS_INLINE void add_entry(int64_t *costs, int64_t size, struct ledger_entry entry)
 {
 	costs[HT_COST_ALLOCATIONS] += entry.calls;
-	costs[HT_COST_ALLOCATED] += size & ~entry.is_release;
+	costs[HT_COST_ALLOCATED] += size & ~(entry.is_release | entry.is_restated);
 	costs[HT_COST_TEMPORARY] += entry.temporary_calls;
 	costs[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
 	costs[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
@@ -245,6 +246,7 @@ enum {
 	WITH_THREAD_TEMPORARIES = 1 << 3,
 	WITH_THREAD_COSTS = 1 << 4,
 	WITH_HABITS = 1 << 5,
+	WITH_RESTATED = 1 << 6,
 };
 
 HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tally,
@@ -252,6 +254,7 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 {
 	/* A release is of a temporary block if the previous event allocated with the same info. */
 	uint32_t is_release = -(uint32_t)event->is_release;
+	uint32_t is_no_call = needs & WITH_RESTATED ? NO_INFO : is_release;
 	int64_t in_process = (tally->last_info == event->info) & is_release;
 	/*
 	 * heaptrack_print uses index 0 for "no previous allocation", so it also counts a release of
@@ -259,13 +262,13 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 	 */
 	int64_t by_heaptrack = (tally->last_info == NO_INFO) & (event->info == 0) & is_release;
 	int64_t in_thread = 0;
-	tally->last_info = event->info | is_release;
+	tally->last_info = event->info | is_no_call;
 	struct ht_thread *owner = NULL;
 	if (needs & WITH_THREADS) {
 		struct ht_thread *thread = get_thread(ledger, event->thread);
 		in_thread = (thread->last_info == event->info) & (event->owner == event->thread) &
 			    is_release;
-		thread->last_info = event->info | is_release; /* NO_INFO after a release. */
+		thread->last_info = event->info | is_no_call; /* NO_INFO after a release. */
 	}
 	if (needs & WITH_THREAD_COSTS)
 		owner = get_thread(ledger, event->owner);
@@ -273,7 +276,8 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 		return;
 
 	struct ledger_entry entry = { .is_release = -(int64_t)event->is_release,
-				      .calls = !event->is_release };
+				      .is_restated = needs & WITH_RESTATED ? -1 : 0,
+				      .calls = !is_no_call };
 	entry.blocks =
 		needs & WITH_SAMPLES ? count_live_sample(ledger, event) : entry.is_release | 1;
 	if ((needs & WITH_SAMPLES) && event->is_release) {
@@ -281,7 +285,7 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tall
 		bool is_temporary =
 			event->is_flagged_temporary && seen->temporary_samples < seen->samples;
 		in_thread = in_process = is_temporary ? count_sample(ledger, event) : 0;
-	} else if (needs & WITH_SAMPLES) {
+	} else if ((needs & WITH_SAMPLES) && !is_no_call) {
 		entry.calls = count_sample(ledger, event);
 	}
 	entry.temporary_calls = needs & WITH_THREAD_TEMPORARIES ? in_thread : in_process;
@@ -332,9 +336,15 @@ static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_hea
 		needs |= WITH_FILTER;
 	if (ledger->profile->sample_bytes)
 		needs |= WITH_SAMPLES;
-	if (ht_habit_watch_begin_batch(&ledger->habits, ledger->events))
-		needs |= WITH_HABITS;
-	ledger->events += count;
+	if (ledger->summary->is_restating) {
+		needs |= WITH_RESTATED;
+		if (query->wants_all_habits && ht_habit_watch_begin_batch(&ledger->habits, 0))
+			needs |= WITH_HABITS;
+	} else {
+		if (ht_habit_watch_begin_batch(&ledger->habits, ledger->events))
+			needs |= WITH_HABITS;
+		ledger->events += count;
+	}
 
 	if (!needs)
 		post_events(ledger, events, count, 0);
@@ -374,7 +384,9 @@ struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint
 		return too_many_bytes();
 	if (is_wanted(ledger, thread, ledger->clock->ticks))
 		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
-		     get_thread(ledger, thread), (struct ledger_entry){ .calls = 1 });
+		     get_thread(ledger, thread),
+		     (struct ledger_entry){ .is_restated = -(int64_t)ledger->summary->is_restating,
+					    .calls = !ledger->summary->is_restating });
 	return check_tally(ledger);
 }
 
@@ -385,6 +397,26 @@ void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner,
 		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
 		     get_thread(ledger, owner), (struct ledger_entry){ .is_release = -1 });
 	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
+}
+
+void ht_ledger_forget_live(struct ht_ledger *ledger)
+{
+	struct ht_profile *profile = ledger->profile;
+	save_all_peaks(ledger);
+	ht_extend(&ledger->touched, profile->stacks.count);
+	for (uint32_t i = 0; i < profile->stacks.count; i++) {
+		struct ht_stack *stack = &profile->stacks.items[i];
+		if (stack->blocks.live && ledger->query->wants_all_habits)
+			ht_habit_watch_change(&ledger->habits, i, -stack->blocks.live);
+		if (stack->costs.of[HT_COST_LEAKED])
+			ledger->touched.items[i] = HT_TOUCHED;
+		stack->costs.of[HT_COST_LEAKED] = stack->blocks.live = 0;
+	}
+	ht_for_each (thread, &profile->threads)
+		thread->costs.of[HT_COST_LEAKED] = thread->suppressed_bytes = 0;
+	ht_for_each (counts, &ledger->info_counts)
+		counts->live_samples = 0;
+	profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live = 0;
 }
 
 void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,

@@ -78,6 +78,9 @@ void ht_ledger_mark_realloc(struct ht_ledger *ledger);
 struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
 				       size_t count);
 
+/* Takes every live block for released, as at a gap in a rotated recording. */
+void ht_ledger_forget_live(struct ht_ledger *ledger);
+
 /* Adds the thread if it is new, which moves the others. */
 struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number);
 /* The index of the trace's stack, which is added if it is new. */

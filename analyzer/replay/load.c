@@ -1,7 +1,6 @@
 #include "analyzer/replay/load.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,13 +14,18 @@ enum {
 	WRITER_PATIENCE_MS = 10000
 };
 
-/* A file being read. It is the outermost source, so that it can show progress. */
+/* A recording being read. It is the outermost source, so that it can show progress. */
 struct recording_input {
 	struct ht_source source;
 	struct ht_source *inner;
-	const char *path;
+	const struct ht_recording_file *files;
+	size_t file_count;
 	const struct ht_query *query;
+
+	/* The file that is open. */
+	const char *path;
 	int fd;
+	off_t start;
 	bool is_regular;
 	uint64_t size;
 	enum ht_file_state state;
@@ -65,7 +69,7 @@ static struct ht_error *judge_ending(const struct recording_input *input,
 	else if (input->state == HT_FILE_FINISHING)
 		ht_messages_add(&profile->warnings, "the recording is still being written; run "
 						    "this again shortly for the rest");
-	else if (replay->summary.events)
+	else if (replay->summary.events || profile->start_ms)
 		ht_messages_add(&profile->warnings,
 				"the recording is cut short after line %" PRIu64
 				" (%s); the figures "
@@ -124,21 +128,72 @@ static void describe_process(const struct ht_replay *replay, const char *path)
 			      profile->is_attached || (*ending && strcmp(ending, HT_END_EXIT) != 0);
 }
 
+static struct ht_error *open_file(struct recording_input *input, size_t index)
+{
+	const struct ht_recording_file *file = &input->files[index];
+	ht_close_at(&input->fd);
+	struct ht_error *error = ht_recording_file_open(file, &input->fd);
+	struct stat info;
+	if (error || fstat(input->fd, &info) != 0)
+		return error ? error : ht_error_from_errno(errno, "cannot open %s", file->path);
+	if (S_ISDIR(info.st_mode))
+		return ht_error_create("%s is a directory; name a recording in it", file->path);
+	input->path = strcmp(file->path, "-") ? file->path : "standard input";
+	input->is_regular = S_ISREG(info.st_mode);
+	input->size = input->is_regular ? (uint64_t)info.st_size : 0;
+	input->state = HT_FILE_AT_REST;
+	if (input->is_regular && index + 1 == input->file_count)
+		input->state = ht_file_state_wait(input->fd, WRITER_PATIENCE_MS);
+	input->start = lseek(input->fd, 0, SEEK_CUR);
+	return NULL;
+}
+
+static struct ht_error *read_file(struct recording_input *input, struct ht_joiner *joiner,
+				  struct ht_replay *replay)
+{
+	struct ht_profile *profile = replay->profile;
+	input->status = (struct ht_file_status){ 0 };
+	lseek(input->fd, input->start, SEEK_SET);
+	input->inner = open_source(input);
+	struct ht_error *error = ht_read_recording(&input->source, &profile->table, joiner,
+						   &replay->sink, &replay->summary);
+	input->inner->destroy(input->inner);
+	if (input->naming_warning)
+		ht_messages_add(&profile->warnings, "%s", input->naming_warning->message);
+	ht_error_destroy(input->naming_warning);
+	input->naming_warning = NULL;
+	return error;
+}
+
+static struct ht_error *read_parts(struct recording_input *input, struct ht_replay *replay)
+{
+	struct ht_joiner joiner = { 0 };
+	struct ht_error *error = NULL;
+	for (size_t i = 0; !error && i < input->file_count; i++) {
+		error = open_file(input, i);
+		/* If the writer has deleted an old part meanwhile, that shows as a gap. */
+		if (error && i + 1 < input->file_count && access(input->files[i].path, F_OK) != 0) {
+			ht_error_destroy(error);
+			error = NULL;
+		} else if (!error) {
+			error = read_file(input, &joiner, replay);
+		}
+	}
+	ht_joiner_deinit(&joiner);
+	return error;
+}
+
 static struct ht_error *replay_input(struct recording_input *input, const struct ht_query *query,
 				     const struct ht_index_map *wanted_threads,
 				     struct ht_profile *profile)
 {
 	struct ht_replay replay;
 	ht_replay_init(&replay, profile, query, wanted_threads);
-	input->status = (struct ht_file_status){ 0 };
-	input->inner = open_source(input);
-	struct ht_error *error =
-		ht_read_recording(&input->source, &profile->table, &replay.sink, &replay.summary);
-	input->inner->destroy(input->inner);
-	if (input->naming_warning)
-		ht_messages_add(&profile->warnings, "%s", input->naming_warning->message);
-	ht_error_destroy(input->naming_warning);
-	input->naming_warning = NULL;
+	struct ht_error *error = input->file_count > 1 ? read_parts(input, &replay)
+						       : read_file(input, NULL, &replay);
+	if (!error && replay.summary.is_restating && !replay.parts.continues)
+		error = ht_error_create("the part is cut short before it has said what was live at "
+					"its start; name the part before it");
 	uint64_t line = error ? replay.summary.lines : 0;
 	if (error && !line)
 		error = explain_emptiness(input, error);
@@ -186,14 +241,12 @@ static struct ht_error *replay_threads(struct recording_input *input, struct ht_
 	struct ht_index_map wanted = { 0 };
 	struct ht_error *error = NULL;
 	if (input->is_regular) {
-		off_t start = lseek(input->fd, 0, SEEK_CUR);
 		struct ht_profile first_pass;
 		ht_profile_init(&first_pass);
 		error = replay_input(input, &(struct ht_query){ .no_builtin_suppressions = true },
 				     NULL, &first_pass);
 		select_threads(&first_pass, choice, number, &wanted);
 		ht_profile_deinit(&first_pass);
-		lseek(input->fd, start, SEEK_SET);
 	} else if (number) {
 		ht_map_put(&wanted, number, 1);
 	} else {
@@ -225,7 +278,7 @@ static struct ht_error *replay_query(struct recording_input *input, struct ht_pr
  * suppressions has them at the end of the file, and Valgrind's rules need the scan. So the file is
  * read again, with the suppressed stacks known.
  */
-static struct ht_error *replay_with_late_rules(struct recording_input *input, off_t start,
+static struct ht_error *replay_with_late_rules(struct recording_input *input,
 					       struct ht_profile *profile)
 {
 	struct ht_query query = *input->query;
@@ -246,7 +299,6 @@ static struct ht_error *replay_with_late_rules(struct recording_input *input, of
 	query.suppressed_traces = &input->late_traces;
 	ht_profile_deinit(profile);
 	ht_profile_init(profile);
-	lseek(input->fd, start, SEEK_SET);
 	const struct ht_query *asked = input->query;
 	input->query = &query;
 	struct ht_error *error = replay_query(input, profile);
@@ -254,36 +306,29 @@ static struct ht_error *replay_with_late_rules(struct recording_input *input, of
 	return error;
 }
 
-struct ht_error *ht_profile_load(const char *path, const struct ht_query *query,
-				 struct ht_profile *ret)
+struct ht_error *ht_profile_load(const struct ht_recording_file *files, size_t count,
+				 const struct ht_query *query, struct ht_profile *ret)
 {
 	ht_profile_init(ret);
-	bool is_stdin = !strcmp(path, "-");
-	HT_AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat info;
-	if (fd < 0 && errno == ENOENT && !strcmp(path, HT_DEFAULT_RECORDING))
-		return ht_error_create(
-			"cannot open %s: there is none here; record one with `heaptrace PROGRAM`, "
-			"or name a file, or - for standard input",
-			path);
-	if (fd < 0 || fstat(fd, &info) != 0)
-		return ht_error_from_errno(errno, "cannot open %s", path);
-	if (S_ISDIR(info.st_mode))
-		return ht_error_create("%s is a directory; name a recording in it", path);
-
 	struct recording_input input = { .source.read = read_with_progress,
-					 .path = is_stdin ? "standard input" : path,
+					 .files = files,
+					 .file_count = count,
 					 .query = query,
-					 .fd = fd,
-					 .is_regular = S_ISREG(info.st_mode) };
-	if (input.is_regular) {
-		input.size = (uint64_t)info.st_size;
-		input.state = ht_file_state_wait(fd, WRITER_PATIENCE_MS);
-	}
-	off_t start = lseek(fd, 0, SEEK_CUR);
-	struct ht_error *error = replay_query(&input, ret);
+					 .fd = -1 };
+	struct ht_error *error = open_file(&input, count - 1);
+	if (!error)
+		error = replay_query(&input, ret);
 	if (!error && input.late_traces.count)
-		error = replay_with_late_rules(&input, start, ret);
+		error = replay_with_late_rules(&input, ret);
 	ht_index_map_deinit(&input.late_traces);
+	ht_close_at(&input.fd);
 	return error;
+}
+
+struct ht_error *ht_profile_load_file(const char *path, const struct ht_query *query,
+				      struct ht_profile *ret)
+{
+	HT_AUTO_FREE char *copy = ht_copy_string(path);
+	return ht_profile_load(&(struct ht_recording_file){ .path = copy, .fd = -1 }, 1, query,
+			       ret);
 }

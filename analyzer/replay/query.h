@@ -10,17 +10,29 @@ struct ht_text_sink {
 	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
 };
 
+/* What a time's `ms` counts. Before a replay, merge/window.h turns all into the first kind. */
+enum ht_time_base {
+	HT_SINCE_START,
+	HT_BEFORE_END,
+	HT_TIME_OF_DAY, /* Since midnight, on a day that is yet to be chosen. */
+	HT_UNIX_TIME,
+};
+
 struct ht_time {
 	const char *text;     /* As the user typed it, or NULL if there is no such bound. */
 	struct ht_slice mark; /* Its name; empty for a time in ms. */
 	uint64_t occurrence;  /* Of the mark, from 1. */
 	int64_t ms;
+	enum ht_time_base base;
+	bool may_be_mark; /* It is one after all, if a recording in one file has such a mark. */
 };
 
 struct ht_query {
 	/* Only blocks allocated after `from` count, and the replay stops at `to`. */
 	struct ht_time from;
 	struct ht_time to;
+	struct ht_time earliest; /* Parts that end before this are not needed. */
+	bool with_all_parts;
 	const char *thread; /* A number, a kernel id or a glob on names. */
 	bool temporary_per_thread;
 	bool skips_thread_costs; /* They stay 0, which is faster. */

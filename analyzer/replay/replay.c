@@ -1,5 +1,7 @@
 #include "analyzer/replay/replay.h"
 
+#include <sys/param.h>
+
 #include "analyzer/replay/leak_kinds.h"
 
 static struct ht_replay *replay_of(struct ht_sink *sink)
@@ -16,7 +18,10 @@ static void on_allocation_info(struct ht_sink *sink, int64_t size, uint32_t trac
 static struct ht_error *on_events(struct ht_sink *sink, const struct ht_heap_event *events,
 				  size_t count)
 {
-	return ht_ledger_post_events(&replay_of(sink)->ledger, events, count);
+	struct ht_replay *replay = replay_of(sink);
+	return ht_part_replay_skips(&replay->parts)
+		       ? NULL
+		       : ht_ledger_post_events(&replay->ledger, events, count);
 }
 
 static void take_point(struct ht_replay *replay, bool is_last)
@@ -119,12 +124,20 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		break;
 	case HT_RECORD_PROCESS:
 		profile->processes.items->pid = record->process.pid;
+		profile->host = string_of(replay, record->process.host);
 		break;
 	case HT_RECORD_RUN:
 		profile->processes.items->run_id = record->run_id;
 		break;
 	case HT_RECORD_CLOCK:
 		profile->processes.items->clock_ns = (int64_t)record->clock_ns;
+		break;
+	case HT_RECORD_DATE:
+		profile->wall_ms = (int64_t)record->date_ms;
+		break;
+	case HT_RECORD_PART:
+		ht_part_replay_begin(&replay->parts, &record->part);
+		profile->ending = 0;
 		break;
 	case HT_RECORD_REALLOC:
 		ht_ledger_mark_realloc(&replay->ledger);
@@ -140,6 +153,9 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		profile->is_attached = true;
 		break;
 	case HT_RECORD_SAMPLE:
+		if (profile->sizes.count && profile->sample_bytes != (int64_t)record->sample_bytes)
+			return ht_error_create("#sample differs from that of the part before; the "
+					       "file is damaged");
 		profile->sample_bytes = (int64_t)record->sample_bytes;
 		break;
 	case HT_RECORD_SIZE:
@@ -172,7 +188,9 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		on_stack_used(replay, &record->stack_used);
 		break;
 	case HT_RECORD_MAP:
-		return ht_mappings_map(&replay->mappings, &record->map);
+		return ht_part_replay_skips(&replay->parts)
+			       ? NULL
+			       : ht_mappings_map(&replay->mappings, &record->map);
 	case HT_RECORD_UNMAP:
 		ht_mappings_unmap(&replay->mappings, &record->unmap);
 		break;
@@ -211,6 +229,7 @@ static struct ht_error *on_record(struct ht_sink *sink, const struct ht_record *
 		break;
 	case HT_RECORD_END:
 		profile->ending = string_of(replay, record->end);
+		replay->parts.was_ended = true;
 		break;
 	default:
 		break;
@@ -235,6 +254,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 		.residency = { .profile = profile,
 			       .clock = &replay->clock,
 			       .mappings = &replay->mappings },
+		.parts = { &replay->clock, &replay->ledger, &replay->mappings, &replay->residency },
 		.scans = { .ledger = &replay->ledger, .clock = &replay->clock },
 		.timeline = { .timeline = &profile->timeline,
 			      .stacks = &profile->stacks,
@@ -252,7 +272,9 @@ void ht_replay_finish(struct ht_replay *replay)
 {
 	/* As in heaptrack_print, the run ends a millisecond after its last tick. */
 	replay->profile->totals.runtime_ms = ++replay->clock.ms;
+	replay->profile->start_ms = MAX(replay->profile->start_ms, replay->clock.opening_ms);
 	take_point(replay, true);
+	ht_part_replay_finish(&replay->parts);
 	ht_mappings_finish(&replay->mappings);
 	ht_residency_finish(&replay->residency);
 	ht_ledger_finish(&replay->ledger);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analyzer/replay/residency.h"
+#include "analyzer/replay/part_replay.h"
 #include "analyzer/replay/scan_replay.h"
 
 struct ht_replay {
@@ -19,6 +19,7 @@ struct ht_replay {
 	struct ht_ledger ledger;
 	struct ht_mapping_replay mappings;
 	struct ht_residency_replay residency;
+	struct ht_part_replay parts;
 	struct ht_scan_replay scans;
 	struct ht_timeline_builder timeline;
 	uint32_t peak_epoch_at_tick;

@@ -62,6 +62,14 @@ struct ht_error *ht_residency_update_area(struct ht_residency_replay *residency,
 				 "the areas add up to more than 2^60 bytes; the file is damaged");
 }
 
+void ht_residency_forget_areas(struct ht_residency_replay *residency)
+{
+	while (residency->forgotten_areas < residency->profile->memory.areas.count)
+		ht_error_destroy(ht_residency_update_area(
+			residency,
+			&(struct ht_usage_record){ .area = ++residency->forgotten_areas }));
+}
+
 /*
  * Of the readings at the peak, the last is preferred: freed blocks often stay resident, and it
  * shows the most of that. But not one taken while the program frees everything to exit, which

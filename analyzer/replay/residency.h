@@ -22,6 +22,7 @@ struct ht_residency_replay {
 	int64_t most_resident;
 	int64_t most_live_at_peak; /* Among the readings at about most_resident. */
 	bool is_choice_final;
+	size_t forgotten_areas;
 };
 
 void ht_residency_set_rss(struct ht_residency_replay *residency, int64_t bytes);
@@ -29,6 +30,8 @@ void ht_residency_add_area(struct ht_residency_replay *residency,
 			   const struct ht_area_record *area);
 struct ht_error *ht_residency_update_area(struct ht_residency_replay *residency,
 					  const struct ht_usage_record *usage);
+/* Empties the areas so far, since each part of a recording defines its own. */
+void ht_residency_forget_areas(struct ht_residency_replay *residency);
 void ht_residency_end_reading(struct ht_residency_replay *residency,
 			      const struct ht_memory_record *totals);
 void ht_residency_finish(struct ht_residency_replay *residency);

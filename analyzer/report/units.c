@@ -3,23 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define MINUTE_MS INT64_C(60000)
-#define HOUR_MS (60 * MINUTE_MS)
-
-struct ht_figure ht_format_time(int64_t ms)
-{
-	struct ht_figure figure;
-	if (llabs(ms) < 1000)
-		snprintf(figure.text, sizeof(figure.text), "%" PRId64 " ms", ms);
-	else if (llabs(ms) < 10 * MINUTE_MS)
-		snprintf(figure.text, sizeof(figure.text), "%.2f s", (double)ms / 1000);
-	else if (llabs(ms) < 2 * HOUR_MS)
-		snprintf(figure.text, sizeof(figure.text), "%.2f min", (double)ms / MINUTE_MS);
-	else
-		snprintf(figure.text, sizeof(figure.text), "%.2f h", (double)ms / HOUR_MS);
-	return figure;
-}
-
 struct ht_figure ht_format_share(int64_t part, int64_t whole)
 {
 	struct ht_figure figure = { "" };

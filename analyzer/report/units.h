@@ -1,13 +1,12 @@
 /*
- * A report's times, shares and costs as people read them. The browser report spells them the same
+ * A report's shares and costs as people read them. The browser report spells them the same
  * way in html/script/figures.js, and a test compares the two.
  */
 #pragma once
 
+#include "analyzer/base/times.h"
 #include "analyzer/profile/profile.h"
-#include "common/base/figure.h"
 
-struct ht_figure ht_format_time(int64_t ms); /* 123 ms, 1.23 s, 12.30 min, 2.50 h */
 struct ht_figure ht_format_share(int64_t part, int64_t whole); /* 12% */
 
 /* These two mark an estimate with `~` and growth in a diff with `+`. */

@@ -156,7 +156,9 @@ static void rewrite_batch(struct named_source *named)
 	struct ht_rewriter *rewriter = named->rewriter;
 	struct ht_lines *lines = &named->lines;
 	rewriter->out.length = named->delivered = 0;
-	while (!named->error && rewriter->out.length < BATCH_BYTES) {
+	/* It does not wait for more input, which a running recording may not have for a while. */
+	while (!named->error && rewriter->out.length < BATCH_BYTES &&
+	       (!rewriter->out.length || lines->at < lines->whole)) {
 		struct ht_cursor line;
 		named->error = ht_lines_next(lines, &line);
 		named->line_number++;

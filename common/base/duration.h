@@ -1,6 +1,7 @@
 /*
  * The one parser of durations: a number that is not negative, optional spaces, and a unit, which is
- * ms, s, m, min or h. A bare number is in seconds. Examples: 200ms, 1.5s, 2 min.
+ * ms, s, m, min, h, d, day or days. Smaller units may follow, each with its number. A bare number
+ * is in seconds. Examples: 200ms, 1.5s, 2 min, 1h30m, 7 d 3 h.
  */
 #pragma once
 

@@ -25,10 +25,14 @@ enum ht_record_type {
 	HT_RECORD_PROCESS,
 	HT_RECORD_RUN,
 	HT_RECORD_CLOCK,
+	HT_RECORD_DATE,
 	HT_RECORD_SUPPRESSION,
 	HT_RECORD_ATTACHED,
 	HT_RECORD_SAMPLE,
 	HT_RECORD_ALLOCATOR,
+
+	HT_RECORD_PART,
+	HT_RECORD_RESTATED,
 
 	HT_RECORD_STRING,
 	HT_RECORD_MODULE,
@@ -101,6 +105,7 @@ static inline bool ht_record_is_raw(enum ht_record_type type)
 #define HT_END_EXEC "exec"
 #define HT_END_DETACH "detach"
 #define HT_END_KILLED "killed"
+#define HT_END_ROTATION "rotation"
 
 struct ht_version_record {
 	uint64_t tool;
@@ -115,6 +120,11 @@ struct ht_system_record {
 struct ht_process_record {
 	uint64_t pid;
 	struct ht_slice host;
+};
+
+struct ht_part_record {
+	uint64_t number;
+	uint64_t start_ms;
 };
 
 /* What tells one build of a module from another. */
@@ -338,10 +348,12 @@ struct ht_record {
 		struct ht_process_record process;
 		uint64_t run_id;
 		uint64_t clock_ns;
+		uint64_t date_ms;
 		struct ht_slice suppression;
 		struct ht_slice alias;
 		uint64_t sample_bytes;
 		struct ht_slice allocator;
+		struct ht_part_record part;
 
 		struct ht_slice string;
 		struct ht_module_record module;

@@ -92,11 +92,17 @@ const struct ht_record_layout ht_record_layouts[HT_RECORD_UNKNOWN] = {
 		TEXT(process.host)) },
 	[HT_RECORD_RUN] = { "#run", FIELDS(NUMBER(run_id, "a run's id", UINT64_MAX)) },
 	[HT_RECORD_CLOCK] = { "#clock", FIELDS(NUMBER(clock_ns, "a time", INT64_MAX)) },
+	[HT_RECORD_DATE] = { "#date", FIELDS(NUMBER(date_ms, "a date", HT_MAX_AMOUNT >> 16)) },
 	[HT_RECORD_SUPPRESSION] = { "S", FIELDS(TEXT(suppression)) },
 	[HT_RECORD_ATTACHED] = { "A", NO_FIELDS },
 	[HT_RECORD_SAMPLE] = { "#sample", FIELDS(
 		NUMBER(sample_bytes, "a sampling interval", HT_MAX_AMOUNT)) },
 	[HT_RECORD_ALLOCATOR] = { "#allocator", FIELDS(TEXT(allocator)) },
+
+	[HT_RECORD_PART] = { "#part", FIELDS(
+		NUMBER(part.number, "a part's number", UINT32_MAX),
+		NUMBER(part.start_ms, "a time", HT_MAX_AMOUNT >> 16)) },
+	[HT_RECORD_RESTATED] = { "#restated", NO_FIELDS },
 
 	[HT_RECORD_STRING] = { "s", FIELDS(
 		FIELD(STRING, string, "a string's length")), HT_SERIES_STRINGS },

@@ -66,15 +66,29 @@ struct ht_lookup *ht_namer_lookup(const struct ht_namer *namer)
 	return namer->lookup;
 }
 
+static void say_if_unnamed(struct ht_namer *namer, struct ht_text *out)
+{
+	if (namer->search->offsets_only && !namer->has_said_unnamed)
+		ht_record_emit(out, &(struct ht_record){ .type = HT_RECORD_UNNAMED });
+	namer->has_said_unnamed = true;
+}
+
+void ht_namer_begin_file(struct ht_namer *namer, struct ht_text *out)
+{
+	ht_index_map_deinit(&namer->strings);
+	ht_index_map_deinit(&namer->symbols);
+	namer->ip_count = namer->string_count = 0;
+	namer->nameless.count = 0;
+	namer->has_said_unnamed = false;
+	say_if_unnamed(namer, out);
+}
+
 struct ht_error *ht_namer_add_module(struct ht_namer *namer, const struct ht_module_info *info,
 				     struct ht_text *out)
 {
 	if (!ht_lookup_add_module(namer->lookup, info))
 		return &ht_no_memory;
-	if (namer->search->offsets_only && !namer->has_said_unnamed) {
-		ht_record_emit(out, &(struct ht_record){ .type = HT_RECORD_UNNAMED });
-		namer->has_said_unnamed = true;
-	}
+	say_if_unnamed(namer, out);
 	struct ht_module_record module = {
 		.start = info->start,
 		.end = info->end,
@@ -199,7 +213,9 @@ struct ht_error *ht_namer_add_frames(struct ht_namer *namer, uint64_t address, u
 		ht_record_emit(out, &(struct ht_record){ HT_RECORD_WARNING,
 							 .warning = ht_slice_of(text) });
 	size_t count = frames->list.count;
-	if (!ht_array_reserve(&namer->frame_fields, count))
+	struct nameless_address nameless = { address, namer->ip_count + 1 };
+	if (!ht_array_reserve(&namer->frame_fields, count) ||
+	    (namer->perf_map && !module && !count && !ht_array_push(&namer->nameless, nameless)))
 		return &ht_no_memory;
 	for (size_t i = 0; i < count; i++) {
 		const struct ht_named_frame *frame = &frames->list.items[i];
@@ -223,10 +239,6 @@ struct ht_error *ht_namer_add_address(struct ht_namer *namer, uint64_t address, 
 {
 	const char *path;
 	const struct ht_named_frames *frames = ht_namer_look_up(namer, address, &path);
-	struct nameless_address nameless = { address, namer->ip_count + 1 };
-	if (namer->perf_map && !path && !frames->list.count &&
-	    !ht_array_push(&namer->nameless, nameless))
-		return &ht_no_memory;
 	return ht_namer_add_frames(namer, address, add_c_string(namer, path, out), frames, out);
 }
 

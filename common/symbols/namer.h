@@ -24,6 +24,9 @@ void ht_namer_destroy(struct ht_namer *namer); /* NULL is allowed. */
 /* What finds the names in modules, for its hints and settings. */
 struct ht_lookup *ht_namer_lookup(const struct ht_namer *namer);
 
+/* Numbers strings and addresses afresh. It keeps the modules, but does not write them again. */
+void ht_namer_begin_file(struct ht_namer *namer, struct ht_text *out);
+
 /*
  * Replaces every module that info overlaps. Takes over info->fd, even on error, and copies the
  * rest. It is cheap: the file is not read until an address in it needs a name.

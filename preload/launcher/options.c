@@ -11,6 +11,7 @@
 #include "common/base/duration.h"
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
+#include "preload/protocol/rotation_settings.h"
 #include "preload/protocol/sample_size.h"
 #include "preload/protocol/scan_request.h"
 #include "preload/protocol/toggle_signal.h"
@@ -19,6 +20,8 @@
 enum {
 	KEY_FOLLOW = UCHAR_MAX + 1,
 	KEY_SAMPLE,
+	KEY_ROTATE,
+	KEY_KEEP,
 	KEY_DURATION,
 	KEY_PAUSED,
 	KEY_SIGNAL,
@@ -41,6 +44,9 @@ static const struct launcher_option {
 	{ 'o', "output", "FILE", "record to FILE (default out.zst); %p %h %n %q{VAR} expand" },
 	{ KEY_FOLLOW, "follow-children", NULL, "give each child process a recording of its own" },
 	{ KEY_SAMPLE, "sample", "BYTES", "record one allocation per BYTES on average, as in 512K" },
+	{ KEY_ROTATE, "rotate", "LIMIT",
+	  "begin a new part after a time or size, as in 1h or 100M" },
+	{ KEY_KEEP, "keep", "N", "delete all but the last N finished parts" },
 	{ 'p', "pid", "PID", "attach to a running process, until Ctrl-C" },
 	{ KEY_DURATION, "duration", "TIME", "detach after TIME, as in 500ms, 30s, 5m or 1h" },
 	{ KEY_PAUSED, "paused", NULL, "start with recording paused" },
@@ -197,6 +203,16 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 	case KEY_SAMPLE:
 		set_sample(optarg);
 		break;
+	case KEY_ROTATE:
+		if (!ht_parse_part_limit(optarg, &(struct ht_part_limit){ 0 }))
+			USAGE_ERROR("--rotate needs " HT_ROTATE_FORMS ", and not '%s'", optarg);
+		set(HT_ROTATE_VARIABLE, optarg);
+		break;
+	case KEY_KEEP:
+		if (!ht_parse_kept_parts(optarg, &(uint64_t){ 0 }))
+			USAGE_ERROR("--keep needs " HT_KEEP_FORMS ", and not '%s'", optarg);
+		set(HT_KEEP_VARIABLE, optarg);
+		break;
 	case 'p':
 		options->action = HT_ACTION_ATTACH;
 		options->pid = parse_pid("--pid", optarg);
@@ -302,6 +318,13 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 			    "run heaptrace --leaks PROGRAM");
 	if (options.action != HT_ACTION_SCAN)
 		check_attach(&options, starting_options);
+	if (is_set(HT_KEEP_VARIABLE) && !is_set(HT_ROTATE_VARIABLE) &&
+	    (options.action == HT_ACTION_TRACE || options.action == HT_ACTION_ATTACH))
+		USAGE_ERROR(
+			"--keep is for rotated recordings; add --rotate, with a time or a size");
+	if (options.has_fail_if && is_set(HT_KEEP_VARIABLE))
+		USAGE_ERROR("--fail-if checks the whole run, so no part may be deleted; leave out "
+			    "--keep");
 	if (options.checks.count && !options.has_fail_if)
 		USAGE_ERROR("--diff and --suppressions are for checks; add --fail-if, or give them "
 			    "to heaptrace-analyze");

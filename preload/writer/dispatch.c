@@ -80,7 +80,7 @@ static void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
 	release(heap, dispatcher->output, user, ht_heap_finish_resize(heap, &user->caller), false);
 	allocate(dispatcher, heap, dispatcher->output, user, event);
 	if (heap->infos.numbered != numbered)
-		ht_print_record(dispatcher->output, .type = HT_RECORD_REALLOC);
+		ht_infos_mark_resizing(&heap->infos);
 }
 
 static void release_stale_sample(struct ht_dispatcher *dispatcher, struct ht_ring_user *user)

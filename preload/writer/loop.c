@@ -28,6 +28,7 @@ struct main_loop {
 	struct ht_control *control;
 	const struct ht_traced_process *process;
 	const struct ht_destination *destination;
+	struct ht_rotation *rotation;
 	struct ht_module_requests modules;
 	struct ht_finder finder;
 	struct ht_scan_server scans;
@@ -140,6 +141,21 @@ static void end_file(struct main_loop *loop)
 	loop->has_ended = true;
 }
 
+static void rotate_if_due(void *context)
+{
+	struct main_loop *loop = context;
+	struct ht_output *output = &loop->stages->output;
+	if (loop->has_ended || loop->control->ending == HT_ENDING_EXIT ||
+	    !ht_rotation_is_due(loop->rotation, output))
+		return;
+	uint64_t pages = ht_traced_process_pages(loop->process).resident;
+	ht_print_tick(output, ht_now_ns(), pages);
+	ht_rotate(loop->rotation, loop->stages);
+	ht_print_tick(output, output->tick_ns, pages);
+	loop->lost_events = loop->children = loop->quiet_ticks = 0;
+	write_counters(loop);
+}
+
 static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 {
 	struct ht_output *output = &loop->stages->output;
@@ -152,6 +168,7 @@ static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 		tick(loop, now_ns, false);
 		ht_memory_tick(&loop->stages->memory, now_ns, loop->resident_pages);
 	}
+	rotate_if_due(loop);
 	if (now_ns >= loop->next_flush_ns && ht_output_has_unflushed(output)) {
 		ht_output_submit(output, HT_FLUSH_READABLE);
 		loop->next_flush_ns = now_ns + FLUSH_NS;
@@ -208,16 +225,16 @@ static bool run_pass(struct main_loop *loop)
 }
 
 void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
-		   const struct ht_traced_process *process,
-		   const struct ht_destination *destination)
+		   const struct ht_traced_process *process, struct ht_rotation *rotation)
 {
+	const struct ht_destination *destination = rotation->files.destination;
 	uint64_t start_ns = ht_now_ns();
-	ht_output_start_clock(&stages->output, start_ns);
 	struct main_loop loop = {
 		.stages = stages,
 		.control = control,
 		.process = process,
 		.destination = destination,
+		.rotation = rotation,
 		.modules.files.process = process,
 		.scans = ht_scan_server_start(stages, control, process),
 		.next_tick_ns = start_ns + TICK_NS,
@@ -225,6 +242,8 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	};
 	stages->dispatcher.unseen =
 		ht_unseen_watch_start(control, &stages->memory, &stages->heap, &stages->output);
+	stages->ingest.pause = rotation->limit.bytes ? rotate_if_due : NULL;
+	stages->ingest.pause_context = &loop;
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "preload/writer/attached.h"
+#include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/journal.h"
 #include "preload/writer/base/program_rights.h"
@@ -68,25 +69,10 @@ static void lift_soft_limits(void)
 	}
 }
 
-static struct ht_error *write_header(const struct ht_destination *destination,
-				     struct ht_compressor **compressor)
-{
-	struct ht_text header = { 0 };
-	ht_append_header(&header, destination);
-	struct ht_error *error =
-		header.failed
-			? &ht_no_memory
-			: ht_compressor_create(destination->fd, destination->wanted, compressor);
-	if (!error)
-		error = ht_compressor_write(*compressor, header.bytes, header.length,
-					    HT_FLUSH_READABLE);
-	ht_text_deinit(&header);
-	return error;
-}
-
 static void begin_file(struct ht_writer_stages *stages, struct ht_control *control,
-		       const struct ht_traced_process *process, struct ht_destination *destination)
+		       const struct ht_traced_process *process, struct ht_rotation *rotation)
 {
+	struct ht_destination *destination = rotation->files.destination;
 	/* The file is named from private copies, which the program cannot change under us. */
 	static char run[sizeof(control->run)];
 	ht_copy_shared(run, control->run, sizeof(run) - 1);
@@ -94,25 +80,23 @@ static void begin_file(struct ht_writer_stages *stages, struct ht_control *contr
 
 	struct ht_output *output = &stages->output;
 	const char *raw = getenv("HEAPTRACE_RAW");
-	struct ht_output_settings settings = { raw && *raw && strcmp(raw, "0") != 0, process,
-					       stages->start.pid, &control->doorbell };
+	struct ht_output_settings settings = { raw && *raw && strcmp(raw, "0") != 0,
+					       rotation->part != 0, process, stages->start.pid,
+					       &control->doorbell };
 	ht_output_start_thread(output, &settings);
 	ht_pulse_start();
 
-	struct ht_compressor *compressor = NULL;
+	ht_discard_on_failure(destination->temporary);
 	ht_pulse_count_write();
-	struct ht_error *error = ht_destination_open(destination, &stages->start, run);
+	ht_check(ht_destination_open(destination, &stages->start, run));
 	ht_pulse_count_write();
-	if (!error)
-		error = write_header(destination, &compressor);
-	if (!error)
-		error = ht_destination_claim(destination, ht_attached_is_on() ? NULL : control);
-	if (error) {
-		ht_destination_abandon(destination);
-		ht_fail(error);
-	}
-	ht_output_connect(output, compressor);
-	ht_journal_begin(destination->start, destination->path);
+	ht_rotation_check_destination(rotation);
+	if (rotation->part)
+		stages->heap.last_number = stages->heap.no_number = UINT32_MAX;
+	output->start_ns = output->tick_ns = ht_now_ns();
+	ht_write_header(output, destination, rotation->part);
+	ht_check(ht_destination_claim(destination, ht_attached_is_on() ? NULL : control));
+	ht_journal_begin(destination->start, destination->path, rotation->part != 0);
 }
 
 int main(int argc, char **argv)
@@ -120,6 +104,7 @@ int main(int argc, char **argv)
 	static struct ht_writer_stages stages;
 	static struct ht_traced_process process;
 	static struct ht_destination destination;
+	static struct ht_rotation rotation;
 
 	if (argc == HT_FD_COUNT + 2 && strcmp(argv[--argc], HT_WRITER_ATTACHED_FLAG) == 0)
 		ht_attached_init();
@@ -148,15 +133,17 @@ int main(int argc, char **argv)
 	ht_alive_mutex_lock(control);
 	ht_traced_process_init(&process, fds[HT_FD_LIFELINE], fds[HT_FD_PROC]);
 	ht_writer_stages_init(&stages, control, fds[HT_FD_SHARED], &process);
-	begin_file(&stages, control, &process, &destination);
+	ht_rotation_init(&rotation, &destination);
+	begin_file(&stages, control, &process, &rotation);
 	ht_memory_start(&stages.memory, stages.start.attached);
 	ht_attached_drop_privileges(fds[HT_FD_PROC]);
+	ht_rotation_check_destination(&rotation); /* Again, with the rights that we now have. */
 	ht_program_rights_init(&process);
 
 	report_start(fds[HT_FD_READY], 0);
 	/* No thread may allocate during this fork: a sanitizer's malloc would stay locked. */
 	ht_pulse_wait_for_start();
 	ht_output_start_naming(&stages.output);
-	ht_run_writer(&stages, control, &process, &destination);
+	ht_run_writer(&stages, control, &process, &rotation);
 	_exit(EXIT_SUCCESS);
 }

@@ -132,8 +132,7 @@ static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan
 		struct ht_block_sum lost = snapshot.findings.all_unreachable;
 		*result = (struct ht_scan_result){ true,
 						   (ht_now_ns() - start_ns) / 1000,
-						   (output->tick_ns - output->start_ns) /
-							   HT_NS_PER_MS,
+						   ht_output_time_ms(output),
 						   lost.bytes,
 						   lost.blocks,
 						   "" };

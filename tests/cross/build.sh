@@ -12,7 +12,7 @@ triplet=$(dpkg-architecture -a "$architecture" -q DEB_HOST_GNU_TYPE 2>/dev/null)
 multiarch=$(dpkg-architecture -a "$architecture" -q DEB_HOST_MULTIARCH 2>/dev/null)
 
 LIBRARIES='libc6-dev libdeflate-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libstdc++6
-	libunwind-dev libzstd-dev zlib1g-dev'
+	libncurses-dev libunwind-dev libzstd-dev zlib1g-dev'
 
 private_apt_get() {
 	apt-get -qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \

@@ -257,11 +257,11 @@ static void print_rate(FILE *out, const char *label, int64_t count, int64_t ms)
 static void print_totals(FILE *out, const struct ht_report *report)
 {
 	const struct ht_totals *totals = &report->profile->totals;
-	fprintf(out, "total runtime: %.2fs.\n", (double)totals->runtime_ms / 1000);
-	print_rate(out, "calls to allocation functions", totals->costs.of[HT_COST_ALLOCATIONS],
-		   totals->runtime_ms);
-	print_rate(out, "temporary memory allocations", totals->costs.of[HT_COST_TEMPORARY],
-		   totals->runtime_ms);
+	int64_t ms = totals->runtime_ms -
+		     (report->profile->parts.count ? report->profile->parts.items->from_ms : 0);
+	fprintf(out, "total runtime: %.2fs.\n", (double)ms / 1000);
+	print_rate(out, "calls to allocation functions", totals->costs.of[HT_COST_ALLOCATIONS], ms);
+	print_rate(out, "temporary memory allocations", totals->costs.of[HT_COST_TEMPORARY], ms);
 	fprintf(out, "peak heap memory consumption: %s\n",
 		format_bytes(totals->costs.of[HT_COST_PEAK], "").text);
 	fprintf(out, "peak RSS (including heaptrack overhead): %s\n",

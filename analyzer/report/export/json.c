@@ -33,6 +33,20 @@ static void write_totals(struct ht_json *json, const char *key, const struct ht_
 	ht_json_close(json, '}');
 }
 
+static void write_parts(struct ht_json *json, const struct ht_profile *profile)
+{
+	ht_json_open(json, "parts", '[');
+	ht_for_each (span, &profile->parts) {
+		ht_json_open(json, NULL, '{');
+		ht_json_integer(json, "first", (int64_t)span->first);
+		ht_json_integer(json, "last", (int64_t)span->last);
+		ht_json_integer(json, "from_ms", span->from_ms);
+		ht_json_integer(json, "to_ms", span->to_ms);
+		ht_json_close(json, '}');
+	}
+	ht_json_close(json, ']');
+}
+
 static void write_facts(struct ht_json *json, const struct ht_profile *profile)
 {
 	ht_json_integer(json, "version", SCHEMA_VERSION);
@@ -47,6 +61,10 @@ static void write_facts(struct ht_json *json, const struct ht_profile *profile)
 	ht_json_integer(json, "lost_events", profile->lost_events);
 	ht_json_integer(json, "children", profile->children);
 	ht_json_integer(json, "peak_ms", profile->peak_ms);
+	ht_json_string_or_null(json, "host", ht_profile_string(profile, profile->host));
+	ht_json_integer_or_null(json, "date_ms", profile->wall_ms, profile->wall_ms != 0);
+	ht_json_integer(json, "start_ms", profile->start_ms);
+	write_parts(json, profile);
 	ht_json_messages(json, "allocators", &profile->allocators);
 	ht_json_messages(json, "scope", &profile->scope);
 	ht_json_messages(json, "warnings", &profile->warnings);

@@ -1,7 +1,9 @@
 /* pprof's format: the Profile message of its profile.proto, gzipped, written as it is made. */
 #define ZLIB_CONST
+#include <sys/param.h>
 #include <zlib.h>
 
+#include "analyzer/base/times.h"
 #include "analyzer/report/format.h"
 
 /* Field numbers. */
@@ -12,13 +14,19 @@ enum {
 	PROFILE_LOCATION = 4,
 	PROFILE_FUNCTION = 5,
 	PROFILE_STRING_TABLE = 6,
+	PROFILE_TIME_NANOS = 9,
 	PROFILE_DURATION_NANOS = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
 	PROFILE_COMMENT = 13,
 	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 	VALUE_TYPE_TYPE = 1,
 	VALUE_TYPE_UNIT = 2,
 	SAMPLE_LOCATION_ID = 1,
 	SAMPLE_VALUE = 2,
+	SAMPLE_LABEL = 3,
+	LABEL_KEY = 1,
+	LABEL_STRING = 2,
 	ANY_ID = 1,
 	MAPPING_FILENAME = 5,
 	MAPPING_HAS_FUNCTIONS = 7,
@@ -51,6 +59,11 @@ static const char *const sample_types[HT_COST_COUNT] = {
 	[HT_COST_UNREACHABLE] = "unreachable_space",
 };
 
+struct live_objects {
+	int64_t own;
+	int64_t below;
+};
+
 struct pprof_writer {
 	struct ht_report *report;
 	z_stream gzip;
@@ -62,6 +75,11 @@ struct pprof_writer {
 	struct ht_index_map functions; /* By name and file. */
 	bool *has_location;	       /* A location's id is its span. */
 	HT_ARRAY(uint32_t) path;
+	struct ht_text label; /* The host, which every sample has. */
+
+	struct live_objects *objects; /* By node. */
+	/* For the last row of each depth: the live objects below it that no row has had yet. */
+	HT_ARRAY(int64_t) unclaimed;
 };
 
 static void put_varint(struct ht_text *out, uint64_t value)
@@ -169,9 +187,35 @@ static int count_sample_types(const struct pprof_writer *writer)
 								    : HT_EVENT_COST_COUNT;
 }
 
+static struct live_objects *count_objects(const struct ht_tree *tree,
+					  const struct ht_stacks *stacks,
+					  const uint32_t *nodes_of_stacks)
+{
+	struct live_objects *objects = ht_new(struct live_objects, tree->nodes.count);
+	for (size_t i = 0; i < stacks->count; i++)
+		objects[nodes_of_stacks[i]].own += stacks->items[i].blocks.live;
+	for (size_t i = tree->nodes.count; i-- > 1;)
+		objects[tree->nodes.items[i].parent].below += objects[i].own + objects[i].below;
+	return objects;
+}
+
+/* A remainder comes after its siblings, and has what they have left. */
+static int64_t claim_objects(struct pprof_writer *writer, const struct ht_row *row)
+{
+	writer->unclaimed.count = row->depth;
+	if (row->pooled)
+		return *ht_last(&writer->unclaimed);
+	struct live_objects objects = writer->objects[row->node];
+	if (row->depth)
+		*ht_last(&writer->unclaimed) -= objects.own + objects.below;
+	ht_push(&writer->unclaimed, objects.below);
+	return objects.own;
+}
+
 static void put_row(void *context, const struct ht_row *row)
 {
 	struct pprof_writer *writer = context;
+	int64_t objects = claim_objects(writer, row);
 	if (!row->depth)
 		return;
 	if (!writer->has_location[row->span])
@@ -185,10 +229,43 @@ static void put_row(void *context, const struct ht_row *row)
 	put_message(&writer->message, SAMPLE_LOCATION_ID, &writer->inner);
 	for (int cost = 0; cost < count_sample_types(writer); cost++)
 		put_varint(&writer->inner, (uint64_t)row->self.of[cost]);
+	put_varint(&writer->inner, (uint64_t)objects);
 	put_message(&writer->message, SAMPLE_VALUE, &writer->inner);
+	ht_text_append(&writer->message, ht_text_string(&writer->label), writer->label.length);
 	put_message(&writer->profile, PROFILE_SAMPLE, &writer->message);
 	if (writer->profile.length > CHUNK_BYTES)
 		compress_pending(writer, Z_NO_FLUSH);
+}
+
+static void put_value_type(struct pprof_writer *writer, unsigned field, const char *type,
+			   bool is_bytes)
+{
+	put_number(&writer->message, VALUE_TYPE_TYPE, string_index(writer, type));
+	put_number(&writer->message, VALUE_TYPE_UNIT,
+		   string_index(writer, is_bytes ? "bytes" : "count"));
+	put_message(&writer->profile, field, &writer->message);
+}
+
+/* What a store of profiles files them by. */
+static void put_origin(struct pprof_writer *writer)
+{
+	const struct ht_profile *profile = writer->report->profile;
+	struct ht_text *out = &writer->profile;
+	if (profile->wall_ms)
+		put_number(out, PROFILE_TIME_NANOS,
+			   (uint64_t)(profile->wall_ms + profile->start_ms) * HT_NS_IN_MS);
+	if (!profile->is_diff)
+		put_number(out, PROFILE_DURATION_NANOS,
+			   (uint64_t)(profile->totals.runtime_ms - profile->start_ms) *
+				   HT_NS_IN_MS);
+	put_value_type(writer, PROFILE_PERIOD_TYPE, "space", true);
+	put_number(out, PROFILE_PERIOD, (uint64_t)MAX(profile->sample_bytes, 1));
+	if (!profile->host)
+		return;
+	put_number(&writer->message, LABEL_KEY, string_index(writer, "host"));
+	put_number(&writer->message, LABEL_STRING,
+		   string_index(writer, ht_profile_string(profile, profile->host)));
+	put_message(&writer->label, SAMPLE_LABEL, &writer->message);
 }
 
 static void put_header(struct pprof_writer *writer)
@@ -196,18 +273,13 @@ static void put_header(struct pprof_writer *writer)
 	const struct ht_profile *profile = writer->report->profile;
 	struct ht_text *out = &writer->profile;
 	put_bytes(out, PROFILE_STRING_TABLE, ht_slice_of(""));
-	for (int cost = 0; cost < count_sample_types(writer); cost++) {
-		put_number(&writer->message, VALUE_TYPE_TYPE,
-			   string_index(writer, sample_types[cost]));
-		put_number(&writer->message, VALUE_TYPE_UNIT,
-			   string_index(writer, ht_cost_infos[cost].is_bytes ? "bytes" : "count"));
-		put_message(out, PROFILE_SAMPLE_TYPE, &writer->message);
-	}
+	for (int cost = 0; cost < count_sample_types(writer); cost++)
+		put_value_type(writer, PROFILE_SAMPLE_TYPE, sample_types[cost],
+			       ht_cost_infos[cost].is_bytes);
+	put_value_type(writer, PROFILE_SAMPLE_TYPE, "inuse_objects", false);
 	put_number(out, PROFILE_DEFAULT_SAMPLE_TYPE,
 		   string_index(writer, sample_types[writer->report->options->cost]));
-	if (!profile->is_diff)
-		put_number(out, PROFILE_DURATION_NANOS,
-			   (uint64_t)profile->totals.runtime_ms * 1000000);
+	put_origin(writer);
 	if (profile->command)
 		put_number(out, PROFILE_COMMENT,
 			   string_index(writer, ht_profile_string(profile, profile->command)));
@@ -226,9 +298,12 @@ static size_t frame_bytes(const struct ht_span *span)
 static struct ht_error *write_pprof(struct ht_report *report)
 {
 	struct ht_tree tree;
-	ht_tree_init_top_down(&tree, report->folding, &report->profile->stacks, NULL);
+	const struct ht_stacks *stacks = &report->profile->stacks;
+	HT_AUTO_FREE uint32_t *nodes_of_stacks = ht_new(uint32_t, stacks->count);
+	ht_tree_init_top_down(&tree, report->folding, stacks, nodes_of_stacks);
 	struct ht_pruning pruning = ht_report_export_pruning(report, &tree, ~0u, frame_bytes);
 	struct pprof_writer writer = { .report = report,
+				       .objects = count_objects(&tree, stacks, nodes_of_stacks),
 				       .has_location = ht_new(bool, report->folding->spans.count) };
 	ht_must(deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_HEADER + MAX_WBITS,
 			     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
@@ -245,6 +320,9 @@ static struct ht_error *write_pprof(struct ht_report *report)
 	ht_index_map_deinit(&writer.functions);
 	free(writer.has_location);
 	free(writer.path.items);
+	ht_text_deinit(&writer.label);
+	free(writer.objects);
+	free(writer.unclaimed.items);
 	ht_tree_deinit(&tree);
 	return NULL;
 }

@@ -108,10 +108,12 @@ int ht_checks_run(const struct ht_checks *checks, const struct ht_recordings *re
 		flaw = "this run has replaced the base of --diff; record to another name with -o";
 	int status = EXIT_FAILURE;
 	if (!flaw) {
-		const char *children = program->latest.is_following ? "--with-children" : NULL;
+		const char *others = program->latest.is_following ? "--with-children"
+				     : program->latest.is_rotated ? "--all-parts"
+								  : NULL;
 		status = run_analyzer(checks,
 				      (const char *[]){ "--top=0", "--file", program->latest.text,
-							children, NULL });
+							others, NULL });
 		flaw = find_flaw(program); /* Another run may have taken the name meanwhile. */
 	}
 	if (flaw)

@@ -245,7 +245,8 @@ static void print_next_commands(struct summary_rows rows, const struct ht_record
 		print_next_command("all of the processes on one clock", program,
 				   " --with-children --by=process");
 	if (largest)
-		print_next_command("where the memory went", largest, "");
+		print_next_command("where the memory went", largest,
+				   largest->latest.is_rotated ? " --all-parts" : "");
 	if (running)
 		print_next_command("what a running process has recorded so far", running, "");
 }

@@ -8,6 +8,8 @@
 #include "preload/protocol/protocol.h"
 
 void ht_failure_init(struct ht_control *control);
+/* Borrows path. A failure removes the file that it names by then, unless it is empty. */
+void ht_discard_on_failure(const char *path);
 _Noreturn void ht_fail(struct ht_error *error);
 
 static inline void ht_check(struct ht_error *error)

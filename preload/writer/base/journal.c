@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "common/base/compiler.h"
+#include "common/base/index_map.h"
 #include "common/proc/status.h"
 #include "preload/protocol/journal.h"
 #include "preload/writer/base/clock.h"
@@ -60,7 +61,7 @@ static void open_journal(int32_t pid)
 	      &(struct flock){ .l_type = F_WRLCK, .l_start = (off_t)identity.writer, .l_len = 1 });
 }
 
-void ht_journal_begin(const struct ht_start *start, const char *path)
+void ht_journal_begin(const struct ht_start *start, const char *path, bool is_rotated)
 {
 	open_journal(start->pid);
 	struct stat file;
@@ -68,6 +69,7 @@ void ht_journal_begin(const struct ht_start *start, const char *path)
 	identity.inode = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? file.st_ino : 0;
 	identity.is_child = start->role == HT_ROLE_CHILD;
 	identity.is_following = start->following;
+	identity.is_rotated = is_rotated;
 	identity.sample_bytes = start->sample_bytes;
 	memcpy(identity.program, start->program, sizeof(identity.program) - 1);
 	snprintf(identity.text, sizeof(identity.text), "%s", path);
@@ -117,22 +119,24 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 
 void ht_journal_warnings(const char *text, size_t size)
 {
-	static unsigned count;
+	static struct ht_index_map sent; /* By hash. Each part of a recording repeats them. */
 	const char *end = text + size;
 	for (const char *line = text, *next;
-	     journal_fd >= 0 && count < MAX_WARNINGS && line < end &&
+	     journal_fd >= 0 && sent.count < MAX_WARNINGS && line < end &&
 	     (line = memchr(line, '#', (size_t)(end - line))) &&
 	     (next = memchr(line, '\n', (size_t)(end - line)));
 	     line = next) {
 		if ((line > text && line[-1] != '\n') ||
 		    strncmp(line, WARNING_TAG, strlen(WARNING_TAG)) != 0)
 			continue;
+		uint64_t hash = ht_hash_bytes(line, (size_t)(next - line));
+		if (ht_index_map_get(&sent, hash) || !ht_index_map_put(&sent, hash, 1))
+			continue;
 		struct ht_journal_entry entry = identity;
 		entry.kind = HT_JOURNAL_WARNING;
 		line += strlen(WARNING_TAG);
 		snprintf(entry.text, sizeof(entry.text), "%.*s", (int)(next - line), line);
 		append(&entry);
-		count++;
 	}
 }
 

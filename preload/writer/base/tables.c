@@ -60,10 +60,21 @@ void *ht_calloc_large(size_t count, size_t size)
 	return memory;
 }
 
+/* The mapping's size is not stored: it is the capacity's, rounded up to whole megabytes. */
+static size_t mapped_bytes(size_t capacity, size_t item_size)
+{
+	return (capacity + 1) * item_size / FIRST_TABLE_BYTES * FIRST_TABLE_BYTES;
+}
+
+void ht_free_table(void *items, size_t capacity, size_t item_size)
+{
+	if (items)
+		munmap(items, mapped_bytes(capacity, item_size));
+}
+
 void *ht_grow_table(void *items, size_t *capacity, size_t item_size)
 {
-	/* The mapping's size is not stored: it is the capacity's, rounded up to whole megabytes. */
-	size_t size = (*capacity + 1) * item_size / FIRST_TABLE_BYTES * FIRST_TABLE_BYTES;
+	size_t size = mapped_bytes(*capacity, item_size);
 	size_t grown = size ? 2 * size : FIRST_TABLE_BYTES;
 	*capacity = grown / item_size;
 	if (!size)

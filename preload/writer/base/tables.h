@@ -18,7 +18,7 @@ void ht_prefer_huge_pages(void *memory, size_t size);
 /* calloc, and then that. */
 void *ht_calloc_large(size_t count, size_t size);
 
-/* Appends to an HT_ARRAY that is never freed, and moves to huge pages once it is large. */
+/* Appends to an HT_ARRAY that moves to huge pages once it is large. */
 #define ht_table_push(array, ...)                                                          \
 	do {                                                                               \
 		if (ht_unlikely((array)->count == (array)->capacity))                      \
@@ -27,4 +27,8 @@ void *ht_calloc_large(size_t count, size_t size);
 		(array)->items[(array)->count++] = (__VA_ARGS__);                          \
 	} while (0)
 
+#define ht_table_free(array) \
+	ht_free_table((array)->items, (array)->capacity, sizeof(*(array)->items))
+
+void ht_free_table(void *items, size_t capacity, size_t item_size);
 void *ht_grow_table(void *items, size_t *capacity, size_t item_size);

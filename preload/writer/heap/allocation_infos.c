@@ -87,6 +87,12 @@ uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info)
 	return info;
 }
 
+void ht_infos_mark_resizing(struct ht_info_table *infos)
+{
+	infos->traces.items[infos->numbered - 1] |= HT_RESIZES;
+	ht_print_record(infos->stacks.output, .type = HT_RECORD_REALLOC);
+}
+
 void ht_infos_finish(struct ht_info_table *infos)
 {
 	/* Turbopack's reader fails on a file with no `a` record. */
@@ -205,4 +211,50 @@ bool ht_infos_forget_range(struct ht_info_table *infos, uint64_t start, uint64_t
 		return false;
 	memset(infos->cache, 0, CACHE_BYTES);
 	return true;
+}
+
+void ht_info_transfer_begin(struct ht_info_transfer *transfer, struct ht_info_table *infos)
+{
+	transfer->infos = infos;
+	transfer->earlier = *infos;
+	transfer->indices = calloc(infos->all.count, sizeof(*transfer->indices));
+	ht_check_memory(transfer->indices);
+	*infos = (struct ht_info_table){ .cache = memset(infos->cache, 0, CACHE_BYTES),
+					 .sample_bytes = infos->sample_bytes,
+					 .stacks = infos->stacks };
+	ht_table_push(&infos->all, (struct ht_info_entry){ 0 });
+	ht_stack_transfer_begin(&transfer->stacks, &infos->stacks);
+}
+
+/* A private info becomes an ordinary one of its true size. */
+uint32_t ht_info_transfer(struct ht_info_transfer *transfer, uint32_t earlier)
+{
+	const struct ht_info_table *from = &transfer->earlier;
+	struct ht_info_table *infos = transfer->infos;
+	uint32_t info = transfer->indices[earlier];
+	if (!info) {
+		uint32_t node =
+			ht_stack_transfer_node(&transfer->stacks, ht_info_trace(from, earlier));
+		info = info_of(infos, node, ht_info_size(from, earlier), true);
+		transfer->indices[earlier] = info;
+	}
+	if (infos->all.items[info].number < HT_UNNUMBERED)
+		return info;
+	info = ht_infos_assign_number(infos, info);
+	if (from->traces.items[from->all.items[earlier].number] & HT_RESIZES)
+		ht_infos_mark_resizing(infos);
+	return info;
+}
+
+void ht_info_transfer_end(struct ht_info_transfer *transfer)
+{
+	struct ht_info_table *earlier = &transfer->earlier;
+	ht_stack_transfer_end(&transfer->stacks);
+	ht_table_free(&earlier->all);
+	ht_table_free(&earlier->traces);
+	ht_index_map_deinit(&earlier->later_infos);
+	ht_index_map_deinit(&earlier->large_size_codes);
+	free(earlier->large_sizes.items);
+	free(earlier->unused_private.items);
+	free(transfer->indices);
 }

@@ -41,6 +41,7 @@ struct ht_info_cache_entry {
 };
 
 #define HT_UNNUMBERED HT_INDEX_LIMIT
+#define HT_RESIZES HT_INDEX_LIMIT
 #define HT_LARGE_SIZE HT_INDEX_LIMIT
 #define HT_PRIVATE_SIZE (HT_LARGE_SIZE | HT_LARGE_SIZE >> 1)
 
@@ -56,7 +57,7 @@ struct ht_info_table {
 	struct ht_info_cache_entry *cache;
 	HT_ARRAY(struct ht_info_entry) all; /* By index. */
 	uint32_t numbered;		    /* How many `a` records there are. */
-	HT_ARRAY(uint32_t) traces;	    /* Of each `a` record. */
+	HT_ARRAY(uint32_t) traces;	    /* Of each `a` record, plus HT_RESIZES if it does. */
 	uint64_t sample_bytes;		    /* The mean distance between samples, or 0. */
 	struct ht_stack_tree stacks;
 	struct ht_index_map later_infos; /* By node and size code: all but each node's first. */
@@ -65,6 +66,14 @@ struct ht_info_table {
 	bool is_full;
 	uint32_t private_count;
 	HT_ARRAY(uint32_t) unused_private;
+};
+
+/* Carries infos over from the part that has been finished, as ht_stack_transfer does stacks. */
+struct ht_info_transfer {
+	struct ht_info_table *infos;
+	struct ht_info_table earlier; /* Without its stacks. */
+	struct ht_stack_transfer stacks;
+	uint32_t *indices; /* By earlier index; 0 until it is carried over. */
 };
 
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
@@ -77,11 +86,18 @@ uint64_t ht_infos_release_large(struct ht_info_table *infos, uint32_t info);
 
 /* Writes an unnumbered info's `a` record. Returns the info to charge this allocation to. */
 uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info);
+/* Says of the last `a` record that its allocations resize blocks. */
+void ht_infos_mark_resizing(struct ht_info_table *infos);
 /* Call before the file ends. */
 void ht_infos_finish(struct ht_info_table *infos);
 
 /* As ht_stack_tree_forget_range(), and it empties the cache if need be. */
 bool ht_infos_forget_range(struct ht_info_table *infos, uint64_t start, uint64_t end);
+
+void ht_info_transfer_begin(struct ht_info_transfer *transfer, struct ht_info_table *infos);
+/* Takes the earlier info of a live block, and returns its new one, which has a number. */
+uint32_t ht_info_transfer(struct ht_info_transfer *transfer, uint32_t earlier);
+void ht_info_transfer_end(struct ht_info_transfer *transfer);
 
 /* The bytes that one sample of this size stands for: the size, over its chance of being chosen. */
 uint64_t ht_infos_weight(const struct ht_info_table *infos, uint64_t size);
@@ -96,7 +112,7 @@ static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t 
 /* The stack of a block that has been accounted. */
 static inline uint32_t ht_info_trace(const struct ht_info_table *infos, uint32_t info)
 {
-	return infos->traces.items[infos->all.items[info].number];
+	return infos->traces.items[infos->all.items[info].number] & ~HT_RESIZES;
 }
 
 /* Call once for each release, before its record is printed. Returns the block's size. */

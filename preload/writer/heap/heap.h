@@ -32,8 +32,9 @@ struct ht_heap {
 	struct ht_heap_totals totals;
 	uint32_t tick;	      /* The number of `c` records so far. */
 	uint32_t birth_epoch; /* Never 0. Raised whenever the callers' cached births go stale. */
-	/* The `a` record of the last event if that allocated; otherwise 0, as in heaptrack. */
-	uint32_t last_number;
+	uint32_t last_number; /* The `a` record of the last event if that allocated; else the next.
+			       */
+	uint32_t no_number; /* 0, as in heaptrack; but each part of a rotated recording has a 0. */
 	uint64_t unknown_releases;	 /* Of an address that holds no live block. */
 	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
 	/* Oldest first. A signal handler can nest them, and make its thread change rings. */
@@ -117,7 +118,7 @@ ht_heap_release(struct ht_heap *heap, struct ht_live_block block, bool is_sample
 	heap->totals.temporary += heap->last_number == number;
 	if (ht_unlikely(heap->infos.sample_bytes))
 		ht_heap_estimate_release(heap, block.info, is_sampled_temporary);
-	heap->last_number = 0;
+	heap->last_number = heap->no_number;
 	return (struct ht_accounted_release){ number, heap->tick - block.tick, block.thread,
 					      is_sampled_temporary };
 }

@@ -200,3 +200,68 @@ bool ht_stack_tree_forget_range(struct ht_stack_tree *tree, uint64_t start, uint
 	}
 	return addresses->count != count;
 }
+
+static void find_parents(const struct ht_stack_tree *tree, uint32_t *parents)
+{
+	const struct ht_stack_node *nodes = tree->nodes.items;
+	for (uint32_t parent = 0; parent < tree->nodes.count; parent++)
+		for (uint32_t child = nodes[parent].first_child; child;
+		     child = nodes[child].next_sibling)
+			parents[child] = parent;
+	for (size_t i = 0; i < tree->unlisted_children.capacity; i++) {
+		struct ht_index_slot slot = tree->unlisted_children.slots[i];
+		if (slot.index)
+			parents[slot.index] = (uint32_t)(slot.key >> 32);
+	}
+}
+
+void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree)
+{
+	*transfer = (struct ht_stack_transfer){
+		.tree = tree,
+		.earlier = *tree,
+		.parents = calloc(tree->nodes.count, sizeof(uint32_t)),
+		.nodes = calloc(tree->nodes.count, sizeof(uint32_t)),
+		.addresses = calloc(tree->address_count + (size_t)1, sizeof(uint32_t)),
+	};
+	ht_check_memory(transfer->parents && transfer->nodes && transfer->addresses);
+	find_parents(tree, transfer->parents);
+	*tree = (struct ht_stack_tree){ .limit = tree->limit,
+					.shim_start = tree->shim_start,
+					.shim_end = tree->shim_end,
+					.output = tree->output };
+	ht_table_push(&tree->nodes, (struct ht_stack_node){ 0 });
+}
+
+/* It recurses at most HT_MAX_FRAMES deep. */
+uint32_t ht_stack_transfer_node(struct ht_stack_transfer *transfer, uint32_t earlier)
+{
+	if (!earlier || transfer->nodes[earlier])
+		return transfer->nodes[earlier];
+	struct ht_stack_tree *tree = transfer->tree;
+	uint32_t parent = ht_stack_transfer_node(transfer, transfer->parents[earlier]);
+	uint32_t earlier_address = transfer->earlier.nodes.items[earlier].address;
+	uint32_t *address = &transfer->addresses[earlier_address];
+	if (!*address) {
+		*address = ++tree->address_count;
+		ht_output_repeat_address(tree->output, earlier_address);
+	}
+	return transfer->nodes[earlier] = child_of(tree, parent, *address, true);
+}
+
+void ht_stack_transfer_end(struct ht_stack_transfer *transfer)
+{
+	struct ht_stack_tree *earlier = &transfer->earlier;
+	for (size_t i = 0; i < earlier->addresses.capacity; i++) {
+		struct ht_index_slot slot = earlier->addresses.slots[i];
+		if (slot.index && transfer->addresses[slot.index])
+			ht_check_memory(ht_index_map_put(&transfer->tree->addresses, slot.key,
+							 transfer->addresses[slot.index]));
+	}
+	ht_table_free(&earlier->nodes);
+	ht_index_map_deinit(&earlier->unlisted_children);
+	ht_index_map_deinit(&earlier->addresses);
+	free(transfer->parents);
+	free(transfer->nodes);
+	free(transfer->addresses);
+}

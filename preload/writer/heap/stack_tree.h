@@ -1,7 +1,8 @@
 /*
  * Numbers the call stacks. Each distinct stack is a node of one tree, whose parent is the same
  * stack without its innermost frame. A node's index is the number of its `t` record, which is
- * written when the node is made; node 0 is the empty stack. Nodes are never removed.
+ * written when the node is made; node 0 is the empty stack. Nodes are never removed, but each
+ * part of a rotated recording has a tree of its own.
  *
  * Once the tree has reached its limit, a new stack is *pooled*: it keeps only its innermost frames,
  * below a marker. When those have added another eighth to the tree, it is the marker alone.
@@ -52,6 +53,16 @@ struct ht_stack_tree {
 	struct ht_output *output;
 };
 
+/* Carries stacks over from the tree of the part that has been finished to that of the next. */
+struct ht_stack_transfer {
+	struct ht_stack_tree *tree;
+	struct ht_stack_tree earlier;
+	/* These two are by node of the earlier tree. The second is 0 until it is carried over. */
+	uint32_t *parents;
+	uint32_t *nodes;
+	uint32_t *addresses; /* The same by `i` record. */
+};
+
 void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
 			const struct ht_start *start);
 
@@ -66,6 +77,13 @@ uint32_t ht_stack_tree_pool_root(struct ht_stack_tree *tree);
  * loaded there. Returns whether any was known; if so, every path's `resolved` must be zeroed.
  */
 bool ht_stack_tree_forget_range(struct ht_stack_tree *tree, uint64_t start, uint64_t end);
+
+/* Empties the tree. Until the transfer ends, only ht_stack_transfer_node() may add to it. */
+void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree);
+/* Takes a node of the earlier tree, and returns the same stack's node in the new one. */
+uint32_t ht_stack_transfer_node(struct ht_stack_transfer *transfer, uint32_t earlier);
+/* Afterwards every path's `resolved` must be zeroed. */
+void ht_stack_transfer_end(struct ht_stack_transfer *transfer);
 
 /* Returns count as an index, or ends the recording if it has reached HT_INDEX_LIMIT. */
 uint32_t ht_checked_index(size_t count);

@@ -110,15 +110,21 @@ bool ht_ingest_drain(struct ht_ingest *ingest)
 		drain_window(ingest, is_parallel);
 		if (window->first_stamp == end)
 			break;
+		if (ingest->pause)
+			ingest->pause(ingest->pause_context);
 	}
 	window->first_stamp = end;
 	return window->events_taken != taken_before;
 }
 
-void ht_ingest_forget_code(struct ht_ingest *ingest, uint64_t start, uint64_t end)
+void ht_ingest_forget_nodes(struct ht_ingest *ingest)
 {
-	if (!ht_infos_forget_range(ingest->infos, start, end))
-		return;
 	for (size_t i = 0; i < ingest->readers.count; i++)
 		ingest->readers.items[i]->path.resolved = 0;
+}
+
+void ht_ingest_forget_code(struct ht_ingest *ingest, uint64_t start, uint64_t end)
+{
+	if (ht_infos_forget_range(ingest->infos, start, end))
+		ht_ingest_forget_nodes(ingest);
 }

@@ -15,6 +15,9 @@ struct ht_ingest {
 	struct ht_info_table *infos;
 	const struct ht_live_blocks *live;
 	struct ht_event_sink sink;
+	/* Optional. A drain can be long, so this is called between its windows. */
+	void (*pause)(void *context);
+	void *pause_context;
 
 	HT_ARRAY(struct ht_ring_reader *) readers; /* By the ring's index. */
 	HT_ARRAY(struct ht_ring_reader *) active;  /* Those with events left in this drain. */
@@ -30,5 +33,7 @@ void ht_ingest_init(struct ht_ingest *ingest, const struct ht_control *control, 
 /* Delivers every event that was published before the call. Returns whether there was any. */
 bool ht_ingest_drain(struct ht_ingest *ingest);
 
+/* The nodes of the stack tree have been numbered anew. */
+void ht_ingest_forget_nodes(struct ht_ingest *ingest);
 /* The code from start up to end has changed, so return addresses there are to be named anew. */
 void ht_ingest_forget_code(struct ht_ingest *ingest, uint64_t start, uint64_t end);

@@ -30,6 +30,15 @@ uint32_t ht_areas_row(struct ht_area_table *areas, uint32_t index)
 	return is_heap ? ht_areas_find(areas, HT_MAPPING_HEAP, 0, "") : index;
 }
 
+void ht_areas_deinit(struct ht_area_table *areas)
+{
+	for (size_t i = 0; i < areas->all.count; i++)
+		free(areas->all.items[i].name);
+	free(areas->all.items);
+	ht_index_map_deinit(&areas->by_key);
+	ht_index_map_deinit(&areas->heap_callers);
+}
+
 void ht_areas_write_usage(struct ht_area_table *areas, struct ht_output *output)
 {
 	for (size_t i = 0; i < areas->all.count; i++) {

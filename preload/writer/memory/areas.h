@@ -1,6 +1,6 @@
 /*
  * An area is all the mappings of one kind, call stack and name. Residency readings are written by
- * area. An area is never removed, so its index stays valid.
+ * area. An area's index stays valid until the recording is rotated.
  */
 #pragma once
 
@@ -40,3 +40,4 @@ uint32_t ht_areas_find(struct ht_area_table *areas, enum ht_mapping_kind kind, u
 uint32_t ht_areas_row(struct ht_area_table *areas, uint32_t area);
 /* Writes the usages that have changed, and zeroes them all for the next reading. */
 void ht_areas_write_usage(struct ht_area_table *areas, struct ht_output *output);
+void ht_areas_deinit(struct ht_area_table *areas);

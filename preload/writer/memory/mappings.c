@@ -32,6 +32,14 @@ const struct ht_range *ht_mappings_at(const struct ht_mappings *mappings, uint64
 	return range && range->start <= address ? range : NULL;
 }
 
+void ht_mappings_print(const struct ht_mappings *mappings, const struct ht_range *range)
+{
+	const struct ht_mapped_area *area = &mappings->areas.all.items[range->tag];
+	ht_print_record(mappings->output, HT_RECORD_MAP,
+			.map = { range->start, range->end - range->start, range->protection,
+				 area->kind, area->trace, range->owner, ht_slice_of(area->name) });
+}
+
 void ht_mappings_add(struct ht_mappings *mappings, struct ht_range range, uint32_t thread)
 {
 	range.start &= -mappings->page_size;
@@ -39,13 +47,10 @@ void ht_mappings_add(struct ht_mappings *mappings, struct ht_range range, uint32
 	if (range.start >= range.end)
 		return;
 	clear(mappings, range.start, range.end);
+	range.owner = thread;
 	ht_range_map_add(&mappings->ranges, range);
 	note_change(mappings);
-
-	const struct ht_mapped_area *area = &mappings->areas.all.items[range.tag];
-	ht_print_record(mappings->output, HT_RECORD_MAP,
-			.map = { range.start, range.end - range.start, range.protection, area->kind,
-				 area->trace, thread, ht_slice_of(area->name) });
+	ht_mappings_print(mappings, &range);
 }
 
 void ht_mappings_remove(struct ht_mappings *mappings, uint64_t start, uint64_t end, uint32_t trace)

@@ -8,7 +8,10 @@
 #include "preload/protocol/protocol.h"
 #include "preload/writer/memory/areas.h"
 
-/* A range's tag is its area. Its birth is ht_pages_control.calls_begun when its call had ended. */
+/*
+ * A range's tag is its area, and its owner is a thread. Its birth is ht_pages_control.calls_begun
+ * when its call had ended.
+ */
 struct ht_mappings {
 	struct ht_range_map ranges;
 	struct ht_area_table areas;
@@ -37,5 +40,7 @@ void ht_mappings_remove(struct ht_mappings *mappings, uint64_t start, uint64_t e
 void ht_mappings_protect(struct ht_mappings *mappings, uint64_t start, uint64_t end,
 			 uint8_t protection, uint32_t trace);
 
+/* Writes the `#map` record of one of the ranges. */
+void ht_mappings_print(const struct ht_mappings *mappings, const struct ht_range *range);
 /* The range that holds address, or NULL. */
 const struct ht_range *ht_mappings_at(const struct ht_mappings *mappings, uint64_t address);

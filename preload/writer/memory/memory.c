@@ -114,9 +114,9 @@ static void begin_mappings(struct ht_memory_tracker *memory)
 	if (is_listed)
 		ht_mappings_reconcile(&memory->mappings, &memory->maps, 0, UINT64_MAX,
 				      HT_UNKNOWN_ORIGIN);
-	ht_print_record(memory->mappings.output, HT_RECORD_PAGES,
-			.pages = memory->pages->coverage == HT_PAGES_ALL ? HT_COVERAGE_ALL
-									 : HT_COVERAGE_INTERPOSED);
+	memory->coverage =
+		memory->pages->coverage == HT_PAGES_ALL ? HT_COVERAGE_ALL : HT_COVERAGE_INTERPOSED;
+	ht_print_record(memory->mappings.output, HT_RECORD_PAGES, .pages = memory->coverage);
 }
 
 void ht_memory_before_drain(struct ht_memory_tracker *memory)
@@ -131,11 +131,11 @@ void ht_memory_after_drain(struct ht_memory_tracker *memory)
 	struct ht_request *request = &memory->pages->reading;
 	if (memory->mappings.is_followed)
 		take_own_mappings(memory, false);
-	if (memory->mappings.is_followed && !memory->knows_of_patcher &&
+	if (memory->mappings.is_followed && memory->coverage != HT_COVERAGE_OVERWRITTEN &&
 	    memory->pages->is_overwritten) {
-		memory->knows_of_patcher = true;
+		memory->coverage = HT_COVERAGE_OVERWRITTEN;
 		ht_print_record(memory->mappings.output, HT_RECORD_PAGES,
-				.pages = HT_COVERAGE_OVERWRITTEN);
+				.pages = memory->coverage);
 	}
 	ht_residency_after_drain(&memory->residency);
 	if (memory->reading_asked == request->answered)

@@ -21,7 +21,7 @@ struct ht_memory_tracker {
 	struct ht_maps maps;			 /* The kernel's list, as last read here. */
 	struct ht_call_origin loader_caller;	 /* The last call to dlopen. */
 	HT_ARRAY(struct ht_range) early_modules; /* Those loaded before mappings were followed. */
-	bool knows_of_patcher; /* The recording says that our hooks were overwritten. */
+	enum ht_map_coverage coverage;		 /* Of the last `#pages` record. */
 
 	/* As they were before the last drain. */
 	uint32_t own_claimed;

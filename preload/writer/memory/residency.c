@@ -66,6 +66,7 @@ static void correct_mappings(struct ht_residency *residency)
 static void write_totals(struct ht_residency *residency, uint64_t live)
 {
 	struct ht_area_usage total = residency->total;
+	residency->live_at_reading = live;
 	ht_print_record(residency->output, HT_RECORD_MEMORY,
 			.memory = { total.reserved, total.accessible, total.resident, live });
 }
@@ -103,16 +104,29 @@ void ht_residency_after_drain(struct ht_residency *residency)
 {
 	if (residency->has_result)
 		write_result(residency, false);
+	residency->has_result = false;
+}
+
+void ht_residency_settle(struct ht_residency *residency)
+{
+	if (!residency->has_result && !ht_reading_thread_collect(&residency->reader, true))
+		return;
+	residency->has_result = false;
+	/* A thread may have ended since the last drain, and its stack been reused. */
+	residency->reader.reading.stacks.count = 0;
+	write_result(residency, false);
+}
+
+void ht_residency_repeat_totals(struct ht_residency *residency)
+{
+	if (residency->total.reserved)
+		write_totals(residency, residency->live_at_reading);
 }
 
 static void read_now(struct ht_residency *residency, uint64_t live, bool is_last)
 {
 	struct ht_reading_job *reading = &residency->reader.reading;
-	if (ht_reading_thread_collect(&residency->reader, true)) {
-		/* A thread may have ended since the last drain, and its stack been reused. */
-		reading->stacks.count = 0;
-		write_result(residency, false);
-	}
+	ht_residency_settle(residency);
 	prepare_reading(residency, live);
 	ht_reading_run(reading);
 	write_result(residency, is_last);

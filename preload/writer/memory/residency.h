@@ -32,6 +32,7 @@ struct ht_residency {
 		uint64_t live_bytes;
 	} at_start;
 	struct ht_area_usage total; /* Of the last reading. */
+	uint64_t live_at_reading;
 };
 
 void ht_residency_init(struct ht_residency *residency, int proc_fd);
@@ -44,6 +45,11 @@ void ht_residency_before_drain(struct ht_residency *residency);
 void ht_residency_after_drain(struct ht_residency *residency);
 
 void ht_residency_tick(struct ht_residency *residency, uint64_t now_ns, uint64_t resident_pages);
+
+/* Writes the reading that is under way, if any, and waits for it if need be. */
+void ht_residency_settle(struct ht_residency *residency);
+/* Writes the last `#memory` record again, if there has been one. */
+void ht_residency_repeat_totals(struct ht_residency *residency);
 
 /* These two take a reading on the calling thread, while the program waits. */
 void ht_residency_read_peak(struct ht_residency *residency); /* If that is still wanted. */

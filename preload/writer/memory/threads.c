@@ -117,10 +117,10 @@ static void write_used(struct ht_thread_table *threads, struct ht_running_thread
 	thread->is_overstated = probe->may_overstate;
 	bool may_overstate = probe->may_overstate || stack->origin == HT_STACK_SUPPLIED ||
 			     stack->origin == HT_STACK_TOUCHED;
-	enum ht_bound bound = may_overstate ? (is_last ? HT_BOUND_AT_MOST : HT_BOUND_ABOUT)
-					    : (is_last ? HT_BOUND_EXACT : HT_BOUND_AT_LEAST);
+	thread->bound = may_overstate ? (is_last ? HT_BOUND_AT_MOST : HT_BOUND_ABOUT)
+				      : (is_last ? HT_BOUND_EXACT : HT_BOUND_AT_LEAST);
 	ht_print_record(threads->output, HT_RECORD_STACK_USED,
-			.stack_used = { thread->identity.thread, stack->used, bound });
+			.stack_used = { thread->identity.thread, stack->used, thread->bound });
 }
 
 void ht_threads_note_stack(struct ht_thread_table *threads, const struct ht_stack_note *note,

@@ -14,6 +14,7 @@ struct ht_running_thread {
 	struct ht_thread_note identity;
 	struct ht_stack_note stack; /* `used` is the most that has been written. */
 	bool is_overstated;	    /* That figure may include a huge page's untouched part. */
+	enum ht_bound bound;	    /* Of that figure. */
 	uint32_t creation_trace;
 	uint32_t creator;
 	struct ht_range remapped; /* See ht_mappings_apply(). */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define ZSTD_STATIC_LINKING_ONLY /* For the number of one parameter, which may be refused. */
 #include <zstd.h>
@@ -17,6 +18,8 @@ struct ht_compressor {
 	struct ht_pacer pacer;
 	int fd;
 	const char *name;
+	_Atomic uint64_t file_bytes;
+	_Atomic uint64_t held_bytes;
 	char buffer[ZSTD_COMPRESSBOUND(ZSTD_BLOCKSIZE_MAX) + 64];
 };
 
@@ -51,6 +54,17 @@ struct ht_error *ht_compressor_create(int fd, const char *name, struct ht_compre
 	return NULL;
 }
 
+void ht_compressor_begin_file(struct ht_compressor *compressor, int fd)
+{
+	compressor->fd = fd;
+	compressor->file_bytes = 0;
+}
+
+struct ht_compressed_sizes ht_compressor_sizes(const struct ht_compressor *compressor)
+{
+	return (struct ht_compressed_sizes){ compressor->file_bytes, compressor->held_bytes };
+}
+
 static struct ht_error *write_buffer(const struct ht_compressor *compressor, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -79,6 +93,7 @@ static struct ht_error *compress(struct ht_compressor *compressor, const char *t
 		if (ZSTD_isError(unflushed))
 			return ht_error_create("cannot compress: %s", ZSTD_getErrorName(unflushed));
 		compressor->pacer.bytes_out += out.pos;
+		compressor->file_bytes += out.pos;
 		struct ht_error *error = write_buffer(compressor, out.pos);
 		if (error)
 			return error;
@@ -103,5 +118,8 @@ struct ht_error *ht_compressor_write(struct ht_compressor *compressor, const cha
 	}
 	compressor->pacer.bytes_in += size;
 	ht_journal_warnings(text, size);
-	return compress(compressor, text, size, flush);
+	struct ht_error *error = compress(compressor, text, size, flush);
+	compressor->held_bytes =
+		flush == HT_FLUSH_NONE ? MIN(compressor->held_bytes + size, ZSTD_BLOCKSIZE_MAX) : 0;
+	return error;
 }

@@ -1,6 +1,8 @@
 /* Compresses text with zstd and writes it to a file. One thread at a time may use it. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/base/error.h"
 
 enum ht_flush {
@@ -11,9 +13,18 @@ enum ht_flush {
 
 struct ht_compressor;
 
+struct ht_compressed_sizes {
+	uint64_t file_bytes;
+	uint64_t waiting_bytes; /* At most this much text is not yet in the file. */
+};
+
 /* Borrows fd, and name, which is for errors. */
 struct ht_error *ht_compressor_create(int fd, const char *name, struct ht_compressor **ret);
 struct ht_error *ht_compressor_write(struct ht_compressor *compressor, const char *text,
 				     size_t size, enum ht_flush flush);
+/* Goes on in another file. Call it after HT_FLUSH_FRAME. */
+void ht_compressor_begin_file(struct ht_compressor *compressor, int fd);
+/* Of the current file. Any thread may ask. */
+struct ht_compressed_sizes ht_compressor_sizes(const struct ht_compressor *compressor);
 /* This much of the text to come is from threads that ran at the same time; see pace.h. */
 void ht_compressor_note_parallel_text(struct ht_compressor *compressor, size_t size);

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,9 +13,9 @@
 #include "common/format/format.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/output/existing_file.h"
+#include "preload/writer/output/file_names.h"
 #include "preload/writer/output/pattern.h"
 
-#define EXTENSION ".zst"
 #define REMEDY "set HEAPTRACE_OUTPUT to a file that you can write"
 
 enum {
@@ -25,26 +23,6 @@ enum {
 	LOCK_TIMEOUT_MS = 300,
 	MAX_NUMBERED = 1 << 20
 };
-
-/* Returns false, with errno set, if the result is too long. */
-static HT_PRINTF(2, 3) bool format_path(char path[static PATH_MAX], const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	int length = vsnprintf(path, PATH_MAX, format, args);
-	va_end(args);
-	errno = ENAMETOOLONG;
-	return length >= 0 && length < PATH_MAX;
-}
-
-/* Puts ".infix" before the extension. */
-static bool name_variant(char path[static PATH_MAX], const char *base, const char *infix)
-{
-	size_t length = strlen(base), extension = strlen(EXTENSION);
-	if (length > extension && strcmp(base + length - extension, EXTENSION) == 0)
-		length -= extension;
-	return format_path(path, "%.*s.%s%s", (int)length, base, infix, base + length);
-}
 
 static struct ht_error *cannot_write(const char *path)
 {
@@ -59,7 +37,7 @@ static bool read_field(const char **at, char field[static PATH_MAX])
 	if (*end++ != ':' || strnlen(end, length) != length)
 		return false;
 	*at = end + length;
-	return format_path(field, "%.*s", (int)length, end);
+	return ht_format_path(field, "%.*s", (int)length, end);
 }
 
 static void write_run(const struct ht_destination *destination, struct ht_control *control)
@@ -115,13 +93,13 @@ static struct ht_error *choose_main_name(struct ht_destination *destination)
 	char path[PATH_MAX];
 	struct stat status;
 	bool is_absolute = *given == '/';
-	if (!format_path(path, "%s%s%s", is_absolute ? "" : destination->directory,
-			 is_absolute ? "" : "/", given))
+	if (!ht_format_path(path, "%s%s%s", is_absolute ? "" : destination->directory,
+			    is_absolute ? "" : "/", given))
 		return cannot_write(given);
 	bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-	if (!format_path(destination->wanted, "%s%s%s", path,
-			 is_directory && path[strlen(path) - 1] != '/' ? "/" : "",
-			 is_directory ? HT_DEFAULT_RECORDING : ""))
+	if (!ht_format_path(destination->wanted, "%s%s%s", path,
+			    is_directory && path[strlen(path) - 1] != '/' ? "/" : "",
+			    is_directory ? HT_DEFAULT_RECORDING : ""))
 		return cannot_write(given);
 	return NULL;
 }
@@ -140,8 +118,22 @@ static struct ht_error *choose_child_name(struct ht_destination *destination)
 	char infix[96];
 	snprintf(infix, sizeof(infix), "%.64s.%d", destination->start->program,
 		 destination->start->pid);
-	if (!name_variant(destination->wanted, destination->previous_path, infix))
+	if (!ht_name_variant(destination->wanted, destination->previous_path, infix))
 		return cannot_write(destination->previous_path);
+	return NULL;
+}
+
+struct ht_error *ht_destination_create_temporary(struct ht_destination *destination)
+{
+	char buffer[PATH_MAX];
+	if (!ht_format_path(destination->temporary, "%s/.heaptrace-XXXXXX",
+			    ht_directory_of(destination->wanted, buffer)) ||
+	    (destination->fd = mkostemp(destination->temporary, O_CLOEXEC)) < 0) {
+		*destination->temporary = '\0';
+		return cannot_write(shortened(destination, destination->wanted));
+	}
+	fchmod(destination->fd, 0600);
+	ht_file_state_set(destination->fd, HT_FILE_RECORDING);
 	return NULL;
 }
 
@@ -155,16 +147,7 @@ static struct ht_error *create_file(struct ht_destination *destination)
 			return cannot_write(shown);
 		return NULL;
 	}
-	char copy[PATH_MAX];
-	format_path(copy, "%s", destination->wanted);
-	if (!format_path(destination->temporary, "%s/.heaptrace-XXXXXX", dirname(copy)) ||
-	    (destination->fd = mkostemp(destination->temporary, O_CLOEXEC)) < 0) {
-		*destination->temporary = '\0';
-		return cannot_write(shown);
-	}
-	fchmod(destination->fd, 0600);
-	ht_file_state_set(destination->fd, HT_FILE_RECORDING);
-	return NULL;
+	return ht_destination_create_temporary(destination);
 }
 
 struct ht_error *ht_destination_open(struct ht_destination *destination,
@@ -176,7 +159,7 @@ struct ht_error *ht_destination_open(struct ht_destination *destination,
 		/* We may lack permission for a parent of the current directory. */
 		if (!getcwd(destination->directory, PATH_MAX) ||
 		    access(destination->directory, X_OK) != 0)
-			format_path(destination->directory, ".");
+			ht_format_path(destination->directory, ".");
 	} else if (!read_field(&run, destination->directory) ||
 		   !read_field(&run, destination->previous_wanted) ||
 		   !read_field(&run, destination->previous_path)) {
@@ -190,20 +173,6 @@ struct ht_error *ht_destination_open(struct ht_destination *destination,
 	return error ? error : create_file(destination);
 }
 
-static bool move_to_vacant(const char *from, const char *to)
-{
-	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
-		return true;
-	/* gVisor's overlay also gives EEXIST for a name that has been vacated. */
-	if (errno != EINVAL && errno != ENOSYS && errno != EEXIST)
-		return false;
-	struct stat status;
-	if (lstat(to, &status) != 0)
-		return rename(from, to) == 0;
-	errno = EEXIST;
-	return false;
-}
-
 /* Moves `from` to the first vacant one of base.PID.N, or base.N if pid is 0; N = 0 is left out. */
 static bool move_to_numbered(const char *from, const char *base, int32_t pid, unsigned first,
 			     char to[static PATH_MAX])
@@ -214,9 +183,9 @@ static bool move_to_numbered(const char *from, const char *base, int32_t pid, un
 			snprintf(infix, sizeof(infix), "%d.%u", pid, number);
 		else
 			snprintf(infix, sizeof(infix), "%u", pid ? (unsigned)pid : number);
-		if (!name_variant(to, base, infix))
+		if (!ht_name_variant(to, base, infix))
 			return false;
-		if (move_to_vacant(from, to))
+		if (ht_move_to_vacant(from, to))
 			return true;
 		if (errno != EEXIST)
 			break;
@@ -238,9 +207,9 @@ static bool replace_predecessor(struct ht_destination *destination, const char *
 	if (earlier.pid == pid &&
 	    (!is_child || ht_file_state_wait(earlier.fd, 0) != HT_FILE_RECORDING) &&
 	    move_to_numbered(path, destination->wanted, is_child ? 0 : pid, 1, aside) &&
-	    move_to_vacant(destination->temporary, path)) {
+	    ht_move_to_vacant(destination->temporary, path)) {
 		destination->predecessor_fd = earlier.fd;
-		return format_path(destination->path, "%s", path);
+		return ht_format_path(destination->path, "%s", path);
 	}
 	ht_close_at(&earlier.fd);
 	return false;
@@ -263,9 +232,8 @@ static bool is_ours_to_replace(const char *path, bool may_wait)
  */
 static int lock_directory_of(const char *path)
 {
-	char copy[PATH_MAX];
-	format_path(copy, "%s", path);
-	int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char buffer[PATH_MAX];
+	int fd = open(ht_directory_of(path, buffer), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	for (int waited_ms = 0; fd >= 0 && waited_ms < LOCK_TIMEOUT_MS; waited_ms++) {
 		if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
 			break;
@@ -274,18 +242,30 @@ static int lock_directory_of(const char *path)
 	return fd;
 }
 
+/* The last part of a rotated recording joins its other parts. Any other file becomes the old one.
+ */
+static bool move_earlier_aside(const char *path)
+{
+	char aside[PATH_MAX];
+	struct ht_existing_file earlier = ht_inspect_file(path);
+	ht_close_at(&earlier.fd);
+	if (earlier.part > 1)
+		return ht_name_part(aside, path, ht_highest_part_name(path) + 1) &&
+		       ht_move_to_vacant(path, aside);
+	return ht_name_variant(aside, path, "old") && is_ours_to_replace(aside, false) &&
+	       rename(path, aside) == 0;
+}
+
 static bool take_wanted_name(struct ht_destination *destination)
 {
 	const char *wanted = destination->wanted;
-	char old[PATH_MAX];
-	if (move_to_vacant(destination->temporary, wanted))
+	if (ht_move_to_vacant(destination->temporary, wanted))
 		return true;
-	if (destination->start->role == HT_ROLE_CHILD || !name_variant(old, wanted, "old") ||
-	    !is_ours_to_replace(wanted, true))
+	if (destination->start->role == HT_ROLE_CHILD || !is_ours_to_replace(wanted, true))
 		return false;
 	HT_AUTO_CLOSE __attribute__((unused)) int lock = lock_directory_of(wanted);
-	return is_ours_to_replace(wanted, false) && is_ours_to_replace(old, false) &&
-	       rename(wanted, old) == 0 && move_to_vacant(destination->temporary, wanted);
+	return is_ours_to_replace(wanted, false) && move_earlier_aside(wanted) &&
+	       ht_move_to_vacant(destination->temporary, wanted);
 }
 
 static bool move_into_place(struct ht_destination *destination)
@@ -299,7 +279,7 @@ static bool move_into_place(struct ht_destination *destination)
 	    replace_predecessor(destination, destination->previous_path))
 		return true;
 	if (take_wanted_name(destination))
-		return format_path(destination->path, "%s", destination->wanted);
+		return ht_format_path(destination->path, "%s", destination->wanted);
 	return move_to_numbered(destination->temporary, destination->wanted,
 				is_child ? 0 : start->pid, is_child, destination->path);
 }
@@ -308,7 +288,7 @@ struct ht_error *ht_destination_claim(struct ht_destination *destination,
 				      struct ht_control *control)
 {
 	if (!*destination->temporary)
-		format_path(destination->path, "%s", destination->wanted);
+		ht_format_path(destination->path, "%s", destination->wanted);
 	else if (!move_into_place(destination))
 		return cannot_write(shortened(destination, destination->wanted));
 	*destination->temporary = '\0';
@@ -316,13 +296,7 @@ struct ht_error *ht_destination_claim(struct ht_destination *destination,
 	if (!control || destination->start->role == HT_ROLE_CHILD)
 		return NULL;
 	if (strcmp(destination->path, destination->previous_path) != 0)
-		format_path(control->path, "%s", shortened(destination, destination->path));
+		ht_format_path(control->path, "%s", shortened(destination, destination->path));
 	write_run(destination, control);
 	return NULL;
-}
-
-void ht_destination_abandon(struct ht_destination *destination)
-{
-	if (*destination->temporary)
-		unlink(destination->temporary);
 }

@@ -27,5 +27,5 @@ struct ht_error *ht_destination_open(struct ht_destination *destination,
 /* Moves the file into place, and sets control->path and control->run unless control is NULL. */
 struct ht_error *ht_destination_claim(struct ht_destination *destination,
 				      struct ht_control *control);
-/* Removes the file, if it has not been claimed. */
-void ht_destination_abandon(struct ht_destination *destination);
+/* Sets fd and `temporary` to a new file, as for the next part of a rotated recording. */
+struct ht_error *ht_destination_create_temporary(struct ht_destination *destination);

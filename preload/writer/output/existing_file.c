@@ -7,7 +7,7 @@
 #include "common/format/decode.h"
 
 enum {
-	HEADER_BYTES = 256 /* Enough for the version and the process. */
+	HEADER_BYTES = 256 /* Enough for the version, the process and the part. */
 };
 
 /* Decompresses the file's first bytes. Returns how many, which is 0 unless it is a zstd file. */
@@ -38,8 +38,8 @@ static bool decode_line(struct ht_decoder *decoder, const char *line, enum ht_re
 	return is_sound;
 }
 
-/* Whether the text begins as a recording does. Sets *pid if it names its process. */
-static bool parse_header(const char *text, size_t size, int64_t *pid)
+/* Whether the text begins as a recording does. Fills in what else it tells. */
+static bool parse_header(const char *text, size_t size, struct ht_existing_file *found)
 {
 	const char *last_newline = memrchr(text, '\n', size);
 	if (!last_newline)
@@ -49,9 +49,12 @@ static bool parse_header(const char *text, size_t size, int64_t *pid)
 	ht_decoder_init(&decoder, false);
 	bool is_recording = decode_line(&decoder, text, HT_RECORD_VERSION, &record);
 	for (const char *line = text; is_recording && line < last_newline;
-	     line = (const char *)rawmemchr(line, '\n') + 1)
+	     line = (const char *)rawmemchr(line, '\n') + 1) {
 		if (decode_line(&decoder, line, HT_RECORD_PROCESS, &record))
-			*pid = (int64_t)record.process.pid;
+			found->pid = (int64_t)record.process.pid;
+		else if (decode_line(&decoder, line, HT_RECORD_PART, &record))
+			found->part = record.part.number;
+	}
 	ht_decoder_deinit(&decoder);
 	return is_recording;
 }
@@ -67,7 +70,7 @@ struct ht_existing_file ht_inspect_file(const char *path)
 
 	char text[HEADER_BYTES] = { 0 };
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0 && parse_header(text, read_beginning(fd, text), &found.pid))
+	if (fd >= 0 && parse_header(text, read_beginning(fd, text), &found))
 		found.fd = fd;
 	else
 		ht_close_at(&fd);

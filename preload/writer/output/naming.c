@@ -61,6 +61,8 @@ static void write_names(struct ht_naming_stage *stage, struct ht_compressor *com
 	ht_check_memory(!stage->names.failed);
 	ht_check(ht_compressor_write(compressor, stage->names.bytes, stage->names.length,
 				     HT_FLUSH_NONE));
+	if (stage->is_rotated && stage->names.length)
+		ht_text_append(&stage->written, stage->names.bytes, stage->names.length);
 	stage->names.length = 0;
 }
 
@@ -83,6 +85,17 @@ static void run_job(struct ht_naming_stage *stage, const struct ht_naming_job *j
 		break;
 	case HT_JOB_ADD_LATE_NAMES:
 		ht_namer_add_late_names(stage->namer, &stage->names);
+		break;
+	case HT_JOB_BEGIN_RESTATING:
+		ht_namer_begin_file(stage->namer, &stage->names);
+		stage->earlier = ht_earlier_names_open(&stage->written, &stage->names);
+		break;
+	case HT_JOB_REPEAT_ADDRESS:
+		ht_earlier_names_repeat(stage->earlier, job->address, stage->namer, &stage->names);
+		break;
+	case HT_JOB_END_RESTATING:
+		ht_earlier_names_close(stage->earlier, &stage->names);
+		stage->earlier = NULL;
 		break;
 	}
 }

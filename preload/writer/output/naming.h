@@ -5,6 +5,7 @@
 #include "common/symbols/namer.h"
 #include "preload/writer/base/program_rights.h"
 #include "preload/writer/output/compressor.h"
+#include "preload/writer/output/earlier_names.h"
 
 /* What the namer must be told before a chunk's text is written. */
 struct ht_naming_job {
@@ -14,6 +15,9 @@ struct ht_naming_job {
 		HT_JOB_ADD_MODULE,
 		HT_JOB_REMOVE_MODULE,
 		HT_JOB_ADD_LATE_NAMES,
+		HT_JOB_BEGIN_RESTATING,
+		HT_JOB_REPEAT_ADDRESS, /* `address` is its number in the earlier part. */
+		HT_JOB_END_RESTATING,
 	} kind;
 	uint64_t address;
 	struct ht_module *module;
@@ -23,6 +27,9 @@ struct ht_naming_stage {
 	struct ht_symbol_search search;
 	struct ht_namer *namer;
 	struct ht_text names;
+	bool is_rotated;
+	struct ht_text written;		  /* If so, all names of the current part. */
+	struct ht_earlier_names *earlier; /* While a part restates. */
 	struct ht_rights rights;
 	struct ht_perf_map_source perf_map;
 };

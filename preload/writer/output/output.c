@@ -14,6 +14,7 @@
 enum {
 	CHUNK_BYTES = 256 << 10,
 	MAX_CHUNKS = 24,
+	MAX_STANDING_BYTES = 128 << 10,
 	MAX_MODULES_IN_CHUNK = 64 /* Each holds a descriptor, even if it is unloaded again. */
 };
 
@@ -34,7 +35,8 @@ struct ht_output_queue {
 	size_t chunk_count;
 	uint64_t submitted_chunks;
 	bool has_unflushed_chunks;
-	struct ht_text line; /* Scratch space for one record. */
+	struct ht_text line;	 /* Scratch space for one record. */
+	struct ht_text standing; /* The lines that hold for every later part too. */
 
 	/* The mutex guards these lists. A chunk belongs to the thread that took it off one. */
 	pthread_mutex_t mutex;
@@ -47,6 +49,8 @@ struct ht_output_queue {
 	_Atomic uint64_t named_chunks;
 	_Atomic uint64_t awaited_chunks;
 	_Atomic uint32_t *doorbell;
+
+	_Atomic uint64_t queued_bytes; /* Of text. */
 
 	/* The output thread's, or the main thread's while no chunk is full. */
 	struct ht_naming_stage naming;
@@ -64,6 +68,7 @@ static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 	if (chunk->is_parallel)
 		ht_compressor_note_parallel_text(queue->compressor, chunk->size);
 	ht_check(ht_compressor_write(queue->compressor, chunk->text, chunk->size, chunk->flush));
+	queue->queued_bytes -= chunk->size;
 }
 
 static void *write_chunks(void *argument)
@@ -125,6 +130,7 @@ void ht_output_start_thread(struct ht_output *output, const struct ht_output_set
 	queue->doorbell = settings->doorbell;
 	ht_naming_stage_init(&queue->naming, settings->offsets_only, settings->process,
 			     settings->pid);
+	queue->naming.is_rotated = settings->is_rotated;
 
 	/*
 	 * The default stack size follows the program's ulimit -s. The naming process runs on a copy
@@ -142,9 +148,30 @@ void ht_output_start_thread(struct ht_output *output, const struct ht_output_set
 					strerror(errnum)));
 }
 
-void ht_output_connect(struct ht_output *output, struct ht_compressor *compressor)
+void ht_output_begin_file(struct ht_output *output, int fd, const char *name,
+			  const struct ht_text *header)
 {
-	output->queue->compressor = compressor;
+	struct ht_output_queue *queue = output->queue;
+	ht_check_memory(!header->failed);
+	if (queue->compressor)
+		ht_compressor_begin_file(queue->compressor, fd);
+	else
+		ht_check(ht_compressor_create(fd, name, &queue->compressor));
+	/* With a frame of its own, a header can be read without decompressing any more. */
+	ht_check(
+		ht_compressor_write(queue->compressor, header->bytes, header->length,
+				    queue->naming.is_rotated ? HT_FLUSH_FRAME : HT_FLUSH_READABLE));
+	output->last_thread = 1;
+}
+
+struct ht_compressed_sizes ht_output_sizes(const struct ht_output *output)
+{
+	const struct ht_output_queue *queue = output->queue;
+	/* This is read first, so that a chunk which is being written counts at least once. */
+	uint64_t queued = queue->queued_bytes + (uint64_t)(output->cursor - queue->filling->text);
+	struct ht_compressed_sizes sizes = ht_compressor_sizes(queue->compressor);
+	sizes.waiting_bytes += queued;
+	return sizes;
 }
 
 void ht_output_submit(struct ht_output *output, enum ht_flush flush)
@@ -156,6 +183,7 @@ void ht_output_submit(struct ht_output *output, enum ht_flush flush)
 	chunk->is_parallel = output->is_parallel;
 	chunk->next = NULL;
 	queue->submitted_chunks++;
+	queue->queued_bytes += chunk->size;
 	queue->has_unflushed_chunks = flush == HT_FLUSH_NONE;
 
 	pthread_mutex_lock(&queue->mutex);
@@ -262,17 +290,50 @@ struct ht_lookup *ht_output_lookup(struct ht_output *output)
 	return ht_namer_lookup(output->queue->naming.namer);
 }
 
+static void append_lines(struct ht_output *output, const struct ht_text *lines)
+{
+	ht_check_memory(!lines->failed && lines->length <= CHUNK_BYTES);
+	/* Names are inserted between chunks, so a line must not span two. */
+	if (output->limit - output->cursor < (ptrdiff_t)lines->length)
+		ht_output_submit(output, HT_FLUSH_NONE);
+	output->cursor = mempcpy(output->cursor, lines->bytes, lines->length);
+}
+
+void ht_output_begin_restating(struct ht_output *output)
+{
+	add_job(output, (struct ht_naming_job){ .kind = HT_JOB_BEGIN_RESTATING });
+	if (output->queue->standing.length)
+		append_lines(output, &output->queue->standing);
+}
+
+void ht_output_repeat_address(struct ht_output *output, uint32_t earlier_number)
+{
+	add_job(output, (struct ht_naming_job){ HT_JOB_REPEAT_ADDRESS, earlier_number, NULL });
+}
+
+void ht_output_end_restating(struct ht_output *output)
+{
+	add_job(output, (struct ht_naming_job){ .kind = HT_JOB_END_RESTATING });
+	ht_print_record(output, .type = HT_RECORD_RESTATED);
+}
+
+static void keep_if_standing(struct ht_output_queue *queue, enum ht_record_type type)
+{
+	struct ht_text *standing = &queue->standing;
+	if ((type == HT_RECORD_WARNING || type == HT_RECORD_ALLOCATOR ||
+	     type == HT_RECORD_UNSAMPLED) &&
+	    standing->length + queue->line.length <= MAX_STANDING_BYTES &&
+	    !(standing->length && strstr(standing->bytes, queue->line.bytes)))
+		ht_text_append(standing, queue->line.bytes, queue->line.length);
+}
+
 void ht_output_record(struct ht_output *output, const struct ht_record *record)
 {
 	struct ht_text *line = &output->queue->line;
 	line->length = 0;
 	ht_record_emit(line, record);
-	ht_check_memory(!line->failed && line->length <= CHUNK_BYTES);
-
-	/* Names are inserted between chunks, so a line must not span two. */
-	if (output->limit - output->cursor < (ptrdiff_t)line->length)
-		ht_output_submit(output, HT_FLUSH_NONE);
-	output->cursor = mempcpy(output->cursor, line->bytes, line->length);
+	append_lines(output, line);
+	keep_if_standing(output->queue, record->type);
 }
 
 void ht_print_warning(struct ht_output *output, const char *format, ...)
@@ -285,10 +346,9 @@ void ht_print_warning(struct ht_output *output, const char *format, ...)
 	ht_print_record(output, HT_RECORD_WARNING, .warning = ht_slice_of(message));
 }
 
-void ht_output_start_clock(struct ht_output *output, uint64_t now_ns)
+uint64_t ht_output_time_ms(const struct ht_output *output)
 {
-	output->start_ns = output->tick_ns = now_ns;
-	ht_print_record(output, HT_RECORD_CLOCK, .clock_ns = now_ns);
+	return (output->tick_ns - output->start_ns) / HT_NS_PER_MS;
 }
 
 void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_pages)
@@ -297,7 +357,7 @@ void ht_print_tick(struct ht_output *output, uint64_t now_ns, uint64_t resident_
 	if (now_ns > output->tick_ns)
 		output->tick_ns = now_ns;
 	ht_print_record(output, HT_RECORD_TIME,
-			.time_ms = (output->tick_ns - output->start_ns) / HT_NS_PER_MS);
+			.time_ms = ht_output_time_ms(output) - output->part_start_ms);
 	if (resident_pages)
 		ht_print_record(output, HT_RECORD_RSS, .rss_pages = resident_pages);
 	if (resident_pages > output->peak_resident_pages)

@@ -23,14 +23,16 @@ struct ht_output {
 	uint32_t ticks;		      /* The number of `c` records so far. */
 	uint64_t start_ns;	      /* The recording's time 0. */
 	uint64_t peak_resident_pages; /* The largest `R` record so far. */
-	uint64_t skipped_ns; /* The time of the scan at exit, which is not the program's. */
-	uint64_t tick_ns;    /* The time of the last `c` record. */
+	uint64_t skipped_ns;	/* The time of the scan at exit, which is not the program's. */
+	uint64_t tick_ns;	/* The time of the last `c` record. */
+	uint64_t part_start_ms; /* The file's `c` records count from here. */
 
 	struct ht_output_queue *queue;
 };
 
 struct ht_output_settings {
 	bool offsets_only; /* Addresses are left for the analyzer to name. */
+	bool is_rotated;
 	const struct ht_traced_process *process;
 	int32_t pid; /* As the program sees it. */
 	_Atomic uint32_t *doorbell;
@@ -38,10 +40,22 @@ struct ht_output_settings {
 
 void ht_output_init(struct ht_output *output);
 void ht_output_start_thread(struct ht_output *output, const struct ht_output_settings *settings);
-/* Takes over the compressor. Nothing may be submitted before this. */
-void ht_output_connect(struct ht_output *output, struct ht_compressor *compressor);
-/* Sets the recording's time 0, and writes it as `#clock`. */
-void ht_output_start_clock(struct ht_output *output, uint64_t now_ns);
+/*
+ * Writes the header at once, and sends all later text to this file. Nothing may be submitted before
+ * the first file, and an earlier file must have been written to its end. Borrows fd, and name.
+ */
+void ht_output_begin_file(struct ht_output *output, int fd, const char *name,
+			  const struct ht_text *header);
+/* Of the current file. */
+struct ht_compressed_sizes ht_output_sizes(const struct ht_output *output);
+
+/*
+ * These two enclose the records with which a part restates what is live. Between them, an address
+ * is defined by repeating it, with the number that it had in the earlier part.
+ */
+void ht_output_begin_restating(struct ht_output *output);
+void ht_output_end_restating(struct ht_output *output);
+void ht_output_repeat_address(struct ht_output *output, uint32_t earlier_number);
 
 /* Queues the current chunk and begins another. It waits if the queue is full. */
 void ht_output_submit(struct ht_output *output, enum ht_flush flush);
@@ -79,6 +93,8 @@ void ht_output_record(struct ht_output *output, const struct ht_record *record);
 #define ht_print_record(output, ...) ht_output_record(output, &(struct ht_record){ __VA_ARGS__ })
 
 void ht_print_warning(struct ht_output *output, const char *format, ...) HT_PRINTF(2, 3);
+/* The time of the last `c` record, since the recording's time 0. */
+uint64_t ht_output_time_ms(const struct ht_output *output);
 /*
  * Writes a `c` record, and an `R` record unless resident_pages is 0. Every event printed so far had
  * happened by now_ns. An earlier time than the last tick's is raised to that.

@@ -80,7 +80,8 @@ static void write_every_format(const struct ht_profile *profile, bool is_bottom_
 static void check_recording(const char *path)
 {
 	struct ht_profile profile;
-	ck_assert_ptr_null(ht_profile_load(path, &(struct ht_query){ .moments = 16 }, &profile));
+	ck_assert_ptr_null(
+		ht_profile_load_file(path, &(struct ht_query){ .moments = 16 }, &profile));
 	struct ht_text before = bytes_of(&profile);
 	write_every_format(&profile, false);
 	write_every_format(&profile, true);
