@@ -27,6 +27,8 @@ struct ht_lookup {
 	struct ht_rights rights;
 	bool has_rights;
 	bool seeks_variables;
+	struct ht_name_lender *lender; /* May be NULL. */
+	bool has_reached_lender;       /* At the last attempt. */
 
 	/* Those before `next` are done. The reply's unread part answers the first of the rest. */
 	HT_ARRAY(struct expected_address) expected;
@@ -251,14 +253,48 @@ static void recover(struct ht_lookup *lookup, size_t asked)
 		pause_naming(lookup, "it is killed or stopped each time");
 }
 
-/* Asks for the next addresses, up to the first whose module is not to be read. */
+static uint64_t hash_module(const struct ht_module_info *info)
+{
+	return ht_hash_word(build_key(info) ^ ht_hash_word(info->bias)) ^
+	       ht_hash_bytes(info->path, strlen(info->path));
+}
+
+static bool may_borrow(const struct ht_lookup *lookup, const struct ht_module *module)
+{
+	return lookup->lender && !lookup->seeks_variables && !module->is_unknown_to_lender;
+}
+
+/* Returns whether the lender has answered for the next address, and perhaps for more. */
+static bool borrow(struct ht_lookup *lookup)
+{
+	const struct expected_address *first = &lookup->expected.items[lookup->next];
+	struct ht_loan_question questions[HT_MAX_QUESTIONS];
+	size_t left = lookup->expected.count - lookup->next, count = 0;
+	for (; count < left && count < HT_MAX_QUESTIONS && may_borrow(lookup, first[count].module);
+	     count++)
+		questions[count] =
+			(struct ht_loan_question){ first[count].address,
+						   hash_module(&first[count].module->info) };
+	if (!count)
+		return false;
+	lookup->reply.length = lookup->reply_read = 0;
+	lookup->has_reached_lender =
+		lookup->lender->ask(lookup->lender, questions, count, &lookup->reply);
+	if (!lookup->has_reached_lender)
+		lookup->reply.length = 0;
+	first->module->is_unknown_to_lender = lookup->has_reached_lender && !lookup->reply.length;
+	return lookup->reply.length != 0;
+}
+
+/* Asks for the next addresses, up to the first whose module is not to be read here. */
 static void ask(struct ht_lookup *lookup)
 {
 	const struct expected_address *first = &lookup->expected.items[lookup->next];
 	size_t left = lookup->expected.count - lookup->next, count = 0;
 	for (; count < left && count < HT_MAX_QUESTIONS; count++) {
 		struct ht_module *module = first[count].module;
-		if (module->depth == HT_READ_NOTHING)
+		if (module->depth == HT_READ_NOTHING ||
+		    (count && lookup->has_reached_lender && may_borrow(lookup, module)))
 			break;
 		if (!ht_worker_load(&lookup->worker, module)) {
 			recover(lookup, 0);
@@ -289,9 +325,9 @@ static void ask(struct ht_lookup *lookup)
 /* Gets the frames of the next expected address. Returns false if they are not to be had. */
 static bool read_next(struct ht_lookup *lookup, struct ht_named_frames *out)
 {
-	const struct ht_module *module = lookup->expected.items[lookup->next].module;
+	struct ht_module *module = lookup->expected.items[lookup->next].module;
 	for (;;) {
-		if (lookup->reply_read == lookup->reply.length) {
+		if (lookup->reply_read == lookup->reply.length && !borrow(lookup)) {
 			if (module->depth == HT_READ_NOTHING || !has_worker(lookup))
 				return false;
 			ask(lookup);
@@ -300,6 +336,7 @@ static bool read_next(struct ht_lookup *lookup, struct ht_named_frames *out)
 			return true;
 		} else {
 			ht_named_frames_clear(out);
+			module->is_unknown_to_lender = true;
 			recover(lookup, 0);
 		}
 	}
@@ -355,4 +392,40 @@ const char *ht_lookup_frames(struct ht_lookup *lookup, uint64_t address,
 	if (out->lacks_file && module->info.version.is_known)
 		warn_of_change(lookup, module);
 	return module->info.path;
+}
+
+void ht_lookup_set_lender(struct ht_lookup *lookup, struct ht_name_lender *lender)
+{
+	lookup->lender = lender;
+}
+
+static bool can_lend(const struct ht_lookup *lookup, struct ht_loan_question question)
+{
+	const struct ht_module *module = ht_modules_find(&lookup->modules, question.address);
+	return module && module->depth == HT_READ_EVERYTHING &&
+	       hash_module(&module->info) == question.module_hash;
+}
+
+void ht_lookup_lend(struct ht_lookup *lookup, const struct ht_loan_question *questions,
+		    size_t count, struct ht_text *reply)
+{
+	struct ht_named_frames frames = { 0 };
+	forget_expected(lookup);
+	for (size_t i = 0; i < count && can_lend(lookup, questions[i]); i++)
+		ht_lookup_expect(lookup, questions[i].address);
+	/* Whatever would deserve a warning is left to the borrower, so that its file gets one. */
+	for (size_t i = 0;
+	     ht_lookup_is_expecting(lookup) && reply->length < HT_FULL_REPLY_BYTES &&
+	     read_next(lookup, &frames) && can_lend(lookup, questions[i]) &&
+	     !(frames.lacks_file && lookup->expected.items[i].module->info.version.is_known);
+	     i++, lookup->next++) {
+		ht_reply_begin_answer(reply, &frames);
+		for (size_t frame = 0; frame < frames.list.count; frame++)
+			ht_reply_add_frame(reply, &frames.list.items[frame]);
+		for (size_t alias = 0; alias < frames.aliases.count; alias++)
+			ht_reply_add_string(reply, frames.aliases.items[alias]);
+		ht_named_frames_clear(&frames);
+	}
+	forget_expected(lookup);
+	ht_named_frames_deinit(&frames);
 }

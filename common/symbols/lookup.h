@@ -10,6 +10,22 @@
 
 struct ht_lookup;
 
+/* An address, with a hash of the module that is loaded there. */
+struct ht_loan_question {
+	uint64_t address;
+	uint64_t module_hash;
+};
+
+/*
+ * A forked process has its parent's modules, so its lookup can borrow names from the parent's, and
+ * needs a naming process only for the modules that it has loaded itself.
+ */
+struct ht_name_lender {
+	/* Gets what ht_lookup_lend() replies. Returns false if the lender cannot be reached. */
+	bool (*ask)(struct ht_name_lender *lender, const struct ht_loan_question *questions,
+		    size_t count, struct ht_text *reply);
+};
+
 /* Borrows search. Returns NULL when memory runs out. */
 struct ht_lookup *ht_lookup_create(const struct ht_symbol_search *search);
 void ht_lookup_destroy(struct ht_lookup *lookup); /* NULL is allowed. */
@@ -33,6 +49,12 @@ bool ht_lookup_is_expecting(const struct ht_lookup *lookup);
  */
 const char *ht_lookup_frames(struct ht_lookup *lookup, uint64_t address,
 			     struct ht_named_frames *out);
+
+/* Borrows the lender, which is asked first from now on. It may be NULL. */
+void ht_lookup_set_lender(struct ht_lookup *lookup, struct ht_name_lender *lender);
+/* Appends the answers to the first questions, up to one whose module it cannot read in full. */
+void ht_lookup_lend(struct ht_lookup *lookup, const struct ht_loan_question *questions,
+		    size_t count, struct ht_text *reply);
 
 /* While this is set, addresses are in data, and are answered as by ht_object_variable(). */
 void ht_lookup_seek_variables(struct ht_lookup *lookup, bool seeks_variables);

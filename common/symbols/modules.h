@@ -15,6 +15,7 @@ enum ht_read_depth {
 struct ht_module {
 	struct ht_module_info info;
 	enum ht_read_depth depth;
+	bool is_unknown_to_lender; /* See struct ht_name_lender. */
 	/* Which naming process has been told of it, if any, and by what number that knows it. */
 	uint32_t worker;
 	uint32_t number;

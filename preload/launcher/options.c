@@ -11,6 +11,7 @@
 #include "common/base/duration.h"
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
+#include "preload/protocol/protocol.h"
 #include "preload/protocol/rotation_settings.h"
 #include "preload/protocol/sample_size.h"
 #include "preload/protocol/scan_request.h"
@@ -42,7 +43,8 @@ static const struct launcher_option {
 	const char *help;
 } table[] = {
 	{ 'o', "output", "FILE", "record to FILE (default out.zst); %p %h %n %q{VAR} expand" },
-	{ KEY_FOLLOW, "follow-children", NULL, "give each child process a recording of its own" },
+	{ KEY_FOLLOW, "follow-children", "[=GLOB]",
+	  "give each child, or each with such a name, a recording" },
 	{ KEY_SAMPLE, "sample", "BYTES", "record one allocation per BYTES on average, as in 512K" },
 	{ KEY_ROTATE, "rotate", "LIMIT",
 	  "begin a new part after a time or size, as in 1h or 100M" },
@@ -67,6 +69,10 @@ static const struct launcher_option {
 	{ KEY_ASAN, "asan", NULL, NULL },
 	{ KEY_NO_EFFECT, "record-only", NULL, NULL },
 	{ KEY_NO_EFFECT, "use-inject", NULL, NULL },
+};
+
+enum {
+	HELP_COLUMN = 19
 };
 
 #define USAGE_ERROR(...) (ht_say(__VA_ARGS__), exit(HT_EXIT_USAGE))
@@ -97,7 +103,11 @@ static void print_help(FILE *out)
 		snprintf(form, sizeof(form), "--%s%s%s", option->name,
 			 argument_need(option) == required_argument ? " " : "",
 			 option->argument ? option->argument : "");
-		fprintf(out, "  %3s %-19s %s\n", letter, form, option->help);
+		if (strlen(form) > HELP_COLUMN)
+			fprintf(out, "  %3s %s\n      %*s %s\n", letter, form, HELP_COLUMN, "",
+				option->help);
+		else
+			fprintf(out, "  %3s %-*s %s\n", letter, HELP_COLUMN, form, option->help);
 	}
 	fputs("\nSee heaptrace(1), and libheaptrace(7) for settings in the environment.\n", out);
 }
@@ -198,7 +208,13 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 		set("HEAPTRACE_OUTPUT", optarg);
 		break;
 	case KEY_FOLLOW:
+		if (optarg && (!*optarg || strchr(optarg, '/')))
+			USAGE_ERROR("--follow-children= needs a program's name without its "
+				    "directory, such "
+				    "as 'cc1*' or 'as,ld'");
 		set("HEAPTRACE_FOLLOW", "1");
+		if (optarg)
+			set(HT_FOLLOW_NAMES_VARIABLE, optarg);
 		break;
 	case KEY_SAMPLE:
 		set_sample(optarg);

@@ -28,6 +28,9 @@
 /* Keeps a process untraced, such as the writer when /etc/ld.so.preload names the shim. */
 #define HT_RUN_MARKER_OFF HT_RUN_MARKER_NAME "=0:0:"
 
+/* Globs for the names of the programs that are followed as children. */
+#define HT_FOLLOW_NAMES_VARIABLE "HEAPTRACE_FOLLOW_NAMES"
+
 enum {
 	HT_MAX_FRAMES = 1024,
 	HT_MAX_BUILD_ID = 64,

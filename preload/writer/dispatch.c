@@ -171,7 +171,7 @@ static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 	dispatcher->output->is_parallel = batch->is_parallel;
 	dispatch_events(dispatcher, batch->events, batch->count);
-	ht_live_blocks_review(&dispatcher->heap->live, batch->count);
+	ht_heap_review(dispatcher->heap, batch->count);
 }
 
 struct ht_event_sink ht_dispatcher_sink(struct ht_dispatcher *dispatcher)

@@ -132,7 +132,8 @@ static void end_file(struct main_loop *loop)
 			.end = ht_slice_of(endings[control->ending % HT_COUNT(endings)]));
 	ht_output_submit(output, HT_FLUSH_FRAME);
 	ht_output_wait(output);
-	ht_journal_count_naming(ht_lookup_usage(ht_output_lookup(output)));
+	ht_journal_count_naming(ht_lookup_usage(ht_output_take_lookup(output)));
+	ht_output_return_lookup(output);
 	ht_journal_totals(control, ht_heap_current_totals(heap), output->peak_resident_pages,
 			  &loop->scans.at_exit);
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
@@ -212,6 +213,8 @@ static bool run_pass(struct main_loop *loop)
 	if (is_gone)
 		return false;
 
+	if (control->children)
+		ht_output_lend_names(&stages->output);
 	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
 	ht_finder_serve(&loop->finder, control, &loop->modules.files);
 	ht_scan_server_serve(&loop->scans);
@@ -258,5 +261,5 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);
-	ht_lookup_rest(ht_output_lookup(&stages->output));
+	ht_lookup_rest(ht_output_take_lookup(&stages->output)); /* It is kept from borrowers. */
 }

@@ -99,6 +99,19 @@ static void begin_file(struct ht_writer_stages *stages, struct ht_control *contr
 	ht_journal_begin(destination->start, destination->path, rotation->part != 0);
 }
 
+/* Forks have the shim at the same address, and other processes of the run hardly do. */
+static void start_naming(struct ht_writer_stages *stages, uint64_t run_id)
+{
+	const struct ht_start *start = &stages->start;
+	if (start->following)
+		ht_output_share_names(&stages->output, ht_hash_word(run_id ^ start->shim_start),
+				      start->is_forked);
+	if (start->is_forked)
+		return;
+	ht_output_start_naming(&stages->output);
+	ht_output_lend_names(&stages->output);
+}
+
 int main(int argc, char **argv)
 {
 	static struct ht_writer_stages stages;
@@ -143,7 +156,7 @@ int main(int argc, char **argv)
 	report_start(fds[HT_FD_READY], 0);
 	/* No thread may allocate during this fork: a sanitizer's malloc would stay locked. */
 	ht_pulse_wait_for_start();
-	ht_output_start_naming(&stages.output);
+	start_naming(&stages, destination.run_id);
 	ht_run_writer(&stages, control, &process, &rotation);
 	_exit(EXIT_SUCCESS);
 }

@@ -97,9 +97,10 @@ static struct ht_error *take_snapshot(struct ht_scan_server *server,
 		ht_release_threads(&server->stopper);
 	/* So that the lookup knows every module. */
 	ht_output_submit(&stages->output, HT_FLUSH_NONE);
-	return ht_heap_snapshot_analyze(snapshot, ht_output_lookup(&stages->output))
-		       ? NULL
-		       : &ht_no_memory;
+	bool had_memory =
+		ht_heap_snapshot_analyze(snapshot, ht_output_take_lookup(&stages->output));
+	ht_output_return_lookup(&stages->output);
+	return had_memory ? NULL : &ht_no_memory;
 }
 
 static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan_caller *caller,

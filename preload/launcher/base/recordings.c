@@ -11,6 +11,7 @@
 #include "common/proc/stat.h"
 #include "preload/launcher/base/clock.h"
 #include "preload/launcher/base/say.h"
+#include "preload/protocol/protocol.h"
 
 enum {
 	POLL_US = 1000,
@@ -22,7 +23,9 @@ enum {
 
 struct ht_error *ht_recordings_init(struct ht_recordings *recordings, bool is_attached)
 {
-	*recordings = (struct ht_recordings){ .is_attached = is_attached };
+	const char *names = getenv(HT_FOLLOW_NAMES_VARIABLE);
+	*recordings = (struct ht_recordings){ .is_attached = is_attached,
+					      .followed_names = names && *names ? names : NULL };
 	return ht_journal_files_init(&recordings->journal, !is_attached);
 }
 
@@ -155,7 +158,7 @@ static bool may_be_alive(const struct ht_recording *recording)
 }
 
 /* Whether a child is about to begin a recording, as it is after `sh -c 'program &'`. */
-static bool expects_more(const struct ht_recordings *recordings)
+static bool expects_more(const struct ht_recordings *recordings, uint64_t waited_ms)
 {
 	if (!recordings->all.count || !recordings->all.items[0].latest.is_following)
 		return false;
@@ -166,7 +169,8 @@ static bool expects_more(const struct ht_recordings *recordings)
 		if ((is_young || recording->latest.ended_by_exec) && may_be_alive(recording))
 			return true;
 	}
-	return ht_recordings_missing_children(recordings) != 0;
+	return ht_recordings_missing_children(recordings) &&
+	       (!recordings->followed_names || waited_ms < SETTLED_MS);
 }
 
 /* Returns one whose process has ended but whose writer has not, or NULL. */
@@ -194,7 +198,7 @@ struct ht_error *ht_recordings_collect(struct ht_recordings *recordings)
 		struct ht_error *error = ht_recordings_read(recordings);
 		if (error)
 			return error;
-		if (waited_ms < LONGEST_SETTLING_MS && expects_more(recordings))
+		if (waited_ms < LONGEST_SETTLING_MS && expects_more(recordings, waited_ms))
 			continue;
 		if (waited_ms >= LONGEST_SETTLING_MS) /* The user may well interrupt us now. */
 			ht_journal_files_unlink(&recordings->journal);

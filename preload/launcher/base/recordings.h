@@ -23,6 +23,7 @@ struct ht_recording {
 struct ht_recordings {
 	struct ht_journal_files journal;
 	bool is_attached;
+	const char *followed_names;	   /* The globs that choose children, or NULL. */
 	HT_ARRAY(struct ht_recording) all; /* In the order in which they began. */
 };
 

@@ -205,19 +205,23 @@ static void print_unrecorded_children(const struct ht_recordings *recordings)
 		return;
 	}
 	const char *failure = NULL;
-	uint64_t failed = 0;
+	uint64_t failed = 0, recorded = 0;
 	for (size_t i = 0; i < recordings->all.count; i++) {
 		const struct ht_recording *child = &recordings->all.items[i];
 		if (!child->is_child || child->successor)
 			continue;
 		count += child->latest.ended_by_exec;
 		failed += !child->has_file;
+		recorded += child->has_file;
 		failure = failure || child->has_file ? failure : child->failure;
 	}
 	if (failure)
 		ht_say("child processes could not be recorded (%s of them): %s",
 		       ht_format_count(failed).text, failure);
-	if (count)
+	if (recordings->followed_names && !recorded)
+		ht_say("no child process was recorded with a name like '%s'",
+		       recordings->followed_names);
+	else if (count && !recordings->followed_names)
 		ht_say("child processes have reported no recording of their program (%s of them): "
 		       "each failed to start one, is still starting, or is " UNTRACEABLE,
 		       ht_format_count(count).text);

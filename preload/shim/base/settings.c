@@ -1,5 +1,6 @@
 #include "preload/shim/base/settings.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "preload/protocol/protocol.h"
@@ -121,10 +122,26 @@ static const char *parse_pausing(const char *start, const char *signal_name)
 	return NULL;
 }
 
-const char *ht_settings_read(char *const *environment)
+/* `globs` has commas between them. */
+static bool matches_any(const char *globs, const char *name)
 {
+	for (size_t length; *globs; globs += length + (globs[length] == ',')) {
+		char glob[NAME_MAX + 1] = "";
+		globs += strspn(globs, " ");
+		length = strcspn(globs, ",");
+		memcpy(glob, globs, length < sizeof(glob) ? length : 0);
+		if (*glob && fnmatch(glob, name, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
+const char *ht_settings_read(char *const *environment, const char *program)
+{
+	const char *names = ht_find_variable(environment, HT_FOLLOW_NAMES_VARIABLE);
 	ht_settings.quiet = is_on(environment, "HEAPTRACE_QUIET");
-	ht_settings.follow = is_on(environment, "HEAPTRACE_FOLLOW");
+	ht_settings.follow = names || is_on(environment, "HEAPTRACE_FOLLOW");
+	ht_settings.is_followed = names ? matches_any(names, program) : ht_settings.follow;
 	ht_settings.pages = !is_off(environment, "HEAPTRACE_PAGES");
 	ht_settings.may_patch = !is_off(environment, "HEAPTRACE_PATCH");
 	if (!parse_unwind(ht_find_variable(environment, "HEAPTRACE_UNWIND")))

@@ -47,9 +47,9 @@ static const char *start(struct ht_attach_request *request)
 	char *words[MAX_WORDS + 1];
 	environment = request->environment;
 	split(&environment, words);
-	const char *error = ht_settings_read(words);
+	const char *error = ht_settings_read(words, "");
 	ht_settings.quiet = true;
-	ht_settings.follow = false;
+	ht_settings.follow = ht_settings.is_followed = false;
 	ht_settings.starts_paused = false;
 	ht_settings.toggle_signal = 0;
 	if (error)

@@ -33,8 +33,7 @@ static void describe_program(struct ht_program_arguments program)
 {
 	const char *executable = (const char *)getauxval(AT_EXECFN);
 	const char *name = program.argc > 0 && *program.argv[0] ? program.argv[0] : "program";
-	const char *slash = strrchr(name, '/');
-	ht_join(description.program, sizeof(description.program), slash ? slash + 1 : name);
+	ht_join(description.program, sizeof(description.program), ht_program_name(program));
 	/* Made relative, so that the writer finds it among the mappings: it may name a script. */
 	ht_join(ht_session.executable, sizeof(ht_session.executable),
 		executable && *executable == '/' ? "./" : "", executable ? executable : name);

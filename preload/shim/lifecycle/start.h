@@ -18,6 +18,14 @@ struct ht_program_arguments {
 	char **argv;
 };
 
+/* The name by which a recording knows the program. */
+static inline const char *ht_program_name(struct ht_program_arguments program)
+{
+	const char *path = program.argc > 0 && *program.argv[0] ? program.argv[0] : "program";
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}
+
 struct ht_session_start {
 	unsigned causes;
 	enum ht_role role;

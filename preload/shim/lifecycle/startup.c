@@ -64,9 +64,9 @@ static void start_session(struct ht_session_start start, char **environment)
 {
 	ht_message_init();
 	start.role = ht_run_marker_read(environment, &start.run);
-	const char *error = ht_settings_read(environment);
+	const char *error = ht_settings_read(environment, ht_program_name(start.program));
 	bool is_wanted = start.role == HT_ROLE_FIRST ||
-			 (*start.run && (start.role == HT_ROLE_EXEC || ht_settings.follow));
+			 (*start.run && (start.role == HT_ROLE_EXEC || ht_settings.is_followed));
 	/* Even if tracing fails, since the signal would otherwise end the program. */
 	bool needs_handler = start.role != HT_ROLE_CHILD && ht_settings.toggle_signal;
 	const char *obstacle = is_wanted || needs_handler ? ht_seccomp_check_start(&start) : NULL;

@@ -192,7 +192,7 @@ void ht_steps_fork(bool just_forked)
 
 	const char *error = NULL;
 	struct ht_session_start start = { .causes = HT_AT_FORK, .role = HT_ROLE_CHILD };
-	if (was_connected && ht_settings.follow && !(error = ht_seccomp_check_start(&start)))
+	if (was_connected && ht_settings.is_followed && !(error = ht_seccomp_check_start(&start)))
 		error = ht_steps_start(&start);
 	if (!ht_session_is_connected())
 		ht_session_give_up(error);

@@ -2,18 +2,34 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/mman.h>
 
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/tables.h"
 #include "preload/writer/output/heap_records.h"
 
-#define CACHE_BYTES (sizeof(struct ht_info_cache_entry) << HT_INFO_CACHE_BITS)
+static size_t cache_bytes(const struct ht_info_table *infos)
+{
+	return sizeof(*infos->cache) * (infos->cache_mask + 1);
+}
+
+void ht_infos_enlarge_cache(struct ht_info_table *infos)
+{
+	if (infos->cache)
+		munmap(infos->cache, cache_bytes(infos));
+	infos->cache_mask = (1 << HT_INFO_CACHE_BITS) - 1;
+	infos->cache = ht_allocate_hot_table(cache_bytes(infos));
+}
 
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 		   const struct ht_start *start)
 {
-	*infos = (struct ht_info_table){ .cache = ht_allocate_hot_table(CACHE_BYTES),
+	*infos = (struct ht_info_table){ .cache_mask = (1 << HT_SMALL_INFO_CACHE_BITS) - 1,
 					 .sample_bytes = start->sample_bytes };
+	if (start->is_forked)
+		infos->cache = ht_allocate_table(cache_bytes(infos));
+	else
+		ht_infos_enlarge_cache(infos);
 	ht_stack_tree_init(&infos->stacks, output, start);
 	ht_table_push(&infos->all, (struct ht_info_entry){ 0 });
 }
@@ -209,7 +225,7 @@ bool ht_infos_forget_range(struct ht_info_table *infos, uint64_t start, uint64_t
 {
 	if (!ht_stack_tree_forget_range(&infos->stacks, start, end))
 		return false;
-	memset(infos->cache, 0, CACHE_BYTES);
+	memset(infos->cache, 0, cache_bytes(infos));
 	return true;
 }
 
@@ -219,7 +235,8 @@ void ht_info_transfer_begin(struct ht_info_transfer *transfer, struct ht_info_ta
 	transfer->earlier = *infos;
 	transfer->indices = calloc(infos->all.count, sizeof(*transfer->indices));
 	ht_check_memory(transfer->indices);
-	*infos = (struct ht_info_table){ .cache = memset(infos->cache, 0, CACHE_BYTES),
+	*infos = (struct ht_info_table){ .cache = memset(infos->cache, 0, cache_bytes(infos)),
+					 .cache_mask = infos->cache_mask,
 					 .sample_bytes = infos->sample_bytes,
 					 .stacks = infos->stacks };
 	ht_table_push(&infos->all, (struct ht_info_entry){ 0 });

@@ -22,7 +22,8 @@
 #include "preload/writer/heap/stack_tree.h"
 
 enum {
-	HT_INFO_CACHE_BITS = 17
+	HT_INFO_CACHE_BITS = 17,
+	HT_SMALL_INFO_CACHE_BITS = 13
 };
 
 /* Two independent hashes of a sequence of words. */
@@ -55,6 +56,7 @@ struct ht_info_entry {
 
 struct ht_info_table {
 	struct ht_info_cache_entry *cache;
+	size_t cache_mask;		    /* The number of entries, less 1. */
 	HT_ARRAY(struct ht_info_entry) all; /* By index. */
 	uint32_t numbered;		    /* How many `a` records there are. */
 	HT_ARRAY(uint32_t) traces;	    /* Of each `a` record, plus HT_RESIZES if it does. */
@@ -78,6 +80,9 @@ struct ht_info_transfer {
 
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 		   const struct ht_start *start);
+
+/* A forked process starts with a small cache, since it may be one of many. */
+void ht_infos_enlarge_cache(struct ht_info_table *infos);
 
 /* The slow paths of the inline functions below. */
 uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
@@ -134,8 +139,7 @@ static inline struct ht_info_cache_entry *ht_info_cache_slot(const struct ht_inf
 							     struct ht_fingerprint key)
 {
 	/* A product's top bits are its best mixed, and the rotation has put them below bit 31. */
-	return &infos->cache[key.first >> (31 - HT_INFO_CACHE_BITS) &
-			     ((1 << HT_INFO_CACHE_BITS) - 1)];
+	return &infos->cache[key.first >> (31 - HT_INFO_CACHE_BITS) & infos->cache_mask];
 }
 
 /* Returns the index of the info for the path's stack and this size, making it if it is new. */

@@ -9,11 +9,25 @@ enum {
 	CALL_FRACTION_BITS = 16
 };
 
+enum {
+	CALLS_FOR_LARGE_TABLES = 1 << 20
+};
+
 void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start)
 {
-	*heap = (struct ht_heap){ .birth_epoch = 1 };
-	ht_live_blocks_init(&heap->live, start->sample_bytes != 0);
+	*heap = (struct ht_heap){ .birth_epoch = 1, .has_small_tables = start->is_forked };
+	ht_live_blocks_init(&heap->live, start->sample_bytes || start->is_forked);
 	ht_infos_init(&heap->infos, output, start);
+}
+
+void ht_heap_review(struct ht_heap *heap, size_t events)
+{
+	if (heap->has_small_tables && heap->totals.allocations >= CALLS_FOR_LARGE_TABLES) {
+		heap->has_small_tables = false;
+		ht_infos_enlarge_cache(&heap->infos);
+		ht_live_blocks_enlarge(&heap->live, (size_t)1 << HT_RECENT_BITS);
+	}
+	ht_live_blocks_review(&heap->live, events);
 }
 
 struct ht_heap_totals ht_heap_current_totals(const struct ht_heap *heap)

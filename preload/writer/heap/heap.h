@@ -41,12 +41,16 @@ struct ht_heap {
 	HT_ARRAY(struct ht_pending_resize) resizes;
 	/* Those of the runtime, which count as released at exit but may still point to others. */
 	HT_ARRAY(struct ht_address_span) runtime_blocks;
+	bool has_small_tables; /* As a forked process has, until it has proved to be busy. */
 	struct ht_info_table infos;
 	struct ht_live_blocks live;
 };
 
 /* The output is for the definitions of stacks and allocation infos. */
 void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start);
+
+/* Call after a batch of events. It may move the tables. */
+void ht_heap_review(struct ht_heap *heap, size_t events);
 
 /* The totals so far; estimates, in a sampled recording. */
 struct ht_heap_totals ht_heap_current_totals(const struct ht_heap *heap);

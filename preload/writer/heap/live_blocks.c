@@ -89,6 +89,16 @@ static void retire_all(struct ht_live_blocks *live)
 			retire(live, &live->recent[i]);
 }
 
+void ht_live_blocks_enlarge(struct ht_live_blocks *live, size_t slots)
+{
+	if (slots <= live->recent_mask + 1)
+		return;
+	retire_all(live);
+	munmap(live->recent, sizeof(*live->recent) * (live->recent_mask + 1));
+	live->recent = ht_allocate_hot_table(sizeof(*live->recent) * slots);
+	live->recent_mask = slots - 1;
+}
+
 /*
  * The table is crowded if many blocks are retired and many old ones are released. If that lasts, it
  * grows, once. A heap that only grows or only shrinks would gain nothing from a larger table.
@@ -102,13 +112,8 @@ void ht_live_blocks_review(struct ht_live_blocks *live, size_t events)
 	bool is_crowded = live->retired > crowd && live->taken_old > crowd;
 	live->crowded_reviews = is_crowded ? live->crowded_reviews + 1 : 0;
 	live->events = live->retired = live->taken_old = 0;
-	if (live->crowded_reviews < CROWDED_REVIEWS || live->recent_mask + 1 == GROWN_SLOTS)
-		return;
-
-	retire_all(live);
-	munmap(live->recent, sizeof(*live->recent) * (live->recent_mask + 1));
-	live->recent = ht_allocate_hot_table(sizeof(*live->recent) * GROWN_SLOTS);
-	live->recent_mask = GROWN_SLOTS - 1;
+	if (live->crowded_reviews >= CROWDED_REVIEWS)
+		ht_live_blocks_enlarge(live, GROWN_SLOTS);
 }
 
 uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birth birth)

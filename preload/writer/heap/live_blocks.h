@@ -59,6 +59,8 @@ void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few);
 
 /* If it returns 0, the numbering has started again, and earlier numbers must not be used. */
 uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birth birth);
+/* Gives the recent table at least this many slots, which is a power of two. */
+void ht_live_blocks_enlarge(struct ht_live_blocks *live, size_t slots);
 /* Call after a batch of events. It may move the recent table. */
 void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
 

@@ -35,7 +35,8 @@ static void find_perf_map(struct ht_perf_map_source *source,
 void ht_naming_stage_init(struct ht_naming_stage *stage, bool offsets_only,
 			  const struct ht_traced_process *process, int32_t pid)
 {
-	*stage = (struct ht_naming_stage){ .search.offsets_only = offsets_only };
+	*stage = (struct ht_naming_stage){ .search.offsets_only = offsets_only,
+					   .lookup_mutex = PTHREAD_MUTEX_INITIALIZER };
 	ht_check(ht_namer_create(&stage->search, &stage->namer));
 	find_perf_map(&stage->perf_map, process, pid);
 	ht_check(ht_namer_use_perf_map(stage->namer, &stage->perf_map));
@@ -105,6 +106,7 @@ void ht_naming_stage_run(struct ht_naming_stage *stage, const struct ht_naming_j
 {
 	if (!count)
 		return;
+	pthread_mutex_lock(&stage->lookup_mutex);
 	follow_rights(stage);
 	struct ht_lookup *lookup = ht_namer_lookup(stage->namer);
 	for (size_t i = 0, ahead = 0; i < count; i++) {
@@ -116,5 +118,6 @@ void ht_naming_stage_run(struct ht_naming_stage *stage, const struct ht_naming_j
 		if (stage->names.length >= NAMES_BYTES)
 			write_names(stage, compressor);
 	}
+	pthread_mutex_unlock(&stage->lookup_mutex);
 	write_names(stage, compressor);
 }

@@ -6,6 +6,7 @@
 #include "preload/writer/base/program_rights.h"
 #include "preload/writer/output/compressor.h"
 #include "preload/writer/output/earlier_names.h"
+#include "preload/writer/output/name_sharing.h"
 
 /* What the namer must be told before a chunk's text is written. */
 struct ht_naming_job {
@@ -26,6 +27,8 @@ struct ht_naming_job {
 struct ht_naming_stage {
 	struct ht_symbol_search search;
 	struct ht_namer *namer;
+	pthread_mutex_t lookup_mutex; /* Guards the namer's lookup, from which children borrow. */
+	struct ht_name_sharing sharing;
 	struct ht_text names;
 	bool is_rotated;
 	struct ht_text written;		  /* If so, all names of the current part. */

@@ -225,6 +225,20 @@ void ht_output_start_naming(struct ht_output *output)
 	ht_output_wait(output);
 }
 
+void ht_output_share_names(struct ht_output *output, uint64_t family, bool is_forked)
+{
+	struct ht_naming_stage *naming = &output->queue->naming;
+	ht_name_sharing_init(&naming->sharing, family, ht_namer_lookup(naming->namer),
+			     &naming->lookup_mutex);
+	if (is_forked)
+		ht_name_sharing_borrow(&naming->sharing);
+}
+
+void ht_output_lend_names(struct ht_output *output)
+{
+	ht_name_sharing_lend(&output->queue->naming.sharing);
+}
+
 void ht_output_define_address(struct ht_output *output, uint64_t address)
 {
 	add_job(output, (struct ht_naming_job){ HT_JOB_DEFINE_ADDRESS, address, NULL });
@@ -235,7 +249,9 @@ void ht_output_add_module(struct ht_output *output, const struct ht_module_info 
 	struct ht_module *module = ht_module_create(info);
 	ht_check_memory(module);
 	add_job(output, (struct ht_naming_job){ HT_JOB_ADD_MODULE, 0, module });
-	if (++output->queue->filling->module_count == MAX_MODULES_IN_CHUNK)
+	/* A child may be forked at any moment, and ask for names in this module. */
+	if (++output->queue->filling->module_count == MAX_MODULES_IN_CHUNK ||
+	    output->queue->naming.sharing.has_thread)
 		ht_output_submit(output, HT_FLUSH_NONE);
 }
 
@@ -284,10 +300,16 @@ uint64_t ht_output_named_chunks(const struct ht_output *output)
 	return output->queue->named_chunks;
 }
 
-struct ht_lookup *ht_output_lookup(struct ht_output *output)
+struct ht_lookup *ht_output_take_lookup(struct ht_output *output)
 {
 	ht_output_wait(output);
+	pthread_mutex_lock(&output->queue->naming.lookup_mutex);
 	return ht_namer_lookup(output->queue->naming.namer);
+}
+
+void ht_output_return_lookup(struct ht_output *output)
+{
+	pthread_mutex_unlock(&output->queue->naming.lookup_mutex);
 }
 
 static void append_lines(struct ht_output *output, const struct ht_text *lines)

@@ -69,6 +69,12 @@ bool ht_output_has_unflushed(const struct ht_output *output);
  * more pages, and could leave the child with a lock of AddressSanitizer's held.
  */
 void ht_output_start_naming(struct ht_output *output);
+/*
+ * Joins a family of forks (name_sharing.h). A forked process then borrows its names, and need not
+ * start naming. The second function does nothing without the first.
+ */
+void ht_output_share_names(struct ht_output *output, uint64_t family, bool is_forked);
+void ht_output_lend_names(struct ht_output *output);
 /* Has the next `i` record written for this address, ahead of any text that is added later. */
 void ht_output_define_address(struct ht_output *output, uint64_t address);
 /* Takes over info->fd. */
@@ -85,8 +91,9 @@ bool ht_output_has_unnamed(struct ht_output *output, uint64_t start, uint64_t en
  */
 uint64_t ht_output_hurry(struct ht_output *output);
 uint64_t ht_output_named_chunks(const struct ht_output *output);
-/* Waits as ht_output_wait() does. The result may be used until the next chunk is submitted. */
-struct ht_lookup *ht_output_lookup(struct ht_output *output);
+/* Waits as ht_output_wait() does. Nothing may be printed until the lookup has been returned. */
+struct ht_lookup *ht_output_take_lookup(struct ht_output *output);
+void ht_output_return_lookup(struct ht_output *output);
 
 void ht_output_record(struct ht_output *output, const struct ht_record *record);
 /* ht_print_record(output, HT_RECORD_STACK, .stack = { thread, size }) */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "common/base/seccomp_probe.h"
 #include "preload/writer/output/file_names.h"
 
 static bool is_at(const struct stat *file, const char *path)
@@ -13,15 +14,23 @@ static bool is_at(const struct stat *file, const char *path)
 	       memcmp(&found.st_mtim, &file->st_mtim, sizeof(found.st_mtim)) == 0;
 }
 
-/* With a link, the recording's name is never missing. Some file systems have none. */
+static bool try_link(void)
+{
+	return link("", "") != 0;
+}
+
+/* With a link, the recording's name is never missing. Some file systems and sandboxes allow none.
+ */
 static bool give_numbered_name(struct ht_part_files *files)
 {
 	const char *current = files->destination->path;
-	if (!files->last_name_number)
+	if (!files->last_name_number) {
 		files->last_name_number = ht_highest_part_name(current);
+		files->may_link = ht_seccomp_allows(try_link);
+	}
 	for (char path[PATH_MAX]; ht_name_part(path, current, ++files->last_name_number);) {
-		if (link(current, path) == 0 ||
-		    (errno != EEXIST && ht_move_to_vacant(current, path)))
+		if ((files->may_link && link(current, path) == 0) ||
+		    ht_move_to_vacant(current, path))
 			return true;
 		if (errno != EEXIST)
 			break;

@@ -19,6 +19,7 @@ struct ht_part_files {
 	struct ht_destination *destination;
 	uint64_t most_kept; /* UINT64_MAX keeps all. */
 	uint64_t last_name_number;
+	bool may_link;
 	HT_ARRAY(struct ht_finished_part) kept; /* Oldest first. */
 };
 
