@@ -11,6 +11,8 @@
 #include "common/base/duration.h"
 #include "preload/launcher/base/installation.h"
 #include "preload/launcher/base/say.h"
+#include "preload/protocol/protocol.h"
+#include "preload/protocol/rotation_settings.h"
 #include "preload/protocol/sample_size.h"
 #include "preload/protocol/scan_request.h"
 #include "preload/protocol/toggle_signal.h"
@@ -19,6 +21,8 @@
 enum {
 	KEY_FOLLOW = UCHAR_MAX + 1,
 	KEY_SAMPLE,
+	KEY_ROTATE,
+	KEY_KEEP,
 	KEY_DURATION,
 	KEY_PAUSED,
 	KEY_SIGNAL,
@@ -39,8 +43,12 @@ static const struct launcher_option {
 	const char *help;
 } table[] = {
 	{ 'o', "output", "FILE", "record to FILE (default out.zst); %p %h %n %q{VAR} expand" },
-	{ KEY_FOLLOW, "follow-children", NULL, "give each child process a recording of its own" },
+	{ KEY_FOLLOW, "follow-children", "[=GLOB]",
+	  "give each child, or each with such a name, a recording" },
 	{ KEY_SAMPLE, "sample", "BYTES", "record one allocation per BYTES on average, as in 512K" },
+	{ KEY_ROTATE, "rotate", "LIMIT",
+	  "begin a new part after a time or size, as in 1h or 100M" },
+	{ KEY_KEEP, "keep", "N", "delete all but the last N finished parts" },
 	{ 'p', "pid", "PID", "attach to a running process, until Ctrl-C" },
 	{ KEY_DURATION, "duration", "TIME", "detach after TIME, as in 500ms, 30s, 5m or 1h" },
 	{ KEY_PAUSED, "paused", NULL, "start with recording paused" },
@@ -61,6 +69,10 @@ static const struct launcher_option {
 	{ KEY_ASAN, "asan", NULL, NULL },
 	{ KEY_NO_EFFECT, "record-only", NULL, NULL },
 	{ KEY_NO_EFFECT, "use-inject", NULL, NULL },
+};
+
+enum {
+	HELP_COLUMN = 19
 };
 
 #define USAGE_ERROR(...) (ht_say(__VA_ARGS__), exit(HT_EXIT_USAGE))
@@ -91,7 +103,11 @@ static void print_help(FILE *out)
 		snprintf(form, sizeof(form), "--%s%s%s", option->name,
 			 argument_need(option) == required_argument ? " " : "",
 			 option->argument ? option->argument : "");
-		fprintf(out, "  %3s %-19s %s\n", letter, form, option->help);
+		if (strlen(form) > HELP_COLUMN)
+			fprintf(out, "  %3s %s\n      %*s %s\n", letter, form, HELP_COLUMN, "",
+				option->help);
+		else
+			fprintf(out, "  %3s %-*s %s\n", letter, HELP_COLUMN, form, option->help);
 	}
 	fputs("\nSee heaptrace(1), and libheaptrace(7) for settings in the environment.\n", out);
 }
@@ -192,10 +208,26 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 		set("HEAPTRACE_OUTPUT", optarg);
 		break;
 	case KEY_FOLLOW:
+		if (optarg && (!*optarg || strchr(optarg, '/')))
+			USAGE_ERROR("--follow-children= needs a program's name without its "
+				    "directory, such "
+				    "as 'cc1*' or 'as,ld'");
 		set("HEAPTRACE_FOLLOW", "1");
+		if (optarg)
+			set(HT_FOLLOW_NAMES_VARIABLE, optarg);
 		break;
 	case KEY_SAMPLE:
 		set_sample(optarg);
+		break;
+	case KEY_ROTATE:
+		if (!ht_parse_part_limit(optarg, &(struct ht_part_limit){ 0 }))
+			USAGE_ERROR("--rotate needs " HT_ROTATE_FORMS ", and not '%s'", optarg);
+		set(HT_ROTATE_VARIABLE, optarg);
+		break;
+	case KEY_KEEP:
+		if (!ht_parse_kept_parts(optarg, &(uint64_t){ 0 }))
+			USAGE_ERROR("--keep needs " HT_KEEP_FORMS ", and not '%s'", optarg);
+		set(HT_KEEP_VARIABLE, optarg);
 		break;
 	case 'p':
 		options->action = HT_ACTION_ATTACH;
@@ -302,6 +334,13 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 			    "run heaptrace --leaks PROGRAM");
 	if (options.action != HT_ACTION_SCAN)
 		check_attach(&options, starting_options);
+	if (is_set(HT_KEEP_VARIABLE) && !is_set(HT_ROTATE_VARIABLE) &&
+	    (options.action == HT_ACTION_TRACE || options.action == HT_ACTION_ATTACH))
+		USAGE_ERROR(
+			"--keep is for rotated recordings; add --rotate, with a time or a size");
+	if (options.has_fail_if && is_set(HT_KEEP_VARIABLE))
+		USAGE_ERROR("--fail-if checks the whole run, so no part may be deleted; leave out "
+			    "--keep");
 	if (options.checks.count && !options.has_fail_if)
 		USAGE_ERROR("--diff and --suppressions are for checks; add --fail-if, or give them "
 			    "to heaptrace-analyze");

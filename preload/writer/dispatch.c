@@ -80,7 +80,7 @@ static void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
 	release(heap, dispatcher->output, user, ht_heap_finish_resize(heap, &user->caller), false);
 	allocate(dispatcher, heap, dispatcher->output, user, event);
 	if (heap->infos.numbered != numbered)
-		ht_print_record(dispatcher->output, .type = HT_RECORD_REALLOC);
+		ht_infos_mark_resizing(&heap->infos);
 }
 
 static void release_stale_sample(struct ht_dispatcher *dispatcher, struct ht_ring_user *user)
@@ -171,7 +171,7 @@ static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 	dispatcher->output->is_parallel = batch->is_parallel;
 	dispatch_events(dispatcher, batch->events, batch->count);
-	ht_live_blocks_review(&dispatcher->heap->live, batch->count);
+	ht_heap_review(dispatcher->heap, batch->count);
 }
 
 struct ht_event_sink ht_dispatcher_sink(struct ht_dispatcher *dispatcher)

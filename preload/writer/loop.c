@@ -28,6 +28,7 @@ struct main_loop {
 	struct ht_control *control;
 	const struct ht_traced_process *process;
 	const struct ht_destination *destination;
+	struct ht_rotation *rotation;
 	struct ht_module_requests modules;
 	struct ht_finder finder;
 	struct ht_scan_server scans;
@@ -131,13 +132,29 @@ static void end_file(struct main_loop *loop)
 			.end = ht_slice_of(endings[control->ending % HT_COUNT(endings)]));
 	ht_output_submit(output, HT_FLUSH_FRAME);
 	ht_output_wait(output);
-	ht_journal_count_naming(ht_lookup_usage(ht_output_lookup(output)));
+	ht_journal_count_naming(ht_lookup_usage(ht_output_take_lookup(output)));
+	ht_output_return_lookup(output);
 	ht_journal_totals(control, ht_heap_current_totals(heap), output->peak_resident_pages,
 			  &loop->scans.at_exit);
 	/* Whoever waits for this file expects the run's earlier ones to be complete too. */
 	if (loop->destination->predecessor_fd >= 0)
 		ht_file_state_wait(loop->destination->predecessor_fd, PREDECESSOR_TIMEOUT_MS);
 	loop->has_ended = true;
+}
+
+static void rotate_if_due(void *context)
+{
+	struct main_loop *loop = context;
+	struct ht_output *output = &loop->stages->output;
+	if (loop->has_ended || loop->control->ending == HT_ENDING_EXIT ||
+	    !ht_rotation_is_due(loop->rotation, output))
+		return;
+	uint64_t pages = ht_traced_process_pages(loop->process).resident;
+	ht_print_tick(output, ht_now_ns(), pages);
+	ht_rotate(loop->rotation, loop->stages);
+	ht_print_tick(output, output->tick_ns, pages);
+	loop->lost_events = loop->children = loop->quiet_ticks = 0;
+	write_counters(loop);
 }
 
 static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
@@ -152,6 +169,7 @@ static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 		tick(loop, now_ns, false);
 		ht_memory_tick(&loop->stages->memory, now_ns, loop->resident_pages);
 	}
+	rotate_if_due(loop);
 	if (now_ns >= loop->next_flush_ns && ht_output_has_unflushed(output)) {
 		ht_output_submit(output, HT_FLUSH_READABLE);
 		loop->next_flush_ns = now_ns + FLUSH_NS;
@@ -195,6 +213,8 @@ static bool run_pass(struct main_loop *loop)
 	if (is_gone)
 		return false;
 
+	if (control->children)
+		ht_output_lend_names(&stages->output);
 	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
 	ht_finder_serve(&loop->finder, control, &loop->modules.files);
 	ht_scan_server_serve(&loop->scans);
@@ -208,16 +228,16 @@ static bool run_pass(struct main_loop *loop)
 }
 
 void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
-		   const struct ht_traced_process *process,
-		   const struct ht_destination *destination)
+		   const struct ht_traced_process *process, struct ht_rotation *rotation)
 {
+	const struct ht_destination *destination = rotation->files.destination;
 	uint64_t start_ns = ht_now_ns();
-	ht_output_start_clock(&stages->output, start_ns);
 	struct main_loop loop = {
 		.stages = stages,
 		.control = control,
 		.process = process,
 		.destination = destination,
+		.rotation = rotation,
 		.modules.files.process = process,
 		.scans = ht_scan_server_start(stages, control, process),
 		.next_tick_ns = start_ns + TICK_NS,
@@ -225,6 +245,8 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	};
 	stages->dispatcher.unseen =
 		ht_unseen_watch_start(control, &stages->memory, &stages->heap, &stages->output);
+	stages->ingest.pause = rotation->limit.bytes ? rotate_if_due : NULL;
+	stages->ingest.pause_context = &loop;
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 
@@ -239,5 +261,5 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);
-	ht_lookup_rest(ht_output_lookup(&stages->output));
+	ht_lookup_rest(ht_output_take_lookup(&stages->output)); /* It is kept from borrowers. */
 }

@@ -97,9 +97,10 @@ static struct ht_error *take_snapshot(struct ht_scan_server *server,
 		ht_release_threads(&server->stopper);
 	/* So that the lookup knows every module. */
 	ht_output_submit(&stages->output, HT_FLUSH_NONE);
-	return ht_heap_snapshot_analyze(snapshot, ht_output_lookup(&stages->output))
-		       ? NULL
-		       : &ht_no_memory;
+	bool had_memory =
+		ht_heap_snapshot_analyze(snapshot, ht_output_take_lookup(&stages->output));
+	ht_output_return_lookup(&stages->output);
+	return had_memory ? NULL : &ht_no_memory;
 }
 
 static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan_caller *caller,
@@ -132,8 +133,7 @@ static struct ht_error *scan(struct ht_scan_server *server, const struct ht_scan
 		struct ht_block_sum lost = snapshot.findings.all_unreachable;
 		*result = (struct ht_scan_result){ true,
 						   (ht_now_ns() - start_ns) / 1000,
-						   (output->tick_ns - output->start_ns) /
-							   HT_NS_PER_MS,
+						   ht_output_time_ms(output),
 						   lost.bytes,
 						   lost.blocks,
 						   "" };

@@ -205,19 +205,23 @@ static void print_unrecorded_children(const struct ht_recordings *recordings)
 		return;
 	}
 	const char *failure = NULL;
-	uint64_t failed = 0;
+	uint64_t failed = 0, recorded = 0;
 	for (size_t i = 0; i < recordings->all.count; i++) {
 		const struct ht_recording *child = &recordings->all.items[i];
 		if (!child->is_child || child->successor)
 			continue;
 		count += child->latest.ended_by_exec;
 		failed += !child->has_file;
+		recorded += child->has_file;
 		failure = failure || child->has_file ? failure : child->failure;
 	}
 	if (failure)
 		ht_say("child processes could not be recorded (%s of them): %s",
 		       ht_format_count(failed).text, failure);
-	if (count)
+	if (recordings->followed_names && !recorded)
+		ht_say("no child process was recorded with a name like '%s'",
+		       recordings->followed_names);
+	else if (count && !recordings->followed_names)
 		ht_say("child processes have reported no recording of their program (%s of them): "
 		       "each failed to start one, is still starting, or is " UNTRACEABLE,
 		       ht_format_count(count).text);
@@ -245,7 +249,8 @@ static void print_next_commands(struct summary_rows rows, const struct ht_record
 		print_next_command("all of the processes on one clock", program,
 				   " --with-children --by=process");
 	if (largest)
-		print_next_command("where the memory went", largest, "");
+		print_next_command("where the memory went", largest,
+				   largest->latest.is_rotated ? " --all-parts" : "");
 	if (running)
 		print_next_command("what a running process has recorded so far", running, "");
 }

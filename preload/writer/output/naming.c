@@ -35,7 +35,8 @@ static void find_perf_map(struct ht_perf_map_source *source,
 void ht_naming_stage_init(struct ht_naming_stage *stage, bool offsets_only,
 			  const struct ht_traced_process *process, int32_t pid)
 {
-	*stage = (struct ht_naming_stage){ .search.offsets_only = offsets_only };
+	*stage = (struct ht_naming_stage){ .search.offsets_only = offsets_only,
+					   .lookup_mutex = PTHREAD_MUTEX_INITIALIZER };
 	ht_check(ht_namer_create(&stage->search, &stage->namer));
 	find_perf_map(&stage->perf_map, process, pid);
 	ht_check(ht_namer_use_perf_map(stage->namer, &stage->perf_map));
@@ -61,6 +62,8 @@ static void write_names(struct ht_naming_stage *stage, struct ht_compressor *com
 	ht_check_memory(!stage->names.failed);
 	ht_check(ht_compressor_write(compressor, stage->names.bytes, stage->names.length,
 				     HT_FLUSH_NONE));
+	if (stage->is_rotated && stage->names.length)
+		ht_text_append(&stage->written, stage->names.bytes, stage->names.length);
 	stage->names.length = 0;
 }
 
@@ -84,6 +87,17 @@ static void run_job(struct ht_naming_stage *stage, const struct ht_naming_job *j
 	case HT_JOB_ADD_LATE_NAMES:
 		ht_namer_add_late_names(stage->namer, &stage->names);
 		break;
+	case HT_JOB_BEGIN_RESTATING:
+		ht_namer_begin_file(stage->namer, &stage->names);
+		stage->earlier = ht_earlier_names_open(&stage->written, &stage->names);
+		break;
+	case HT_JOB_REPEAT_ADDRESS:
+		ht_earlier_names_repeat(stage->earlier, job->address, stage->namer, &stage->names);
+		break;
+	case HT_JOB_END_RESTATING:
+		ht_earlier_names_close(stage->earlier, &stage->names);
+		stage->earlier = NULL;
+		break;
 	}
 }
 
@@ -92,6 +106,7 @@ void ht_naming_stage_run(struct ht_naming_stage *stage, const struct ht_naming_j
 {
 	if (!count)
 		return;
+	pthread_mutex_lock(&stage->lookup_mutex);
 	follow_rights(stage);
 	struct ht_lookup *lookup = ht_namer_lookup(stage->namer);
 	for (size_t i = 0, ahead = 0; i < count; i++) {
@@ -103,5 +118,6 @@ void ht_naming_stage_run(struct ht_naming_stage *stage, const struct ht_naming_j
 		if (stage->names.length >= NAMES_BYTES)
 			write_names(stage, compressor);
 	}
+	pthread_mutex_unlock(&stage->lookup_mutex);
 	write_names(stage, compressor);
 }
