@@ -21,8 +21,6 @@ from lib.harness import shared_directory
 from lib.support import TIMEOUT, analyze
 
 LAPTOP = (1366, 768)
-# A zone that is no whole number of hours from UTC, and has no summer time.
-ZONE = "Asia/Kathmandu"
 
 
 def find_program(packages, *names):
@@ -171,7 +169,6 @@ class ChromiumPage(Page):
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         service = on_loopback(ChromeService)(find_program(packages, "chromedriver"))
         self.driver = webdriver.Chrome(service=service, options=options)
-        self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": ZONE})
 
     def set_looks(self, theme, size):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
@@ -209,7 +206,7 @@ class FirefoxPage(Page):
         service = on_loopback(GeckoService)(
             find_program(packages, "geckodriver"), log_path=str(log),
             service_args=["--allow-system-access"],
-            env=os.environ | {"TZ": ZONE, "HOME": str(shared_directory())})
+            env=os.environ | {"HOME": str(shared_directory())})
         self.driver = webdriver.Firefox(service=service, options=options)
         self.looks = None
 

@@ -1,5 +1,6 @@
 """The page's answers about sites, callers, growth, scans and runs, against the text and JSON."""
 import re
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -178,3 +179,29 @@ def test_an_inferred_place_names_its_crate_and_says_that_it_is_a_guess(show):
     assert "parser/src/lib.rs?" in support.analyze()
     assert page.boxes()[-1] == (2, "parser/src/lib.rs? app+0x2", 100)
     assert "inferred" in page.hover("#sites .name")
+
+
+def test_a_rotated_run_shows_times_of_day_from_its_first_part(show, monkeypatch):
+    monkeypatch.setenv("TZ", "XXX-5:45")
+    began = datetime(2026, 3, 1, 22, tzinfo=timezone(timedelta(hours=5, minutes=45)))
+    six_days, hour = 6 * 24 * 3_600_000, 3_600_000
+    recording = RecordingBuilder(f"#date {int(began.timestamp()) * 1000:x}", f"#part 9 {six_days:x}")
+    recording.lines.append("#restated")
+    recording.tick(0)
+    for step in range(1, 25):
+        recording.allocate("main;remember", 100_000)
+        recording.tick(step * hour // 6)
+    page = show(recording.save())
+    assert "from 2026-03-07 22:00:00 UTC+05:45" in page.texts(".fact")
+    assert "from 2026-03-07 22:00:00" in page.text(".scope")
+    assert page.text("#peak-label") == "peak 2.40 MB at 2026-03-08 02:00:00"
+    labels = [text for text in page.texts("#chart text") if re.fullmatch(r"[\d:-]{5,}", text)]
+    assert labels == ["22:00", "23:00", "2026-03-08", "01:00", "02:00"]
+    page.click("#chart", share=0.3)
+    assert re.fullmatch(r"Live at 2026-03-07 2[23]:\d0:00: top sites", page.text("#sites h2"))
+    page.click("#tab-growth")
+    assert "rising since 2026-03-07 22:" in page.text("#growing")
+    assert page.texts("#growing .axis span")[0] == "22:00"
+
+    Path("plain").write_text(re.sub(r"#(part|restated).*\n", "", Path("out.zst").read_text()))
+    assert show("plain").text("#peak-label") == "peak 2.40 MB at 4 h"

@@ -25,7 +25,7 @@ def spelled_in_c(pairs):
 
 def test_units_are_spelled_as_in_the_text_reports(browser):
     chance = random.Random(1)
-    edges = [1000, 9995, 99950, 600_000, 999_500, 7_200_000, WEEK_MS, 10**15]
+    edges = [1000, 9995, 99950, 600_000, 999_500, 3_600_000, 86_400_000, WEEK_MS, 10**15]
     ties = [1125, 1375, 10250, 100_500, 607_500, 7_650_000]
     values = [0, 1, *ties, *(edge + step for edge in edges for step in (-1, 0, 1)),
               *(chance.randrange(10**digits) for digits in range(1, 16) for _ in range(40))]
@@ -39,9 +39,9 @@ def test_units_are_spelled_as_in_the_text_reports(browser):
     assert dict(zip(pairs, in_script)) == dict(zip(pairs, spelled_in_c(pairs)))
 
 
-def test_long_times_are_in_minutes_or_hours():
-    rows = spelled_in_c([(ms, 1) for ms in (999, 1230, 599_000, 600_000, WEEK_MS)])
-    assert [row[2] for row in rows] == ["999 ms", "1.23 s", "599.00 s", "10.00 min", "168.00 h"]
+def test_long_times_have_two_units():
+    rows = spelled_in_c([(ms, 1) for ms in (999, 1230, 599_000, 750_999, -7_200_000, WEEK_MS)])
+    assert [row[2] for row in rows] == ["999 ms", "1.23 s", "599.00 s", "12 min 30 s", "-2 h", "7 d"]
 
 
 def assert_clicks_fold_as_the_option_does(show, stacks, crates, direction):

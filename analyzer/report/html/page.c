@@ -5,6 +5,7 @@
 #include "analyzer/report/html/page.h"
 
 #include <sys/param.h>
+#include <time.h>
 #include <zlib.h>
 
 #include "analyzer/report/format.h"
@@ -90,6 +91,16 @@ static const char *first_tab(const struct ht_report_options *options)
 	return options->by == HT_BY_FUNCTION ? "calls" : "flame";
 }
 
+static void write_clock(struct ht_json *json, const struct ht_profile *profile)
+{
+	struct tm local = { 0 };
+	localtime_r(&(time_t){ profile->wall_ms / 1000 + profile->start_ms / 1000 }, &local);
+	ht_json_bool(json, "hasOneClock", profile->has_one_clock);
+	ht_json_integer(json, "startMs", profile->start_ms);
+	ht_json_integer(json, "wallMs", profile->is_rotated ? profile->wall_ms : 0);
+	ht_json_integer(json, "zoneMs", profile->is_rotated ? local.tm_gmtoff * 1000 : 0);
+}
+
 static void write_settings(struct ht_page *page)
 {
 	struct ht_json *json = &page->json;
@@ -98,12 +109,9 @@ static void write_settings(struct ht_page *page)
 	ht_json_string(json, "version", PACKAGE_VERSION);
 	ht_json_integer(json, "recordings", profile->file_count);
 	ht_json_integer(json, "markCount", (int64_t)profile->timeline.marks.count);
-	ht_json_bool(json, "isWindowed", profile->is_windowed);
 	ht_json_bool(json, "endsEarly", profile->ends_early);
 	ht_json_bool(json, "isMemoryAtPeak", !profile->memory.is_at_time);
-	ht_json_bool(json, "hasOneClock", profile->has_one_clock);
-	ht_json_integer(json, "startMs", profile->start_ms);
-	ht_json_integer(json, "wallMs", profile->is_rotated ? profile->wall_ms : 0);
+	write_clock(json, profile);
 	ht_page_write_costs(page, "totals", &profile->totals.costs);
 	ht_json_open(json, "options", '{');
 	ht_json_string(json, "cost", ht_cost_infos[options->cost].key);

@@ -38,6 +38,14 @@ export function bandStyle(band) {
   return `--band:${hue === undefined ? "var(--rest)" : `hsl(${hue} 70% var(--mark-lightness))`}`;
 }
 
+/**
+ * The colour of a site's own chart: that of its band, or else a grey that shows on any card.
+ * @param {number} frame
+ */
+export function siteStyle(frame) {
+  return BANDS.includes(data.frames[frame]) ? bandStyle(data.frames[frame]) : "--band:var(--faint)";
+}
+
 /** The peak sorts before a moment at the same time. A diff has no stop for it: its peaks are changes. */
 function stopsOfSites() {
   const peak = {

@@ -1,6 +1,7 @@
 // The run's clock: where it begins and ends, and how its moments and axes are labelled. A rotated
-// run shows times of day, in the reader's time zone. Any other shows the time since its start.
-import { data, summary } from "./data.js";
+// run shows times of day, in the analyzer's time zone, as its messages do. Any other shows the time
+// since its start.
+import { data, isDiff, summary } from "./data.js";
 import { formatTime } from "./figures.js";
 
 const MINUTE_MS = 60e3;
@@ -12,20 +13,20 @@ const TICK_STEPS_MS = [
   ...[1, 2, 5, 10, 20, 50, 100].map((days) => days * DAY_MS),
 ].sort((a, b) => a - b);
 
-export const START_MS = data.isWindowed ? (data.points[0]?.ms ?? 0) : data.startMs;
-export const END_MS = Math.max(data.points.at(-1)?.ms ?? summary.totals.runtime_ms, START_MS + 1);
-
-/** @param {number} ms */
-function zoneOffsetMs(ms) {
-  return -new Date(data.wallMs + ms).getTimezoneOffset() * MINUTE_MS;
-}
+const [firstMs, lastMs] = [
+  data.points[0]?.ms ?? 0,
+  data.points.at(-1)?.ms ?? summary.totals.runtime_ms,
+];
+/** A diff draws all that was read of the newer recording, which may have begun long after 0. */
+export const START_MS = !isDiff ? data.startMs : firstMs > lastMs / 20 ? firstMs : 0;
+export const END_MS = Math.max(lastMs, START_MS + 1);
 
 /**
  * @param {number} ms
  * @returns {string[]} Such as 2026-03-01 and 14:05:09.250.
  */
 function dateAndTime(ms) {
-  const local = new Date(data.wallMs + ms + zoneOffsetMs(ms)).toJSON() ?? "?T?Z";
+  const local = new Date(data.wallMs + ms + data.zoneMs).toJSON() ?? "?T?Z";
   return local.slice(0, -1).split("T");
 }
 
@@ -46,7 +47,7 @@ export function formatMoment(ms) {
 export function describeClock() {
   if (!data.wallMs) return "";
   const [date, time] = dateAndTime(START_MS);
-  const offset = zoneOffsetMs(START_MS);
+  const offset = data.zoneMs;
   const hours = new Date(Math.abs(offset)).toJSON().slice(11, 16);
   return `from ${date} ${time.slice(0, 8)} UTC${offset ? (offset < 0 ? "-" : "+") + hours : ""}`;
 }
@@ -74,7 +75,7 @@ function tickLabel(ms, step) {
 export function timeTicks(most) {
   const finest = (END_MS - START_MS) / Math.max(most, 2);
   const step = TICK_STEPS_MS.find((ms) => ms >= finest) ?? Math.ceil(finest / DAY_MS) * DAY_MS;
-  const origin = data.wallMs && (data.wallMs + zoneOffsetMs(START_MS)) % step;
+  const origin = data.wallMs && (data.wallMs + data.zoneMs) % step;
   /** @type {{ms: number, label: string}[]} */
   const ticks = [];
   for (let ms = Math.ceil((START_MS + origin) / step) * step - origin; ms <= END_MS; ms += step) {

@@ -125,12 +125,12 @@
  * @property {string} version
  * @property {number} recordings
  * @property {number} markCount
- * @property {boolean} isWindowed
  * @property {boolean} endsEarly
  * @property {boolean} isMemoryAtPeak
  * @property {boolean} hasOneClock
  * @property {number} startMs Where the figures begin.
  * @property {number} wallMs The Unix time of time 0, if times are to be shown as times of day; else 0.
+ * @property {number} zoneMs How far local time is ahead of UTC where the figures begin.
  * @property {Costs} totals Unlike the summary's, they count a scan that covers only some processes.
  * @property {string} [whyNoMemory]
  * @property {{cost: Cost, thresholdPpm: number, depth: number, top: number, bottomUp: boolean,

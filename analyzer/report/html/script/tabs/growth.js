@@ -1,4 +1,5 @@
 // The sites that grow, and those that only seem to, as --growth prints them.
+import { siteStyle } from "../bands.js";
 import { formatMoment } from "../clock.js";
 import { data } from "../data.js";
 import { button, hint, html } from "../dom.js";
@@ -48,7 +49,7 @@ function risingTable(id, title, sites) {
       title,
       isText: true,
       cell: (site) => [
-        frameName(data.frames[site.frame], { isSite: true }),
+        frameName(data.frames[site.frame], { isSite: true, mark: false }),
         html(
           "div",
           { class: "callers" },
@@ -67,7 +68,11 @@ function risingTable(id, title, sites) {
       canYield: true,
       cell: (site) => figure(HEAP_BYTES, site.bytesPerSecond),
     },
-    { title: "", cell: ({ frame }) => courseChart(DETAILS_OF_SITES.get(frame)?.course ?? []) },
+    {
+      title: "",
+      cell: ({ frame }) =>
+        courseChart(DETAILS_OF_SITES.get(frame)?.course ?? [], { style: siteStyle(frame) }),
+    },
   ];
   const shown = wholeRisingTables.has(id) ? sites : sites.slice(0, RISING_SHOWN);
   const showAll = () => {

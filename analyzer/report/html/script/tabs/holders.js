@@ -83,7 +83,7 @@ function holderCell({ held: { root, frame = 0 }, indent, hidden }) {
     { class: "branch", style: `--indent:${Math.min(indent, DEEPEST_HOLDER_INDENT)}` },
     span("twisty"),
     root === undefined
-      ? frameName(data.frames[frame], { isSite: true, isTabStop: false })
+      ? frameName(data.frames[frame], { mark: false, isSite: true, isTabStop: false })
       : span("root-name code", pathName(data.texts[root])),
     Boolean(hidden) && span("faint", `show more of ${countOf(hidden ?? 0, "row")}`),
   );

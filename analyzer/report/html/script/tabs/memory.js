@@ -26,7 +26,9 @@ const FOOTPRINT_COLUMNS = [
 function memoryRow(row, total, className) {
   const { name, file = null, line, module = null } = row;
   const label =
-    line === undefined ? pathName(name) : frameName(frameOfPlace({ name, file, line, module }));
+    line === undefined
+      ? pathName(name)
+      : frameName(frameOfPlace({ name, file, line, module }), { mark: false });
   const mark = (/** @type {number} */ bytes) => (row.estimated && bytes ? "~" : "");
   const cells = FOOTPRINT_COLUMNS.flatMap(([key]) => [
     html(

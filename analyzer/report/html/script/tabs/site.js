@@ -1,4 +1,5 @@
 // All that is known of one site, as --site prints it.
+import { siteStyle } from "../bands.js";
 import { data, isDiff } from "../data.js";
 import { button, hint, html, span } from "../dom.js";
 import { formatTime } from "../figures.js";
@@ -73,7 +74,7 @@ function siteFacts(site) {
 }
 
 /** @param {SiteDetails} site */
-function siteCourse({ course }) {
+function siteCourse({ course, frame }) {
   const most = Math.max(...course.map(({ heap }) => heap));
   return (
     most > 0 &&
@@ -81,7 +82,7 @@ function siteCourse({ course }) {
       "div",
       { id: "site-course" },
       hint(`Live bytes over time: up to ${formatAmount(HEAP_BYTES, most)} at the recorded moments`),
-      courseChart(course),
+      courseChart(course, { style: siteStyle(frame) }),
       timeAxis(state.width / 150),
     )
   );
@@ -95,7 +96,7 @@ function siteCourse({ course }) {
 function neighbourTable(id, title, rows) {
   /** @type {Column<Neighbour>[]} */
   const columns = [
-    { title, isText: true, cell: ({ frame }) => frameName(data.frames[frame]) },
+    { title, isText: true, cell: ({ frame }) => frameName(data.frames[frame], { mark: false }) },
     ...costColumns((/** @type {Neighbour} */ { costs }) => costs),
   ];
   const drawn = siteSorting.sorted(columns, rows).map((row) => tableRow(columns, row));

@@ -110,7 +110,9 @@ const LIFE_COLUMNS = [
  * @param {number} colspan
  */
 function creationRow({ creator, created_in: places }, colspan) {
-  const frames = places.map((place) => html("li", {}, frameName(frameOfPlace(place))));
+  const frames = places.map((place) =>
+    html("li", {}, frameName(frameOfPlace(place), { mark: false })),
+  );
   const heading = hint(
     `Started by ${creator ? `thread ${creator}` : "another thread"}, in these calls from the innermost outward:`,
   );
