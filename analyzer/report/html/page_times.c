@@ -40,31 +40,38 @@ void ht_page_write_points(struct ht_page *page, const char *key, const struct ht
 struct site_series {
 	uint32_t site;
 	int64_t live; /* While the moments are replayed. */
-	int64_t most_live;
+	double largest_share;
 };
 
-static int highest_first(const void *a, const void *b)
+static int largest_share_first(const void *a, const void *b)
 {
-	return ht_compare(((const struct site_series *)b)->most_live,
-			  ((const struct site_series *)a)->most_live);
+	return ht_compare(((const struct site_series *)b)->largest_share,
+			  ((const struct site_series *)a)->largest_share);
 }
 
-/* All sites, ordered by the most that they had live at a moment or at the peak. */
-static struct site_series *rank_series(const struct ht_sites *sites,
+/*
+ * All sites, ordered by their largest share of the heap at a moment or at the peak. By bytes, the
+ * top sites of a moment at which the heap is small would be left out.
+ */
+static struct site_series *rank_series(const struct ht_page *page, const struct ht_sites *sites,
 				       const struct ht_timeline *timeline)
 {
 	struct site_series *all = ht_new(struct site_series, sites->all.count);
-	for (uint32_t i = 0; i < sites->all.count; i++)
-		all[i] = (struct site_series){ .site = i,
-					       .most_live =
-						       sites->all.items[i].costs.of[HT_COST_PEAK] };
+	for (uint32_t i = 0; i < sites->all.count; i++) {
+		all[i].site = i;
+		if (!page->report->profile->is_diff)
+			all[i].largest_share = (double)sites->all.items[i].costs.of[HT_COST_PEAK] /
+					       (double)page->scale.of[HT_COST_PEAK];
+	}
 	ht_for_each (moment, &timeline->moments) {
 		ht_for_each (change, &moment->changes)
 			all[sites->of_stack[change->stack]].live += change->bytes;
 		for (size_t i = 0; i < sites->all.count; i++)
-			all[i].most_live = MAX(all[i].most_live, all[i].live);
+			all[i].largest_share =
+				MAX(all[i].largest_share,
+				    (double)all[i].live / (double)MAX(moment->heap_bytes, 1));
 	}
-	qsort(all, sites->all.count, sizeof(*all), highest_first);
+	qsort(all, sites->all.count, sizeof(*all), largest_share_first);
 	return all;
 }
 
@@ -73,7 +80,7 @@ static void write_series(struct ht_page *page, const struct ht_timeline *timelin
 {
 	struct ht_json *json = &page->json;
 	const struct ht_sites *sites = ht_report_sites(page->report);
-	HT_AUTO_FREE struct site_series *ranked = rank_series(sites, timeline);
+	HT_AUTO_FREE struct site_series *ranked = rank_series(page, sites, timeline);
 	size_t kept = MIN(sites->all.count, page->budget / BUDGET_PER_SERIES);
 	size_t moments = timeline->moments.count;
 	HT_AUTO_FREE size_t *rows = ht_new(size_t, sites->all.count);
@@ -81,7 +88,7 @@ static void write_series(struct ht_page *page, const struct ht_timeline *timelin
 	HT_AUTO_FREE int64_t *changes = ht_new(int64_t, (kept + 1) * moments);
 	for (size_t i = 0; i < sites->all.count; i++) {
 		rows[ranked[i].site] = MIN(i, kept);
-		is_listed[ranked[i].site] |= i < kept && ranked[i].most_live > 0;
+		is_listed[ranked[i].site] |= i < kept && ranked[i].largest_share > 0;
 		at_peak[MIN(i, kept)] += sites->all.items[ranked[i].site].costs.of[HT_COST_PEAK];
 	}
 	for (size_t i = 0; i < moments; i++)

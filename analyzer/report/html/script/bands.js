@@ -18,7 +18,9 @@ export const isByProcess = data.processes.length > 0;
 const LEAST_BAND_BYTES = Math.max(...data.points.map(({ heap }) => heap / 200), 1);
 const STACKED_SERIES = data.series
   .slice(0, -1)
-  .filter(({ atPeak, live }) => Math.max(isDiff ? 0 : atPeak, ...live) >= LEAST_BAND_BYTES)
+  .map((series) => ({ ...series, most: Math.max(isDiff ? 0 : series.atPeak, ...series.live) }))
+  .filter(({ most }) => most >= LEAST_BAND_BYTES)
+  .sort((a, b) => b.most - a.most)
   .slice(0, BAND_HUES.length);
 const STACKED_PROCESSES = data.processes
   .filter(({ costs }) => data.hasOneClock && costs.peak_bytes >= LEAST_BAND_BYTES)

@@ -145,7 +145,7 @@
  * @property {Process[]} processes Those with the highest peaks, if there are several.
  * @property {Point[]} points
  * @property {{ms: number, live: number}[]} moments
- * @property {Series[]} series The last is the remainder.
+ * @property {Series[]} series The top sites of all moments. The last is the remainder.
  * @property {number} otherThreads
  * @property {Costs} otherThreadCosts
  * @property {PackedStacks} stacks Before any folding. A pooled stack ends in the remainder.

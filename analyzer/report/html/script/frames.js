@@ -82,10 +82,6 @@ let framesByKey;
 
 /** @param {string} key */
 export function frameWithKey(key) {
-  framesByKey ??= new Map(
-    data.frames
-      .filter(({ kind }) => kind !== "collapsed")
-      .map((frame) => [keyOfFrame(frame), frame]),
-  );
+  framesByKey ??= new Map(data.frames.map((frame) => [keyOfFrame(frame), frame]));
   return framesByKey.get(key);
 }

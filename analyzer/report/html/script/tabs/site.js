@@ -67,8 +67,9 @@ function siteFacts(site) {
     reallocs !== undefined && siteFact("Reallocs", figure(counts, reallocs)),
     lifetimeMs !== undefined &&
       siteFact(
-        "Mean lifetime",
+        "Lifetime",
         html("data", { value: lifetimeMs }, lifetimeMs ? formatTime(lifetimeMs) : "<1 ms"),
+        ["on average"],
       ),
   ];
 }
