@@ -9,8 +9,9 @@
 /* The program, its totals and its latest warning. `state` is a word such as "running". */
 void ht_print_live_totals(struct ht_report *report, const struct ht_board *board,
 			  const char *state);
-void ht_print_live_headings(struct ht_report *report, const char *title);
-void ht_print_live_site(struct ht_report *report, const struct ht_board *board, uint32_t number);
+void ht_print_live_headings(struct ht_report *report, enum ht_live_order order, const char *title);
+void ht_print_live_site(struct ht_report *report, const struct ht_board *board,
+			enum ht_live_order order, uint32_t number);
 /* A table of the sites that have grown most, unless none has. */
 void ht_print_growing_sites(struct ht_report *report, const struct ht_board *board, size_t most);
 

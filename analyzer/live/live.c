@@ -44,7 +44,7 @@ static void interrupt(int number)
 
 static void catch_interrupts(void)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 	for (size_t i = 0; i < HT_COUNT(numbers); i++) {
 		struct sigaction old;
 		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
@@ -101,10 +101,11 @@ static void print_summary(struct live_view *view)
 	size_t count, top = view->options->top ? view->options->top : DEFAULT_TOP;
 	struct ht_report report = { .out = stdout, .style.width = view->options->width };
 	ht_print_live_totals(&report, board, describe_state(view));
-	ht_print_live_headings(&report, ht_live_order_title(view->screen.order));
+	ht_print_live_headings(&report, view->screen.order,
+			       ht_live_order_title(view->screen.order));
 	HT_AUTO_FREE uint32_t *ranked = ht_board_rank(board, view->screen.order, &count);
 	for (size_t i = 0; i < MIN(count, top); i++)
-		ht_print_live_site(&report, board, ranked[i]);
+		ht_print_live_site(&report, board, view->screen.order, ranked[i]);
 	ht_print_growing_sites(&report, board, top);
 	if (putchar('\n') == EOF || fflush(stdout) != 0)
 		view->write_errno = errno;

@@ -90,7 +90,7 @@ static void draw_sites(struct ht_screen *screen, const struct ht_board *board,
 			mvaddstr(canvas->row, 0, "No site is growing.");
 		canvas->row = end;
 	}
-	ht_print_live_headings(&canvas->report, ht_live_order_title(screen->order));
+	ht_print_live_headings(&canvas->report, screen->order, ht_live_order_title(screen->order));
 	draw_lines(canvas, A_BOLD);
 
 	size_t count, rows = rows_left(canvas);
@@ -101,7 +101,7 @@ static void draw_sites(struct ht_screen *screen, const struct ht_board *board,
 	if (screen->cursor >= screen->first_site + rows)
 		screen->first_site = screen->cursor - rows + 1;
 	for (size_t i = screen->first_site; i < MIN(count, screen->first_site + rows); i++) {
-		ht_print_live_site(&canvas->report, board, ranked[i]);
+		ht_print_live_site(&canvas->report, board, screen->order, ranked[i]);
 		draw_lines(canvas, i == screen->cursor ? A_REVERSE : A_NORMAL);
 	}
 }

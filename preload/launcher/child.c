@@ -79,7 +79,8 @@ static void forward_signal(pid_t child, int witness, const siginfo_t *info)
 }
 
 /* If exec fails, the child sends errno through a pipe that a successful exec closes. */
-static pid_t start(char *const command[], const struct inherited_signals *inherited)
+static pid_t start(char *const command[], const struct inherited_signals *inherited,
+		   const struct ht_viewer *viewer)
 {
 	int failure[2];
 	if (pipe2(failure, O_CLOEXEC) != 0)
@@ -88,6 +89,7 @@ static pid_t start(char *const command[], const struct inherited_signals *inheri
 	if (child == 0) {
 		sigaction(SIGCHLD, &inherited->on_child, NULL);
 		sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+		ht_viewer_divert_program(viewer);
 		execvp(command[0], command);
 		_exit(write(failure[1], &errno, sizeof(errno)) < 0 ? 127 : 126);
 	}
@@ -119,15 +121,17 @@ static void close_inherited_files(void)
 }
 
 /* Reaps every child, since in a container the launcher may be PID 1. */
-static bool has_ended(pid_t child, int *wait_status)
+static bool has_ended(pid_t child, int *wait_status, struct ht_viewer *viewer, bool was_interrupted)
 {
-	for (pid_t ended; (ended = waitpid(-1, wait_status, WNOHANG)) > 0;)
+	for (pid_t ended; (ended = waitpid(-1, wait_status, WNOHANG)) > 0;) {
 		if (ended == child)
 			return true;
+		ht_viewer_note_reaped(viewer, ended, was_interrupted);
+	}
 	return false;
 }
 
-int ht_child_run(char *const command[])
+int ht_child_run(char *const command[], struct ht_viewer *viewer)
 {
 	/* Job control acts on the whole group, and the launcher must stop with the program. */
 	sigset_t handled;
@@ -139,16 +143,19 @@ int ht_child_run(char *const command[])
 	sigprocmask(SIG_BLOCK, &handled, &inherited.mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited.on_child);
 
-	pid_t child = start(command, &inherited);
+	pid_t child = start(command, &inherited, viewer);
 	if (child < 0)
 		return -1;
 	close_inherited_files();
 	HT_AUTO_CLOSE int witness = start_witness();
 	int wait_status;
-	while (!has_ended(child, &wait_status)) {
+	for (bool was_interrupted = false;
+	     !has_ended(child, &wait_status, viewer, was_interrupted);) {
 		siginfo_t info;
-		if (sigwaitinfo(&handled, &info) > 0 && info.si_signo != SIGCHLD)
+		int number = sigwaitinfo(&handled, &info);
+		if (number > 0 && number != SIGCHLD)
 			forward_signal(child, witness, &info);
+		was_interrupted |= number == SIGINT;
 	}
 
 	/* The Ctrl-C that ended the program must not cut the summary off; the next one may. */

@@ -99,9 +99,11 @@ static _Noreturn void fail_to_run(char **command)
 	exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static int run(char **command)
+static int run(char **command, struct ht_viewer *viewer)
 {
-	int wait_status = ht_child_run(command);
+	int wait_status = ht_child_run(command, viewer), cause = errno;
+	ht_viewer_stop(viewer);
+	errno = cause;
 	if (wait_status < 0)
 		fail_to_run(command);
 	return wait_status;
@@ -117,6 +119,9 @@ static void make_way_in_sandbox(const struct ht_launcher_options *options)
 	if (options->checks.count)
 		exit_on(ht_error_create("--fail-if cannot be checked in this sandbox; leave it "
 					"out, and give it to heaptrace-analyze after the run"));
+	if (options->is_live)
+		exit_on(ht_error_create("--live cannot be used in this sandbox; leave it out, and "
+					"run heaptrace-analyze --live beside the program"));
 	if (scope == HT_SANDBOX_ALLOWS_TRACING) {
 		HT_AUTO_FREE char *shim = NULL;
 		exit_on(ht_find_shim(&shim));
@@ -149,13 +154,14 @@ static int after_checks(int wait_status, const struct ht_checks *checks)
 
 static int trace(const struct ht_launcher_options *options)
 {
+	static struct ht_viewer viewer;
 	make_way_in_sandbox(options);
 	try_checks(&options->checks);
 	struct ht_error *obstacle = ht_find_obstacle(options->operands[0]);
 	if (obstacle) {
 		ht_say("%s", obstacle->message);
 		ht_error_destroy(obstacle);
-		return after_checks(run(options->operands), &options->checks);
+		return after_checks(run(options->operands, &viewer), &options->checks);
 	}
 
 	HT_AUTO_FREE char *shim = NULL;
@@ -165,7 +171,9 @@ static int trace(const struct ht_launcher_options *options)
 	atexit(unlink_journal);
 	unsetenv("HEAPTRACE_RUN"); /* This is a new run, even inside a traced shell. */
 
-	int wait_status = run(options->operands);
+	if (options->is_live)
+		exit_on(ht_viewer_start(&viewer, &recordings, true));
+	int wait_status = run(options->operands, &viewer);
 	if (WIFSIGNALED(wait_status) && !options->quiet)
 		ht_say("the program was ended by signal %d (%s)", WTERMSIG(wait_status),
 		       strsignal(WTERMSIG(wait_status)));
@@ -230,7 +238,8 @@ int main(int argc, char **argv)
 		int status = EXIT_SUCCESS;
 		try_checks(&options.checks);
 		exit_on(ht_attach(&(struct ht_attach_options){ options.pid, options.duration_ms,
-							       options.quiet, &options.checks },
+							       options.quiet, options.is_live,
+							       &options.checks },
 				  &status));
 		return status;
 	}

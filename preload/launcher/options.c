@@ -23,6 +23,7 @@ enum {
 	KEY_SAMPLE,
 	KEY_ROTATE,
 	KEY_KEEP,
+	KEY_LIVE,
 	KEY_DURATION,
 	KEY_PAUSED,
 	KEY_SIGNAL,
@@ -49,6 +50,7 @@ static const struct launcher_option {
 	{ KEY_ROTATE, "rotate", "LIMIT",
 	  "begin a new part after a time or size, as in 1h or 100M" },
 	{ KEY_KEEP, "keep", "N", "delete all but the last N finished parts" },
+	{ KEY_LIVE, "live", NULL, "watch the heap meanwhile, as in top" },
 	{ 'p', "pid", "PID", "attach to a running process, until Ctrl-C" },
 	{ KEY_DURATION, "duration", "TIME", "detach after TIME, as in 500ms, 30s, 5m or 1h" },
 	{ KEY_PAUSED, "paused", NULL, "start with recording paused" },
@@ -233,6 +235,9 @@ static void apply(struct ht_launcher_options *options, int key, const char *word
 		options->action = HT_ACTION_ATTACH;
 		options->pid = parse_pid("--pid", optarg);
 		break;
+	case KEY_LIVE:
+		options->is_live = true;
+		break;
 	case KEY_LEAKS:
 		set_leaks(optarg ? optarg : "1");
 		break;
@@ -347,6 +352,9 @@ struct ht_launcher_options ht_launcher_options_parse(int argc, char **argv)
 	if (options.checks.count && options.action != HT_ACTION_TRACE &&
 	    options.action != HT_ACTION_ATTACH)
 		USAGE_ERROR("put --fail-if after --analyze or --interpret");
+	if (options.is_live && options.action != HT_ACTION_TRACE &&
+	    options.action != HT_ACTION_ATTACH)
+		USAGE_ERROR("put --live after --analyze");
 	if (options.action == HT_ACTION_INTERPRET && (optind == argc || argv[optind][0] == '-'))
 		USAGE_ERROR("--interpret needs a recording first, such as out.raw.zst");
 	if (options.action == HT_ACTION_TRACE && optind == argc) {

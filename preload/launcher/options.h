@@ -23,6 +23,7 @@ struct ht_launcher_options {
 	enum ht_action action;
 	char **operands; /* The program or the analyzer's arguments; ends with NULL. */
 	bool quiet;
+	bool is_live;
 	pid_t pid;
 	uint64_t duration_ms; /* 0 for no limit. */
 	struct ht_checks checks;

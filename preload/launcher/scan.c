@@ -75,12 +75,6 @@ static int open_shared_memory(const struct ht_maps *maps)
 	return fd;
 }
 
-static bool is_writer_alive(struct ht_control *control)
-{
-	return __atomic_load_n(&control->writer_alive.__data.__lock, __ATOMIC_ACQUIRE) &
-	       FUTEX_TID_MASK;
-}
-
 /* The writer sees the request at its next tick. */
 static struct ht_error *ask(struct ht_control *control, struct ht_scan_result *result)
 {
@@ -90,7 +84,7 @@ static struct ht_error *ask(struct ht_control *control, struct ht_scan_result *r
 			"another version of heaptrace is tracing it; restart it with this one");
 	uint32_t ticket = ++shared->request.asked;
 	for (uint32_t answered; (int32_t)((answered = shared->request.answered) - ticket) < 0;) {
-		if (!is_writer_alive(control))
+		if (!ht_alive_mutex_is_held(control))
 			return ht_error_create("its recording has ended");
 		syscall(SYS_futex, &shared->request.answered, FUTEX_WAIT, answered,
 			&(struct timespec){ 0, RECHECK_NS });

@@ -28,6 +28,7 @@ struct ht_attach_request {
 	uint32_t action;
 	int32_t writer_pid;	    /* To stop: the writer of the session that is meant. */
 	char error[PATH_MAX + 256]; /* The answer: empty, or why it could not be done. */
+	uint8_t is_zoom;	    /* Also the answer: the process is being sampled (zoom.h). */
 	struct ht_attach_words command;
 	struct ht_attach_words environment;
 };

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,8 +21,9 @@
 #include "common/format/markers.h"
 #include "preload/protocol/entry_search.h"
 #include "preload/protocol/scan_request.h"
+#include "preload/protocol/zoom.h"
 
-#define HT_PROTOCOL_VERSION 2
+#define HT_PROTOCOL_VERSION 3
 
 /* Tells a program that exec starts which run it belongs to. The shim's run_marker.h has more. */
 #define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
@@ -110,6 +112,7 @@ enum ht_note_kind {
 	HT_NOTE_WARNING,       /* text */
 	HT_NOTE_ALLOCATOR,     /* text */
 	HT_NOTE_MARK,	       /* ht_mark_note, up to the end of its name */
+	HT_NOTE_ZOOM,	       /* ht_zoom_note */
 };
 
 struct ht_note_header {
@@ -239,7 +242,8 @@ struct ht_start {
 };
 
 enum {
-	HT_MAX_SEGMENTS = 16
+	HT_MAX_SEGMENTS = 16,
+	HT_MODULES_AT_ONCE = 12
 };
 
 /* A loaded segment, in whole pages. What follows file_end is zeroed data. */
@@ -374,11 +378,13 @@ struct ht_control {
 	 */
 	struct ht_request finish;
 	struct ht_request change_module;
-	struct ht_module_change module;
+	uint32_t module_count; /* More than one only for what a forked child has inherited. */
+	struct ht_module_change modules[HT_MODULES_AT_ONCE];
 	struct ht_entry_search search;
 	struct ht_redirection_checks redirection;
 	struct ht_pages_control pages;
 	struct ht_scan_control scan;
+	struct ht_zoom_control zoom;
 
 	struct ht_start start;
 	/* The recording's name, for the shim to print; empty if nothing is to be printed. */
@@ -391,6 +397,13 @@ struct ht_control {
 };
 
 _Static_assert(sizeof(struct ht_control) <= HT_CONTROL_BYTES, "the control block has outgrown");
+
+/* When the owner of a robust mutex dies, the kernel clears its id from the lock word. */
+static inline bool ht_alive_mutex_is_held(const struct ht_control *control)
+{
+	return __atomic_load_n(&control->writer_alive.__data.__lock, __ATOMIC_ACQUIRE) &
+	       FUTEX_TID_MASK;
+}
 
 /*
  * The writer's arguments are these descriptors, in decimal.

@@ -105,6 +105,7 @@ static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user 
 	ht_unseen_watch_note(&dispatcher->unseen, note);
 	ht_handle_note(dispatcher->memory, dispatcher->output, note,
 		       (struct ht_call_origin){ event.index, user->label.thread });
+	ht_zoom_note(dispatcher->zoom, event.ring, user->label.thread, note);
 	/* A mark writes a tick. */
 	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 }

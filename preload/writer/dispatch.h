@@ -8,6 +8,7 @@
 #include "preload/writer/ingest/events.h"
 #include "preload/writer/memory/unseen.h"
 #include "preload/writer/output/heap_records.h"
+#include "preload/writer/zoom/zoom.h"
 
 /* Each stage's state for the thread that is using a ring. */
 struct ht_ring_user {
@@ -15,11 +16,12 @@ struct ht_ring_user {
 	struct ht_thread_label label;
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first five members, and zero the rest. */
 struct ht_dispatcher {
 	struct ht_heap *heap;
 	struct ht_output *output;
 	struct ht_memory_tracker *memory;
+	struct ht_zoom *zoom;
 	struct ht_heap_audit audit;
 
 	struct ht_unseen_watch unseen;

@@ -201,6 +201,7 @@ static bool run_pass(struct main_loop *loop)
 	atomic_store(&control->doorbell, HT_DOORBELL_QUIET);
 	uint32_t module_asked = control->change_module.asked;
 	uint32_t finish_asked = control->finish.asked;
+	uint32_t zoom_asked = control->zoom.request.asked;
 	uint64_t now_ns = ht_now_ns();
 	bool is_gone = (loop->has_ended || now_ns >= loop->next_tick_ns) &&
 		       (ht_traced_process_is_gone(loop->process) ||
@@ -218,7 +219,9 @@ static bool run_pass(struct main_loop *loop)
 	ht_module_requests_serve(&loop->modules, stages, control, module_asked);
 	ht_finder_serve(&loop->finder, control, &loop->modules.files);
 	ht_scan_server_serve(&loop->scans);
+	ht_zoom_serve(&stages->zoom, zoom_asked);
 	if (finish_asked != control->finish.answered) {
+		ht_zoom_finish(&stages->zoom);
 		ht_memory_finish(&stages->memory);
 		end_file(loop);
 		ht_answer_request(&control->finish, finish_asked);
@@ -251,13 +254,16 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		sleep_until_needed(&loop);
 
 	ht_scan_server_stop(&loop.scans);
+	ht_zoom_stop(&stages->zoom, control->ending);
 	/* After a detach the program runs on, and this tells its shim to stop recording. */
 	ht_alive_mutex_release(control);
 	if (control->is_abandoned)
 		ht_print_warning(
 			&stages->output,
-			"the recording ends early, because the program was asked to end "
-			"while the writer was stalled; whatever was live then stays so in reports");
+			"the recording ends early, because the writer was stalled and the program "
+			"could not wait for it; whatever was live then stays so in reports");
+	else if (!loop.has_ended && control->ending == HT_ENDING_DETACH)
+		ht_memory_finish(&stages->memory);
 	if (!loop.has_ended || ht_output_has_unflushed(&stages->output))
 		end_file(&loop);
 	ht_file_state_set(destination->fd, HT_FILE_AT_REST);

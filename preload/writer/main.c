@@ -149,6 +149,9 @@ int main(int argc, char **argv)
 	ht_rotation_init(&rotation, &destination);
 	begin_file(&stages, control, &process, &rotation);
 	ht_memory_start(&stages.memory, stages.start.attached);
+	if (stages.start.is_forked)
+		ht_schedule_postpone(&stages.memory.residency.schedule, ht_now_ns(),
+				     ht_traced_process_pages(&process).resident * getpagesize());
 	ht_attached_drop_privileges(fds[HT_FD_PROC]);
 	ht_rotation_check_destination(&rotation); /* Again, with the rights that we now have. */
 	ht_program_rights_init(&process);

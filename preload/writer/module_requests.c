@@ -30,17 +30,18 @@ static void unload(struct ht_module_requests *requests, struct ht_output *output
 }
 
 static void apply_change(struct ht_module_requests *requests, struct ht_writer_stages *stages,
-			 const struct ht_module_change *shared)
+			 const struct ht_rights *rights, const struct ht_module_change *shared)
 {
 	struct ht_module_change change;
 	ht_copy_module_change(&change, shared);
 	ht_ingest_forget_code(&stages->ingest, change.start, change.end);
 	ht_memory_change_module(&stages->memory, &change);
+	ht_zoom_change_module(&stages->zoom, &change);
 	if (!change.loaded) {
 		unload(requests, &stages->output, &change);
 		return;
 	}
-	struct ht_module_info info = ht_module_files_open(&requests->files, &change);
+	struct ht_module_info info = ht_module_files_open(&requests->files, rights, &change);
 	ht_output_add_module(&stages->output, &info);
 }
 
@@ -52,7 +53,9 @@ void ht_module_requests_serve(struct ht_module_requests *requests, struct ht_wri
 	if (!requests->is_waiting || asked != requests->asked) {
 		requests->is_waiting = false;
 		requests->asked = asked;
-		apply_change(requests, stages, &control->module);
+		const struct ht_rights *rights = ht_program_rights(&requests->files.rights);
+		for (size_t i = 0; i < HT_MODULES_AT_ONCE && i < control->module_count; i++)
+			apply_change(requests, stages, rights, &control->modules[i]);
 	}
 	if (requests->is_waiting && ht_output_named_chunks(&stages->output) < requests->chunks &&
 	    ht_now_ns() < requests->deadline_ns)

@@ -23,6 +23,7 @@ void ht_handle_note(struct ht_memory_tracker *memory, struct ht_output *output,
 		ht_threads_start(&memory->threads, payload);
 		break;
 	case HT_NOTE_THREAD_NESTED: /* It only tells the dispatcher whose ring this is. */
+	case HT_NOTE_ZOOM:	    /* It is for another recording. */
 		break;
 	case HT_NOTE_THREAD_NAME:
 		ht_threads_rename(&memory->threads, payload);

@@ -9,9 +9,13 @@ void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *c
 	ht_output_init(&stages->output);
 	ht_heap_init(&stages->heap, &stages->output, &stages->start);
 	ht_memory_init(&stages->memory, &control->pages, process, &stages->heap, &stages->output);
+	stages->zoom = (struct ht_zoom){ .control = control,
+					 .start = &stages->start,
+					 .memory = &stages->memory };
 	stages->dispatcher = (struct ht_dispatcher){ .heap = &stages->heap,
 						     .output = &stages->output,
 						     .memory = &stages->memory,
+						     .zoom = &stages->zoom,
 						     .audit.is_attached = stages->start.attached };
 	ht_ingest_init(&stages->ingest, control, shared_fd, &stages->heap.infos, &stages->heap.live,
 		       ht_dispatcher_sink(&stages->dispatcher));

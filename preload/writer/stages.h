@@ -17,6 +17,7 @@ struct ht_writer_stages {
 	struct ht_heap heap;
 	struct ht_memory_tracker memory;
 	struct ht_output output;
+	struct ht_zoom zoom;
 	struct ht_start start; /* A copy that the program cannot change. */
 };
 

@@ -1,7 +1,8 @@
 /*
  * Eight threads allocate, resize and release blocks of random sizes, and pass some to one another.
  * Each keeps a ledger in FILE, which a test can read even if the program is killed.
- * usage: shared_ledger FILE STEPS LARGEST_SIZE; with 0 steps it runs until it is killed.
+ * usage: shared_ledger FILE STEPS LARGEST_SIZE [wait]
+ * With 0 steps it runs until it is killed. With `wait` it begins when its input ends.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -79,7 +80,7 @@ NOINLINE void *work(void *ledger)
 
 int main(int argc, char **argv)
 {
-	CHECK(argc == 4);
+	CHECK(argc == 4 || argc == 5);
 	steps = atol(argv[2]);
 	largest = atol(argv[3]);
 	size_t size = THREADS * sizeof(struct ledger);
@@ -88,6 +89,7 @@ int main(int argc, char **argv)
 	struct ledger *ledgers = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	CHECK(ledgers != MAP_FAILED);
 	alarm(100);
+	CHECK(argc == 4 || getchar() == EOF);
 	pthread_t threads[THREADS];
 	for (int i = 0; i < THREADS; i++)
 		CHECK(pthread_create(&threads[i], NULL, work, &ledgers[i]) == 0);

@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import socket
-import struct
 import time
 from pathlib import Path
 
@@ -15,28 +14,8 @@ import pytest
 from lib import harness, support
 from lib.harness import FULL, PRELOAD, eventually, program, scripted, started
 from lib.recording import Recording
+from long_runs.ledgers import add_up, ledger_command, ledgers, recorded
 from long_runs.services import (MARKED_SIZE, next_part, parts, service, site, status_bytes, tell)
-
-KEYS = "allocations", "allocated_bytes", "leaked_bytes"
-
-
-def ledger_command(steps, largest=3000):
-    return program("long_runs/shared_ledger.c"), "ledger", steps, largest
-
-
-def ledgers():
-    """For each thread, its totals after its latest call and before that."""
-    rows = struct.iter_unpack("7q", Path("ledger").read_bytes())
-    return [(row[1:4], row[4:7])[::-1 if row[0] % 2 else 1] for row in rows]
-
-
-def add_up(totals):
-    return tuple(map(sum, zip(*totals)))
-
-
-def recorded(*arguments):
-    figures = site("resize", *arguments)
-    return tuple(figures.get(key, 0) for key in KEYS)
 
 
 @pytest.mark.parametrize("limit", ["20ms", "100K"])

@@ -9,6 +9,7 @@
 #include "preload/launcher/base/recordings.h"
 #include "preload/launcher/base/say.h"
 #include "preload/launcher/base/summary.h"
+#include "preload/launcher/base/viewer.h"
 
 enum {
 	SEARCH_MS = 10000,
@@ -21,6 +22,7 @@ struct attachment {
 	struct ht_target target;
 	struct ht_writer_process writer;
 	struct ht_recordings recordings;
+	struct ht_viewer viewer;
 	sigset_t signals; /* Blocked, and taken with sigtimedwait. */
 };
 
@@ -45,8 +47,10 @@ static void announce(struct attachment *attachment)
 	if (attachment->options->quiet || !attachment->recordings.all.count)
 		return;
 	const struct ht_journal_entry *begin = &attachment->recordings.all.items[0].latest;
-	ht_say("attached to %d (%s), recording to %s; Ctrl-C detaches", attachment->target.pid,
-	       begin->program, begin->text);
+	ht_say(attachment->writer.is_zoom
+		       ? "zoomed in on %d (%s), recording every call to %s; Ctrl-C ends that"
+		       : "attached to %d (%s), recording to %s; Ctrl-C detaches",
+	       attachment->target.pid, begin->program, begin->text);
 }
 
 static void wait_for_end(struct attachment *attachment)
@@ -54,7 +58,8 @@ static void wait_for_end(struct attachment *attachment)
 	uint64_t duration_ms = attachment->options->duration_ms;
 	uint64_t deadline_ms = duration_ms ? ht_now_ms() + duration_ms : UINT64_MAX;
 	for (uint64_t now_ms; (now_ms = ht_now_ms()) < deadline_ms;) {
-		if (ht_writer_process_has_ended(&attachment->writer))
+		if (ht_writer_process_has_ended(&attachment->writer) ||
+		    ht_viewer_has_ended(&attachment->viewer))
 			return;
 		uint64_t left_ms = deadline_ms - now_ms;
 		left_ms = left_ms < LONGEST_WAIT_MS ? left_ms : LONGEST_WAIT_MS;
@@ -74,7 +79,10 @@ static void detach(struct attachment *attachment)
 	if (error) {
 		ht_error_destroy(error);
 		ht_writer_process_terminate(&attachment->writer);
-		error = ht_request_stop(&attachment->target, SEARCH_MS, &attachment->writer);
+		/* A zoom has no hooks to remove, and the shim notices its end. */
+		error = attachment->writer.is_zoom ? NULL
+						   : ht_request_stop(&attachment->target, SEARCH_MS,
+								     &attachment->writer);
 	}
 	if (error && ht_target_is_alive(&attachment->target))
 		ht_say("tracing has stopped, but idle hooks stay in %d: %s", attachment->target.pid,
@@ -96,9 +104,11 @@ static struct ht_error *summarize(struct attachment *attachment)
 		       "the new program",
 		       attachment->target.pid);
 	else if (!attachment->options->quiet)
-		ht_say(ht_target_is_alive(&attachment->target)
-			       ? "detached from %d; the figures cover the attached period"
-			       : "process %d has ended; the figures cover the attached period",
+		ht_say(!ht_target_is_alive(&attachment->target)
+			       ? "process %d has ended; the figures cover the attached period"
+		       : attachment->writer.is_zoom
+			       ? "sampling of %d goes on; the figures cover the zoomed period"
+			       : "detached from %d; the figures cover the attached period",
 		       attachment->target.pid);
 	ht_summary_print(recordings, attachment->options->quiet);
 	if (!recordings->all.count || recording->failure || !ht_recording_has_totals(recording))
@@ -126,11 +136,15 @@ static struct ht_error *trace_target(struct attachment *attachment)
 	}
 	HT_AUTO_CLOSE int memory = ht_target_open_memory(&attachment->target);
 	announce(attachment);
-	wait_for_end(attachment);
+	if (attachment->options->is_live)
+		error = ht_viewer_start(&attachment->viewer, &attachment->recordings, false);
+	if (!error)
+		wait_for_end(attachment);
+	ht_viewer_stop(&attachment->viewer);
 	/* After exec the hooks are gone, and the new program must be left alone. */
 	if (!ht_target_memory_is_gone(memory))
 		detach(attachment);
-	return summarize(attachment);
+	return error ? error : summarize(attachment);
 }
 
 struct ht_error *ht_attach(const struct ht_attach_options *options, int *status)

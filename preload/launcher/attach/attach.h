@@ -14,6 +14,7 @@ struct ht_attach_options {
 	pid_t pid;
 	uint64_t duration_ms; /* 0 for no limit. */
 	bool quiet;
+	bool is_live;
 	const struct ht_checks *checks;
 };
 

@@ -109,6 +109,8 @@ static struct ht_error *send_request(struct shim_exchange *exchange, uintptr_t e
 		return exchange->writer_error;
 	if (!answered)
 		return thread_lost_error();
+	if (exchange->writer)
+		exchange->writer->is_zoom = request->is_zoom;
 	request->error[sizeof(request->error) - 1] = '\0';
 	return *request->error ? ht_error_create("%s", request->error) : NULL;
 }

@@ -7,7 +7,8 @@
 #include "preload/launcher/attach/target.h"
 
 struct ht_writer_process {
-	pid_t pid; /* 0 before it starts and after it has been reaped. */
+	pid_t pid;    /* 0 before it starts and after it has been reaped. */
+	bool is_zoom; /* It gets its events from the writer of a sampled recording. */
 };
 
 /* The descriptors are numbers in the target. Returns once the writer is ready or has ended. */

@@ -20,12 +20,14 @@ enum ht_mode ht_session_alloc_mode(void)
 /*
  * While the process exits, other threads wait in the slow path. An attached session may follow an
  * earlier one, so each call checks there that its thread's ring is still the right one. So
- * does each call that may be the first in a child which the kernel has not wiped.
+ * does each call that may be the first in a child which the kernel has not wiped. Only
+ * the slow path knows of a zoom.
  */
 static bool needs_slow_path(void)
 {
-	return ht_session.finishing || (ht_session.state == HT_SESSION_RUNNING &&
-					(ht_session.is_attached || ht_watches_for_forks));
+	return ht_session.finishing ||
+	       (ht_session.state == HT_SESSION_RUNNING &&
+		(ht_session.is_attached || ht_watches_for_forks || ht_session.zoom_writer));
 }
 
 void ht_session_publish_modes(void)

@@ -22,7 +22,7 @@ enum ht_session_state {
 	HT_SESSION_RUNNING,
 };
 
-/* Call ht_session_publish_modes() after changing one of the first four members. */
+/* Call ht_session_publish_modes() after changing one of the first five members. */
 struct ht_session {
 	_Atomic enum ht_session_state state;
 	/* Allocations are not recorded. Releases still are, of blocks from before the pause. */
@@ -31,6 +31,8 @@ struct ht_session {
 	_Atomic bool is_dormant;
 	/* A futex: how many threads are exiting the process, and wait for the file to be whole. */
 	_Atomic uint32_t finishing;
+	/* The second writer of a zoom (protocol/zoom.h), or 0. */
+	_Atomic int32_t zoom_writer;
 
 	_Atomic uint32_t number; /* Tells this session's rings from those of an earlier one. */
 	int32_t pid;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "preload/protocol/attach_request.h"
+#include "preload/protocol/sample_size.h"
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
@@ -12,6 +13,7 @@
 #include "preload/shim/lifecycle/loader_lock.h"
 #include "preload/shim/lifecycle/seccomp.h"
 #include "preload/shim/lifecycle/steps.h"
+#include "preload/shim/lifecycle/zoom.h"
 #include "preload/shim/transport/channel.h"
 
 enum {
@@ -37,11 +39,24 @@ static const char *explain_running_session(void)
 		       *ht_control->path ? "; read its recording, " : "", ht_control->path);
 }
 
+static const char *zoom_in(struct ht_attach_request *request)
+{
+	char *words[MAX_WORDS + 1];
+	split(&request->environment, words);
+	const char *sample = ht_find_variable(words, "HEAPTRACE_SAMPLE");
+	uint64_t sample_bytes = 0;
+	if (sample && (!ht_parse_sample_size(sample, &sample_bytes) || sample_bytes))
+		return "it is being sampled already; leave out --sample to record every call for a "
+		       "while";
+	request->is_zoom = true;
+	return ht_zoom_begin();
+}
+
 static const char *start(struct ht_attach_request *request)
 {
 	static struct ht_attach_words environment; /* The settings may point into it. */
 	if (ht_check_writer())
-		return explain_running_session();
+		return ht_settings.sample_bytes ? zoom_in(request) : explain_running_session();
 	ht_steps_stop(); /* The last launcher may have been killed. */
 
 	char *words[MAX_WORDS + 1];
@@ -72,6 +87,8 @@ static const char *serve(struct ht_attach_request *request)
 	/* Once its own writer has ended, a launcher may find that another has attached. */
 	if (!ht_check_writer() || ht_control->writer_pid == request->writer_pid)
 		ht_steps_stop();
+	else if (ht_session.zoom_writer)
+		ht_zoom_end(request->writer_pid);
 	return NULL;
 }
 

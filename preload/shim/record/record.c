@@ -1,6 +1,7 @@
 #include "preload/shim/record/record.h"
 
 #include "preload/shim/record/capture.h"
+#include "preload/shim/record/notes.h"
 #include "preload/shim/record/threads.h"
 
 #if HT_HAS_FAST_WALK
@@ -132,6 +133,26 @@ static enum ht_mode ask_release_mode(void)
 	return prepare_slow_call() ? ht_session_release_mode() : HT_MODE_OFF;
 }
 
+/* Call after asking for the mode. A zoom ends without a word to us if its launcher is killed. */
+static bool is_zoomed(void)
+{
+	int32_t writer = ht_session.zoom_writer;
+	if (ht_likely(!writer) || !ht_session_is_connected())
+		return false;
+	if (writer == ht_control->zoom.writer_pid)
+		return true;
+	if (atomic_compare_exchange_strong(&ht_session.zoom_writer, &writer, 0))
+		ht_session_publish_modes();
+	return false;
+}
+
+static void record_for_zoom(enum ht_event_kind kind, uintptr_t word, size_t size,
+			    const ht_caller *caller)
+{
+	struct ht_zoom_note note = { kind, word, size };
+	ht_record_note(HT_NOTE_ZOOM, &note, sizeof(note), caller);
+}
+
 void ht_drop_stale_sample(uintptr_t block)
 {
 	if (!block || !ht_sample_set_remove(block))
@@ -140,16 +161,28 @@ void ht_drop_stale_sample(uintptr_t block)
 	ht_record_word(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_WAS_MISSED);
 }
 
-void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
+/* zoomed_kind is that of the event which a zoom gets. */
+static void record_asked_alloc(enum ht_event_kind zoomed_kind, uintptr_t block, size_t size,
+			       ht_caller caller)
 {
-	bool was_sampling = ht_mode(&ht_process.alloc_mode) == HT_MODE_SAMPLE;
-	enum ht_mode mode = was_sampling ? HT_MODE_SAMPLE : ask_alloc_mode();
+	enum ht_mode mode = ask_alloc_mode();
+	if (is_zoomed())
+		record_for_zoom(zoomed_kind, block, size, &caller);
 	if (mode == HT_MODE_SAMPLE)
 		ht_checked_against_samples((const void *)block);
-	/* In HT_MODE_SAMPLE the inline path has counted these bytes already. */
-	if (mode == HT_MODE_SAMPLE && !was_sampling && ht_sampling_skips(size))
+	if (mode == HT_MODE_ALL ||
+	    (mode == HT_MODE_SAMPLE && !ht_sampling_skips(size) && ht_sampling_take(block, size)))
+		ht_record_alloc(HT_EVENT_ALLOC, block, size, caller);
+}
+
+void ht_on_alloc_slow(uintptr_t block, size_t size, ht_caller caller)
+{
+	if (ht_mode(&ht_process.alloc_mode) != HT_MODE_SAMPLE) {
+		record_asked_alloc(HT_EVENT_ALLOC, block, size, caller);
 		return;
-	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sampling_take(block, size)))
+	}
+	/* The inline path has counted these bytes already. */
+	if (ht_sampling_take((uintptr_t)ht_checked_against_samples((const void *)block), size))
 		ht_record_alloc(HT_EVENT_ALLOC, block, size, caller);
 }
 
@@ -158,6 +191,8 @@ void ht_on_release_slow(uintptr_t block)
 	enum ht_mode mode = ht_mode(&ht_process.release_mode);
 	if (mode != HT_MODE_SAMPLE)
 		mode = ask_release_mode();
+	if (is_zoomed())
+		record_for_zoom(HT_EVENT_RELEASE, block, 0, NULL);
 	bool is_temporary = ht_self.last_sample == block;
 	ht_self.last_sample = 0;
 	if (mode == HT_MODE_ALL || (mode == HT_MODE_SAMPLE && ht_sample_set_remove(block)))
@@ -166,10 +201,14 @@ void ht_on_release_slow(uintptr_t block)
 
 struct ht_resize ht_before_resize(const void *block)
 {
-	struct ht_resize resize = { (uintptr_t)block, HT_RESIZE_UNTRACKED };
+	struct ht_resize resize = { (uintptr_t)block, HT_RESIZE_UNTRACKED, false };
 	enum ht_mode mode = ht_mode(&ht_process.release_mode);
-	if (ht_unlikely(mode == HT_MODE_UNINITIALIZED || mode == HT_MODE_ASK))
+	if (ht_unlikely(mode == HT_MODE_UNINITIALIZED || mode == HT_MODE_ASK)) {
 		mode = ask_release_mode();
+		resize.is_zoomed = block && is_zoomed();
+		if (resize.is_zoomed)
+			record_for_zoom(HT_EVENT_RESIZE_INTENT, resize.old, 0, NULL);
+	}
 	if (!block || mode == HT_MODE_OFF)
 		return resize;
 
@@ -208,12 +247,22 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 		if (resize.state == HT_RESIZE_SAMPLED && !is_gone)
 			ht_sample_set_add(resize.old);
 	}
+	if (ht_unlikely(resize.is_zoomed) && resized) {
+		record_asked_alloc(HT_EVENT_RESIZED, (uintptr_t)resized, size, caller);
+		return;
+	}
+	if (ht_unlikely(resize.is_zoomed))
+		record_for_zoom(HT_EVENT_RESIZE_OUTCOME,
+				is_gone ? HT_BLOCK_IS_GONE : HT_BLOCK_STAYS, 0, NULL);
 	ht_on_alloc(resized, size, caller);
 }
 
 /* The writer does not check the block of a resize. */
 void ht_on_runtime_release(const void *block)
 {
-	if (ht_before_resize(block).state != HT_RESIZE_UNTRACKED && ht_is_traced())
+	struct ht_resize resize = ht_before_resize(block);
+	if (resize.state != HT_RESIZE_UNTRACKED && ht_is_traced())
 		ht_record_word(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_IS_RUNTIMES);
+	if (resize.is_zoomed)
+		record_for_zoom(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_IS_RUNTIMES, 0, NULL);
 }

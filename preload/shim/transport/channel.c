@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -16,6 +15,9 @@
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/transport/waiting.h"
+
+#define LOW_FILE_SIZE_LIMIT \
+	"the file size limit is too low for the shared buffers (raise ulimit -f)"
 
 enum {
 	MAX_RINGS = 1 << 16,
@@ -43,14 +45,21 @@ static void keep_from_children(void *address, size_t size)
 	ht_syscall(SYS_madvise, address, size, MADV_DONTFORK);
 }
 
-static const char *create_file(int *fd, uint64_t size, size_t mapped, void **mapping)
+static const char *create_unmapped_file(int *fd, uint64_t size)
 {
 	*fd = (int)ht_syscall(SYS_memfd_create, "heaptrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0)
 		return failure("cannot create shared memory", *fd);
 	ht_syscall(SYS_fchmod, *fd, 0600);
-	if (ftruncate(*fd, (off_t)size) != 0)
-		return failure("cannot size shared memory", -errno);
+	return ftruncate(*fd, (off_t)size) == 0 ? NULL
+						: failure("cannot size shared memory", -errno);
+}
+
+static const char *create_file(int *fd, uint64_t size, size_t mapped, void **mapping)
+{
+	const char *error = create_unmapped_file(fd, size);
+	if (error)
+		return error;
 	*mapping = ht_map_at(*mapping, mapped, *mapping ? MAP_FIXED : 0, *fd);
 	if (!*mapping)
 		return failure("cannot map shared memory", -ENOMEM);
@@ -104,7 +113,7 @@ const char *ht_channel_create(int fds[static HT_FD_COUNT])
 	ht_own_memory_forget_shared(); /* It was the parent's. */
 	max_rings = rings_within_file_size_limit();
 	if (max_rings < HT_LARGE_RINGS)
-		return "the file size limit is too low for the shared buffers (raise ulimit -f)";
+		return LOW_FILE_SIZE_LIMIT;
 
 	void *control = ht_control;
 	control_bytes = HT_CONTROL_BYTES;
@@ -124,6 +133,14 @@ const char *ht_channel_create(int fds[static HT_FD_COUNT])
 		return map_in_advance(fds[HT_FD_SHARED]);
 	ht_unmap((void *)trial, HT_LARGE_RING_BYTES);
 	return NULL;
+}
+
+const char *ht_channel_create_for_zoom(int *shared_fd, int *lifeline_fd)
+{
+	if (rings_within_file_size_limit() < max_rings)
+		return LOW_FILE_SIZE_LIMIT;
+	const char *error = create_unmapped_file(shared_fd, ht_ring_offset(max_rings));
+	return error ? error : create_unmapped_file(lifeline_fd, 1);
 }
 
 void ht_channel_destroy(void)
@@ -169,9 +186,7 @@ struct ht_ring *ht_channel_add_ring(uint32_t *index)
 
 bool ht_writer_is_alive(void)
 {
-	/* When the owner of a robust mutex dies, the kernel clears its id from the lock word. */
-	int owner = __atomic_load_n(&ht_control->writer_alive.__data.__lock, __ATOMIC_ACQUIRE);
-	if (!(owner & FUTEX_TID_MASK))
+	if (!ht_alive_mutex_is_held(ht_control))
 		return false;
 	return !ht_control->lacks_robust_mutexes ||
 	       ht_syscall(SYS_kill, ht_control->writer_pid, 0) != -ESRCH;

@@ -10,6 +10,8 @@ extern struct ht_control *ht_control HT_HIDDEN;
 /* Creates ht_control, and sets fds for the writer. Returns NULL, or what went wrong. */
 const char *ht_channel_create(int fds[static HT_FD_COUNT]);
 /* For when no thread can be using it any more. The writer takes this as the program's end. */
+/* Creates two more such files, which the writer is to map. The caller closes them in any case. */
+const char *ht_channel_create_for_zoom(int *shared_fd, int *lifeline_fd);
 void ht_channel_destroy(void);
 /*
  * Maps private memory over the control block, so that code which is still using it does no harm:

@@ -1,37 +1,14 @@
 /*
- * The producing end of a ring, whose layout protocol.h describes. One thread writes to it at a
- * time. An event takes three steps: make room, fill in its words at `cursor`, and publish it.
+ * Publishes events in a ring, whose layout protocol.h describes. An event takes three steps: make
+ * room, fill in its words at `cursor`, and publish it.
  */
 #pragma once
 
 #include <sys/single_threaded.h>
 
-#include "preload/protocol/protocol.h"
+#include "preload/protocol/ring_producer.h"
 #include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
-
-struct ht_ring_producer {
-	uint64_t *cursor; /* Where the next event goes. */
-	uint64_t *limit;  /* Up to here there is room, with no need to look at the writer's tail. */
-	struct ht_ring *ring;
-	uint32_t index;
-};
-
-/* Moves the cursor to the end of what has been published, dropping any half-written event. */
-void ht_ring_rewind(struct ht_ring_producer *producer);
-
-struct ht_ring_room {
-	bool fits;
-	bool should_wake_writer; /* More than an eighth of the ring is waiting to be read. */
-};
-
-/* Moves the cursor and the limit so that `words` fit, if the writer has left room for them. */
-struct ht_ring_room ht_ring_make_room(struct ht_ring_producer *producer, size_t words);
-
-static HT_INLINE bool ht_ring_has_room(const struct ht_ring_producer *producer, size_t words)
-{
-	return (uintptr_t)producer->cursor + words * sizeof(uint64_t) <= (uintptr_t)producer->limit;
-}
 
 static HT_INLINE uint64_t ht_take_stamp(struct ht_control *control)
 {

@@ -73,7 +73,8 @@ static void tell_writer(const struct ht_loaded_module *module, bool loaded,
 {
 	if (!await_writer())
 		return;
-	describe(module, loaded, info, &ht_control->module);
+	describe(module, loaded, info, &ht_control->modules[0]);
+	ht_control->module_count = 1;
 	ht_post_request(&ht_control->change_module);
 }
 
@@ -224,9 +225,15 @@ void ht_modules_forget_all(void)
 void ht_modules_announce_all(void)
 {
 	ht_lock(&ht_process.modules_lock);
-	for (const struct ht_loaded_module *module = NULL;
-	     (module = ht_module_table_before(module));)
-		tell_writer(module, true, NULL);
+	const struct ht_loaded_module *module = ht_module_table_before(NULL);
+	while (module && await_writer()) {
+		uint32_t count = 0;
+		for (; module && count < HT_MODULES_AT_ONCE;
+		     module = ht_module_table_before(module))
+			describe(module, true, NULL, &ht_control->modules[count++]);
+		ht_control->module_count = count;
+		ht_post_request(&ht_control->change_module);
+	}
 	unlock_modules();
 }
 

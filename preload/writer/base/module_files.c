@@ -169,11 +169,11 @@ static int open_module(struct ht_module_files *files, struct module_search *sear
 }
 
 struct ht_module_info ht_module_files_open(struct ht_module_files *files,
+					   const struct ht_rights *rights,
 					   const struct ht_module_change *module)
 {
 	snprintf(files->path, sizeof(files->path), "%s", module->name);
-	struct module_search search = { files->process, ht_program_rights(&files->rights), module,
-					files->path, false };
+	struct module_search search = { files->process, rights, module, files->path, false };
 	struct ht_module_info info = { .path = files->path,
 				       .fd = open_module(files, &search),
 				       .bias = module->bias,

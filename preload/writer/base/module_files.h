@@ -18,6 +18,10 @@ struct ht_module_files {
 	char path[PATH_MAX];
 };
 
-/* The result points into *files and *module. The caller closes its descriptor, which may be -1. */
+/*
+ * `rights` are from ht_program_rights(&files->rights). The result points into *files and *module.
+ * The caller closes its descriptor, which may be -1.
+ */
 struct ht_module_info ht_module_files_open(struct ht_module_files *files,
+					   const struct ht_rights *rights,
 					   const struct ht_module_change *module);

@@ -117,7 +117,8 @@ static pid_t start_finder(struct ht_module_files *files)
 {
 	struct ht_module_change change;
 	ht_copy_module_change(&change, &shared->module);
-	struct ht_module_info module = ht_module_files_open(files, &change);
+	struct ht_module_info module =
+		ht_module_files_open(files, ht_program_rights(&files->rights), &change);
 	HT_AUTO_CLOSE int fd = module.fd;
 	const struct ht_rights *rights = ht_program_rights(&files->rights);
 	pid_t parent = getpid(), pid = fd < 0 ? -1 : fork();

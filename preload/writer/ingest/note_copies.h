@@ -6,6 +6,12 @@
 
 #include "preload/protocol/protocol.h"
 
+/* Return addresses, outermost first. */
+struct ht_frames {
+	const uint64_t *items;
+	size_t count;
+};
+
 /* Zero-initialize it. */
 struct ht_note_copies {
 	struct ht_note_copy *newest;
@@ -16,5 +22,8 @@ struct ht_note_copies {
  * any note's structure, or as a string, even if it is too short for that.
  */
 const struct ht_note_header *ht_note_copies_add(struct ht_note_copies *copies,
-						struct ht_note_header header, const void *payload);
+						struct ht_note_header header, const void *payload,
+						struct ht_frames frames);
+/* The stack that was added with this copy. */
+struct ht_frames ht_note_frames(const struct ht_note_header *copy);
 void ht_note_copies_clear(struct ht_note_copies *copies);

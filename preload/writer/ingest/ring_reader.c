@@ -109,16 +109,21 @@ decode_note(struct ht_ring_reader *reader, struct ht_stack_tree *stacks, const u
 	const uint64_t *end = payload + (note.size + sizeof(*words) - 1) / sizeof(*words);
 	if (end >= ring_end)
 		ht_fail_for_damage();
-	const struct ht_note_header *copy = ht_note_copies_add(copies, note, payload);
+	struct ht_frames frames = { 0 };
+	if (kind == HT_EVENT_STACK_NOTE) {
+		fingerprint_stack(reader, header, end, ring_end);
+		ht_stack_path_update(&reader->path, kept_frames(header), end, added_frames(header));
+		frames = (struct ht_frames){ reader->path.ips + 1, reader->path.depth };
+		end += added_frames(header);
+	}
+	const struct ht_note_header *copy = ht_note_copies_add(copies, note, payload, frames);
 	*event = (struct ht_ordered_event){ (uintptr_t)copy, 0, event->ring, event->kind };
 	if (note.kind == HT_NOTE_THREAD_START || note.kind == HT_NOTE_THREAD_NESTED)
 		reader->turn.tid = ((const struct ht_thread_note *)(copy + 1))->tid;
-	if (kind == HT_EVENT_NOTE)
-		return end;
-	fingerprint_stack(reader, header, end, ring_end);
-	ht_stack_path_update(&reader->path, kept_frames(header), end, added_frames(header));
-	event->index = ht_stack_tree_resolve(stacks, &reader->path);
-	return end + added_frames(header);
+	/* The stacks of a zoom are not for this recording. */
+	if (kind == HT_EVENT_STACK_NOTE && note.kind != HT_NOTE_ZOOM)
+		event->index = ht_stack_tree_resolve(stacks, &reader->path);
+	return end;
 }
 
 static __attribute__((noinline)) struct ht_ordered_event *late_slot(struct ht_event_window *window)

@@ -11,6 +11,7 @@ enum {
 	/* However cheap readings are, they thin out as the run gets longer, to one a second. */
 	RESTS_PER_RUN = 64,
 	LONGEST_REST_NS = 1000 * HT_NS_PER_MS,
+	FORKED_REST_NS = 100 * HT_NS_PER_MS,
 	PEAK_STEP = 8,
 	SMALLEST_PEAK_STEP = 8 << 20,
 	LASTING_NS = 500 * HT_NS_PER_MS,
@@ -27,6 +28,12 @@ static uint64_t distance(uint64_t one, uint64_t other)
 static bool differs(uint64_t before, uint64_t now, uint64_t share)
 {
 	return distance(before, now) > before / share;
+}
+
+void ht_schedule_postpone(struct ht_reading_schedule *schedule, uint64_t now_ns, uint64_t resident)
+{
+	schedule->due_ns = now_ns + FORKED_REST_NS;
+	schedule->most_resident_read = resident;
 }
 
 void ht_schedule_observe(struct ht_reading_schedule *schedule, uint64_t resident, uint64_t live)

@@ -49,6 +49,9 @@ struct ht_reading_plan {
 	uint64_t read_before_bytes;
 };
 
+/* For a forked process, which is often short-lived. Its last reading is taken anyway. */
+void ht_schedule_postpone(struct ht_reading_schedule *schedule, uint64_t now_ns, uint64_t resident);
+
 /* Call at every tick. */
 void ht_schedule_observe(struct ht_reading_schedule *schedule, uint64_t resident, uint64_t live);
 

@@ -1,4 +1,4 @@
-#include "preload/shim/transport/ring.h"
+#include "preload/protocol/ring_producer.h"
 
 void ht_ring_rewind(struct ht_ring_producer *producer)
 {
@@ -14,6 +14,8 @@ struct ht_ring_room ht_ring_make_room(struct ht_ring_producer *producer, size_t 
 	size_t tail = atomic_load(&ring->tail);
 	size_t used = head >= tail ? head - tail : head + size - tail;
 	struct ht_ring_room room = { .should_wake_writer = used > size / 8 };
+	if (tail >= size) /* It has been overwritten. */
+		return room;
 
 	/*
 	 * An event is never split. One word always stays free at the end, for the wrap mark, and
