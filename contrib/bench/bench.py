@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import measure
+import service
 import tools
 from catalog import STANDARD, Catalog, Workload, workload
 from measure import Failure, Timing
@@ -293,6 +294,46 @@ class Bench:
         table(f"Leaks among {blocks:,} blocks, with a pause of {pause:.2f} s",
               ("Tool", "Wall s", "Program MB", "Writer MB"), rows)
 
+    def part_forks(self) -> None:
+        count = 200
+        job = workload(self.catalog.compiled("forks"), count)
+        ways = [UNTRACED, tools.heaptrace(self.launcher, self.scratch, "--follow-children")]
+        timings = interleave([functools.partial(tool.wrap, job) for tool in ways],
+                             self.options.runs)
+        table(f"Following {count} forks: the time of each", ("Tool", "Wall ms", "CPU ms"),
+              ((tool.name, f"{timing.wall * 1e3 / count:.1f}", f"{timing.cpu * 1e3 / count:.1f}")
+               for tool, timing in zip(ways, map(median, timings))))
+
+    def part_service(self) -> None:
+        def row(options: str) -> Sequence[object]:
+            seconds = self.options.seconds // (1 if "--rotate" in options else 10)
+            seen = service.observe(self.options.bin, options.split(), seconds)
+            return (options, seconds, seen.parts, megabytes(seen.most_disk_bytes),
+                    ", ".join(map(megabytes, seen.writer_bytes)),
+                    f"{seen.live_bytes / seen.used_bytes:.1%} of {megabytes(seen.used_bytes)}",
+                    f"{seen.view_share:.1%}")
+
+        table("Redis under redis-benchmark",
+              ("Options", "Seconds", "Parts", "Most disk MB", "Writer MB early, late",
+               "Last part's heap, of used_memory MB", "Live view, of a core"),
+              map(row, ("", "--rotate 1M --keep 4", "--sample 64K",
+                        "--sample 64K --rotate 3s --keep 4")))
+
+    def part_window(self) -> None:
+        parts = 100
+        rotating = tools.heaptrace(self.launcher, self.scratch, "--rotate=1M",
+                                   f"--keep={parts - 1}")
+        measure.run(rotating.wrap(self.catalog.churn(1, 6 * CHURN_CALLS)))
+        path, last = rotating.recording, max(self.scratch.glob("*.part*"))
+        span = json.loads(tools.output_of(self.analyzer, "--format=json", last))["parts"][0]
+        questions = {"all parts": ("--all-parts",), "a window in the last finished part": (
+            "--all-parts", f"--from={span['from_ms'] + 10}ms", f"--to={span['to_ms'] - 1}ms")}
+        timings = interleave([functools.partial(workload, self.analyzer, path, *words)
+                              for words in questions.values()], self.options.runs)
+        table(f"A recording of {min(span['last'] + 1, parts)} parts", ("Report on", "Wall ms"),
+              ((name, f"{timing.wall * 1e3:.0f}")
+               for name, timing in zip(questions, map(median, timings))))
+
     def part_scan(self) -> None:
         unscanned = tools.heaptrace(self.launcher, self.scratch, "--leaks=no")
 
@@ -329,6 +370,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=5, help="runs of each command (default: 5)")
     parser.add_argument("--pairs", type=int, default=21,
                         help="runs for the parts sample, scan and ls (default: 21)")
+    parser.add_argument("--seconds", type=int, default=600,
+                        help="how long the part service rotates (default: 600)")
     parser.add_argument("--only", type=lambda names: names.split(","), default=STANDARD,
                         metavar="NAMES", help=f"some of: {','.join(STANDARD)}")
     parser.add_argument("--no-heaptrack", action="store_true",
@@ -336,6 +379,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     for name in (set(options.parts) - {"all", *PARTS}) | (set(options.only) - set(STANDARD)):
         parser.error(f"there is no part or workload named '{name}'")
+    if options.seconds < 20:
+        parser.error("--seconds must be at least 20")
     if min(options.runs, options.pairs) < 1:
         parser.error("--runs and --pairs must be at least 1")
     return options

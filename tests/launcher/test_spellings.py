@@ -74,7 +74,7 @@ def test_numbers_that_name_marks_in_the_analyzer(text):
     assert "mark" in support.run(support.ANALYZER, path, "--at", text, status=1).stderr
 
 
-@pytest.mark.parametrize("text", ["inf", "3days", "1m30s", "s"])
+@pytest.mark.parametrize("text", ["inf", "3weeks", "1m30", "s"])
 def test_words_that_are_not_durations(text):
     assert not is_a_duration_to_the_launcher(text)
     assert fail_if(f"runtime>{text}").returncode == 2
