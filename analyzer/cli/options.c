@@ -433,10 +433,9 @@ static struct ht_error *resolve_outputs(struct ht_analyzer_options *options)
 		options->query.wants_all_habits |= output->format->needs_all_habits;
 	}
 	/* The summary mentions clear growth. */
-	options->query.is_brief = !options->query.moments;
 	ht_for_each (output, &options->outputs)
 		if (output->format == &ht_text_format && ht_shows_summary(&options->report) &&
-		    options->query.is_brief)
+		    !options->query.moments)
 			options->query.moments = HT_GROWTH_MOMENTS;
 	options->query.skips_thread_costs = options->outputs.count == 1 &&
 					    options->outputs.items[0].format == &ht_text_format &&

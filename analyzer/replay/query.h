@@ -38,7 +38,6 @@ struct ht_query {
 	bool skips_thread_costs; /* They stay 0, which is faster. */
 	bool wants_all_habits;	 /* This is slower. */
 	size_t moments;		 /* How many to keep in the timeline: 0, or at least 4. */
-	bool is_brief;		 /* The moments are only for the summary, so fewer will do. */
 	bool wants_fine_points;
 	bool is_net; /* What was live at `to` less what was live at `from`, of all blocks. */
 	/* The recording is one of a run's, so the window may lie outside it. */

@@ -261,8 +261,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 			      .touched = &replay->ledger.touched,
 			      .most_points =
 				      query->wants_fine_points ? HT_FINE_POINTS : HT_MAX_POINTS,
-			      .most_moments = query->moments,
-			      .is_brief = query->is_brief },
+			      .most_moments = query->moments },
 	};
 	ht_clock_init(&replay->clock, query);
 	ht_ledger_init(&replay->ledger, profile, &replay->clock, &replay->summary, wanted_threads);

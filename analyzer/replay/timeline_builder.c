@@ -5,7 +5,6 @@
 enum {
 	/* Past this many changes, fewer moments are kept. */
 	MAX_CHANGES = 4 << 20,
-	MAX_BRIEF_CHANGES = 64 << 10,
 	FEWEST_MOMENTS = 24,
 	MOST_TURNOVERS = 2048,
 	STACKS_FETCHED = 64
@@ -119,10 +118,7 @@ static bool has_too_many_moments(const struct ht_timeline_builder *builder)
 	size_t changes = 0;
 	ht_for_each (moment, &timeline->moments)
 		changes += moment->changes.count;
-	return timeline->moments.count >
-	       (changes > (builder->is_brief ? MAX_BRIEF_CHANGES : MAX_CHANGES)
-			? MIN(most, FEWEST_MOMENTS)
-			: most);
+	return timeline->moments.count > (changes > MAX_CHANGES ? MIN(most, FEWEST_MOMENTS) : most);
 }
 
 /* Calls that leave the live bytes as they were. Of very many such stacks, only the largest count.

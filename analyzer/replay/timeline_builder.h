@@ -32,7 +32,6 @@ struct ht_timeline_builder {
 	struct ht_touched_stacks *touched;
 	size_t most_points;
 	size_t most_moments; /* 0, or at least 4. */
-	bool is_brief;	     /* It keeps fewer moments if there are very many stacks. */
 
 	int64_t point_stride_ms;
 	int64_t moment_stride_ms;
