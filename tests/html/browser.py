@@ -123,7 +123,8 @@ class Page:
         ActionChains(self.driver, 0).send_keys(*keys).perform()
 
     def press_with_shift(self, key):
-        ActionChains(self.driver, 0).key_down(Keys.SHIFT).send_keys(key).key_up(Keys.SHIFT).perform()
+        actions = ActionChains(self.driver, 0)
+        actions.key_down(Keys.SHIFT).send_keys(key).key_up(Keys.SHIFT).perform()
 
     def boxes(self):
         """The flame graph's boxes as (row, name, amount). Narrow ones have no name."""

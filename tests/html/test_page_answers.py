@@ -46,7 +46,8 @@ def test_callers_are_those_of_the_chosen_moment(show):
 
 def test_a_filter_leaves_every_share_as_in_the_text(show):
     page = show(examples.shop(), "--filter-bt-function=json", "--bottom-up")
-    share = re.search(r"6.00 kB +(\d+%).*json::value", support.analyze("--filter-bt-function=json"))[1]
+    text = support.analyze("--filter-bt-function=json")
+    share = re.search(r"6.00 kB +(\d+%).*json::value", text)[1]
     assert share == "20%" == page.text("#sites .percent")
     assert f"holds {share}" in page.texts("#findings li")[0]
     assert f"({share})" in page.hover(".box .name", "json::value")
@@ -74,8 +75,9 @@ def test_a_click_on_a_site_shows_its_details(show):
     assert page.text("#chosen-site .full-name") == site["name"] == "wordcount::make_document"
     assert page.figures("#site-facts") == [
         site[key] for key in [*COLUMNS, "unreachable_bytes", "reallocs", "mean_lifetime_ms"]]
-    assert [[row["name"], row["place"], *map(row.get, COLUMNS)] for row in page.rows("#site-callers")] \
-        == [[row["name"], place_of(row), *map(row.get, COLUMNS)] for row in site["callers"]]
+    shown, printed = ([[row["name"], place_of(row), *map(row.get, COLUMNS)] for row in rows]
+                      for rows in (page.rows("#site-callers"), site["callers"]))
+    assert shown == printed
     assert [row["allocations"] for row in page.rows("#sizes")] == \
         [bucket["allocations"] for bucket in site["histogram"]]
     assert "regrows a buffer" in page.text("#panel .finding")
@@ -97,9 +99,9 @@ def test_growth_has_the_figures_of_the_text(show):
     assert finding in page.text("#findings")
     page.click("#findings .link", "More")
     for table, key in (("#growing", "growth"), ("#levelled", "levelled")):
-        assert [row["name"] for row in page.rows(table)] == [site["name"] for site in report[key]] != []
-        assert page.figures(table) == \
-            [site[figure] for site in report[key] for figure in ("gained_bytes", "bytes_per_second")]
+        (site,) = report[key]
+        assert [row["name"] for row in page.rows(table)] == [site["name"]]
+        assert page.figures(table) == [site["gained_bytes"], site["bytes_per_second"]]
     page.click("#growing .name", "remember")
     assert page.text("#chosen-site .full-name") == "remember"
     assert "too short" in show(examples.shop(), "--growth").text("#panel")
@@ -111,8 +113,9 @@ def scanned(path="out.zst", entries=4000):
                         "main;entry": entries, "main;key": 30, "main;pool": 200}.items():
         recording.allocate(stack, size)
     recording.tick(100)
+    below_table = {"main;entry": (entries, 1, {"main;key": (30, 1)})}
     recording.scan({"main;list": (100, 1), "main;list;node": (0, 0, 900, 1)}, [
-        Holder("cache", {"main;table": (1000, 1, {"main;entry": (entries, 1, {"main;key": (30, 1)})})}),
+        Holder("cache", {"main;table": (1000, 1, below_table)}),
         Holder("registry", {"main;pool": (200, 1)}, shared=1)])
     return recording.save(path)
 
@@ -121,7 +124,8 @@ def test_unreachable_blocks_are_a_cost(show):
     page = show(scanned(), "--cost=unreachable")
     assert page.figures(".tile[aria-pressed=true]") == [1000]
     assert page.sites() == [("node", 900), ("list", 100)] and "all indirect" in page.text("#sites")
-    assert page.boxes() == [(0, "total", 1000), (1, "main", 1000), (2, "list", 1000), (3, "node", 900)]
+    assert page.boxes() == \
+        [(0, "total", 1000), (1, "main", 1000), (2, "list", 1000), (3, "node", 900)]
     assert "has lost 90% of the unreachable bytes" in page.text("#findings")
     keys = ["unreachable_bytes"]
     assert whole_tree(page, keys) == json_tree(keys=keys)
@@ -131,8 +135,8 @@ def test_unreachable_blocks_are_a_cost(show):
 
 def test_holders_are_a_tree(show):
     def rows(table):
-        amounts = page.figures(f"{table} td:nth-child(3)")
-        return [(row["depth"], row["name"], amount) for row, amount in zip(page.rows(table), amounts)]
+        pairs = zip(page.rows(table), page.figures(f"{table} td:nth-child(3)"))
+        return [(row["depth"], row["name"], amount) for row, amount in pairs]
 
     page, report = show(scanned(), "--holders"), support.report("--holders", "--threshold=0")
     for table, key, amount in (("#retained", "holders", "retained_bytes"),
@@ -163,9 +167,10 @@ def test_the_processes_of_a_run_share_one_time_axis(show):
     page.click("#chart")
     assert sorted((row["name"], row["peak_bytes"]) for row in page.rows("#processes")) == \
         sorted((process["name"], process["peak_bytes"]) for process in processes)
-    lanes = dict(page.run("""return [...document.querySelectorAll('#processes tbody tr')].map((row) => {
-        const {x, width} = row.querySelector('polygon').getBBox();
-        return [row.querySelector('.callers .name').textContent, [x / 1000, width / 1000]]})"""))
+    lanes = dict(page.run("""
+        return [...document.querySelectorAll('#processes tbody tr')].map((row) => {
+            const {x, width} = row.querySelector('polygon').getBBox();
+            return [row.querySelector('.callers .name').textContent, [x / 1000, width / 1000]]})"""))
     whole = report["totals"]["runtime_ms"]
     for process in (first, second):
         assert lanes[Path(process["path"]).name] == pytest.approx(
@@ -185,7 +190,8 @@ def test_a_rotated_run_shows_times_of_day_from_its_first_part(show, monkeypatch)
     monkeypatch.setenv("TZ", "XXX-5:45")
     began = datetime(2026, 3, 1, 22, tzinfo=timezone(timedelta(hours=5, minutes=45)))
     six_days, hour = 6 * 24 * 3_600_000, 3_600_000
-    recording = RecordingBuilder(f"#date {int(began.timestamp()) * 1000:x}", f"#part 9 {six_days:x}")
+    recording = RecordingBuilder(f"#date {int(began.timestamp()) * 1000:x}",
+                                 f"#part 9 {six_days:x}")
     recording.lines.append("#restated")
     recording.tick(0)
     for step in range(1, 25):

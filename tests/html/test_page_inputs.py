@@ -140,9 +140,11 @@ def test_a_sampled_memory_table_marks_the_rows_that_are_estimates(show):
     program = support.build(support.SOURCE / "contrib/bench/workloads/held_blocks.c")
     support.trace(program, 10000, 1000, 1, env={"HEAPTRACE_SAMPLE": "16K"})
     page = show("--memory")
-    rows = dict(zip(page.texts("#memory .text")[1:], page.texts("#memory [data-cost=reserved_bytes]")))
+    rows = dict(zip(page.texts("#memory .text")[1:],
+                    page.texts("#memory [data-cost=reserved_bytes]")))
     estimates = {name for name, figure in rows.items() if figure.startswith("~")}
-    assert estimates == {name for name in ("live blocks", "free or overhead") if rows[name] != "0 B"}
+    assert estimates == \
+        {name for name in ("live blocks", "free or overhead") if rows[name] != "0 B"}
     assert [line.split()[0] for line in support.analyze("--memory").splitlines()
             if line.endswith("live blocks")] == rows["live blocks"].split()[:1] != ["0"]
 
@@ -187,7 +189,7 @@ def test_a_page_that_is_cut_short_says_so(browser):
         Path("cut.html").write_text(whole[:whole.index(marker) + 200])
         shown = browser.open("cut.html", waits=False).find("body").text
         assert "cut short" in shown and "JavaScript" not in shown
-    Path("blocked.html").write_text(whole.replace("script-src 'unsafe-inline'", "script-src 'none'"))
+    Path("blocked.html").write_text(whole.replace("script-src 'unsafe-inline'; ", ""))
     shown = browser.open("blocked.html", waits=False).find("body").text
     assert "needs JavaScript" in shown and "cut short" not in shown
     browser.console()

@@ -24,7 +24,7 @@ def colours(page, selector):
 @pytest.mark.parametrize("width", [600, 960, 1440])
 def test_figures_give_way_before_the_names_of_a_deep_tree(show, width):
     builder = examples.ExampleBuilder()
-    levels = [f"compiler::frontend::SemanticAnalysis::instantiateLevel{n}@{n}" for n in range(1, 40)]
+    levels = [f"compiler::frontend::Analysis::instantiateLevel{n}@{n}" for n in range(1, 40)]
     for depth in range(len(levels)):
         builder.allocate(10**7, " ".join(levels[:depth] + ["compiler::aside"]), 3)
         builder.allocate(10**8, " ".join(levels))
@@ -35,7 +35,8 @@ def test_figures_give_way_before_the_names_of_a_deep_tree(show, width):
     assert page.find("#tree td.chosen").is_displayed()
     hidden = page.texts("#tree th[hidden]")
     assert ("Leaked" in hidden) == (width < 1440)
-    assert page.texts("#tree caption") == [f"Hidden to make room: {', '.join(hidden)}."] * bool(hidden)
+    assert page.texts("#tree caption") == \
+        [f"Hidden to make room: {', '.join(hidden)}."] * bool(hidden)
     page.click("#controls button", "Leaked")
     assert page.find("#tree td[data-cost=leaked_bytes]").is_displayed()
 

@@ -41,7 +41,8 @@ def test_units_are_spelled_as_in_the_text_reports(browser):
 
 def test_long_times_have_two_units():
     rows = spelled_in_c([(ms, 1) for ms in (999, 1230, 599_000, 750_999, -7_200_000, WEEK_MS)])
-    assert [row[2] for row in rows] == ["999 ms", "1.23 s", "599.00 s", "12 min 30 s", "-2 h", "7 d"]
+    assert [row[2] for row in rows] == \
+        ["999 ms", "1.23 s", "599.00 s", "12 min 30 s", "-2 h", "7 d"]
 
 
 def assert_clicks_fold_as_the_option_does(show, stacks, crates, direction):

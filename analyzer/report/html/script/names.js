@@ -206,12 +206,15 @@ export function figure(measure, amount, isPartial = false) {
 }
 
 /**
- * The amount's share of the whole. It is empty for a change.
+ * The amount's share of the whole. It is empty for a change, and for a bound that says nothing.
  * @param {Measure} measure
  * @param {number} amount
  */
-export function shareOf(measure, amount) {
-  return measure.isChange ? "" : formatShare(amount, wholeOf(measure));
+export function shareOf(measure, amount, isPartial = false) {
+  const share = formatShare(amount, wholeOf(measure));
+  return measure.isChange || (isPartial && share === "<1%")
+    ? ""
+    : boundMark(measure, isPartial) + share;
 }
 
 /**

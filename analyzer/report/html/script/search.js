@@ -6,7 +6,7 @@ import { cratesHiding } from "./fold/folding.js";
 import { matchingFrames } from "./fold/matches.js";
 import { STACKS } from "./fold/stacks.js";
 import { crateAt } from "./frames.js";
-import { boundMark, figure, shareOf } from "./names.js";
+import { figure, shareOf } from "./names.js";
 import { choose, foldCrates, state, watch } from "./state.js";
 import { COSTS } from "./units.js";
 
@@ -119,13 +119,13 @@ export function searchStatus(content) {
 export function describeSearch({ spots, sum, isPartial, index, measure }) {
   if (!state.search.trim()) return null;
   if (!spots.length) return searchStatus(explainNoMatch(isPartial));
-  const share = shareOf(measure, sum);
+  const share = shareOf(measure, sum, isPartial);
   const hiding = cratesHidingMatches();
   return searchStatus([
     index >= 0 && `Match ${formatCount(index + 1)}. `,
     `Found on ${countOf(spots.length, "path")}: `,
     figure(measure, sum, isPartial),
-    share && ` (${boundMark(measure, isPartial)}${share})`,
+    share && ` (${share})`,
     ...(hiding.length ? [". More is collapsed. ", expansion(hiding)] : []),
   ]);
 }

@@ -161,6 +161,7 @@ class Flame {
     const { node, frame, total, width } = box;
     const { measure } = state;
     const mark = boundMark(measure, this.isPartial(box));
+    const share = shareOf(measure, total, mark !== "");
     const isNode = frame === node.frame;
     const lines = isNode && frame.kind === "frame" ? this.tree.linesOf(node, measure) : [];
     /** @type {[Frame, string][]} */
@@ -183,7 +184,7 @@ class Flame {
               " ",
               figure(measure, (total - width) / 2),
             ]
-          : ` (${mark}${shareOf(measure, total)})`,
+          : share && ` (${share})`,
         self !== 0 &&
           self !== total && [
             ", of which ",

@@ -4,7 +4,7 @@ import { countOf } from "../figures.js";
 import { currentMatches } from "../fold/matches.js";
 import { currentTree, lineageOf } from "../fold/tree.js";
 import { REMAINDER } from "../frames.js";
-import { boundMark, figure, frameName, shareOf, showCalls } from "../names.js";
+import { figure, frameName, shareOf, showCalls } from "../names.js";
 import { describeSearch } from "../search.js";
 import { state } from "../state.js";
 import { Sorting, fillPanel, measureColumns, meter, tableRow } from "../table.js";
@@ -142,8 +142,7 @@ class TreeTable {
           return span(
             "share",
             meter(amount / whole),
-            !measure.isChange &&
-              span("", boundMark(measure, this.isPartial(row, measure)), shareOf(measure, amount)),
+            !measure.isChange && span("", shareOf(measure, amount, this.isPartial(row, measure))),
           );
         },
       },
