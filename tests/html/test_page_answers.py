@@ -170,7 +170,8 @@ def test_the_processes_of_a_run_share_one_time_axis(show):
     lanes = dict(page.run("""
         return [...document.querySelectorAll('#processes tbody tr')].map((row) => {
             const {x, width} = row.querySelector('polygon').getBBox();
-            return [row.querySelector('.callers .name').textContent, [x / 1000, width / 1000]]})"""))
+            const path = row.querySelector('.callers .name').textContent;
+            return [path, [x / 1000, width / 1000]]})"""))
     whole = report["totals"]["runtime_ms"]
     for process in (first, second):
         assert lanes[Path(process["path"]).name] == pytest.approx(
