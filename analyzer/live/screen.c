@@ -21,7 +21,9 @@ enum {
 
 bool ht_screen_open(struct ht_screen *screen)
 {
-	if (!isatty(STDOUT_FILENO))
+	/* A background job would be stopped for taking the terminal. */
+	pid_t foreground = tcgetpgrp(STDOUT_FILENO);
+	if (!isatty(STDOUT_FILENO) || (foreground > 0 && foreground != getpgrp()))
 		return false;
 	setlocale(LC_CTYPE, "");
 	if (!(screen->terminal = newterm(NULL, stdout, stdin)))

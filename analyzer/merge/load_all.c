@@ -81,11 +81,12 @@ static struct ht_place_in_run *place_in_runs(const struct ht_recording_list *lis
 	struct ht_place_in_run *places = ht_new(struct ht_place_in_run, list->count);
 	HT_AUTO_FREE size_t *firsts = ht_new(size_t, list->count);
 	struct ht_index_map runs = { 0 }; /* The index of each run's first recording, plus 1. */
-	for (size_t i = 0; query->with_children && i < list->count; i++) {
+	for (size_t i = 0; i < list->count; i++) {
 		const struct ht_file_header *header = &list->items[i].items->header;
-		if (!ht_index_map_get(&runs, header->run_id))
-			ht_map_put(&runs, header->run_id, i + 1);
-		size_t first = firsts[i] = ht_index_map_get(&runs, header->run_id) - 1;
+		uint64_t run = query->with_children ? header->run_id : i + 1;
+		if (!ht_index_map_get(&runs, run))
+			ht_map_put(&runs, run, i + 1);
+		size_t first = firsts[i] = ht_index_map_get(&runs, run) - 1;
 		places[i].start_ms =
 			(header->clock_ns - list->items[first].items->header.clock_ns) /
 			HT_NS_IN_MS;
@@ -100,10 +101,9 @@ static struct ht_place_in_run *place_in_runs(const struct ht_recording_list *lis
 	return places;
 }
 
-static struct ht_error *merge(struct ht_recording_list *list, const struct ht_query *query,
-			      struct ht_profile *ret)
+static struct ht_error *merge(struct ht_recording_list *list, const struct ht_place_in_run *places,
+			      const struct ht_query *query, struct ht_profile *ret)
 {
-	HT_AUTO_FREE struct ht_place_in_run *places = place_in_runs(list, query);
 	struct ht_merger merger = { .sum = ret };
 	struct ht_error *error = NULL;
 	for (size_t i = 0; !error && i < list->count; i++)
@@ -118,18 +118,54 @@ static struct ht_error *merge(struct ht_recording_list *list, const struct ht_qu
 	return error;
 }
 
-static struct ht_error *load_alone(struct ht_recording_files *files, struct ht_query query,
-				   struct ht_profile *ret)
+static struct ht_error *load_alone(struct ht_recording_files *files, struct ht_place_in_run place,
+				   struct ht_query query, struct ht_profile *ret)
 {
 	query.with_all_parts |= query.with_children;
 	query.with_children = false;
 	struct ht_window window;
-	struct ht_error *error =
-		ht_window_find(files, &query, (struct ht_place_in_run){ 0 }, &window);
+	struct ht_error *error = ht_window_find(files, &query, place, &window);
 	if (error)
 		return error;
 	ht_profile_deinit(ret);
 	return ht_profile_load(window.files, window.file_count, &window.query, ret);
+}
+
+/* The files and their ends are found once, since a running recording moves on between two loads. */
+struct found_recordings {
+	struct ht_recording_list list;
+	struct ht_place_in_run *places;
+};
+
+static struct ht_error *find_recordings(const char *const *paths, size_t count,
+					const struct ht_query *query,
+					struct found_recordings *found)
+{
+	struct ht_recording_list *list = &found->list;
+	struct ht_error *error = NULL;
+	for (size_t i = 0; !error && i < count; i++)
+		error = query->with_children ? ht_recording_list_add_run(list, paths[i])
+					     : ht_recording_list_add(list, paths[i]);
+	for (size_t i = 0;
+	     !error && query->with_all_parts && !query->with_children && i < list->count; i++)
+		error = ht_find_other_parts(&list->items[i], true);
+	if (!error)
+		found->places = place_in_runs(list, query);
+	return error;
+}
+
+static void forget_recordings(struct found_recordings *found)
+{
+	ht_recording_list_deinit(&found->list);
+	free(found->places);
+}
+
+static struct ht_error *load_found(struct found_recordings *found, const struct ht_query *query,
+				   struct ht_profile *ret)
+{
+	ht_profile_init(ret);
+	return found->list.count == 1 ? load_alone(found->list.items, *found->places, *query, ret)
+				      : merge(&found->list, found->places, query, ret);
 }
 
 static struct ht_error *load_sum(const char *const *paths, size_t count,
@@ -138,19 +174,13 @@ static struct ht_error *load_sum(const char *const *paths, size_t count,
 	if (count == 1 && !query->with_children && !query->with_all_parts &&
 	    !query->earliest.text && !query->to.text)
 		return ht_profile_load_file(paths[0], query, ret);
-	ht_profile_init(ret);
-	struct ht_recording_list list = { 0 };
-	struct ht_error *error = NULL;
-	for (size_t i = 0; !error && i < count; i++)
-		error = query->with_children ? ht_recording_list_add_run(&list, paths[i])
-					     : ht_recording_list_add(&list, paths[i]);
-	for (size_t i = 0;
-	     !error && query->with_all_parts && !query->with_children && i < list.count; i++)
-		error = ht_find_other_parts(&list.items[i], true);
-	if (!error)
-		error = list.count == 1 ? load_alone(list.items, *query, ret)
-					: merge(&list, query, ret);
-	ht_recording_list_deinit(&list);
+	struct found_recordings found = { 0 };
+	struct ht_error *error = find_recordings(paths, count, query, &found);
+	if (error)
+		ht_profile_init(ret);
+	else
+		error = load_found(&found, query, ret);
+	forget_recordings(&found);
 	return error;
 }
 
@@ -207,10 +237,14 @@ static struct ht_error *load_net_change(const char *const *paths, size_t count,
 	to_start.to = query->from;
 	const char *end = query->to.text ? query->to.text : "the end";
 
-	struct ht_profile later, base = { 0 };
-	struct ht_error *error = load_sum(paths, count, &to_end, &later);
+	struct ht_profile later = { 0 }, base = { 0 };
+	struct found_recordings found = { 0 };
+	struct ht_error *error = find_recordings(paths, count, query, &found);
 	if (!error)
-		error = load_sum(paths, count, &to_start, &base);
+		error = load_found(&found, &to_end, &later);
+	if (!error)
+		error = load_found(&found, &to_start, &base);
+	forget_recordings(&found);
 	if (!error && reached_ms(&base, &query->from) > reached_ms(&later, &query->to))
 		error = ht_error_create("--from %s is after %s, at %.3f s", query->from.text, end,
 					(double)later.totals.runtime_ms / 1000);

@@ -125,8 +125,8 @@ static struct ht_error *resolve_all(const struct ht_recording_files *files, stru
 	for (size_t i = 0; i < TIME_COUNT; i++)
 		if (times[i]->may_be_mark && !file->header.part && !query->with_children)
 			doubtful[count++] = times[i];
-	if (count || (!place.end_ms && ht_window_needs_end(query)))
-		place.end_ms = place.start_ms + read_end(files, doubtful, count);
+	if (count)
+		read_end(files, doubtful, count);
 
 	bool is_before_start = false;
 	for (size_t i = 0; i < TIME_COUNT; i++) {
@@ -156,8 +156,8 @@ static size_t part_at(const struct ht_recording_files *files, int64_t ms)
 /* Only the next part's start tells where a part ends. */
 static bool is_surely_covered(const struct ht_recording_files *files, const struct ht_time *time)
 {
-	return !is_timed(time) || (time->ms >= files->items->header.start_ms &&
-				   time->ms < ht_last(files)->header.start_ms);
+	return !time->text || (is_timed(time) && time->ms >= files->items->header.start_ms &&
+			       time->ms < ht_last(files)->header.start_ms);
 }
 
 static bool is_inside_last(const struct ht_recording_files *files, const struct ht_time *asked,
@@ -172,13 +172,14 @@ static void choose_parts(const struct ht_recording_files *files, struct ht_windo
 	size_t first = 0, last = (size_t)(last_named(files) - files->items);
 	while (!files->items[first].is_named)
 		first++;
-	if (is_timed(&query->earliest))
-		first = part_at(files, query->earliest.ms);
-	if (is_timed(&query->to))
-		last = part_at(files, query->to.ms);
+	/* A mark may be in any part, and is counted from the first. */
+	if (query->earliest.text)
+		first = is_timed(&query->earliest) ? part_at(files, query->earliest.ms) : 0;
+	if (query->to.text)
+		last = is_timed(&query->to) ? part_at(files, query->to.ms) : files->count - 1;
 	else if (first > last)
 		last = files->count - 1;
-	first = MIN(first, last);
+	first = query->to.mark.length ? 0 : MIN(first, last);
 	window->files = files->items + first;
 	window->file_count = last - first + 1;
 }
@@ -200,11 +201,12 @@ struct ht_error *ht_window_find(struct ht_recording_files *files, const struct h
 	const struct ht_file_header *oldest = &files->items->header;
 	if (!is_timed(to) || to->ms >= oldest->start_ms)
 		choose_parts(files, ret);
-	else if (!query->with_children)
+	else if (!query->with_children || to->ms >= 0)
 		return ht_error_create(
-			"%s is before the oldest part that is there, which begins at "
+			"%s is before the oldest part that is there, %s, which begins at "
 			"%s (%s)",
-			to->text, ht_format_time(oldest->start_ms).text,
+			to->text, files->items->path,
+			ht_format_time(place.start_ms + oldest->start_ms).text,
 			ht_format_date(oldest->date_ms + oldest->start_ms).text);
 	return NULL;
 }

@@ -4,10 +4,10 @@
 #include "analyzer/read/files.h"
 #include "analyzer/replay/query.h"
 
-/* Where a recording stands among those of its run. Zero it for a recording on its own. */
+/* Where a recording stands among those of its run. One on its own is a run of one. */
 struct ht_place_in_run {
 	int64_t start_ms; /* Its time 0, on the run's clock. */
-	int64_t end_ms;	  /* The run's end, on that clock; 0 to use the recording's own. */
+	int64_t end_ms;	  /* The run's end, on that clock, if ht_window_needs_end(). */
 };
 
 struct ht_window {

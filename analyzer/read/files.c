@@ -44,6 +44,7 @@ static bool inspect(const char *path, struct ht_recording_file *ret)
 		ret->header = ht_read_header(fd);
 		ret->fd = is_current && ret->header.part ? dup(fd) : -1;
 	}
+	ret->size = status.st_size;
 	ret->path = ht_copy_string(path);
 	return true;
 }
@@ -59,14 +60,18 @@ static bool is_same_recording(const struct ht_file_header *a, const struct ht_fi
 	return a->run_id == b->run_id && a->pid == b->pid && a->clock_ns == b->clock_ns;
 }
 
-/* Takes over the file. Of two copies, the first is kept. */
+/* Takes over the file. A copy may be older, so the larger is kept, unless the user named the other.
+ */
 static void add_part(struct ht_recording_files *files, struct ht_recording_file file)
 {
 	size_t at =
 		ht_partition_point(files->count, i, files->items[i].header.part < file.header.part);
 	if (at < files->count && files->items[at].header.part == file.header.part) {
-		files->items[at].is_named |= file.is_named;
-		drop(&file);
+		struct ht_recording_file known = files->items[at];
+		bool is_better = known.is_found && file.size > known.size;
+		files->items[at] = is_better ? file : known;
+		files->items[at].is_named = known.is_named || file.is_named;
+		drop(is_better ? &known : &file);
 		return;
 	}
 	ht_push(files, file);
@@ -121,8 +126,9 @@ static struct ht_error *find_relatives(const struct ht_recording_file *known,
 		HT_AUTO_FREE char *path = NULL;
 		ht_must(asprintf(&path, "%s%s", prefix, entry->d_name) >= 0);
 		struct ht_recording_file file;
-		if (inspect(path, &file) && file.header.run_id == known->header.run_id &&
-		    file.header.clock_ns)
+		bool is_open = inspect(path, &file);
+		file.is_found = true;
+		if (is_open && file.header.run_id == known->header.run_id && file.header.clock_ns)
 			ht_push(ret, file);
 		else
 			drop(&file);

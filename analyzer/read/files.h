@@ -12,7 +12,9 @@ struct ht_recording_file {
 	struct ht_file_header header;
 	/* A part that is being recorded is kept open, since it will get another name. Else -1. */
 	int fd;
+	int64_t size;
 	bool is_regular;
+	bool is_found; /* By a search of its directory. */
 	bool is_named; /* By the user, or wanted as if it were. */
 };
 

@@ -204,6 +204,9 @@ static uint32_t explain_absence(const struct ht_scan_replay *scans)
 			       query->to.text, HT_SCAN_MARK, (double)first->ms / 1000);
 	else if (profile->scans.attempts.count)
 		return describe_refusal(profile, ht_last(&profile->scans.attempts));
+	else if (profile->is_rotated && profile->parts.items->first > 1 && !query->with_all_parts)
+		ht_text_printf(&text, "this part has no scan for leaks; add --all-parts, or run "
+				      "`heaptrace --scan PID` while the program is traced");
 	else if (!profile->has_threads)
 		ht_text_printf(&text, "heaptrack does not scan for leaks; record with heaptrace");
 	else if (!strcmp(ht_profile_string(profile, profile->ending), HT_END_EXIT))

@@ -32,7 +32,7 @@ struct ht_journal_entry {
 	/* Flags. They are not bool, since the launcher must cope with any bytes. */
 	uint8_t is_child;
 	uint8_t is_following;
-	uint8_t is_rotated; /* If so, the inode is only that of its first part. */
+	uint8_t is_rotated; /* If so, the inode is that of the current part. */
 	uint8_t is_partial; /* Some blocks are left out by choice, as in a pause. */
 	uint8_t ended_by_exec;
 	uint8_t ended_by_exit;

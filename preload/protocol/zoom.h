@@ -24,6 +24,8 @@ struct ht_zoom_control {
 	int32_t shared_fd; /* These two are descriptors of the program's. */
 	int32_t lifeline_fd;
 	_Atomic int32_t writer_pid; /* The second writer, while it takes events; otherwise 0. */
+	/* In the second writer's control block: the first has not been asked to end the zoom. */
+	_Atomic bool is_under_way;
 	char error[PATH_MAX + 256]; /* The answer: empty, or why it could not be done. */
 };
 

@@ -39,13 +39,14 @@ static bool take_groups(int proc_fd)
 	return done;
 }
 
-void ht_attached_drop_privileges(int proc_fd)
+void ht_attached_drop_privileges(int proc_fd, int part_fd)
 {
 	struct stat owner;
 	if (!launcher || geteuid() != 0 || (fstat(proc_fd, &owner) == 0 && owner.st_uid == 0))
 		return;
-	if (fstat(proc_fd, &owner) != 0 || !take_groups(proc_fd) || setgid(owner.st_gid) != 0 ||
-	    setuid(owner.st_uid) != 0)
+	if (fstat(proc_fd, &owner) != 0 ||
+	    (part_fd >= 0 && fchown(part_fd, owner.st_uid, owner.st_gid) != 0) ||
+	    !take_groups(proc_fd) || setgid(owner.st_gid) != 0 || setuid(owner.st_uid) != 0)
 		ht_fail(ht_error_from_errno(errno, "the writer cannot become the program's user"));
 }
 

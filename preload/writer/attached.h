@@ -14,6 +14,6 @@ bool ht_attached_is_on(void);
  */
 void ht_attached_confine_name(struct ht_start *start);
 /* Becomes the program's user, since the program names the modules that we open from here on. */
-void ht_attached_drop_privileges(int proc_fd);
+void ht_attached_drop_privileges(int proc_fd, int part_fd);
 /* Whether the launcher has died or asked for the end. If so, the recording ends as detached. */
 bool ht_attached_should_stop(struct ht_control *control);

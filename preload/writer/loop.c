@@ -230,6 +230,19 @@ static bool run_pass(struct main_loop *loop)
 	return true;
 }
 
+/* The lifeline of a zoom is its first writer's, which can end while the program runs on. */
+static void warn_if_zoom_is_cut(const struct main_loop *loop)
+{
+	struct ht_control *control = loop->control;
+	if (!control->zoom.is_under_way || control->is_abandoned || !loop->process->maps ||
+	    !ht_traced_process_is_gone(loop->process) || !ht_maps_is_alive(loop->process->maps))
+		return;
+	control->ending = HT_ENDING_DETACH;
+	ht_print_warning(&loop->stages->output,
+			 "the recording ends early, because the sampled recording that it zoomed "
+			 "in on has ended; attach again");
+}
+
 void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		   const struct ht_traced_process *process, struct ht_rotation *rotation)
 {
@@ -257,6 +270,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	ht_zoom_stop(&stages->zoom, control->ending);
 	/* After a detach the program runs on, and this tells its shim to stop recording. */
 	ht_alive_mutex_release(control);
+	warn_if_zoom_is_cut(&loop);
 	if (control->is_abandoned)
 		ht_print_warning(
 			&stages->output,

@@ -152,7 +152,8 @@ int main(int argc, char **argv)
 	if (stages.start.is_forked)
 		ht_schedule_postpone(&stages.memory.residency.schedule, ht_now_ns(),
 				     ht_traced_process_pages(&process).resident * getpagesize());
-	ht_attached_drop_privileges(fds[HT_FD_PROC]);
+	/* In a sticky directory only its owner can rename the first part. */
+	ht_attached_drop_privileges(fds[HT_FD_PROC], rotation.part ? destination.fd : -1);
 	ht_rotation_check_destination(&rotation); /* Again, with the rights that we now have. */
 	ht_program_rights_init(&process);
 

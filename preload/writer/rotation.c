@@ -7,6 +7,7 @@
 #include "common/base/figure.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
+#include "preload/writer/base/journal.h"
 #include "preload/writer/base/pulse.h"
 #include "preload/writer/heap/restatement.h"
 #include "preload/writer/memory/restatement.h"
@@ -134,5 +135,6 @@ void ht_rotate(struct ht_rotation *rotation, struct ht_writer_stages *stages)
 	ht_pulse_count_write();
 	ht_check(ht_part_files_advance(&rotation->files, finished_fd));
 	ht_pulse_count_write();
+	ht_journal_note_part(destination->fd);
 	note_cost(rotation, &stages->output, ht_now_ns() - start_ns);
 }

@@ -228,7 +228,7 @@ def test_a_running_program_and_a_finishing_writer():
         "--depth=0",
         "--threshold=nan",
         "--top=-1",
-        "--at=-1s",
+        "--at=-1x",
         "--from=2s --to=1s",
         "--at=1 --to=2",
         "--fail-if=peak",

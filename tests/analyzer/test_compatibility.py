@@ -1,6 +1,6 @@
 """Recordings in the first version of the format keep their meaning. Never record them anew.
 
-Beside each one in version1/ is a JSON file that maps options to the report that the analyzer of
+Beside each unrotated one in version1/ is a JSON file that maps options to the report that the analyzer of
 commit f767638 gave for them. That commit also recorded threads_mappings_marks.zst, in which only
 the host name and two directories were replaced. Its program fills a table, sets the mark "loaded",
 maps and partly unmaps a cache, runs three named threads that leak, and sets the mark "served".
@@ -25,6 +25,18 @@ def test_a_recording_of_the_first_format_version_keeps_its_meaning():
     report = support.report(path)
     assert report["complete"] and {name: report["totals"][name] for name in known} == known
     assert sum(calls for stack, calls in support.folded(path).items() if "resize" in stack) == 352
+
+
+def test_a_rotated_recording_keeps_its_meaning():
+    """Its program kept 30 blocks of 1,000 bytes, then made 500 temporary ones and kept 12 more in
+    the second part, and in the third released them all and kept 5."""
+    def figures(name, *options):
+        site = support.report(DIRECTORY / name, *options)["sites"]["peak_bytes"][0]
+        return site["allocations"], site["peak_bytes"], site["leaked_bytes"]
+
+    assert figures("rotated.part000002.zst") == (512, 42_000, 42_000)
+    assert figures("rotated.zst", "--all-parts") == (547, 42_000, 5_000)
+    assert figures("rotated.zst", "--at=first") == (30, 30_000, 30_000)
 
 
 def known_part(report, expected):

@@ -97,7 +97,7 @@ def test_unwritable_file_leaves_no_hooks():
 @pytest.mark.parametrize("arguments, words", [
     ("-p x", "process id"), ("-p 0", "process id"), ("--duration 1s true", "add -p"),
     ("-p 2147483647 true", "nothing else"), ("-p 2147483647 --duration 0", "such as"),
-    ("-p 2147483647 --duration 3days", "such as"),
+    ("-p 2147483647 --duration 3weeks", "such as"),
     ("-p 2147483647 --follow-children", "cannot be used"),
 ])
 def test_usage_errors(arguments, words):

@@ -211,3 +211,19 @@ def test_a_killed_launcher_leaves_no_view_behind():
         launcher.send_signal(signal.SIGKILL)
         eventually(lambda: not Path(f"/proc/{viewer}/exe").exists())
         tell(launcher, "hello")
+
+
+@pytest.mark.parametrize("command, reason", [
+    ([LAUNCHER, "-o", "/dev/null/out.zst"], "nothing to show: cannot write"),
+    (["env", "HEAPTRACE_UNWIND=odd", LAUNCHER], "no recording has begun"),
+], ids=["writer", "shim"])
+def test_the_launcher_says_why_there_is_no_view(command, reason):
+    with terminal() as shell:
+        shell.run(*command, "--live", "sleep", "100")
+        shell.wait_for(reason)
+
+
+def test_a_background_job_gets_summaries_and_is_not_stopped():
+    with terminal() as shell:
+        shell.press(f"{LAUNCHER} --live sleep 1 & wait $!; echo status=$?", "Enter")
+        shell.wait_for("top sites", CLEAN_EXIT)

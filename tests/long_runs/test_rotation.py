@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from lib import harness, support
+from lib import attaching, harness, support
 from lib.harness import FULL, PRELOAD, eventually, program, scripted, started
 from lib.recording import Recording
 from long_runs.ledgers import add_up, ledger_command, ledgers, recorded
-from long_runs.services import (MARKED_SIZE, next_part, parts, service, site, status_bytes, tell)
+from long_runs.services import (MARKED_SIZE, next_part, parts, service, service_program, site,
+                                status_bytes, tell)
 
 
 @pytest.mark.parametrize("limit", ["20ms", "100K"])
@@ -212,7 +213,8 @@ def test_the_disk_stays_within_the_bound():
                     sizes[entry.inode()] = entry.stat().st_size
                 except FileNotFoundError:
                     pass
-            most = max(most, sum(sizes.values()))
+            if sizes.keys() == {entry.inode() for entry in os.scandir()}:  # No rotation between.
+                most = max(most, sum(sizes.values()))
     assert 3 * limit < most < 4 * limit * 1.02
 
 
@@ -321,3 +323,60 @@ def test_checks_cover_every_part():
     command = "--rotate=50K", "--fail-if=calls>100000", *ledger_command(20_000)
     support.run(support.LAUNCHER, *command, status=3)
     assert support.report()["totals"]["allocations"] < 100_000
+
+
+def test_a_check_does_not_take_another_runs_file_for_its_own():
+    with started(support.LAUNCHER, "--rotate=20ms", "--fail-if=peak>1M", service_program(),
+                 env={}) as launcher:
+        tell(launcher, "keep 2000")
+        next_part()
+        launcher.send_signal(signal.SIGSTOP)
+        launcher.stdin.close()
+        harness.finished()
+        support.trace("true")
+        launcher.send_signal(signal.SIGCONT)
+        assert "has been moved" in launcher.stderr.read() and launcher.wait() == 1
+
+
+def test_a_process_whose_parts_are_gone_is_not_left_out_in_silence():
+    env = PRELOAD | {"HEAPTRACE_ROTATE": "100ms", "HEAPTRACE_KEEP": 0}
+    support.trace("sh", "-c", "true & exec sleep .5", env=env | {"HEAPTRACE_FOLLOW": 1})
+    said = support.run(support.ANALYZER, "--with-children", "--at=350ms", status=1).stderr
+    assert "before the oldest part that is there, out.zst" in said
+
+
+def test_marks_and_scans_are_counted_across_parts():
+    with service(rotate="20ms") as process:
+        for _ in range(3):
+            tell(process, "keep 10", "mark step")
+            support.run(support.LAUNCHER, "--scan", process.pid)
+            next_part()
+        assert "--all-parts" in support.run(support.ANALYZER, "--holders", status=1).stderr
+    for time_ in "step#2", "scan#2":
+        assert site("marked_site", "--at", time_)["leaked_bytes"] == 20 * MARKED_SIZE
+    assert site("marked_site", "--from=step", "--to=-1ms")["allocations"] == 20
+
+
+def test_an_early_copy_of_a_part_does_not_displace_it():
+    with service(rotate="100ms") as process:
+        tell(process, "keep 10")
+        name = next_part()
+    for copy in "a.zst", "z.zst", "copy.zst":
+        Path(copy).write_bytes(Path(name).read_bytes()[:-20])
+    assert not support.report("--all-parts")["warnings"]
+
+
+def test_the_net_change_of_a_running_recording_is_that_of_its_window():
+    with service(rotate="10ms") as process:
+        tell(process, "steady 1")
+        eventually(lambda: len(parts()) > 50)
+        for _ in range(10):
+            found = site("growing_site", "--net", "--from=-200ms")
+            assert found["leaked_bytes"] == found["allocations"] * MARKED_SIZE
+
+
+def test_root_can_attach_and_rotate_in_a_sticky_directory():
+    os.chmod(".", 0o1777)
+    with attaching.attach_target(1, **harness.unprivileged()) as process, \
+            attaching.attached(process, "--rotate=20ms", launcher=harness.installed() / "bin/heaptrace"):
+        eventually(lambda: len(parts()) > 1)

@@ -86,7 +86,7 @@ def test_a_window_reads_only_the_parts_that_it_needs(three_days, arguments, need
 def test_times_before_the_oldest_part(three_days):
     for name in parts()[:8]:
         os.remove(name)
-    assert "before the oldest part that is there, which begins at 2 d (2026-03-03 22:00:00)" in \
+    assert "out.part000009.zst, which begins at 2 d (2026-03-03 22:00:00)" in \
         complaint("--at=1d")
     report = support.report("--from=1d")
     assert "window begins at 2 d" in report["warnings"][0]

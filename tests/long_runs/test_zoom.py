@@ -114,7 +114,7 @@ def test_the_program_and_its_sampling_outlive_a_zoom_that_fails(victim):
     with service(sample="64K") as process:
         with zoomed(process, ending=None) as launcher:
             tell(process, "churn 1")
-            eventually(lambda: support.run(support.ANALYZER, "zoom.zst", status=None).stdout)
+            eventually(lambda: "marked_site" in support.analyze("zoom.zst", status=None))
             writer = harness.writer_of("zoom.zst")
             os.kill(launcher.pid if victim == "launcher" else writer,
                     signal.SIGSTOP if victim == "stopped writer" else signal.SIGKILL)
@@ -152,3 +152,22 @@ def test_refusals_say_what_to_do_and_change_nothing():
             tell(process, "churn 3")
     assert figures("marked_site", "zoom.zst") == (3, 0)
     assert harness.recordings() == ["out.zst", "zoom.zst"]
+
+
+def test_a_pause_applies_to_the_zoom_too():
+    with service(sample="64K", signal="USR2") as process, zoomed(process):
+        tell(process, "resize 1", "keep 3")
+        process.send_signal(signal.SIGUSR2)
+        tell(process, "hello", "keep 50", "resize 2")
+    assert figures("marked_site", "zoom.zst") == (3, 3 * MARKED_SIZE)
+    assert figures("resizing_site", "zoom.zst") == (1, 0)
+
+
+def test_a_zoom_says_so_if_the_sampled_recording_ends_first():
+    with started(service_program(), env=SAMPLED) as process:
+        tell(process, "hello")
+        with zoomed(process, ending=None) as launcher:
+            os.kill(harness.writer_of(), signal.SIGKILL)
+        tell(process, "churn 100000")
+    assert "ends early" in launcher.said and "goes on" not in launcher.said
+    assert harness.finished("zoom.zst").ending == "detach"

@@ -23,6 +23,7 @@ struct attachment {
 	struct ht_writer_process writer;
 	struct ht_recordings recordings;
 	struct ht_viewer viewer;
+	bool sampling_goes_on;
 	sigset_t signals; /* Blocked, and taken with sigtimedwait. */
 };
 
@@ -106,7 +107,7 @@ static struct ht_error *summarize(struct attachment *attachment)
 	else if (!attachment->options->quiet)
 		ht_say(!ht_target_is_alive(&attachment->target)
 			       ? "process %d has ended; the figures cover the attached period"
-		       : attachment->writer.is_zoom
+		       : attachment->sampling_goes_on
 			       ? "sampling of %d goes on; the figures cover the zoomed period"
 			       : "detached from %d; the figures cover the attached period",
 		       attachment->target.pid);
@@ -141,6 +142,8 @@ static struct ht_error *trace_target(struct attachment *attachment)
 	if (!error)
 		wait_for_end(attachment);
 	ht_viewer_stop(&attachment->viewer);
+	/* A zoom that has ended by itself is no sign that sampling goes on. */
+	attachment->sampling_goes_on = attachment->writer.is_zoom && attachment->writer.pid;
 	/* After exec the hooks are gone, and the new program must be left alone. */
 	if (!ht_target_memory_is_gone(memory))
 		detach(attachment);

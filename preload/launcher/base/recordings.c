@@ -121,7 +121,8 @@ bool ht_recording_is_in_place(const struct ht_recording *recording)
 {
 	struct stat status;
 	return stat(recording->latest.text, &status) == 0 &&
-	       (status.st_ino == recording->latest.inode || recording->latest.is_rotated);
+	       (status.st_ino == recording->latest.inode ||
+		(recording->latest.is_rotated && !ht_recording_has_totals(recording)));
 }
 
 uint64_t ht_recordings_missing_children(const struct ht_recordings *recordings)

@@ -15,7 +15,8 @@
 #define LOG_SUFFIX ".log"
 
 enum {
-	POLL_US = 10000
+	POLL_US = 10000,
+	PATIENT_POLLS = 200
 };
 
 static struct ht_error *create_log(struct ht_viewer *viewer)
@@ -33,18 +34,28 @@ static struct ht_error *create_log(struct ht_viewer *viewer)
 	return setenv("HEAPTRACE_QUIET", "1", true) == 0 ? NULL : &ht_no_memory;
 }
 
-static char *await_path(struct ht_recordings *recordings)
+/* If the shim does not even start a writer, only the program's output says why. */
+static char *await_path(const struct ht_viewer *viewer, struct ht_recordings *recordings)
 {
-	for (;; usleep(POLL_US)) {
+	for (unsigned polls = 0;; usleep(POLL_US)) {
 		ht_error_destroy(ht_recordings_read(recordings));
-		for (size_t i = 0; i < recordings->all.count; i++)
-			if (recordings->all.items[i].has_file)
-				return recordings->all.items[i].latest.text;
+		for (size_t i = 0; i < recordings->all.count; i++) {
+			struct ht_recording *recording = &recordings->all.items[i];
+			if (recording->has_file)
+				return recording->latest.text;
+			if (recording->failure) {
+				ht_say("there is nothing to show: %s", recording->failure);
+				_exit(EXIT_FAILURE);
+			}
+		}
+		if (++polls == PATIENT_POLLS && *viewer->log_path)
+			ht_say("no recording has begun; look for the reason in %s",
+			       viewer->log_path);
 	}
 }
 
-static _Noreturn void become_viewer(char *analyzer, struct ht_recordings *recordings,
-				    pid_t launcher)
+static _Noreturn void become_viewer(const struct ht_viewer *viewer, char *analyzer,
+				    struct ht_recordings *recordings, pid_t launcher)
 {
 	signal(SIGTERM, SIG_DFL);
 	signal(SIGUSR1, SIG_IGN); /* These are sent to our group for the program's sake. */
@@ -60,7 +71,7 @@ static _Noreturn void become_viewer(char *analyzer, struct ht_recordings *record
 	dup2(STDOUT_FILENO, STDIN_FILENO);
 	close_range(STDERR_FILENO + 1, ~0u, CLOSE_RANGE_CLOEXEC);
 	unsetenv("LD_PRELOAD");
-	execl(analyzer, analyzer, "--live", "--file", await_path(recordings), NULL);
+	execl(analyzer, analyzer, "--live", "--file", await_path(viewer, recordings), NULL);
 	ht_say("cannot run %s: %s", analyzer, strerror(errno));
 	_exit(EXIT_FAILURE);
 }
@@ -76,7 +87,7 @@ struct ht_error *ht_viewer_start(struct ht_viewer *viewer, struct ht_recordings 
 		return error;
 	pid_t launcher = getpid(), child = fork();
 	if (child == 0)
-		become_viewer(analyzer, recordings, launcher);
+		become_viewer(viewer, analyzer, recordings, launcher);
 	if (child < 0)
 		return ht_error_from_errno(errno, "cannot start the view");
 	viewer->pid = child;

@@ -166,8 +166,10 @@ static void record_asked_alloc(enum ht_event_kind zoomed_kind, uintptr_t block, 
 			       ht_caller caller)
 {
 	enum ht_mode mode = ask_alloc_mode();
-	if (is_zoomed())
+	if (mode != HT_MODE_OFF && is_zoomed())
 		record_for_zoom(zoomed_kind, block, size, &caller);
+	else if (zoomed_kind == HT_EVENT_RESIZED)
+		record_for_zoom(HT_EVENT_RESIZE_OUTCOME, HT_BLOCK_IS_GONE, 0, NULL);
 	if (mode == HT_MODE_SAMPLE)
 		ht_checked_against_samples((const void *)block);
 	if (mode == HT_MODE_ALL ||

@@ -76,6 +76,12 @@ void ht_journal_begin(const struct ht_start *start, const char *path, bool is_ro
 	append(&identity);
 }
 
+void ht_journal_note_part(int fd)
+{
+	struct stat file;
+	identity.inode = fstat(fd, &file) == 0 ? file.st_ino : 0;
+}
+
 void ht_journal_count_naming(struct ht_worker_usage usage)
 {
 	naming = usage;

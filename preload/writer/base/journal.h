@@ -9,6 +9,8 @@
 #include "preload/writer/base/totals.h"
 
 void ht_journal_begin(const struct ht_start *start, const char *path, bool is_rotated);
+/* This file has taken the recording's name. */
+void ht_journal_note_part(int fd);
 /* The next totals count this as the writer's own. */
 void ht_journal_count_naming(struct ht_worker_usage usage);
 void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals,

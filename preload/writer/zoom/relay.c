@@ -13,6 +13,7 @@
 enum {
 	/* The program may be waiting for us meanwhile, and our own recording goes first. */
 	PATIENCE_MS = 10000,
+	PATIENCE_IF_STOPPED_MS = 1500,
 	RECHECK_NS = 200000
 };
 
@@ -103,22 +104,34 @@ static void give_up(struct ht_relay *relay)
 		relay->is_broken = relay->control->is_abandoned = true;
 }
 
+struct relay_wait {
+	uint64_t since_ns;
+	uint32_t beats; /* Of the second writer's pulse, then. */
+};
+
+static struct relay_wait begin_wait(const struct ht_relay *relay)
+{
+	return (struct relay_wait){ ht_now_ns(), relay->control->pulse.beats };
+}
+
 /* Sleeps briefly, unless *word has changed. Returns whether to go on waiting. */
 static bool wait_on(struct ht_relay *relay, _Atomic uint32_t *word, uint32_t value,
-		    uint64_t since_ns)
+		    struct relay_wait wait)
 {
+	const struct ht_pulse *pulse = &relay->control->pulse;
 	wake(relay->control);
 	ht_futex_wait(word, value, RECHECK_NS);
-	return ht_relay_works(relay) &&
-	       ht_now_ns() - since_ns < (uint64_t)PATIENCE_MS * HT_NS_PER_MS;
+	bool is_stopped = pulse->beats == wait.beats && !pulse->has_no_beats;
+	return ht_relay_works(relay) && (ht_now_ns() - wait.since_ns) / HT_NS_PER_MS <
+						(is_stopped ? PATIENCE_IF_STOPPED_MS : PATIENCE_MS);
 }
 
 static bool get_answer(struct ht_relay *relay, struct ht_request *request)
 {
 	uint32_t ticket = ++request->asked;
-	uint64_t since_ns = ht_now_ns();
+	struct relay_wait wait = begin_wait(relay);
 	for (uint32_t answered; (answered = request->answered) != ticket;)
-		if (relay->is_broken || !wait_on(relay, &request->answered, answered, since_ns))
+		if (relay->is_broken || !wait_on(relay, &request->answered, answered, wait))
 			return false;
 	return true;
 }
@@ -163,8 +176,9 @@ static struct ht_ring_producer *reserve(struct ht_relay *relay, uint32_t index, 
 	if (ht_ring_has_room(producer, words))
 		return producer;
 	wake(relay->control);
-	for (uint64_t since_ns = ht_now_ns(); !ht_ring_make_room(producer, words).fits;) {
-		if (!wait_on(relay, &producer->ring->tail, producer->ring->tail, since_ns)) {
+	for (struct relay_wait wait = begin_wait(relay);
+	     !ht_ring_make_room(producer, words).fits;) {
+		if (!wait_on(relay, &producer->ring->tail, producer->ring->tail, wait)) {
 			give_up(relay);
 			return NULL;
 		}

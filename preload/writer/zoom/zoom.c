@@ -173,6 +173,7 @@ static struct ht_error *open_relay(struct ht_zoom *zoom)
 	start->role = HT_ROLE_FIRST;
 	start->sample_bytes = 0;
 	start->is_forked = start->following = start->verifying = false;
+	zoom->relay.control->zoom.is_under_way = true;
 	start->attached = zoom->relay.control->heap_is_partial = true;
 	return NULL;
 }
@@ -195,6 +196,13 @@ static struct ht_error *begin(struct ht_zoom *zoom)
 	return error;
 }
 
+static void end(struct ht_zoom *zoom)
+{
+	if (zoom->is_on)
+		zoom->relay.control->zoom.is_under_way = false;
+	ht_zoom_stop(zoom, HT_ENDING_DETACH);
+}
+
 void ht_zoom_serve(struct ht_zoom *zoom, uint32_t asked)
 {
 	struct ht_zoom_control *request = &zoom->control->zoom;
@@ -211,7 +219,7 @@ void ht_zoom_serve(struct ht_zoom *zoom, uint32_t asked)
 	else if (action == HT_ZOOM_BEGIN)
 		error = begin(zoom);
 	else
-		ht_zoom_stop(zoom, HT_ENDING_DETACH);
+		end(zoom);
 	snprintf(request->error, sizeof(request->error), "%s", error ? error->message : "");
 	ht_error_destroy(error);
 	ht_answer_request(&request->request, asked);
