@@ -7,8 +7,7 @@
 #include "common/format/file_state.h"
 
 enum {
-	/* A program that has only just been started, or has called exec, needs this to begin its
-	 * file. */
+	/* A program needs this to begin its file, after its start or an exec. */
 	APPEARING_US = 1000000,
 	RETRY_US = 20000
 };

@@ -60,8 +60,7 @@ static bool is_same_recording(const struct ht_file_header *a, const struct ht_fi
 	return a->run_id == b->run_id && a->pid == b->pid && a->clock_ns == b->clock_ns;
 }
 
-/* Takes over the file. A copy may be older, so the larger is kept, unless the user named the other.
- */
+/* Takes over the file. Of two copies it keeps the one that the user named, or else the larger. */
 static void add_part(struct ht_recording_files *files, struct ht_recording_file file)
 {
 	size_t at =

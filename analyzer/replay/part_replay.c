@@ -10,9 +10,10 @@ void ht_part_replay_begin(struct ht_part_replay *parts, const struct ht_part_rec
 {
 	struct ht_profile *profile = parts->ledger->profile;
 	struct ht_replay_clock *clock = parts->clock;
-	struct ht_part_span *span = profile->parts.count ? ht_last(&profile->parts) : NULL;
+	bool is_first = !profile->parts.count;
+	struct ht_part_span *span = is_first ? NULL : ht_last(&profile->parts);
 	int64_t start_ms = (int64_t)part->start_ms;
-	parts->continues = span && parts->was_ended && part->number == span->last + 1;
+	parts->continues = !is_first && parts->was_ended && part->number == span->last + 1;
 	parts->was_ended = false;
 	profile->is_rotated = true;
 	ht_residency_forget_areas(parts->residency);
@@ -20,7 +21,7 @@ void ht_part_replay_begin(struct ht_part_replay *parts, const struct ht_part_rec
 		span->last = part->number;
 		return;
 	}
-	if (span) {
+	if (!is_first) {
 		span->to_ms = clock->last_tick_ms;
 		if (clock->window != HT_WINDOW_CLOSED) {
 			ht_mappings_unmap(parts->mappings,

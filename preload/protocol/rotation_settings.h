@@ -1,5 +1,4 @@
-/* The values of HEAPTRACE_ROTATE and HEAPTRACE_KEEP. The launcher checks what the writer will read.
- */
+/* The values of HEAPTRACE_ROTATE and HEAPTRACE_KEEP. The launcher checks them for the writer. */
 #pragma once
 
 #include <stdlib.h>

@@ -15,8 +15,7 @@
 #include "preload/writer/output/header.h"
 
 enum {
-	/* A part has at least these multiples of the size and of the time that its restatement
-	 * took. */
+	/* A part has at least these multiples of its restatement's size and time. */
 	LEAST_SIZE_RATIO = 2,
 	LEAST_TIME_RATIO = 5,
 	LEAST_COMPRESSION = 2, /* That of random hexadecimal digits. */
@@ -26,9 +25,10 @@ enum {
 void ht_rotation_init(struct ht_rotation *rotation, struct ht_destination *destination)
 {
 	const char *limit = getenv(HT_ROTATE_VARIABLE), *keep = getenv(HT_KEEP_VARIABLE);
+	bool is_on = limit && *limit && strcmp(limit, "0") != 0;
 	*rotation = (struct ht_rotation){ .files = { destination, .most_kept = UINT64_MAX },
-					  .part = limit && *limit && strcmp(limit, "0") != 0 };
-	if (rotation->part && !ht_parse_part_limit(limit, &rotation->limit))
+					  .part = is_on };
+	if (is_on && !ht_parse_part_limit(limit, &rotation->limit))
 		ht_fail(ht_error_create(HT_ROTATE_VARIABLE " must be " HT_ROTATE_FORMS));
 	if (keep && *keep && !ht_parse_kept_parts(keep, &rotation->files.most_kept))
 		ht_fail(ht_error_create(HT_KEEP_VARIABLE " must be " HT_KEEP_FORMS));
@@ -56,8 +56,7 @@ void ht_rotation_check_destination(const struct ht_rotation *rotation)
 			directory, strerror(errno)));
 }
 
-/* The true size is known only once all text is written, so that is awaited when the limit is near.
- */
+/* The true size is known only once all text is written, so near the limit we wait for that. */
 static bool is_full(const struct ht_rotation *rotation, struct ht_output *output)
 {
 	uint64_t limit = MAX(rotation->limit.bytes, rotation->least.bytes);

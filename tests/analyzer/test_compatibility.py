@@ -1,9 +1,10 @@
 """Recordings in the first version of the format keep their meaning. Never record them anew.
 
-Beside each unrotated one in version1/ is a JSON file that maps options to the report that the analyzer of
-commit f767638 gave for them. That commit also recorded threads_mappings_marks.zst, in which only
-the host name and two directories were replaced. Its program fills a table, sets the mark "loaded",
-maps and partly unmaps a cache, runs three named threads that leak, and sets the mark "served".
+Beside each unrotated one in version1/ is a JSON file that maps options to the report that the
+analyzer of commit f767638 gave for them. That commit also recorded threads_mappings_marks.zst, in
+which only the host name and two directories were replaced. Its program fills a table, sets the mark
+"loaded", maps and partly unmaps a cache, runs three named threads that leak, and sets the mark
+"served".
 """
 import json
 

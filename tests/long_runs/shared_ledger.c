@@ -44,6 +44,7 @@ static void enter(struct ledger *ledger, size_t allocated, size_t released)
 
 static NOINLINE size_t *resize(struct ledger *ledger, size_t *block, size_t size)
 {
+	CHECK(size >= sizeof(*block));
 	enter(ledger, size, block ? *block : 0);
 	block = realloc(block, size);
 	CHECK(block);

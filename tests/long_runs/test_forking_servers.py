@@ -53,7 +53,8 @@ def test_a_child_names_the_libraries_that_it_loads_itself():
 
 
 @pytest.mark.parametrize("globs, followed", [
-    ("sort", ["sort"]), ("s*t,tr", ["sort", "tr"]), ("[!s]*", ["cat", "tr"]), ("sort, tr", ["sort", "tr"]),
+    ("sort", ["sort"]), ("s*t,tr", ["sort", "tr"]), ("[!s]*", ["cat", "tr"]),
+    ("sort, tr", ["sort", "tr"]),
 ])
 def test_children_are_chosen_by_name(globs, followed):
     script = "sh -c 'echo b a | cat | sort; true' | tr a c; true"

@@ -166,7 +166,8 @@ def test_the_launcher_shows_the_view_and_keeps_the_programs_output_off_it():
         shell.press("C-c")
         assert "allocations" in shell.wait_for("output is in", "heaptrace-analyze named.")
     log, = Path().glob("heaptrace-*.log")
-    assert log.read_text().startswith("chatter\nchatter\n") and "KeyboardInterrupt" in log.read_text()
+    assert log.read_text().startswith("chatter\nchatter\n")
+    assert "KeyboardInterrupt" in log.read_text()
 
 
 def test_the_launchers_view_closes_when_the_program_ends():

@@ -376,7 +376,9 @@ def test_the_net_change_of_a_running_recording_is_that_of_its_window():
 
 
 def test_root_can_attach_and_rotate_in_a_sticky_directory():
+    options, launcher = harness.unprivileged(), harness.installed() / "bin/heaptrace"
+    os.chdir(options["cwd"])
     os.chmod(".", 0o1777)
-    with attaching.attach_target(1, **harness.unprivileged()) as process, \
-            attaching.attached(process, "--rotate=20ms", launcher=harness.installed() / "bin/heaptrace"):
+    with attaching.attach_target(1, **options) as process, \
+            attaching.attached(process, "--rotate=20ms", launcher=launcher):
         eventually(lambda: len(parts()) > 1)

@@ -80,6 +80,16 @@ def test_an_allow_list_of_the_manuals_calls_gives_names(way):
     assert result.stdout == "result\n" and recording.calls() == 3005, warnings(recording)
 
 
+def test_rotation_and_forks_need_no_more_than_the_allow_list():
+    allowed = NEEDED | CALLS["Finding names"] | strace("sh", "-c", "(sleep 0); :")
+    support.run(*command("preload", "kill", ",".join(["only", *allowed]), "/bin/sh", "-c",
+                         "(sleep .2); :"), env={"HEAPTRACE_ROTATE": "20ms", "HEAPTRACE_FOLLOW": 1})
+    finished()
+    report = support.report("--with-children", "--by=process")
+    assert len(report["groups"]) > 1 and report["complete"] and not report["warnings"]
+    assert Path("out.part000002.zst").exists()
+
+
 @pytest.mark.parametrize("way", ["exec", "preload", "launcher"])
 @pytest.mark.parametrize("action, calls", [
     ("1", "process_vm_readv,ptrace,unshare,setns,mount"),  # As Docker's profile,

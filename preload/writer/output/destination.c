@@ -242,8 +242,7 @@ static int lock_directory_of(const char *path)
 	return fd;
 }
 
-/* The last part of a rotated recording joins its other parts. Any other file becomes the old one.
- */
+/* The last part of a rotated recording joins its other parts. Any other becomes the old one. */
 static bool move_earlier_aside(const char *path)
 {
 	char aside[PATH_MAX];

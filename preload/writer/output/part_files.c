@@ -19,8 +19,7 @@ static bool try_link(void)
 	return link("", "") != 0;
 }
 
-/* With a link, the recording's name is never missing. Some file systems and sandboxes allow none.
- */
+/* With a link, the recording's name is never missing. Not every file system has links. */
 static bool give_numbered_name(struct ht_part_files *files)
 {
 	const char *current = files->destination->path;

@@ -101,7 +101,8 @@ bool ht_relay_works(struct ht_relay *relay)
 static void give_up(struct ht_relay *relay)
 {
 	if (ht_relay_works(relay))
-		relay->is_broken = relay->control->is_abandoned = true;
+		relay->control->is_abandoned = true;
+	relay->is_broken = true;
 }
 
 struct relay_wait {

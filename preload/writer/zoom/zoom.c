@@ -174,7 +174,8 @@ static struct ht_error *open_relay(struct ht_zoom *zoom)
 	start->sample_bytes = 0;
 	start->is_forked = start->following = start->verifying = false;
 	zoom->relay.control->zoom.is_under_way = true;
-	start->attached = zoom->relay.control->heap_is_partial = true;
+	zoom->relay.control->heap_is_partial = true;
+	start->attached = true;
 	return NULL;
 }
 

@@ -94,8 +94,10 @@ START_TEST(durations)
 		{ "", REFUSED, REFUSED },
 		{ "s", REFUSED, REFUSED },
 		{ "5S", REFUSED, REFUSED },
-		{ "3days", REFUSED, REFUSED },
-		{ "1m30s", REFUSED, REFUSED },
+		{ "3days", 259200000, 259200000 },
+		{ "1h30m", 5400000, 5400000 },
+		{ "3weeks", REFUSED, REFUSED },
+		{ "1m30", REFUSED, REFUSED },
 	};
 	for (size_t i = 0; i < HT_COUNT(cases); i++) {
 		int64_t any = REFUSED, plain = REFUSED;
