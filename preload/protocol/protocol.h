@@ -231,7 +231,8 @@ struct ht_start {
 	bool is_forked; /* It has inherited a heap, and not begun with an exec. */
 	bool following;
 	bool verifying;
-	uint32_t leaks; /* An ht_leaks_setting. */
+	bool follows_pages; /* If so, a first reading is asked for before any stack is sent. */
+	uint32_t leaks;	    /* An ht_leaks_setting. */
 	uint64_t sample_bytes;
 	uint64_t shim_start; /* Its frames are left out of stacks. */
 	uint64_t shim_end;

@@ -11,12 +11,15 @@
 /* Set files.process and zero the rest. */
 struct ht_module_requests {
 	struct ht_module_files files;
+	/* What a forked child has inherited. The files are opened once it runs, not while it waits.
+	 */
+	HT_ARRAY(struct ht_module_change *) inherited;
 	bool is_waiting;
 	uint32_t asked;	      /* The request whose answer waits. */
 	uint64_t chunks;      /* It waits until this many have been named, */
 	uint64_t deadline_ns; /* or until this time. */
 };
 
-/* `asked` is the value that the request had before the last drain. */
+/* Call after each drain. `asked` is the value that the request had before the last drain. */
 void ht_module_requests_serve(struct ht_module_requests *requests, struct ht_writer_stages *stages,
 			      struct ht_control *control, uint32_t asked);

@@ -48,6 +48,7 @@ static void describe_program(struct ht_program_arguments program)
 	ht_suppressions_find(&description);
 	description.following = ht_settings.follow;
 	description.verifying = ht_settings.unwind == HT_UNWIND_VERIFY;
+	description.follows_pages = ht_settings.pages;
 	description.leaks = ht_settings.leaks;
 	description.sample_bytes = ht_settings.sample_bytes;
 	description.shim_start = (uintptr_t)__ehdr_start;

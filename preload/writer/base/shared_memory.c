@@ -1,6 +1,9 @@
 #include "preload/writer/base/shared_memory.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "preload/writer/base/failure.h"
 
 #define END_STRING(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -20,6 +23,13 @@ void ht_copy_module_change(struct ht_module_change *copy, const struct ht_module
 	END_STRING(copy->name);
 	if (copy->build_id_size > HT_MAX_BUILD_ID)
 		copy->build_id_size = 0;
+}
+
+struct ht_module_change *ht_keep_module_change(const struct ht_module_change *change)
+{
+	struct ht_module_change *copy = malloc(ht_module_change_size(change));
+	ht_check_memory(copy);
+	return memcpy(copy, change, ht_module_change_size(change));
 }
 
 /* The kernel marks a robust mutex when its owner dies, which is how the shim learns of that. */

@@ -4,6 +4,7 @@
 
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/requests.h"
+#include "preload/writer/base/shared_memory.h"
 
 enum {
 	MAX_FINDINGS = 64
@@ -11,15 +12,10 @@ enum {
 
 #define NO_FRAMES ((struct ht_frames){ 0 })
 
-static size_t size_of_module(const struct ht_module_change *change)
-{
-	return offsetof(struct ht_module_change, name) + strlen(change->name) + 1;
-}
-
 static void send_module(struct ht_zoom *zoom, const struct ht_module_change *change)
 {
 	struct ht_control *theirs = zoom->relay.control;
-	memcpy(theirs->modules, change, size_of_module(change));
+	memcpy(theirs->modules, change, ht_module_change_size(change));
 	theirs->module_count = 1;
 	ht_relay_ask(&zoom->relay, &theirs->change_module);
 }
@@ -31,9 +27,7 @@ void ht_zoom_change_module(struct ht_zoom *zoom, const struct ht_module_change *
 	if (zoom->is_on)
 		send_module(zoom, change);
 	if (change->loaded) {
-		struct ht_module_change *copy = malloc(size_of_module(change));
-		ht_check_memory(copy && ht_array_push(&zoom->modules, copy));
-		memcpy(copy, change, size_of_module(change));
+		ht_check_memory(ht_array_push(&zoom->modules, ht_keep_module_change(change)));
 		return;
 	}
 	for (size_t i = zoom->modules.count; i--;) {
