@@ -166,7 +166,8 @@ def test_the_launcher_shows_the_view_and_keeps_the_programs_output_off_it():
         shell.press("C-c")
         assert "allocations" in shell.wait_for("output is in", "heaptrace-analyze named.")
     log, = Path().glob("heaptrace-*.log")
-    assert log.read_text().startswith("chatter\nchatter\n") and "KeyboardInterrupt" in log.read_text()
+    assert log.read_text().startswith("chatter\nchatter\n")
+    assert "KeyboardInterrupt" in log.read_text()
 
 
 def test_the_launchers_view_closes_when_the_program_ends():
@@ -211,3 +212,19 @@ def test_a_killed_launcher_leaves_no_view_behind():
         launcher.send_signal(signal.SIGKILL)
         eventually(lambda: not Path(f"/proc/{viewer}/exe").exists())
         tell(launcher, "hello")
+
+
+@pytest.mark.parametrize("command, reason", [
+    ([LAUNCHER, "-o", "/dev/null/out.zst"], "nothing to show: cannot write"),
+    (["env", "HEAPTRACE_UNWIND=odd", LAUNCHER], "no recording has begun"),
+], ids=["writer", "shim"])
+def test_the_launcher_says_why_there_is_no_view(command, reason):
+    with terminal() as shell:
+        shell.run(*command, "--live", "sleep", "100")
+        shell.wait_for(reason)
+
+
+def test_a_background_job_gets_summaries_and_is_not_stopped():
+    with terminal() as shell:
+        shell.press(f"{LAUNCHER} --live sleep 1 & wait $!; echo status=$?", "Enter")
+        shell.wait_for("top sites", CLEAN_EXIT)
