@@ -61,10 +61,12 @@ static struct ht_maps_entry *add_mapping(struct ht_maps *maps, char *line, size_
 	return NULL;
 }
 
-static uint64_t bytes_after(const char *line, const char *key)
+static inline uint64_t bytes_after(const char *line, const char *key)
 {
 	size_t length = strlen(key);
-	return strncmp(line, key, length) == 0 ? strtoull(line + length, NULL, 10) * 1024 : 0;
+	return *line == *key && strncmp(line, key, length) == 0
+		       ? strtoull(line + length, NULL, 10) * 1024
+		       : 0;
 }
 
 static void parse_detail(const char *line, struct ht_maps_entry *entry)

@@ -29,10 +29,14 @@ static int open_part(struct ht_reading_job *reading, int proc_fd, const char *na
 
 void ht_reading_init(struct ht_reading_job *reading, int proc_fd)
 {
+	static char
+		smaps_buffer[4096]; /* The most that the kernel gives at once. stdio takes 1 KiB. */
 	int maps_fd = open_part(reading, proc_fd, "maps");
 	int smaps_fd = open_part(reading, proc_fd, "smaps");
 	reading->maps_file = maps_fd < 0 ? NULL : fdopen(maps_fd, "r");
 	reading->smaps_file = smaps_fd < 0 ? NULL : fdopen(smaps_fd, "r");
+	if (reading->smaps_file)
+		setvbuf(reading->smaps_file, smaps_buffer, _IOFBF, sizeof(smaps_buffer));
 	reading->pagemap_fd = open_part(reading, proc_fd, "pagemap");
 	reading->page_size = (uint64_t)getpagesize();
 }
