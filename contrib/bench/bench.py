@@ -320,11 +320,10 @@ class Bench:
                         "--sample 64K --rotate 3s --keep 4")))
 
     def part_window(self) -> None:
-        parts = 100
-        rotating = tools.heaptrace(self.launcher, self.scratch, "--rotate=1M",
-                                   f"--keep={parts - 1}")
+        parts, directory = 100, Path(tempfile.mkdtemp(dir=self.scratch))
+        rotating = tools.heaptrace(self.launcher, directory, "--rotate=1M", f"--keep={parts - 1}")
         measure.run(rotating.wrap(self.catalog.churn(1, 6 * CHURN_CALLS)))
-        path, last = rotating.recording, max(self.scratch.glob("*.part*"))
+        path, last = rotating.recording, max(directory.glob("*.part*"))
         span = json.loads(tools.output_of(self.analyzer, "--format=json", last))["parts"][0]
         questions = {"all parts": ("--all-parts",), "a window in the last finished part": (
             "--all-parts", f"--from={span['from_ms'] + 10}ms", f"--to={span['to_ms'] - 1}ms")}

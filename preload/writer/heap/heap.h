@@ -32,8 +32,8 @@ struct ht_heap {
 	struct ht_heap_totals totals;
 	uint32_t tick;	      /* The number of `c` records so far. */
 	uint32_t birth_epoch; /* Never 0. Raised whenever the callers' cached births go stale. */
-	uint32_t last_number; /* The `a` record of the last event if that allocated; else the next.
-			       */
+	/* The `a` record of the last event if that allocated; otherwise no_number. */
+	uint32_t last_number;
 	uint32_t no_number; /* 0, as in heaptrack; but each part of a rotated recording has a 0. */
 	uint64_t unknown_releases;	 /* Of an address that holds no live block. */
 	struct ht_heap_totals estimates; /* Only when sampling. Calls are in 1/65536ths. */
