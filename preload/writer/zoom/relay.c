@@ -56,8 +56,8 @@ struct ht_error *ht_relay_open(struct ht_relay *relay, int proc_fd, int shared_n
 	HT_AUTO_CLOSE int lifeline_fd = -1;
 	relay->control =
 		map_program_file(proc_fd, shared_number, HT_CONTROL_BYTES, &relay->shared_fd);
-	if (relay->control)
-		relay->lifeline = map_program_file(proc_fd, lifeline_number, 1, &lifeline_fd);
+	relay->lifeline =
+		relay->control ? map_program_file(proc_fd, lifeline_number, 1, &lifeline_fd) : NULL;
 	if (relay->lifeline) {
 		relay->control->version = HT_PROTOCOL_VERSION;
 		return NULL;
