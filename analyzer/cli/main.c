@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "analyzer/cli/options.h"
+#include "analyzer/cli/option_checks.h"
 #include "analyzer/cli/places.h"
 #include "analyzer/cli/recording.h"
 #include "analyzer/fold/filter.h"

@@ -46,8 +46,4 @@ struct ht_analyzer_options {
 /* An error is a usage error. On error, too, the caller must deinit *ret. */
 struct ht_error *ht_options_parse(int argc, char **argv, struct ht_analyzer_options *ret);
 void ht_options_deinit(struct ht_analyzer_options *options);
-/* Whether the output is the recording itself, and not a report on it. */
-bool ht_options_save_recording(const struct ht_analyzer_options *options);
-/* The option that asks for a report that only a scan can give, or NULL. */
-const char *ht_options_scan_user(const struct ht_analyzer_options *options);
 void ht_options_print_help(FILE *out);
