@@ -18,8 +18,7 @@ enum {
 	/* A part has at least these multiples of its restatement's size and time. */
 	LEAST_SIZE_RATIO = 2,
 	LEAST_TIME_RATIO = 5,
-	LEAST_COMPRESSION = 2, /* That of random hexadecimal digits. */
-	SPARE_SHARE = 16       /* A part is full when only one byte in this many is left. */
+	SPARE_SHARE = 16 /* A part is full when only one byte in this many is left. */
 };
 
 void ht_rotation_init(struct ht_rotation *rotation, struct ht_destination *destination)
@@ -56,12 +55,12 @@ void ht_rotation_check_destination(const struct ht_rotation *rotation)
 			directory, strerror(errno)));
 }
 
-/* The true size is known only once all text is written, so near the limit we wait for that. */
+/* Waiting text counts at its full size. If that could reach the limit, we wait for the true one. */
 static bool is_full(const struct ht_rotation *rotation, struct ht_output *output)
 {
 	uint64_t limit = MAX(rotation->limit.bytes, rotation->least.bytes);
 	struct ht_compressed_sizes sizes = ht_output_sizes(output);
-	if (sizes.file_bytes + sizes.waiting_bytes / LEAST_COMPRESSION < limit)
+	if (sizes.file_bytes + sizes.waiting_bytes < limit)
 		return false;
 	ht_output_submit(output, HT_FLUSH_READABLE);
 	ht_output_wait(output);

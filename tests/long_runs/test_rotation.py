@@ -215,7 +215,7 @@ def test_the_disk_stays_within_the_bound():
                     pass
             if sizes.keys() == {entry.inode() for entry in os.scandir()}:  # No rotation between.
                 most = max(most, sum(sizes.values()))
-    assert 3 * limit < most < 4 * limit * 1.02
+    assert 3 * limit < most <= 4 * limit
 
 
 def test_only_this_runs_own_parts_are_deleted():
