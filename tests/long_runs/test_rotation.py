@@ -53,7 +53,8 @@ def test_killed_at_a_random_moment(seed):
 def test_the_writer_killed_at_a_random_moment_leaves_every_file_readable(seed):
     with started(*ledger_command(0), env=PRELOAD | {"HEAPTRACE_ROTATE": "10ms"}) as process:
         writer = eventually(harness.writer_of)
-        eventually(parts)
+        process.stdout.readline()  # The first parts can be from before any allocation.
+        next_part()
         time.sleep(random.Random(seed).uniform(0, 0.1))
         os.kill(writer, signal.SIGKILL)
         assert "the writer was killed" in process.stderr.readline() + process.stderr.readline()
