@@ -1,4 +1,5 @@
 """Measures a command together with every process that it starts, detached ones included."""
+import contextlib
 import ctypes
 import dataclasses
 import os
@@ -68,13 +69,8 @@ def status_number(pid: str, field: str) -> int:
     return int(found[1]) if found else 0
 
 
-def peak_memory(job: Workload) -> dict[str, int]:
-    """Maps each executable's name to its peak resident bytes.
-
-    wait4 gives only the largest of a family, so this polls the kernel's high-water marks, in a
-    run that is not timed. Growth in a process's last few milliseconds can be missed.
-    """
-    peaks: dict[str, int] = {}
+def watch_family(job: Workload, look: Callable[[str, str], None]) -> None:
+    """Runs the job, and keeps calling `look` with the id and the name of each of its processes."""
     seen = set(os.listdir("/proc"))
     family = {os.getpid()}
 
@@ -84,15 +80,42 @@ def peak_memory(job: Workload) -> dict[str, int]:
             if status_number(new, "PPid") in family:
                 family.add(int(new))
         for pid in map(str, family - {os.getpid()}):
-            try:
-                name = Path("/proc", pid, "exe").readlink().name
-                if Path("/proc", pid, "comm").read_text() == f"{NAMING_PROCESS}\n":
-                    name = NAMING_PROCESS
-            except OSError:
-                continue
-            peaks[name] = max(peaks.get(name, 0), status_number(pid, "VmHWM") * 1024)
+            with contextlib.suppress(OSError):
+                is_naming = Path("/proc", pid, "comm").read_text() == f"{NAMING_PROCESS}\n"
+                look(pid, NAMING_PROCESS if is_naming
+                     else Path("/proc", pid, "exe").readlink().name)
 
     run(job, poll)
+
+
+def peak_memory(job: Workload) -> dict[str, int]:
+    """Maps each executable's name to its peak resident bytes.
+
+    wait4 gives only the largest of a family, so this polls the kernel's high-water marks, in a
+    run that is not timed. Growth in a process's last few milliseconds can be missed.
+    """
+    peaks: dict[str, int] = {}
+
+    def look(pid: str, name: str) -> None:
+        peaks[name] = max(peaks.get(name, 0), status_number(pid, "VmHWM") * 1024)
+
+    watch_family(job, look)
     if NAMING_PROCESS in peaks:
         peaks[WRITER] = peaks.get(WRITER, 0) + peaks.pop(NAMING_PROCESS)
     return peaks
+
+
+def writer_threads(job: Workload) -> dict[str, float]:
+    """Maps the name of each of the writer's threads to its CPU seconds, polled likewise."""
+    threads: dict[str, tuple[str, float]] = {}
+
+    def look(pid: str, name: str) -> None:
+        for task in Path("/proc", pid, "task").iterdir() if name == WRITER else ():
+            title = "main" if task.name == pid else (task / "comm").read_text().strip()
+            threads[task.name] = title, int((task / "schedstat").read_text().split()[0]) / 1e9
+
+    watch_family(job, look)
+    seconds: dict[str, float] = {}
+    for title, used in threads.values():
+        seconds[title] = seconds.get(title, 0) + used
+    return seconds

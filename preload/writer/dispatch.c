@@ -2,6 +2,7 @@
 
 #include "preload/writer/base/failure.h"
 #include "preload/writer/notes.h"
+#include "preload/writer/tally.h"
 
 enum {
 	MAX_LAYERS = 8 /* Of blocks at one address. */
@@ -16,14 +17,17 @@ HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
 				 ht_heap_release(heap, block, is_sampled_temporary));
 }
 
-HT_HOT_PATH void release_address(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
-				 struct ht_output *output, const struct ht_ring_user *user,
-				 uint64_t address)
+/*
+ * Here and below, `matched` is NULL unless a matcher has applied the event to the live blocks. Then
+ * it points to our place in that matcher's list.
+ */
+HT_HOT_PATH struct ht_live_block take(struct ht_heap *heap, const struct ht_live_block **matched,
+				      uint64_t address)
 {
-	struct ht_live_block block = ht_heap_take(heap, address);
-	if (ht_unlikely(!block.info))
-		dispatcher->audit.has_unknown_release = true;
-	release(heap, output, user, block, false);
+	if (!matched)
+		return ht_heap_take(heap, address);
+	struct ht_live_block block = *(*matched)++;
+	return ht_likely(block.info) ? block : ht_heap_take_abandoned(heap, address);
 }
 
 /*
@@ -56,29 +60,33 @@ static __attribute__((cold, noinline)) void resolve_duplicate(struct ht_dispatch
 
 HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
 			  struct ht_output *output, struct ht_ring_user *user,
-			  struct ht_ordered_event event)
+			  struct ht_ordered_event event, bool is_matched)
 {
 	/* A refused info never gets a number, so it always comes this way. */
-	if (ht_unlikely(heap->infos.all.items[event.index].number >= HT_UNNUMBERED) &&
+	if (ht_unlikely(heap->infos.entries[event.index].number >= HT_UNNUMBERED) &&
 	    ht_audit_refuses(&dispatcher->audit, heap, output, event.index))
 		return;
-	if (ht_unlikely(!ht_live_blocks_has_room(&heap->live, event.word))) {
+	if (!is_matched && ht_unlikely(!ht_live_blocks_has_room(&heap->live, event.word))) {
 		struct ht_live_block older = ht_live_blocks_make_room(&heap->live, event.word);
 		if (ht_unlikely(older.info))
 			resolve_duplicate(dispatcher, user, event, older);
 	}
-	ht_print_allocation(output, &user->label,
-			    ht_heap_allocate(heap, &user->caller, event.word, event.index));
+	uint32_t info = ht_heap_number_info(heap, event.index);
+	if (!is_matched)
+		ht_live_blocks_add(&heap->live,
+				   (struct ht_recent_block){ event.word, info,
+							     ht_heap_birth(heap, &user->caller) });
+	ht_print_allocation(output, &user->label, ht_heap_allocate(heap, info));
 }
 
 /* Whether a call is a realloc follows from its stack, so only a new `a` record is marked. */
-static void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
-		   struct ht_ordered_event event)
+HT_HOT_PATH void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
+			struct ht_ordered_event event, bool is_matched)
 {
 	struct ht_heap *heap = dispatcher->heap;
 	uint32_t numbered = heap->infos.numbered;
 	release(heap, dispatcher->output, user, ht_heap_finish_resize(heap, &user->caller), false);
-	allocate(dispatcher, heap, dispatcher->output, user, event);
+	allocate(dispatcher, heap, dispatcher->output, user, event, is_matched);
 	if (heap->infos.numbered != numbered)
 		ht_infos_mark_resizing(&heap->infos);
 }
@@ -112,19 +120,14 @@ static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user 
 
 static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispatcher,
 						     struct ht_ring_user *user,
-						     struct ht_ordered_event event)
+						     struct ht_ordered_event event,
+						     const struct ht_live_block **matched)
 {
 	struct ht_heap *heap = dispatcher->heap;
 	struct ht_output *output = dispatcher->output;
 	switch (event.kind) {
 	case HT_EVENT_RELEASE_TEMPORARY:
-		release(heap, output, user, ht_heap_take(heap, event.word), true);
-		break;
-	case HT_EVENT_RESIZE_INTENT:
-		ht_heap_begin_resize(heap, &user->caller, event.word);
-		break;
-	case HT_EVENT_RESIZED:
-		resize(dispatcher, user, event);
+		release(heap, output, user, take(heap, matched, event.word), true);
 		break;
 	case HT_EVENT_RESIZE_OUTCOME:
 		if (event.word == HT_BLOCK_STAYS)
@@ -147,32 +150,87 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 	}
 }
 
-static void dispatch_events(struct ht_dispatcher *dispatcher, const struct ht_ordered_event *event,
-			    size_t count)
+HT_HOT_PATH void dispatch_event(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
+				struct ht_output *output, struct ht_ring_user *users,
+				struct ht_ordered_event event, const struct ht_live_block **matched)
+{
+	struct ht_ring_user *user = &users[event.ring];
+	if (event.kind == HT_EVENT_ALLOC) {
+		allocate(dispatcher, heap, output, user, event, matched != NULL);
+	} else if (ht_likely(event.kind == HT_EVENT_RELEASE)) {
+		struct ht_live_block block = take(heap, matched, event.word);
+		if (ht_unlikely(!block.info))
+			dispatcher->audit.has_unknown_release = true;
+		release(heap, output, user, block, false);
+	} else if (event.kind == HT_EVENT_RESIZE_INTENT) {
+		ht_heap_begin_resize(heap, &user->caller, event.word,
+				     take(heap, matched, event.word));
+	} else if (event.kind == HT_EVENT_RESIZED) {
+		resize(dispatcher, user, event, matched != NULL);
+	} else {
+		dispatch_other(dispatcher, user, event, matched);
+	}
+}
+
+static __attribute__((noinline)) void dispatch_unmatched(struct ht_dispatcher *dispatcher,
+							 const struct ht_ordered_event *event,
+							 size_t count)
 {
 	struct ht_heap *heap = dispatcher->heap;
 	struct ht_output *output = dispatcher->output;
 	struct ht_ring_user *users = dispatcher->users.items;
-	for (const struct ht_ordered_event *end = event + count; event != end; event++) {
-		struct ht_ring_user *user = &users[event->ring];
-		if (event->kind == HT_EVENT_ALLOC)
-			allocate(dispatcher, heap, output, user, *event);
-		else if (ht_likely(event->kind == HT_EVENT_RELEASE))
-			release_address(dispatcher, heap, output, user, event->word);
+	for (const struct ht_ordered_event *end = event + count; event != end; event++)
+		dispatch_event(dispatcher, heap, output, users, *event, NULL);
+}
+
+static void dispatch_matched(struct ht_dispatcher *dispatcher, const struct ht_event_batch *batch)
+{
+	const struct ht_match_list *lists = batch->matches->lists;
+	struct ht_matched_cursor cursor = { batch->events,
+					    batch->matches->matcher_count - 1,
+					    { 0 } };
+	for (size_t i = 0; i <= cursor.matcher_mask; i++)
+		cursor.blocks[i] = lists[i].blocks;
+	bool can_tally = !dispatcher->heap->infos.sample_bytes &&
+			 ht_matches_are_complete(batch->matches, batch->count);
+	for (const struct ht_ordered_event *end = batch->events + batch->count; cursor.event != end;
+	     cursor.event++) {
+		if (can_tally && cursor.event->kind != HT_EVENT_RESIZED)
+			ht_tally(dispatcher, &cursor, end);
+		if (cursor.event == end)
+			break;
+		size_t matcher = cursor.event->shard_key & cursor.matcher_mask;
+		if (cursor.event < batch->events + lists[matcher].end)
+			dispatch_event(dispatcher, dispatcher->heap, dispatcher->output,
+				       dispatcher->users.items, *cursor.event,
+				       &cursor.blocks[matcher]);
 		else
-			dispatch_other(dispatcher, user, *event);
+			dispatch_unmatched(dispatcher, cursor.event, 1);
 	}
+}
+
+static void catch_up(struct ht_dispatcher *dispatcher, uint32_t ring_count)
+{
+	while (dispatcher->users.count < ring_count)
+		ht_check_memory(ht_array_push(&dispatcher->users, (struct ht_ring_user){ 0 }));
+	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 }
 
 static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 {
 	struct ht_dispatcher *dispatcher = context;
-	while (dispatcher->users.count < batch->ring_count)
-		ht_check_memory(ht_array_push(&dispatcher->users, (struct ht_ring_user){ 0 }));
-	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
+	catch_up(dispatcher, batch->ring_count);
 	dispatcher->output->is_parallel = batch->is_parallel;
-	dispatch_events(dispatcher, batch->events, batch->count);
-	ht_heap_review(dispatcher->heap, batch->count);
+	if (batch->matches)
+		dispatch_matched(dispatcher, batch);
+	else
+		dispatch_unmatched(dispatcher, batch->events, batch->count);
+}
+
+uint32_t ht_dispatcher_birth(struct ht_dispatcher *dispatcher, uint32_t ring)
+{
+	catch_up(dispatcher, ring + 1);
+	return ht_heap_birth(dispatcher->heap, &dispatcher->users.items[ring].caller);
 }
 
 struct ht_event_sink ht_dispatcher_sink(struct ht_dispatcher *dispatcher)

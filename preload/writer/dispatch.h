@@ -29,3 +29,6 @@ struct ht_dispatcher {
 };
 
 struct ht_event_sink ht_dispatcher_sink(struct ht_dispatcher *dispatcher);
+
+/* The number of the birth that a block gets if it comes through this ring now. */
+uint32_t ht_dispatcher_birth(struct ht_dispatcher *dispatcher, uint32_t ring);

@@ -8,14 +8,6 @@ enum {
 	ROUNDS_TO_RELEASE_ALL = 16
 };
 
-void ht_drain_stages(struct ht_writer_stages *stages, const struct ht_traced_process *process)
-{
-	ht_memory_before_drain(&stages->memory);
-	ht_ingest_drain(&stages->ingest);
-	ht_memory_after_drain(&stages->memory);
-	ht_turns_review(&stages->ingest.turns, process, ht_now_ns());
-}
-
 /* Within realloc, a block's contents may be at an address that we have not been told yet. */
 static bool may_be_moving_block(const struct ht_thread_stopper *stopper,
 				struct ht_writer_stages *stages,

@@ -5,9 +5,6 @@
 #include "preload/writer/scan/stopping.h"
 #include "preload/writer/stages.h"
 
-/* Handles the events in the rings, as a pass of the main loop does. */
-void ht_drain_stages(struct ht_writer_stages *stages, const struct ht_traced_process *process);
-
 /*
  * Stops every thread but `caller`, which is 0 or waits for the writer. Some may stay stopped after
  * an error too.

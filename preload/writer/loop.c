@@ -21,6 +21,7 @@ enum {
 	EXITING_POLL_NS = HT_NS_PER_MS / 2,
 	PREDECESSOR_TIMEOUT_MS = 60000,
 	UNREADABLE_TICKS_TO_WARN = 3,
+	ROOM_FOR_EVENT = 256, /* In a part. It is enough even if each has a new, deep stack. */
 };
 
 struct main_loop {
@@ -157,6 +158,12 @@ static void rotate_if_due(void *context)
 	write_counters(loop);
 }
 
+static uint64_t events_until_rotation(void *context)
+{
+	const struct main_loop *loop = context;
+	return ht_rotation_room(loop->rotation, &loop->stages->output) / ROOM_FOR_EVENT;
+}
+
 static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 {
 	struct ht_output *output = &loop->stages->output;
@@ -206,11 +213,8 @@ static bool run_pass(struct main_loop *loop)
 	bool is_gone = (loop->has_ended || now_ns >= loop->next_tick_ns) &&
 		       (ht_traced_process_is_gone(loop->process) ||
 			ht_attached_should_stop(control) || control->is_abandoned);
-	ht_memory_before_drain(&stages->memory);
 
-	loop->has_events |= ht_ingest_drain(&stages->ingest);
-	ht_memory_after_drain(&stages->memory);
-	ht_turns_review(&stages->ingest.turns, loop->process, now_ns);
+	loop->has_events |= ht_drain_stages(stages, loop->process);
 	if (is_gone)
 		return false;
 
@@ -261,8 +265,9 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 	};
 	stages->dispatcher.unseen =
 		ht_unseen_watch_start(control, &stages->memory, &stages->heap, &stages->output);
-	stages->ingest.pause = rotation->limit.bytes ? rotate_if_due : NULL;
-	stages->ingest.pause_context = &loop;
+	if (rotation->limit.bytes)
+		stages->pipeline.pauses =
+			(struct ht_drain_pauses){ events_until_rotation, rotate_if_due, &loop };
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 

@@ -55,12 +55,23 @@ void ht_rotation_check_destination(const struct ht_rotation *rotation)
 			directory, strerror(errno)));
 }
 
-/* Waiting text counts at its full size. If that could reach the limit, we wait for the true one. */
+static uint64_t size_limit(const struct ht_rotation *rotation)
+{
+	return MAX(rotation->limit.bytes, rotation->least.bytes);
+}
+
+uint64_t ht_rotation_room(const struct ht_rotation *rotation, const struct ht_output *output)
+{
+	struct ht_compressed_sizes sizes = ht_output_sizes(output);
+	return size_limit(rotation) -
+	       MIN(size_limit(rotation), sizes.file_bytes + sizes.waiting_bytes);
+}
+
+/* If the waiting text could reach the limit, we wait for its true size. */
 static bool is_full(const struct ht_rotation *rotation, struct ht_output *output)
 {
-	uint64_t limit = MAX(rotation->limit.bytes, rotation->least.bytes);
-	struct ht_compressed_sizes sizes = ht_output_sizes(output);
-	if (sizes.file_bytes + sizes.waiting_bytes < limit)
+	uint64_t limit = size_limit(rotation);
+	if (ht_rotation_room(rotation, output))
 		return false;
 	ht_output_submit(output, HT_FLUSH_READABLE);
 	ht_output_wait(output);

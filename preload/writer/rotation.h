@@ -29,3 +29,5 @@ void ht_rotation_check_destination(const struct ht_rotation *rotation);
 bool ht_rotation_is_due(const struct ht_rotation *rotation, struct ht_output *output);
 /* Call between two windows of events, and just after a `c` record. */
 void ht_rotate(struct ht_rotation *rotation, struct ht_writer_stages *stages);
+/* The bytes that are left in a part of a limited size. Waiting text counts at its full size. */
+uint64_t ht_rotation_room(const struct ht_rotation *rotation, const struct ht_output *output);

@@ -1,12 +1,11 @@
-/* How many cores there are to share with the program. */
+/* How many cores there are to share with the program, whose limits the writer has inherited. */
 #pragma once
 
-#include <sched.h>
+/* Those on which it may run. */
+unsigned ht_usable_cores(void);
 
-/* The writer has inherited the program's affinity. */
-static inline unsigned ht_usable_cores(void)
-{
-	cpu_set_t cores;
-	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores)
-								: CPU_SETSIZE;
-}
+/*
+ * How many it may keep busy, by the quotas of its cgroup (version 2) and those above; UINT_MAX if
+ * there is none. `membership` is /proc/self/cgroup, and `root` is /sys/fs/cgroup.
+ */
+unsigned ht_core_quota(const char *membership, const char *root);

@@ -34,3 +34,9 @@ void ht_fail_for_memory(void)
 	static struct ht_error error = { "the writer ran out of memory (is ulimit -v too low?)" };
 	ht_fail(&error);
 }
+
+void ht_fail_for_damage(void)
+{
+	ht_fail(ht_error_create("the program has overwritten heaptrace's buffers "
+				"(look for a stray pointer with Valgrind or ASan)"));
+}

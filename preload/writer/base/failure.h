@@ -18,6 +18,7 @@ static inline void ht_check(struct ht_error *error)
 		ht_fail(error);
 }
 
+_Noreturn void ht_fail_for_damage(void);
 _Noreturn void ht_fail_for_memory(void);
 
 static inline void ht_check_memory(bool was_allocated)

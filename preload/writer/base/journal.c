@@ -125,8 +125,10 @@ void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals t
 
 void ht_journal_warnings(const char *text, size_t size)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* Guards `sent`. */
 	static struct ht_index_map sent; /* By hash. Each part of a recording repeats them. */
 	const char *end = text + size;
+	pthread_mutex_lock(&mutex);
 	for (const char *line = text, *next;
 	     journal_fd >= 0 && sent.count < MAX_WARNINGS && line < end &&
 	     (line = memchr(line, '#', (size_t)(end - line))) &&
@@ -144,6 +146,7 @@ void ht_journal_warnings(const char *text, size_t size)
 		snprintf(entry.text, sizeof(entry.text), "%.*s", (int)(next - line), line);
 		append(&entry);
 	}
+	pthread_mutex_unlock(&mutex);
 }
 
 void ht_journal_failure(int32_t pid, const char *reason)

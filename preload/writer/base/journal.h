@@ -15,7 +15,7 @@ void ht_journal_note_part(int fd);
 void ht_journal_count_naming(struct ht_worker_usage usage);
 void ht_journal_totals(const struct ht_control *control, struct ht_heap_totals totals,
 		       uint64_t peak_resident_pages, const struct ht_scan_result *scan);
-/* Passes on the #warning records among these whole lines of the recording. */
+/* Passes on the #warning records among these whole lines of the recording, from any thread. */
 void ht_journal_warnings(const char *text, size_t size);
 /* This one also works before ht_journal_begin(). */
 void ht_journal_failure(int32_t pid, const char *reason);

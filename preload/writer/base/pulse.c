@@ -6,6 +6,7 @@
 
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/futex.h"
+#include "preload/writer/base/threads.h"
 
 enum {
 	STACK_BYTES = 128 << 10
@@ -30,16 +31,11 @@ static void *beat(void *unused)
 
 void ht_pulse_start(void)
 {
-	pthread_attr_t attributes;
-	pthread_t thread;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	sem_init(&started, 0, 0);
-	if (pthread_create(&thread, &attributes, beat, NULL) != 0) {
+	if (ht_start_thread("ht-pulse", STACK_BYTES, beat, NULL) != 0) {
 		pulse->has_no_beats = true;
 		sem_post(&started);
 	}
-	pthread_attr_destroy(&attributes);
 }
 
 void ht_pulse_wait_for_start(void)

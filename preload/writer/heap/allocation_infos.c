@@ -21,17 +21,26 @@ void ht_infos_enlarge_cache(struct ht_info_table *infos)
 	infos->cache = ht_allocate_hot_table(cache_bytes(infos));
 }
 
+static void push_entry(struct ht_info_table *infos, struct ht_info_entry entry)
+{
+	ht_table_push(&infos->all, entry);
+	/* Another thread may be reading this, unless the table was allowed to move. */
+	if (ht_unlikely(infos->entries != infos->all.items))
+		infos->entries = infos->all.items;
+}
+
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 		   const struct ht_start *start)
 {
 	*infos = (struct ht_info_table){ .cache_mask = (1 << HT_SMALL_INFO_CACHE_BITS) - 1,
-					 .sample_bytes = start->sample_bytes };
+					 .sample_bytes = start->sample_bytes,
+					 .output = output };
 	if (start->is_forked)
 		infos->cache = ht_allocate_table(cache_bytes(infos));
 	else
 		ht_infos_enlarge_cache(infos);
-	ht_stack_tree_init(&infos->stacks, output, start);
-	ht_table_push(&infos->all, (struct ht_info_entry){ 0 });
+	ht_stack_tree_init(&infos->stacks, start);
+	push_entry(infos, (struct ht_info_entry){ 0 });
 }
 
 uint64_t ht_infos_weight(const struct ht_info_table *infos, uint64_t size)
@@ -43,27 +52,27 @@ uint64_t ht_infos_weight(const struct ht_info_table *infos, uint64_t size)
 static uint32_t add_info(struct ht_info_table *infos, uint32_t node, uint32_t size_code)
 {
 	uint32_t info = ht_checked_index(infos->all.count);
-	ht_table_push(&infos->all, (struct ht_info_entry){ size_code, HT_UNNUMBERED + node });
+	push_entry(infos, (struct ht_info_entry){ size_code, HT_UNNUMBERED + node });
 	return info;
 }
 
 static bool is_private(const struct ht_info_table *infos, uint32_t info)
 {
-	return infos->all.items[info].size_code >= HT_PRIVATE_SIZE;
+	return infos->entries[info].size_code >= HT_PRIVATE_SIZE;
 }
 
 static void print_true_size(struct ht_info_table *infos, uint64_t size)
 {
-	ht_print_record(infos->stacks.output, HT_RECORD_SIZE,
+	ht_print_record(infos->output, HT_RECORD_SIZE,
 			.true_size = infos->sample_bytes ? ht_infos_weight(infos, size) : size);
 }
 
 static void number_private(struct ht_info_table *infos, uint32_t info)
 {
-	uint32_t shared = infos->all.items[info].number & ~HT_UNNUMBERED;
-	if (infos->all.items[shared].number >= HT_UNNUMBERED)
+	uint32_t shared = infos->entries[info].number & ~HT_UNNUMBERED;
+	if (infos->entries[shared].number >= HT_UNNUMBERED)
 		shared = ht_infos_assign_number(infos, shared);
-	infos->all.items[info].number = infos->all.items[shared].number;
+	infos->entries[info].number = infos->entries[shared].number;
 	print_true_size(infos, ht_info_size(infos, info));
 }
 
@@ -89,24 +98,23 @@ uint32_t ht_infos_assign_number(struct ht_info_table *infos, uint32_t info)
 		return info;
 	}
 	uint64_t size = ht_info_size(infos, info);
-	uint32_t node = infos->all.items[info].number & ~HT_UNNUMBERED;
+	uint32_t node = infos->entries[info].number & ~HT_UNNUMBERED;
 	if (!infos->numbered)
-		info = add_info(infos, node, infos->all.items[info].size_code);
-	infos->all.items[info].number = infos->numbered++;
+		info = add_info(infos, node, infos->entries[info].size_code);
+	infos->entries[info].number = infos->numbered++;
 	ht_table_push(&infos->traces, node);
 
 	if (infos->sample_bytes)
-		ht_print_sampled_info(infos->stacks.output, ht_infos_weight(infos, size), node,
-				      size);
+		ht_print_sampled_info(infos->output, ht_infos_weight(infos, size), node, size);
 	else
-		ht_print_info(infos->stacks.output, size, node);
+		ht_print_info(infos->output, size, node);
 	return info;
 }
 
 void ht_infos_mark_resizing(struct ht_info_table *infos)
 {
 	infos->traces.items[infos->numbered - 1] |= HT_RESIZES;
-	ht_print_record(infos->stacks.output, .type = HT_RECORD_REALLOC);
+	ht_print_record(infos->output, .type = HT_RECORD_REALLOC);
 }
 
 void ht_infos_finish(struct ht_info_table *infos)
@@ -146,7 +154,7 @@ HT_HOT_PATH uint32_t info_of(struct ht_info_table *infos, uint32_t node, uint64_
 	uint32_t *first = &infos->stacks.nodes.items[node].first_info;
 	if (!*first && may_add)
 		*first = add_info(infos, node, code);
-	if (!*first || infos->all.items[*first].size_code == code)
+	if (!*first || infos->entries[*first].size_code == code)
 		return *first;
 
 	uint64_t key = (uint64_t)node << 32 | code;
@@ -174,7 +182,7 @@ static uint32_t make_private(struct ht_info_table *infos, uint32_t shared, uint6
 		return add_info(infos, shared, HT_PRIVATE_SIZE | add_large_size(infos, size));
 	}
 	uint32_t info = infos->unused_private.items[--infos->unused_private.count];
-	struct ht_info_entry *entry = &infos->all.items[info];
+	struct ht_info_entry *entry = &infos->entries[info];
 	entry->number = HT_UNNUMBERED + shared;
 	infos->large_sizes.items[entry->size_code & ~HT_PRIVATE_SIZE] = size;
 	return info;
@@ -192,7 +200,7 @@ static __attribute__((noinline)) uint32_t pool(struct ht_info_table *infos, uint
 	uint32_t limit = info_limit(infos);
 	if (!infos->is_full)
 		ht_print_warning(
-			infos->stacks.output,
+			infos->output,
 			"the program exceeds the limit of %" PRIu32 " distinct pairs of a "
 			"stack and a size, so later ones are pooled, and may lose their "
 			"stacks; calls, bytes, peak and leaks are exact in total, but "
@@ -209,15 +217,29 @@ static __attribute__((noinline)) uint32_t pool(struct ht_info_table *infos, uint
 	return rounded == size ? shared : make_private(infos, shared, size);
 }
 
-uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
-				uint64_t size, struct ht_fingerprint key)
+/* The very first allocation adds an info when it is numbered, and private ones are reused. */
+bool ht_infos_prepare_overlap(struct ht_info_table *infos, size_t calls)
+{
+	if (!infos->numbered || infos->all.count + calls > info_limit(infos))
+		return false;
+	while (infos->all.capacity < infos->all.count + calls)
+		infos->entries = infos->all.items = ht_grow_table(
+			infos->all.items, &infos->all.capacity, sizeof(*infos->entries));
+	ht_check_memory(ht_array_reserve(&infos->large_sizes, infos->large_sizes.count + calls));
+	return true;
+}
+
+uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stack_path *path, uint64_t size,
+		       struct ht_fingerprint key)
 {
 	uint32_t node = ht_stack_tree_resolve(&infos->stacks, path);
 	uint32_t info = info_of(infos, node, size, infos->all.count <= info_limit(infos));
 	if (ht_unlikely(!info) && is_private(infos, info = pool(infos, node, size)))
 		return info;
-	*ht_info_cache_slot(infos, key) =
-		(struct ht_info_cache_entry){ key.first, (uint32_t)key.second, info };
+	struct ht_info_cache_entry *entry = ht_info_cache_slot(infos, key);
+	uint64_t value = key.second << 32 | info;
+	atomic_store_explicit(&entry->check, key.first ^ value, memory_order_relaxed);
+	atomic_store_explicit(&entry->value, value, memory_order_relaxed);
 	return info;
 }
 
@@ -238,9 +260,10 @@ void ht_info_transfer_begin(struct ht_info_transfer *transfer, struct ht_info_ta
 	*infos = (struct ht_info_table){ .cache = memset(infos->cache, 0, cache_bytes(infos)),
 					 .cache_mask = infos->cache_mask,
 					 .sample_bytes = infos->sample_bytes,
+					 .output = infos->output,
 					 .stacks = infos->stacks };
-	ht_table_push(&infos->all, (struct ht_info_entry){ 0 });
-	ht_stack_transfer_begin(&transfer->stacks, &infos->stacks);
+	push_entry(infos, (struct ht_info_entry){ 0 });
+	ht_stack_transfer_begin(&transfer->stacks, &infos->stacks, infos->output);
 }
 
 /* A private info becomes an ordinary one of its true size. */
@@ -255,10 +278,10 @@ uint32_t ht_info_transfer(struct ht_info_transfer *transfer, uint32_t earlier)
 		info = info_of(infos, node, ht_info_size(from, earlier), true);
 		transfer->indices[earlier] = info;
 	}
-	if (infos->all.items[info].number < HT_UNNUMBERED)
+	if (infos->entries[info].number < HT_UNNUMBERED)
 		return info;
 	info = ht_infos_assign_number(infos, info);
-	if (from->traces.items[from->all.items[earlier].number] & HT_RESIZES)
+	if (from->traces.items[from->entries[earlier].number] & HT_RESIZES)
 		ht_infos_mark_resizing(infos);
 	return info;
 }

@@ -10,7 +10,7 @@
  * Infos are found through the stack tree. In front of that is a direct-mapped cache, keyed on a
  * 96-bit fingerprint of the whole stack and the size, so that a repeated allocation costs one
  * lookup however deep its stack is. The cache trusts the fingerprint, and does not compare the
- * stacks.
+ * stacks. Any thread may read it while one thread makes infos, and another numbers them.
  *
  * There may be half as many infos as nodes. Past that limit, a new pair is *pooled*: it shares the
  * `a` record of a rounded size. To keep the totals exact, each such block gets a *private info*
@@ -35,10 +35,10 @@ struct ht_fingerprint {
 /* Of the empty sequence. Any value will do but zero, which an unused cache entry would match. */
 #define HT_EMPTY_FINGERPRINT ((struct ht_fingerprint){ 0x243f6a8885a308d3u, 0x13198a2e03707344u })
 
+/* It needs no lock, since a mixture of the words of two entries matches no key. */
 struct ht_info_cache_entry {
-	uint64_t first;
-	uint32_t second;
-	uint32_t info;
+	_Atomic uint64_t check; /* The key's first hash, XOR `value`. */
+	_Atomic uint64_t value; /* The low half of its second hash, above the info. */
 };
 
 #define HT_UNNUMBERED HT_INDEX_LIMIT
@@ -54,15 +54,22 @@ struct ht_info_entry {
 	uint32_t number;
 };
 
+/* Each group of members has a cache line, and may have a thread, to itself. */
 struct ht_info_table {
-	struct ht_info_cache_entry *cache;
-	size_t cache_mask;		    /* The number of entries, less 1. */
-	HT_ARRAY(struct ht_info_entry) all; /* By index. */
-	uint32_t numbered;		    /* How many `a` records there are. */
-	HT_ARRAY(uint32_t) traces;	    /* Of each `a` record, plus HT_RESIZES if it does. */
-	uint64_t sample_bytes;		    /* The mean distance between samples, or 0. */
+	_Alignas(HT_CACHE_LINE) struct ht_info_cache_entry *cache;
+	size_t cache_mask;     /* The number of entries, less 1. */
+	uint64_t sample_bytes; /* The mean distance between samples, or 0. */
+	struct ht_output *output;
+	struct ht_info_entry *entries; /* By index. */
+
+	/* For numbering. */
+	_Alignas(HT_CACHE_LINE) uint32_t numbered; /* How many `a` records there are. */
+	HT_ARRAY(uint32_t) traces; /* Of each `a` record, plus HT_RESIZES if it does. */
+
+	/* For making infos. */
 	struct ht_stack_tree stacks;
-	struct ht_index_map later_infos; /* By node and size code: all but each node's first. */
+	HT_ARRAY(struct ht_info_entry) all; /* Its items are `entries`. */
+	struct ht_index_map later_infos;    /* By node and size code: all but each node's first. */
 	struct ht_index_map large_size_codes;
 	HT_ARRAY(uint64_t) large_sizes;
 	bool is_full;
@@ -84,9 +91,16 @@ void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 /* A forked process starts with a small cache, since it may be one of many. */
 void ht_infos_enlarge_cache(struct ht_info_table *infos);
 
-/* The slow paths of the inline functions below. */
-uint32_t ht_infos_find_uncached(struct ht_info_table *infos, struct ht_stack_path *path,
-				uint64_t size, struct ht_fingerprint key);
+/* Returns the index of the info for the path's stack and this size, making it if it is new. */
+uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stack_path *path, uint64_t size,
+		       struct ht_fingerprint key);
+/*
+ * Prepares for that many calls of ht_infos_find() on one thread, while another numbers and releases
+ * the infos that were found before. Returns false if the two must not overlap.
+ */
+bool ht_infos_prepare_overlap(struct ht_info_table *infos, size_t calls);
+
+/* The slow path of ht_infos_release(). */
 uint64_t ht_infos_release_large(struct ht_info_table *infos, uint32_t info);
 
 /* Writes an unnumbered info's `a` record. Returns the info to charge this allocation to. */
@@ -109,7 +123,7 @@ uint64_t ht_infos_weight(const struct ht_info_table *infos, uint64_t size);
 
 static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t info)
 {
-	uint32_t code = infos->all.items[info].size_code;
+	uint32_t code = infos->entries[info].size_code;
 	return ht_likely(code < HT_LARGE_SIZE) ? code
 					       : infos->large_sizes.items[code & ~HT_PRIVATE_SIZE];
 }
@@ -117,13 +131,13 @@ static inline uint64_t ht_info_size(const struct ht_info_table *infos, uint32_t 
 /* The stack of a block that has been accounted. */
 static inline uint32_t ht_info_trace(const struct ht_info_table *infos, uint32_t info)
 {
-	return infos->traces.items[infos->all.items[info].number] & ~HT_RESIZES;
+	return infos->traces.items[infos->entries[info].number] & ~HT_RESIZES;
 }
 
 /* Call once for each release, before its record is printed. Returns the block's size. */
 static inline uint64_t ht_infos_release(struct ht_info_table *infos, uint32_t info)
 {
-	uint32_t code = infos->all.items[info].size_code;
+	uint32_t code = infos->entries[info].size_code;
 	return ht_likely(code < HT_LARGE_SIZE) ? code : ht_infos_release_large(infos, info);
 }
 
@@ -142,13 +156,13 @@ static inline struct ht_info_cache_entry *ht_info_cache_slot(const struct ht_inf
 	return &infos->cache[key.first >> (31 - HT_INFO_CACHE_BITS) & infos->cache_mask];
 }
 
-/* Returns the index of the info for the path's stack and this size, making it if it is new. */
-static inline uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stack_path *path,
-				     uint64_t size, struct ht_fingerprint key)
+/* Returns 0 if the cache does not have it. */
+static inline uint32_t ht_infos_find_cached(const struct ht_info_table *infos,
+					    struct ht_fingerprint key)
 {
 	struct ht_info_cache_entry *entry = ht_info_cache_slot(infos, key);
-	if (ht_unlikely(entry->first != key.first || entry->second != (uint32_t)key.second))
-		return ht_infos_find_uncached(infos, path, size, key);
-	__builtin_prefetch(&infos->all.items[entry->info]);
-	return entry->info;
+	uint64_t check = atomic_load_explicit(&entry->check, memory_order_relaxed);
+	uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
+	return (check ^ value) == key.first && value >> 32 == (uint32_t)key.second ? (uint32_t)value
+										   : 0;
 }

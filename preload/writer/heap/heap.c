@@ -13,10 +13,11 @@ enum {
 	CALLS_FOR_LARGE_TABLES = 1 << 20
 };
 
-void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start)
+void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start,
+		  size_t shard_count)
 {
 	*heap = (struct ht_heap){ .birth_epoch = 1, .has_small_tables = start->is_forked };
-	ht_live_blocks_init(&heap->live, start->sample_bytes || start->is_forked);
+	ht_live_blocks_init(&heap->live, start->sample_bytes || start->is_forked, shard_count);
 	ht_infos_init(&heap->infos, output, start);
 }
 
@@ -87,12 +88,6 @@ void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller)
 	caller->birth_epoch = heap->birth_epoch;
 }
 
-void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, uint64_t address)
-{
-	struct ht_pending_resize resize = { address, ht_heap_take(heap, address), caller->thread };
-	ht_check_memory(ht_array_push(&heap->resizes, resize));
-}
-
 static struct ht_pending_resize remove_resize(struct ht_heap *heap, size_t index)
 {
 	struct ht_pending_resize *item = &heap->resizes.items[index], removed = *item;
@@ -110,14 +105,18 @@ static struct ht_pending_resize pop_resize(struct ht_heap *heap, struct ht_heap_
 	return (struct ht_pending_resize){ 0 };
 }
 
-/* A covered block, or else that of a resize which a signal handler has jumped out of. */
+struct ht_live_block ht_heap_take_abandoned(struct ht_heap *heap, uint64_t address)
+{
+	for (size_t i = heap->resizes.count; i--;)
+		if (heap->resizes.items[i].address == address && heap->resizes.items[i].block.info)
+			return remove_resize(heap, i).block;
+	return (struct ht_live_block){ 0 };
+}
+
 struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address)
 {
 	struct ht_live_block covered = ht_live_blocks_take_covered(&heap->live, address);
-	for (size_t i = heap->resizes.count; !covered.info && i--;)
-		if (heap->resizes.items[i].address == address && heap->resizes.items[i].block.info)
-			return remove_resize(heap, i).block;
-	return covered;
+	return covered.info ? covered : ht_heap_take_abandoned(heap, address);
 }
 
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
@@ -133,7 +132,8 @@ void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 			   (struct ht_recent_block){ resize.address, resize.block.info, birth });
 }
 
-struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
+struct ht_live_block ht_heap_finish_earlier_resize(struct ht_heap *heap,
+						   struct ht_heap_caller *caller)
 {
 	return pop_resize(heap, caller).block;
 }

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "preload/writer/base/failure.h"
 #include "preload/writer/base/inline.h"
 #include "preload/writer/base/totals.h"
 #include "preload/writer/heap/allocation_infos.h"
@@ -47,7 +48,8 @@ struct ht_heap {
 };
 
 /* The output is for the definitions of stacks and allocation infos. */
-void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start);
+void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start,
+		  size_t shard_count);
 
 /* Call after a batch of events. It may move the tables. */
 void ht_heap_review(struct ht_heap *heap, size_t events);
@@ -60,19 +62,19 @@ void ht_heap_set_tick(struct ht_heap *heap, uint32_t tick);
 /* The caller stands for another thread from here on. */
 void ht_heap_caller_bind(struct ht_heap_caller *caller, uint32_t thread);
 
-/* Takes the block out of the live ones, so that its address can be reused, but releases nothing. */
-void ht_heap_begin_resize(struct ht_heap *heap, struct ht_heap_caller *caller, uint64_t address);
 /* The last resize has failed: its block is live again, as old as it was. */
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
-/* The last resize has done away with its block, which is returned for ht_heap_release(). */
-struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
-
-/* The same for a block of the runtime, which is remembered. */
+/* ht_heap_finish_resize() for a block of the runtime, which is remembered. */
 struct ht_live_block ht_heap_finish_runtime_block(struct ht_heap *heap,
 						  struct ht_heap_caller *caller);
 
+/* Takes the block of a resize that a signal handler has jumped out of, if there is one. */
+struct ht_live_block ht_heap_take_abandoned(struct ht_heap *heap, uint64_t address);
+
 /* The slow paths of the inline functions below. */
 struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address);
+struct ht_live_block ht_heap_finish_earlier_resize(struct ht_heap *heap,
+						   struct ht_heap_caller *caller);
 void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller);
 void ht_heap_estimate_allocation(struct ht_heap *heap, uint32_t info);
 void ht_heap_estimate_release(struct ht_heap *heap, uint32_t info, bool is_temporary);
@@ -85,18 +87,27 @@ HT_HOT_PATH void ht_heap_totals_add(struct ht_heap_totals *totals, uint64_t call
 		totals->peak_bytes = totals->live_bytes;
 }
 
-/* The live blocks must have room for address. */
-HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap,
-							    struct ht_heap_caller *caller,
-							    uint64_t address, uint32_t info)
+/* Gives the info a number if it has none. Returns the info to charge this allocation to. */
+HT_HOT_PATH uint32_t ht_heap_number_info(struct ht_heap *heap, uint32_t info)
+{
+	return ht_likely(heap->infos.entries[info].number < HT_UNNUMBERED)
+		       ? info
+		       : ht_infos_assign_number(&heap->infos, info);
+}
+
+/* The number of the birth of the caller's new blocks. */
+HT_HOT_PATH uint32_t ht_heap_birth(struct ht_heap *heap, struct ht_heap_caller *caller)
 {
 	if (ht_unlikely(caller->birth_epoch != heap->birth_epoch))
 		ht_heap_renew_birth(heap, caller);
-	if (ht_unlikely(heap->infos.all.items[info].number >= HT_UNNUMBERED))
-		info = ht_infos_assign_number(&heap->infos, info);
-	uint32_t number = heap->infos.all.items[info].number;
+	return caller->birth;
+}
+
+/* Counts a block that has been added to the live ones. Its info has a number. */
+HT_HOT_PATH struct ht_accounted_allocation ht_heap_allocate(struct ht_heap *heap, uint32_t info)
+{
+	uint32_t number = heap->infos.entries[info].number;
 	ht_heap_totals_add(&heap->totals, 1, ht_info_size(&heap->infos, info));
-	ht_live_blocks_add(&heap->live, (struct ht_recent_block){ address, info, caller->birth });
 	if (ht_unlikely(heap->infos.sample_bytes))
 		ht_heap_estimate_allocation(heap, info);
 	heap->last_number = number;
@@ -117,7 +128,7 @@ HT_HOT_PATH struct ht_live_block ht_heap_take(struct ht_heap *heap, uint64_t add
 HT_HOT_PATH struct ht_accounted_release
 ht_heap_release(struct ht_heap *heap, struct ht_live_block block, bool is_sampled_temporary)
 {
-	uint32_t number = heap->infos.all.items[block.info].number;
+	uint32_t number = heap->infos.entries[block.info].number;
 	heap->totals.live_bytes -= ht_infos_release(&heap->infos, block.info);
 	heap->totals.temporary += heap->last_number == number;
 	if (ht_unlikely(heap->infos.sample_bytes))
@@ -125,4 +136,23 @@ ht_heap_release(struct ht_heap *heap, struct ht_live_block block, bool is_sample
 	heap->last_number = heap->no_number;
 	return (struct ht_accounted_release){ number, heap->tick - block.tick, block.thread,
 					      is_sampled_temporary };
+}
+
+/* Sets aside a block that has been taken, whose address can now be reused. It releases nothing. */
+HT_HOT_PATH void ht_heap_begin_resize(struct ht_heap *heap, const struct ht_heap_caller *caller,
+				      uint64_t address, struct ht_live_block block)
+{
+	ht_check_memory(ht_array_push(
+		&heap->resizes, (struct ht_pending_resize){ address, block, caller->thread }));
+}
+
+/* The caller's last resize has done away with its block, which is returned for ht_heap_release().
+ */
+HT_HOT_PATH struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap,
+						       struct ht_heap_caller *caller)
+{
+	size_t count = heap->resizes.count;
+	if (ht_unlikely(!count || heap->resizes.items[count - 1].thread != caller->thread))
+		return ht_heap_finish_earlier_resize(heap, caller);
+	return heap->resizes.items[--heap->resizes.count].block;
 }

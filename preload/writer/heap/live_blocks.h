@@ -13,16 +13,22 @@
  *
  * A block can be *covered* by another at its address, as when one pool carves up a block of
  * another. It then waits in a third table, until a release finds nothing in the first two.
+ *
+ * Each address belongs to one *shard*, which owns its home slot and has old and covered blocks of
+ * its own. Threads may work on addresses of different shards at the same time.
  */
 #pragma once
 
 #include "common/base/compiler.h"
+#include "preload/protocol/protocol.h"
 #include "preload/writer/heap/old_blocks.h"
 
 enum {
 	HT_RECENT_BITS = 17,
 	HT_VACATED_BITS = 12,
-	HT_MAX_BIRTHS = 1 << 16
+	HT_MAX_BIRTHS = 1 << 16,
+	HT_MAX_SHARDS = 8,
+	HT_PAGE_SLOT_BITS = HT_OLD_PAGE_SHIFT - 4 /* The slots of one page are in one shard. */
 };
 
 struct ht_recent_block {
@@ -37,25 +43,30 @@ struct ht_birth {
 	uint32_t thread;
 };
 
-struct ht_live_blocks {
-	struct ht_recent_block *recent;
-	size_t recent_mask; /* The number of slots, less 1. */
-	struct ht_birth *births;
-	uint32_t birth_count;
-
+struct ht_live_shard {
 	/* Since the last review. */
-	uint32_t events;
-	uint32_t retired;
+	_Alignas(HT_CACHE_LINE) uint32_t retired;
 	uint32_t taken_old; /* Releases that missed the recent blocks. */
-
-	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
 
 	struct ht_old_blocks old;
 	struct ht_old_blocks covered;
 	uint64_t vacated[1 << HT_VACATED_BITS]; /* Direct-mapped. */
 };
 
-void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few);
+struct ht_live_blocks {
+	_Alignas(HT_CACHE_LINE) struct ht_recent_block *recent;
+	size_t recent_mask; /* The number of slots, less 1. */
+	struct ht_birth *births;
+	uint32_t birth_count;
+	struct ht_live_shard *shards;
+	size_t shard_count;
+
+	uint32_t events;	  /* Since the last review. */
+	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
+};
+
+/* shard_count is a power of two, up to HT_MAX_SHARDS. */
+void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few, size_t shard_count);
 
 /* If it returns 0, the numbering has started again, and earlier numbers must not be used. */
 uint32_t ht_live_blocks_number_birth(struct ht_live_blocks *live, struct ht_birth birth);
@@ -66,6 +77,10 @@ void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
 
 /* Makes room for a block at address. Returns the live block that had that address, if any. */
 struct ht_live_block ht_live_blocks_make_room(struct ht_live_blocks *live, uint64_t address);
+
+/* Undoes ht_live_blocks_make_room(), which has returned this block. */
+void ht_live_blocks_put_back(struct ht_live_blocks *live, uint64_t address,
+			     struct ht_live_block block);
 
 /* Keeps a block that has been taken, or that ht_live_blocks_make_room() has returned. */
 void ht_live_blocks_cover(struct ht_live_blocks *live, uint64_t address,
@@ -79,16 +94,27 @@ void ht_live_blocks_visit(const struct ht_live_blocks *live, ht_block_visitor *v
 /* The slow path of ht_live_blocks_take(). */
 struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address);
 
+/*
+ * Neighbouring blocks get neighbouring slots, which is kind to the cache. Each region is shifted by
+ * its hash, because arenas are aligned alike and would share the same slots.
+ */
+static inline size_t ht_home_index(uint64_t address)
+{
+	uint64_t region = (address >> (HT_RECENT_BITS + 2)) * 0x9e3779b97f4a7c15u;
+	return (size_t)((address >> 4) + (region >> 49 << HT_PAGE_SLOT_BITS));
+}
+
 /* The address's home slot. */
 static inline struct ht_recent_block *ht_recent_slot(const struct ht_live_blocks *live,
 						     uint64_t address)
 {
-	/*
-	 * Neighbouring blocks get neighbouring slots, which is kind to the cache. Each region is
-	 * shifted by its hash, because arenas are aligned alike and would share the same slots.
-	 */
-	uint64_t region = (address >> (HT_RECENT_BITS + 2)) * 0x9e3779b97f4a7c15u;
-	return &live->recent[((address >> 4) + (region >> 40)) & live->recent_mask];
+	return &live->recent[ht_home_index(address) & live->recent_mask];
+}
+
+/* Modulo any number of shards, this is the address's shard. */
+static inline uint8_t ht_shard_key(uint64_t address)
+{
+	return (uint8_t)(ht_home_index(address) >> HT_PAGE_SLOT_BITS);
 }
 
 /* If not, ht_live_blocks_make_room() must come before ht_live_blocks_add(). */

@@ -9,9 +9,9 @@ static uint32_t restate(struct ht_info_transfer *transfer, uint32_t earlier, uin
 	const struct ht_info_table *infos = transfer->infos;
 	uint32_t info = ht_info_transfer(transfer, earlier);
 	struct ht_thread_label label = ht_thread_label_of(thread);
-	struct ht_accounted_allocation allocation = { infos->all.items[info].number };
+	struct ht_accounted_allocation allocation = { infos->entries[info].number };
 	while (count--)
-		ht_print_allocation(infos->stacks.output, &label, allocation);
+		ht_print_allocation(infos->output, &label, allocation);
 	return info;
 }
 
@@ -28,7 +28,7 @@ static void restate_cohorts(struct ht_info_transfer *transfer, struct ht_old_blo
 void ht_heap_restate(struct ht_heap *heap, struct ht_info_transfer *transfer)
 {
 	struct ht_live_blocks *live = &heap->live;
-	const struct ht_info_entry *earlier = transfer->earlier.all.items;
+	const struct ht_info_entry *earlier = transfer->earlier.entries;
 	uint32_t last_number = heap->last_number;
 	heap->last_number = heap->no_number;
 	/* These come first, since the first `a` record is meant for a single block. */
@@ -39,13 +39,15 @@ void ht_heap_restate(struct ht_heap *heap, struct ht_info_transfer *transfer)
 		bool was_last = earlier[block->info].number == last_number;
 		block->info = restate(transfer, block->info, live->births[block->birth].thread, 1);
 		if (was_last)
-			heap->last_number = heap->infos.all.items[block->info].number;
+			heap->last_number = heap->infos.entries[block->info].number;
 	}
 	for (size_t i = 0; i < heap->resizes.count; i++) {
 		struct ht_live_block *block = &heap->resizes.items[i].block;
 		if (block->info)
 			block->info = restate(transfer, block->info, block->thread, 1);
 	}
-	restate_cohorts(transfer, &live->old);
-	restate_cohorts(transfer, &live->covered);
+	for (size_t i = 0; i < live->shard_count; i++) {
+		restate_cohorts(transfer, &live->shards[i].old);
+		restate_cohorts(transfer, &live->shards[i].covered);
+	}
 }

@@ -32,13 +32,11 @@ static uint32_t read_limit(void)
 	return (uint32_t)size.value;
 }
 
-void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
-			const struct ht_start *start)
+void ht_stack_tree_init(struct ht_stack_tree *tree, const struct ht_start *start)
 {
 	*tree = (struct ht_stack_tree){ .limit = read_limit(),
 					.shim_start = start->shim_start,
-					.shim_end = start->shim_end,
-					.output = output };
+					.shim_end = start->shim_end };
 	ht_table_push(&tree->nodes, (struct ht_stack_node){ 0 });
 }
 
@@ -48,6 +46,24 @@ uint32_t ht_checked_index(size_t count)
 		ht_fail(ht_error_create("the program has more distinct stacks than a recording can "
 					"hold (set HEAPTRACE_SAMPLE)"));
 	return (uint32_t)count;
+}
+
+void ht_stack_definitions_print(struct ht_stack_definitions *definitions, struct ht_output *output)
+{
+	for (size_t i = 0; i < definitions->addresses.count; i++)
+		ht_output_define_address(output, definitions->addresses.items[i]);
+	const struct ht_node_definition *nodes = definitions->nodes.items;
+	for (size_t i = 0, count = definitions->nodes.count; i < count; i++)
+		ht_print_stack_node(output, nodes[i].address, nodes[i].parent);
+	if (definitions->exceeded_limit)
+		ht_print_warning(
+			output,
+			"the program's stacks exceed the limit of %" PRIu32 " tree nodes, so "
+			"later ones keep at most their innermost %d frames, and suppressions "
+			"may miss them; the totals are exact (raise HEAPTRACE_MAX_STACKS, or "
+			"use --sample)",
+			definitions->exceeded_limit, POOLED_FRAMES);
+	definitions->addresses.count = definitions->nodes.count = definitions->exceeded_limit = 0;
 }
 
 static bool is_shims(const struct ht_stack_tree *tree, uint64_t ip)
@@ -64,7 +80,7 @@ static uint32_t address_index(struct ht_stack_tree *tree, uint64_t ip)
 	index = tree->address_count = ht_checked_index(tree->address_count + (size_t)1);
 	ht_check_memory(ht_index_map_put(&tree->addresses, ip, index));
 	/* A return address is just past the call, and may belong to the next line of source. */
-	ht_output_define_address(tree->output, ip - 1);
+	ht_check_memory(ht_array_push(&tree->unprinted.addresses, ip - 1));
 	return index;
 }
 
@@ -72,7 +88,8 @@ static uint32_t add_node(struct ht_stack_tree *tree, uint32_t parent, uint32_t a
 {
 	uint32_t index = ht_checked_index(tree->nodes.count);
 	ht_table_push(&tree->nodes, (struct ht_stack_node){ .address = address });
-	ht_print_stack_node(tree->output, address, parent);
+	ht_check_memory(ht_array_push(&tree->unprinted.nodes,
+				      (struct ht_node_definition){ address, parent }));
 	return index;
 }
 
@@ -138,13 +155,7 @@ uint32_t ht_stack_tree_pool_root(struct ht_stack_tree *tree)
 static uint32_t pool(struct ht_stack_tree *tree, const struct ht_stack_path *path)
 {
 	if (!tree->is_full)
-		ht_print_warning(
-			tree->output,
-			"the program's stacks exceed the limit of %" PRIu32 " tree nodes, so "
-			"later ones keep at most their innermost %d frames, and suppressions "
-			"may miss them; the totals are exact (raise HEAPTRACE_MAX_STACKS, or "
-			"use --sample)",
-			tree->limit, POOLED_FRAMES);
+		tree->unprinted.exceeded_limit = tree->limit;
 	tree->is_full = true;
 	bool may_add = tree->nodes.count < tree->limit + tree->limit / HT_POOL_SHARE;
 	uint32_t root = ht_stack_tree_pool_root(tree), node = root;
@@ -215,11 +226,13 @@ static void find_parents(const struct ht_stack_tree *tree, uint32_t *parents)
 	}
 }
 
-void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree)
+void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree,
+			     struct ht_output *output)
 {
 	*transfer = (struct ht_stack_transfer){
 		.tree = tree,
 		.earlier = *tree,
+		.output = output,
 		.parents = calloc(tree->nodes.count, sizeof(uint32_t)),
 		.nodes = calloc(tree->nodes.count, sizeof(uint32_t)),
 		.addresses = calloc(tree->address_count + (size_t)1, sizeof(uint32_t)),
@@ -229,7 +242,7 @@ void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack
 	*tree = (struct ht_stack_tree){ .limit = tree->limit,
 					.shim_start = tree->shim_start,
 					.shim_end = tree->shim_end,
-					.output = tree->output };
+					.unprinted = tree->unprinted };
 	ht_table_push(&tree->nodes, (struct ht_stack_node){ 0 });
 }
 
@@ -244,9 +257,11 @@ uint32_t ht_stack_transfer_node(struct ht_stack_transfer *transfer, uint32_t ear
 	uint32_t *address = &transfer->addresses[earlier_address];
 	if (!*address) {
 		*address = ++tree->address_count;
-		ht_output_repeat_address(tree->output, earlier_address);
+		ht_output_repeat_address(transfer->output, earlier_address);
 	}
-	return transfer->nodes[earlier] = child_of(tree, parent, *address, true);
+	transfer->nodes[earlier] = child_of(tree, parent, *address, true);
+	ht_stack_definitions_print(&tree->unprinted, transfer->output);
+	return transfer->nodes[earlier];
 }
 
 void ht_stack_transfer_end(struct ht_stack_transfer *transfer)

@@ -1,8 +1,11 @@
 /*
  * Numbers the call stacks. Each distinct stack is a node of one tree, whose parent is the same
- * stack without its innermost frame. A node's index is the number of its `t` record, which is
- * written when the node is made; node 0 is the empty stack. Nodes are never removed, but each
- * part of a rotated recording has a tree of its own.
+ * stack without its innermost frame. A node's index is the number of its `t` record; node 0 is
+ * the empty stack. Nodes are never removed, but each part of a rotated recording has a tree of its
+ * own.
+ *
+ * The tree may grow on a thread that cannot print, so it collects the records that are due as
+ * *definitions*, which must be printed before anything that refers to them.
  *
  * Once the tree has reached its limit, a new stack is *pooled*: it keeps only its innermost frames,
  * below a marker. When those have added another eighth to the tree, it is the marker alone.
@@ -41,8 +44,20 @@ struct ht_stack_node {
 	uint32_t first_info; /* Belongs to allocation_infos.c; here it costs no extra cache miss. */
 };
 
+struct ht_node_definition {
+	uint32_t address;
+	uint32_t parent;
+};
+
+/* Zero-initialize it. */
+struct ht_stack_definitions {
+	HT_ARRAY(uint64_t) addresses;
+	HT_ARRAY(struct ht_node_definition) nodes;
+	uint32_t exceeded_limit; /* If not 0, a warning is due. */
+};
+
 struct ht_stack_tree {
-	HT_ARRAY(struct ht_stack_node) nodes;
+	_Alignas(HT_CACHE_LINE) HT_ARRAY(struct ht_stack_node) nodes;
 	struct ht_index_map unlisted_children; /* By parent and address; see LISTED_CHILDREN. */
 	struct ht_index_map addresses;	       /* From return address to `i` record. */
 	uint32_t address_count;
@@ -50,23 +65,26 @@ struct ht_stack_tree {
 	bool is_full;
 	uint64_t shim_start; /* Frames from here up to shim_end are left out of stacks. */
 	uint64_t shim_end;
-	struct ht_output *output;
+	struct ht_stack_definitions unprinted;
 };
 
 /* Carries stacks over from the tree of the part that has been finished to that of the next. */
 struct ht_stack_transfer {
 	struct ht_stack_tree *tree;
 	struct ht_stack_tree earlier;
+	struct ht_output *output;
 	/* These two are by node of the earlier tree. The second is 0 until it is carried over. */
 	uint32_t *parents;
 	uint32_t *nodes;
 	uint32_t *addresses; /* The same by `i` record. */
 };
 
-void ht_stack_tree_init(struct ht_stack_tree *tree, struct ht_output *output,
-			const struct ht_start *start);
+void ht_stack_tree_init(struct ht_stack_tree *tree, const struct ht_start *start);
 
-/* Returns the node of the path's stack, and writes the `i` and `t` records that are new. */
+/* Prints the `i` and `t` records, and leaves the definitions empty. */
+void ht_stack_definitions_print(struct ht_stack_definitions *definitions, struct ht_output *output);
+
+/* Returns the node of the path's stack. What is new goes into tree->unprinted. */
 uint32_t ht_stack_tree_resolve(struct ht_stack_tree *tree, struct ht_stack_path *path);
 
 /* The node of a stack of which nothing is kept. */
@@ -79,8 +97,9 @@ uint32_t ht_stack_tree_pool_root(struct ht_stack_tree *tree);
 bool ht_stack_tree_forget_range(struct ht_stack_tree *tree, uint64_t start, uint64_t end);
 
 /* Empties the tree. Until the transfer ends, only ht_stack_transfer_node() may add to it. */
-void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree);
-/* Takes a node of the earlier tree, and returns the same stack's node in the new one. */
+void ht_stack_transfer_begin(struct ht_stack_transfer *transfer, struct ht_stack_tree *tree,
+			     struct ht_output *output);
+/* Takes a node of the earlier tree, and returns the same stack's node in the new one, printed. */
 uint32_t ht_stack_transfer_node(struct ht_stack_transfer *transfer, uint32_t earlier);
 /* Afterwards every path's `resolved` must be zeroed. */
 void ht_stack_transfer_end(struct ht_stack_transfer *transfer);
@@ -89,15 +108,21 @@ void ht_stack_transfer_end(struct ht_stack_transfer *transfer);
 uint32_t ht_checked_index(size_t count);
 
 /*
- * Keeps the `kept` outermost frames and puts `added` frames on top. To spare a branch that cannot
- * be predicted, it reads at least HT_FRAMES_COPIED_AT_ONCE frames, however few are added.
+ * To spare a branch that cannot be predicted, this reads and writes at least
+ * HT_FRAMES_COPIED_AT_ONCE frames, however few are asked for.
  */
+static inline void ht_copy_frames(uint64_t *to, const uint64_t *frames, size_t count)
+{
+	memcpy(to, frames, HT_FRAMES_COPIED_AT_ONCE * sizeof(*frames));
+	if (ht_unlikely(count > HT_FRAMES_COPIED_AT_ONCE))
+		memcpy(to, frames, count * sizeof(*frames));
+}
+
+/* Keeps the `kept` outermost frames and puts `added` frames on top, with ht_copy_frames(). */
 static inline void ht_stack_path_update(struct ht_stack_path *path, size_t kept,
 					const uint64_t *frames, size_t added)
 {
-	memcpy(path->ips + kept + 1, frames, HT_FRAMES_COPIED_AT_ONCE * sizeof(*frames));
-	if (ht_unlikely(added > HT_FRAMES_COPIED_AT_ONCE))
-		memcpy(path->ips + kept + 1, frames, added * sizeof(*frames));
+	ht_copy_frames(path->ips + kept + 1, frames, added);
 	path->depth = kept + added;
 	path->resolved = path->resolved < kept ? path->resolved : kept;
 }

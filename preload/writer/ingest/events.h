@@ -3,13 +3,11 @@
  *
  *   rings --ingest--> ht_ordered_event --heap--> ht_accounted_* --output--> text
  *
- * Ingest hands batches of events to a sink, at the cost of one indirect call for up to a thousand
- * events. It promises that:
+ * Ingest hands batches of events to a sink. It promises that:
  *
  * - If one event happened before another, it comes first, in its batch or in an earlier one.
  * - Every event is delivered once, and its stack has been numbered and written.
- * - While the sink runs, ingest does not. Between batches nothing is half done, so the main loop
- * can look at the live blocks, or change what the sink writes to, between two drains.
+ * - The sink runs on the main thread.
  *
  * The batch and its notes belong to ingest, and are in private memory. A sink that needs
  * either after it returns must copy it. Everything else in an event is a plain value.
@@ -31,7 +29,12 @@ struct ht_ordered_event {
 	uint64_t word;
 	uint32_t index;
 	uint16_t ring; /* Which ring it came from. A note tells when a ring changes its thread. */
-	uint16_t kind;
+	uint8_t kind;
+	uint8_t shard_key; /* That of `word`. */
+};
+
+enum {
+	HT_LOOKAHEAD = 16 /* This many events past a batch's end may be read, to prefetch by. */
 };
 
 struct ht_event_batch {
@@ -39,6 +42,8 @@ struct ht_event_batch {
 	size_t count;
 	uint32_t ring_count; /* Every event's ring is below this. It never falls. */
 	bool is_parallel;    /* Whether several rings had events in this drain. */
+	/* If not NULL, other threads have applied the events to the live blocks (matching.h). */
+	const struct ht_matches *matches;
 };
 
 struct ht_event_sink {

@@ -5,6 +5,7 @@
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/shared_memory.h"
 #include "preload/writer/base/tables.h"
+#include "preload/writer/heap/audit.h"
 
 enum {
 	LOOKUP_BATCH = 64,
@@ -23,15 +24,10 @@ enum {
 struct info_lookup {
 	struct ht_fingerprint key;
 	uint64_t header; /* As it was when it was checked. */
-	const uint64_t *words;
+	uint64_t size;
+	const uint64_t *frames;
 	struct ht_ordered_event *event;
 };
-
-void ht_fail_for_damage(void)
-{
-	ht_fail(ht_error_create("the program has overwritten heaptrace's buffers "
-				"(look for a stray pointer with Valgrind or ASan)"));
-}
 
 struct ht_ring_reader *ht_ring_reader_create(int shared_fd, uint32_t index)
 {
@@ -81,24 +77,58 @@ static inline struct ht_fingerprint fingerprint_stack(struct ht_ring_reader *rea
 	return fingerprint;
 }
 
+/* Asks for the path's stack, by sending the frames that have changed since the last request. */
+static struct ht_stack_request *request_stack(struct ht_ring_reader *reader,
+					      struct ht_window_share *share,
+					      struct ht_ordered_event *event)
+{
+	struct ht_stack_path *path = &reader->path;
+	size_t kept = path->resolved, added = path->depth - kept;
+	ht_check_memory(ht_array_reserve(&share->frames,
+					 share->frames.count + added + HT_FRAMES_COPIED_AT_ONCE) &&
+			ht_array_push(&share->requests,
+				      (struct ht_stack_request){ .event = event,
+								 .path = &reader->requested_path,
+								 .kept = (uint16_t)kept,
+								 .added = (uint16_t)added }));
+	ht_copy_frames(share->frames.items + share->frames.count, path->ips + kept + 1, added);
+	share->frames.count += added;
+	path->resolved = path->depth;
+	return &share->requests.items[share->requests.count - 1];
+}
+
+static __attribute__((noinline)) void request_info(struct ht_ring_reader *reader,
+						   struct ht_window_share *share,
+						   const struct info_lookup *lookup)
+{
+	struct ht_stack_request *request = request_stack(reader, share, lookup->event);
+	request->size = lookup->size;
+	request->key = lookup->key;
+}
+
 /* Afterwards the path has caught up with the fingerprints. */
-static void look_up_infos(struct ht_ring_reader *reader, struct ht_info_table *infos,
+static void look_up_infos(struct ht_ring_reader *reader, struct ht_window_share *share,
+			  const struct ht_info_table *infos, bool is_local,
 			  const struct info_lookup *lookup, const struct info_lookup *end)
 {
+	uint64_t sizes = 0;
 	for (; lookup != end; lookup++) {
-		ht_stack_path_update(&reader->path, kept_frames(lookup->header),
-				     lookup->words + ALLOCATION_WORDS,
+		ht_stack_path_update(&reader->path, kept_frames(lookup->header), lookup->frames,
 				     added_frames(lookup->header));
-		lookup->event->index =
-			ht_infos_find(infos, &reader->path, lookup->words[SIZE_WORD], lookup->key);
+		sizes |= lookup->size;
+		uint32_t info = lookup->event->index = ht_infos_find_cached(infos, lookup->key);
+		if (ht_unlikely(!info))
+			request_info(reader, share, lookup);
+		else if (is_local)
+			__builtin_prefetch(&infos->entries[info]);
 	}
+	share->is_irregular |= sizes >= HT_IMPOSSIBLE_SIZE;
 }
 
 /* Any kind that the caller does not know comes here, and is refused. Returns the event's end. */
 static __attribute__((noinline)) const uint64_t *
-decode_note(struct ht_ring_reader *reader, struct ht_stack_tree *stacks, const uint64_t *words,
-	    const uint64_t *ring_end, struct ht_ordered_event *event, uint64_t header,
-	    struct ht_note_copies *copies)
+decode_note(struct ht_ring_reader *reader, struct ht_window_share *share, const uint64_t *words,
+	    const uint64_t *ring_end, struct ht_ordered_event *event, uint64_t header)
 {
 	enum ht_event_kind kind = ht_header_kind(header);
 	struct ht_note_header note;
@@ -116,31 +146,40 @@ decode_note(struct ht_ring_reader *reader, struct ht_stack_tree *stacks, const u
 		frames = (struct ht_frames){ reader->path.ips + 1, reader->path.depth };
 		end += added_frames(header);
 	}
-	const struct ht_note_header *copy = ht_note_copies_add(copies, note, payload, frames);
-	*event = (struct ht_ordered_event){ (uintptr_t)copy, 0, event->ring, event->kind };
-	if (note.kind == HT_NOTE_THREAD_START || note.kind == HT_NOTE_THREAD_NESTED)
+	const struct ht_note_header *copy =
+		ht_note_copies_add(&share->notes, note, payload, frames);
+	event->word = (uintptr_t)copy;
+	bool binds_ring = note.kind == HT_NOTE_THREAD_START || note.kind == HT_NOTE_THREAD_NESTED;
+	if (binds_ring)
 		reader->turn.tid = ((const struct ht_thread_note *)(copy + 1))->tid;
+	share->is_irregular |= binds_ring || note.kind == HT_NOTE_MARK;
 	/* The stacks of a zoom are not for this recording. */
 	if (kind == HT_EVENT_STACK_NOTE && note.kind != HT_NOTE_ZOOM)
-		event->index = ht_stack_tree_resolve(stacks, &reader->path);
+		request_stack(reader, share, event)->is_note = true;
 	return end;
 }
 
 static __attribute__((noinline)) struct ht_ordered_event *late_slot(struct ht_event_window *window)
 {
-	if (window->late.count == window->late.capacity)
+	size_t index = __atomic_fetch_add(&window->late.count, 1, __ATOMIC_RELAXED);
+	if (index >= window->late.capacity)
 		ht_fail_for_damage();
-	return &window->late.items[window->late.count++];
+	return &window->late.items[index];
 }
 
 void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window *window,
-			   struct ht_info_table *infos, const struct ht_live_blocks *live)
+			   struct ht_window_share *share, const struct ht_info_table *infos,
+			   const struct ht_live_blocks *live)
 {
 	const uint64_t *words = reader->next, *const head = reader->head;
 	const uint64_t *const ring_end = reader->ring->words + ht_ring_words(reader->index);
 	const uint64_t first_stamp = window->first_stamp;
 	const int64_t size = (int64_t)window->size;
+	const uint16_t ring = (uint16_t)reader->index;
+	const bool is_local = window->is_local;
+	struct ht_ordered_event *const slots = window->slots;
 	struct info_lookup lookups[LOOKUP_BATCH], *lookup = lookups;
+	size_t taken = 0;
 
 	while (words != head) {
 		uint64_t header = ht_read_shared(words);
@@ -157,37 +196,41 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 		if (position >= size)
 			break;
 		struct ht_ordered_event *event =
-			ht_likely(position >= 0) ? &window->slots[position] : late_slot(window);
-		uint64_t word = words[ADDRESS_WORD];
-		*event = (struct ht_ordered_event){ word, 0, (uint16_t)reader->index,
-						    (uint16_t)kind };
-		window->events_taken++;
+			ht_likely(position >= 0) ? &slots[position] : late_slot(window);
+		uint64_t word = ht_read_shared(words + ADDRESS_WORD);
+		*event = (struct ht_ordered_event){ word, 0, ring, (uint8_t)kind,
+						    ht_shard_key(word) };
+		taken++;
 		__builtin_prefetch(words + PREFETCH_WORDS);
-		__builtin_prefetch(ht_recent_slot(live, word), 1);
+		if (is_local)
+			__builtin_prefetch(ht_recent_slot(live, word), 1);
 
 		if (kind == HT_EVENT_ALLOC || kind == HT_EVENT_RESIZED) {
+			uint64_t block_size = ht_read_shared(words + SIZE_WORD);
+			words += ALLOCATION_WORDS;
 			struct ht_fingerprint key = ht_fingerprint_extend(
-				fingerprint_stack(reader, header, words + ALLOCATION_WORDS,
-						  ring_end),
-				words[SIZE_WORD]);
-			__builtin_prefetch(ht_info_cache_slot(infos, key), 1);
-			*lookup++ = (struct info_lookup){ key, header, words, event };
-			words += ALLOCATION_WORDS + added_frames(header);
+				fingerprint_stack(reader, header, words, ring_end), block_size);
+			__builtin_prefetch(ht_info_cache_slot(infos, key));
+			*lookup++ = (struct info_lookup){ key, header, block_size, words, event };
+			words += added_frames(header);
 			if (ht_unlikely(lookup == lookups + LOOKUP_BATCH)) {
-				look_up_infos(reader, infos, lookups, lookup);
+				look_up_infos(reader, share, infos, is_local, lookups, lookup);
 				lookup = lookups;
 			}
-		} else if (ht_likely(kind >= HT_EVENT_RELEASE && kind <= HT_EVENT_RESIZE_OUTCOME)) {
+		} else if (ht_likely(kind >= HT_EVENT_RELEASE && kind <= HT_EVENT_RESIZE_INTENT)) {
+			words += SHORT_EVENT_WORDS;
+		} else if (kind == HT_EVENT_RESIZE_OUTCOME) {
+			share->is_irregular |= word == HT_BLOCK_STAYS;
 			words += SHORT_EVENT_WORDS;
 		} else {
-			look_up_infos(reader, infos, lookups, lookup);
+			look_up_infos(reader, share, infos, is_local, lookups, lookup);
 			lookup = lookups;
-			words = decode_note(reader, &infos->stacks, words, ring_end, event, header,
-					    &window->notes);
+			words = decode_note(reader, share, words, ring_end, event, header);
 		}
 	}
-	look_up_infos(reader, infos, lookups, lookup);
+	look_up_infos(reader, share, infos, is_local, lookups, lookup);
 	reader->next = words;
+	share->events_taken += taken;
 }
 
 bool ht_ring_reader_release(struct ht_ring_reader *reader)

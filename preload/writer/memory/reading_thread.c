@@ -1,6 +1,6 @@
 #include "preload/writer/memory/reading_thread.h"
 
-#include <pthread.h>
+#include "preload/writer/base/threads.h"
 
 enum {
 	STACK_BYTES = 256 << 10
@@ -22,13 +22,7 @@ static bool create_thread(struct ht_reading_thread *reader)
 {
 	sem_init(&reader->started, 0, 0);
 	sem_init(&reader->finished, 0, 0);
-	pthread_attr_t attributes;
-	pthread_t thread;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	int errnum = pthread_create(&thread, &attributes, run_readings, reader);
-	pthread_attr_destroy(&attributes);
-	return errnum == 0;
+	return ht_start_thread("ht-reading", STACK_BYTES, run_readings, reader) == 0;
 }
 
 void ht_reading_thread_start(struct ht_reading_thread *reader)

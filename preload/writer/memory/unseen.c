@@ -166,6 +166,12 @@ static void look_at_new_reading(struct ht_unseen_watch *watch)
 	ht_index_map_deinit(&sources);
 }
 
+void ht_unseen_watch_before_drain(struct ht_unseen_watch *watch)
+{
+	if (watch->memory)
+		look_at_new_reading(watch);
+}
+
 void ht_unseen_watch_note(struct ht_unseen_watch *watch, const struct ht_note_header *note)
 {
 	const char *payload = (const char *)(note + 1);
@@ -176,7 +182,6 @@ void ht_unseen_watch_note(struct ht_unseen_watch *watch, const struct ht_note_he
 		watch->has_other_malloc = true;
 	if (note->kind != HT_NOTE_PAGES)
 		return;
-	look_at_new_reading(watch);
 	const struct ht_page_note *pages = (const void *)payload;
 	if (pages->action != HT_PAGES_MAP)
 		return;

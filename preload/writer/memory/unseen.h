@@ -35,3 +35,5 @@ void ht_unseen_watch_note(struct ht_unseen_watch *watch, const struct ht_note_he
  * is_last says that no more events are on their way.
  */
 void ht_unseen_watch_check(struct ht_unseen_watch *watch, uint64_t anonymous_pages, bool is_last);
+/* Looks at a new reading while the mappings are still those that it found. */
+void ht_unseen_watch_before_drain(struct ht_unseen_watch *watch);

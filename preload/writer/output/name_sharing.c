@@ -8,6 +8,7 @@
 
 #include "common/base/seccomp_probe.h"
 #include "preload/writer/base/program_rights.h"
+#include "preload/writer/base/threads.h"
 
 enum {
 	LENDER_PATIENCE_S = 1,
@@ -167,11 +168,6 @@ void ht_name_sharing_lend(struct ht_name_sharing *sharing)
 	if (!sharing->is_allowed || sharing->has_thread)
 		return;
 	sharing->has_thread = true;
-	pthread_attr_t attributes;
-	pthread_t thread;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_create(&thread, &attributes, lend, sharing); /* If not, children manage alone. */
-	pthread_attr_destroy(&attributes);
+	ht_start_thread("ht-lender", STACK_BYTES, lend,
+			sharing); /* If not, children manage alone. */
 }

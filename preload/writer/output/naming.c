@@ -4,6 +4,7 @@
 
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
+#include "preload/writer/base/journal.h"
 
 enum {
 	NAMES_BYTES = 64 << 10
@@ -60,6 +61,7 @@ static void follow_rights(struct ht_naming_stage *stage)
 static void write_names(struct ht_naming_stage *stage, struct ht_compressor *compressor)
 {
 	ht_check_memory(!stage->names.failed);
+	ht_journal_warnings(stage->names.bytes, stage->names.length);
 	ht_check(ht_compressor_write(compressor, stage->names.bytes, stage->names.length,
 				     HT_FLUSH_NONE));
 	if (stage->is_rotated && stage->names.length)

@@ -4,7 +4,7 @@
 #include "common/base/array.h"
 #include "common/symbols/namer.h"
 #include "preload/writer/base/program_rights.h"
-#include "preload/writer/output/compressor.h"
+#include "preload/writer/compression/compressor.h"
 #include "preload/writer/output/earlier_names.h"
 #include "preload/writer/output/name_sharing.h"
 

@@ -9,10 +9,14 @@
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/futex.h"
+#include "preload/writer/base/journal.h"
+#include "preload/writer/base/threads.h"
+#include "preload/writer/output/deferred.h"
 #include "preload/writer/output/naming.h"
 
 enum {
 	CHUNK_BYTES = 256 << 10,
+	DEFERRING_CHUNK_BYTES = 768 << 10, /* For about as much text. */
 	MAX_CHUNKS = 24,
 	MAX_STANDING_BYTES = 128 << 10,
 	MAX_MODULES_IN_CHUNK = 64 /* Each holds a descriptor, even if it is unloaded again. */
@@ -25,8 +29,11 @@ struct text_chunk {
 	uint64_t number; /* From 1, in the order of submission. */
 	enum ht_flush flush;
 	bool is_parallel;
+	bool has_deferred_records;
+	bool is_packed;
+	struct ht_packing_job packing;
 	size_t size;
-	char text[CHUNK_BYTES + HT_HOT_RECORD_ROOM];
+	char text[DEFERRING_CHUNK_BYTES + HT_HOT_RECORD_ROOM];
 };
 
 struct ht_output_queue {
@@ -35,6 +42,8 @@ struct ht_output_queue {
 	size_t chunk_count;
 	uint64_t submitted_chunks;
 	bool has_unflushed_chunks;
+	bool uses_packers;
+	struct ht_packers packers;
 	struct ht_text line;	 /* Scratch space for one record. */
 	struct ht_text standing; /* The lines that hold for every later part too. */
 
@@ -57,6 +66,11 @@ struct ht_output_queue {
 	struct ht_compressor *compressor;
 };
 
+static size_t most_text(const struct text_chunk *chunk, size_t size)
+{
+	return chunk->has_deferred_records ? size * HT_DEFERRED_GROWTH : size;
+}
+
 static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 {
 	ht_naming_stage_run(&queue->naming, chunk->jobs.items, chunk->jobs.count,
@@ -65,10 +79,16 @@ static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 	if (++queue->named_chunks == queue->awaited_chunks &&
 	    atomic_exchange(queue->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
 		ht_futex_wake(queue->doorbell);
+	if (chunk->is_packed)
+		ht_packing_job_await(&chunk->packing);
 	if (chunk->is_parallel)
-		ht_compressor_note_parallel_text(queue->compressor, chunk->size);
-	ht_check(ht_compressor_write(queue->compressor, chunk->text, chunk->size, chunk->flush));
-	queue->queued_bytes -= chunk->size;
+		ht_compressor_note_parallel_text(queue->compressor,
+						 chunk->is_packed ? chunk->packing.text_size
+								  : chunk->size);
+	ht_check(chunk->is_packed ? ht_compressor_write_packed(queue->compressor, &chunk->packing)
+				  : ht_compressor_write(queue->compressor, chunk->text, chunk->size,
+							chunk->flush));
+	queue->queued_bytes -= most_text(chunk, chunk->size);
 }
 
 static void *write_chunks(void *argument)
@@ -107,6 +127,7 @@ static void begin_chunk(struct ht_output *output)
 		queue->chunk_count++;
 	}
 	chunk->jobs.count = chunk->module_count = 0;
+	chunk->has_deferred_records = false;
 	chunk->number = queue->submitted_chunks + 1;
 	queue->filling = chunk;
 	output->cursor = chunk->text;
@@ -119,6 +140,7 @@ void ht_output_init(struct ht_output *output)
 	ht_check_memory(queue);
 	pthread_mutex_init(&queue->mutex, NULL);
 	pthread_cond_init(&queue->changed, NULL);
+	ht_packers_init(&queue->packers);
 	/* Until an event names a thread, readers take it to be the first. */
 	*output = (struct ht_output){ .last_thread = 1, .queue = queue };
 	begin_chunk(output);
@@ -132,16 +154,8 @@ void ht_output_start_thread(struct ht_output *output, const struct ht_output_set
 			     settings->pid);
 	queue->naming.is_rotated = settings->is_rotated;
 
-	/*
-	 * The default stack size follows the program's ulimit -s. The naming process runs on a copy
-	 * of this stack, and demangling recurses.
-	 */
-	pthread_attr_t attributes;
-	pthread_t thread;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, 8 << 20);
-	int errnum = pthread_create(&thread, &attributes, write_chunks, queue);
-	pthread_attr_destroy(&attributes);
+	/* The naming process runs on a copy of this stack, and demangling recurses. */
+	int errnum = ht_start_thread("ht-output", 8 << 20, write_chunks, queue);
 	if (errnum)
 		ht_fail(ht_error_create("the writer cannot start its thread: %s "
 					"(is ulimit -u or -v too low?)",
@@ -168,10 +182,44 @@ struct ht_compressed_sizes ht_output_sizes(const struct ht_output *output)
 {
 	const struct ht_output_queue *queue = output->queue;
 	/* This is read first, so that a chunk which is being written counts at least once. */
-	uint64_t queued = queue->queued_bytes + (uint64_t)(output->cursor - queue->filling->text);
+	uint64_t queued =
+		queue->queued_bytes +
+		most_text(queue->filling, (size_t)(output->cursor - queue->filling->text));
 	struct ht_compressed_sizes sizes = ht_compressor_sizes(queue->compressor);
 	sizes.waiting_bytes += queued;
 	return sizes;
+}
+
+bool ht_output_use_packers(struct ht_output *output, unsigned count)
+{
+	struct ht_output_queue *queue = output->queue;
+	queue->uses_packers = count && ht_packers_grow(&queue->packers, count);
+	return queue->uses_packers || !count;
+}
+
+char *ht_output_reserve_deferred(struct ht_output *output)
+{
+	struct ht_output_queue *queue = output->queue;
+	if (output->cursor >= queue->filling->text + DEFERRING_CHUNK_BYTES)
+		ht_output_submit(output, HT_FLUSH_NONE);
+	queue->filling->has_deferred_records = true;
+	output->limit = queue->filling->text + DEFERRING_CHUNK_BYTES;
+	return output->cursor;
+}
+
+static bool try_packing(struct ht_output_queue *queue, struct text_chunk *chunk)
+{
+	/* A short chunk compresses better as a part of the output thread's stream. */
+	if (!chunk->has_deferred_records && (!queue->uses_packers || chunk->size < CHUNK_BYTES / 2))
+		return false;
+	struct ht_packing_job *job = &chunk->packing;
+	job->input = chunk->text;
+	job->input_size = chunk->size;
+	job->expand = chunk->has_deferred_records ? ht_expand_deferred : NULL;
+	job->text_room = most_text(chunk, chunk->size) + HT_HOT_RECORD_ROOM;
+	job->pace = ht_compressor_pace(queue->compressor);
+	ht_packers_submit(&queue->packers, job);
+	return true;
 }
 
 void ht_output_submit(struct ht_output *output, enum ht_flush flush)
@@ -181,9 +229,10 @@ void ht_output_submit(struct ht_output *output, enum ht_flush flush)
 	chunk->size = (size_t)(output->cursor - chunk->text);
 	chunk->flush = flush;
 	chunk->is_parallel = output->is_parallel;
+	chunk->is_packed = try_packing(queue, chunk);
 	chunk->next = NULL;
 	queue->submitted_chunks++;
-	queue->queued_bytes += chunk->size;
+	queue->queued_bytes += most_text(chunk, chunk->size);
 	queue->has_unflushed_chunks = flush == HT_FLUSH_NONE;
 
 	pthread_mutex_lock(&queue->mutex);
@@ -356,6 +405,8 @@ void ht_output_record(struct ht_output *output, const struct ht_record *record)
 	ht_record_emit(line, record);
 	append_lines(output, line);
 	keep_if_standing(output->queue, record->type);
+	if (record->type == HT_RECORD_WARNING)
+		ht_journal_warnings(line->bytes, line->length);
 }
 
 void ht_print_warning(struct ht_output *output, const char *format, ...)

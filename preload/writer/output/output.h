@@ -12,7 +12,7 @@
 #include "common/format/records.h"
 #include "common/symbols/namer.h"
 #include "preload/writer/base/process.h"
-#include "preload/writer/output/compressor.h"
+#include "preload/writer/compression/compressor.h"
 
 struct ht_output {
 	char *cursor;	      /* In the chunk that is being filled. */
@@ -56,6 +56,12 @@ struct ht_compressed_sizes ht_output_sizes(const struct ht_output *output);
 void ht_output_begin_restating(struct ht_output *output);
 void ht_output_end_restating(struct ht_output *output);
 void ht_output_repeat_address(struct ht_output *output, uint32_t earlier_number);
+
+/* Has that many threads compress for the output thread. Returns false if they cannot be started. */
+bool ht_output_use_packers(struct ht_output *output, unsigned count);
+
+/* As ht_output_reserve(), for records of deferred.h. It needs a packer. */
+char *ht_output_reserve_deferred(struct ht_output *output);
 
 /* Queues the current chunk and begins another. It waits if the queue is full. */
 void ht_output_submit(struct ht_output *output, enum ht_flush flush);

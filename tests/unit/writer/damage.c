@@ -36,7 +36,7 @@ static bool is_refused(void)
 	ck_assert_int_eq(WEXITSTATUS(status), has_message ? EXIT_FAILURE : EXIT_SUCCESS);
 
 	*control->failure = '\0';
-	control->next_stamp = stages.ingest.window.first_stamp;
+	control->next_stamp = stages.ingest.next_stamp;
 	const struct ht_ring_reader *reader =
 		stages.ingest.readers.count ? stages.ingest.readers.items[RING] : NULL;
 	uint32_t position = reader ? (uint32_t)(reader->next - reader->ring->words) : 0;
@@ -183,12 +183,24 @@ END_TEST
 START_TEST(more_late_events_than_threads_could_hold_are_refused)
 {
 	start();
-	control->next_stamp = 1000;
-	ck_assert(!drain());
+	put_word(RING, 999, HT_EVENT_RELEASE, 8);
+	ck_assert(drain());
 	for (size_t excess = 0; excess <= 1; excess++) {
-		for (size_t stamp = 0; stamp < stages.ingest.window.late.capacity + excess; stamp++)
+		for (size_t stamp = 0; stamp < stages.pipeline.own_window.late.capacity + excess;
+		     stamp++)
 			put_word(RING, stamp, HT_EVENT_RELEASE, 8);
 		ck_assert_int_eq(is_refused(), excess);
+	}
+}
+END_TEST
+
+START_TEST(two_events_with_one_stamp_are_refused)
+{
+	start();
+	for (uint64_t distance = 0; distance <= 1; distance++) {
+		put_allocation(RING, 0, HT_EVENT_ALLOC, 8, 8, 0, WORDS(1));
+		put_note(RING, distance, HT_NOTE_WARNING, "text", 4);
+		ck_assert_int_eq(is_refused(), distance == 0);
 	}
 }
 END_TEST
@@ -225,6 +237,7 @@ int main(void)
 				 too_large_a_note_is_refused,
 				 an_event_that_reaches_the_rings_end_is_refused,
 				 more_late_events_than_threads_could_hold_are_refused,
+				 two_events_with_one_stamp_are_refused,
 				 a_counter_that_runs_backwards_is_refused,
 				 too_many_rings_are_refused,
 				 NULL };

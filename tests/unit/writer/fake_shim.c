@@ -9,7 +9,7 @@ struct ht_writer_stages stages;
 
 static const char *unread_text;
 
-void start_writer(struct ht_start start)
+void start_threaded_writer(struct ht_start start, const char *threads)
 {
 	static const struct ht_traced_process no_process = { -1, -1, -1, NULL };
 	size_t size = (size_t)ht_ring_offset(FAKE_RINGS);
@@ -20,6 +20,7 @@ void start_writer(struct ht_start start)
 	for (uint32_t i = 0; i < FAKE_RINGS; i++)
 		rings[i] = (void *)((char *)control + ht_ring_offset(i));
 	control->start = start;
+	setenv("HEAPTRACE_WRITER_THREADS", threads, 1);
 	ht_writer_stages_init(&stages, control, fd, &no_process);
 	unread_text = stages.output.cursor;
 }

@@ -1,7 +1,6 @@
 /*
  * Plays the shim's part for the writer's stages: it lays out the shared memory and writes events
- * into the rings, with any stamps and in any order. No thread is started, and nothing depends on
- * time.
+ * into the rings, with any stamps and in any order. Nothing depends on time.
  */
 #pragma once
 
@@ -15,12 +14,17 @@ extern struct ht_control *control;
 extern struct ht_ring *rings[FAKE_RINGS];
 extern struct ht_writer_stages stages;
 
-/* Sets up all of the above anew. */
-void start_writer(struct ht_start start);
+/* Sets up all of the above anew. `threads` is as in HEAPTRACE_WRITER_THREADS. */
+void start_threaded_writer(struct ht_start start, const char *threads);
+
+static inline void start_writer(struct ht_start start)
+{
+	start_threaded_writer(start, "1");
+}
 
 static inline bool drain(void)
 {
-	return ht_ingest_drain(&stages.ingest);
+	return ht_pipeline_drain(&stages.pipeline);
 }
 
 /* The text that has been printed since the last call. Valid until the next. */

@@ -48,7 +48,7 @@ START_TEST(a_duplicate_address_is_found_in_either_table)
 	static struct ht_live_blocks live;
 	static uint64_t addresses[LIVE_ADDRESSES];
 	static struct ht_live_block expected[LIVE_ADDRESSES];
-	ht_live_blocks_init(&live, false);
+	ht_live_blocks_init(&live, false, HT_MAX_SHARDS);
 	pick_crowded_addresses(&live, addresses);
 	uint64_t random = 1;
 	for (uint32_t step = 1; step < 300000; step++) {
@@ -63,6 +63,10 @@ START_TEST(a_duplicate_address_is_found_in_either_table)
 		ck_assert_uint_eq(found.info, expected[index].info);
 		if (found.info)
 			ck_assert_mem_eq(&found, &expected[index], sizeof(found));
+		if (found.info && !is_release && step % 2) {
+			ht_live_blocks_put_back(&live, address, found);
+			continue;
+		}
 		expected[index].info = 0;
 		if (!is_release) {
 			struct ht_birth birth = { step / 100, step % 2 };

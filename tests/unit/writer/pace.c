@@ -1,5 +1,5 @@
 /* Which pace of compression follows which ratio. */
-#include "preload/writer/output/pace.h"
+#include "preload/writer/compression/pace.h"
 
 #include "tests/lib/unit.h"
 

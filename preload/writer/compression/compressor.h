@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "common/base/error.h"
+#include "preload/writer/compression/packers.h"
 
 enum ht_flush {
 	HT_FLUSH_NONE,
@@ -22,9 +23,14 @@ struct ht_compressed_sizes {
 struct ht_error *ht_compressor_create(int fd, const char *name, struct ht_compressor **ret);
 struct ht_error *ht_compressor_write(struct ht_compressor *compressor, const char *text,
 				     size_t size, enum ht_flush flush);
+/* The same for text that a packer has compressed. */
+struct ht_error *ht_compressor_write_packed(struct ht_compressor *compressor,
+					    const struct ht_packing_job *job);
 /* Goes on in another file. Call it after HT_FLUSH_FRAME. */
 void ht_compressor_begin_file(struct ht_compressor *compressor, int fd);
 /* Of the current file. Any thread may ask. */
 struct ht_compressed_sizes ht_compressor_sizes(const struct ht_compressor *compressor);
+/* Any thread may ask. */
+enum ht_pace ht_compressor_pace(const struct ht_compressor *compressor);
 /* This much of the text to come is from threads that ran at the same time; see pace.h. */
 void ht_compressor_note_parallel_text(struct ht_compressor *compressor, size_t size);

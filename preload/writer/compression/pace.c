@@ -1,4 +1,4 @@
-#include "preload/writer/output/pace.h"
+#include "preload/writer/compression/pace.h"
 
 enum {
 	REVIEW_BYTES = 1 << 20,

@@ -1,0 +1,7 @@
+/* Starts the writer's own threads, which last as long as it does. */
+#pragma once
+
+#include <stddef.h>
+
+/* The name, of at most 15 bytes, is what top -H shows. Returns 0, or an error number. */
+int ht_start_thread(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument);

@@ -1,0 +1,42 @@
+/* Threads that compress chunks of text at the same time, each into a zstd frame of its own. */
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "preload/writer/compression/pace.h"
+
+/* It can be used again once it has been awaited. Zero-initialize it. */
+struct ht_packing_job {
+	const char *input;
+	size_t input_size;
+	/* If not NULL, it makes the text from the input, in `text_room` bytes, and returns its
+	 * size. */
+	size_t (*expand)(char *text, const char *input, size_t size);
+	size_t text_room;
+	enum ht_pace pace;
+
+	size_t text_size;
+	char *frame;
+	size_t frame_size;
+	size_t frame_capacity;
+	sem_t is_done;
+	struct ht_packing_job *next;
+};
+
+/* It must not move. */
+struct ht_packers {
+	unsigned count;
+	sem_t queued;
+	pthread_mutex_t mutex; /* Guards the list. */
+	struct ht_packing_job *first;
+	struct ht_packing_job *last;
+};
+
+void ht_packers_init(struct ht_packers *packers);
+/* Returns false if a limit leaves fewer than that. */
+bool ht_packers_grow(struct ht_packers *packers, unsigned count);
+/* Set the job's first five members. */
+void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job);
+/* Call once for each submission. */
+void ht_packing_job_await(struct ht_packing_job *job);

@@ -1,0 +1,224 @@
+#include "preload/writer/pipeline.h"
+
+#include <sys/param.h>
+
+#include "preload/writer/base/clock.h"
+#include "preload/writer/base/failure.h"
+#include "preload/writer/base/tables.h"
+
+enum {
+	CREW_WINDOWS = HT_STAGE_COUNT + 1 /* The last is being cleared. */
+};
+
+static struct ht_crew_window *next_window(const struct ht_pipeline *pipeline)
+{
+	return &pipeline->windows[pipeline->opened % CREW_WINDOWS];
+}
+
+/* The crew's members are the decoders, then any resolver, and then the matchers. */
+static unsigned resolver_of(struct ht_roles roles)
+{
+	return roles.resolvers ? roles.decoders : 0;
+}
+
+static unsigned first_matcher_of(struct ht_roles roles)
+{
+	return roles.decoders + roles.resolvers;
+}
+
+static void work(void *context, unsigned member)
+{
+	struct ht_pipeline *pipeline = context;
+	struct ht_crew_window *const *stages = pipeline->stages;
+	struct ht_heap *heap = pipeline->dispatcher->heap;
+	struct ht_roles roles = pipeline->roles;
+	if (stages[HT_STAGE_DECODE] && member < roles.decoders)
+		ht_ingest_decode(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, member,
+				 roles.decoders);
+	if (stages[HT_STAGE_DECODE] && member == pipeline->opened % roles.decoders)
+		ht_window_clear(&next_window(pipeline)->events);
+	if (stages[HT_STAGE_RESOLVE] && member == resolver_of(roles))
+		ht_window_resolve(&stages[HT_STAGE_RESOLVE]->events, &heap->infos);
+	if (stages[HT_STAGE_MATCH] && member >= first_matcher_of(roles))
+		ht_match_window(&stages[HT_STAGE_MATCH]->matches, member - first_matcher_of(roles),
+				&stages[HT_STAGE_MATCH]->events, &heap->live,
+				pipeline->births.items);
+}
+
+void ht_pipeline_init(struct ht_pipeline *pipeline, struct ht_ingest *ingest,
+		      struct ht_dispatcher *dispatcher, struct ht_staffing staffing)
+{
+	*pipeline = (struct ht_pipeline){ .ingest = ingest,
+					  .dispatcher = dispatcher,
+					  .staffing = staffing };
+	ht_window_init(&pipeline->own_window, HT_WINDOW_SLOTS, 1);
+	pipeline->own_window.is_local = true;
+	ht_crew_init(&pipeline->crew, work, pipeline);
+}
+
+static void run_alone(struct ht_pipeline *pipeline, uint64_t end_stamp)
+{
+	struct ht_ingest *ingest = pipeline->ingest;
+	struct ht_event_window *window = &pipeline->own_window;
+	do {
+		ht_ingest_open(ingest, window, end_stamp);
+		ht_ingest_decode(ingest, window, 0, 1);
+		ht_ingest_close(ingest, window);
+		ht_window_resolve(window, ingest->infos);
+		ht_ingest_deliver(ingest, window, NULL);
+		ht_heap_review(pipeline->dispatcher->heap, window->size);
+		ht_window_clear(window);
+	} while (ingest->next_stamp < end_stamp);
+}
+
+static void prepare_matching(struct ht_pipeline *pipeline, struct ht_crew_window *window)
+{
+	const struct ht_ingest *ingest = pipeline->ingest;
+	struct ht_dispatcher *dispatcher = pipeline->dispatcher;
+	window->matches.matcher_count = pipeline->roles.matchers;
+	ht_check_memory(ht_array_reserve(&pipeline->births, ingest->readers.count));
+	/* If the numbering of births starts again meanwhile, those so far are void. */
+	for (uint32_t epoch = 0; epoch != dispatcher->heap->birth_epoch;) {
+		epoch = dispatcher->heap->birth_epoch;
+		for (size_t i = 0; i < ingest->active.count; i++) {
+			uint32_t ring = ingest->active.items[i]->index;
+			pipeline->births.items[ring] = ht_dispatcher_birth(dispatcher, ring);
+		}
+	}
+}
+
+/* The very first block gets an info of its own when it is accounted. */
+static bool can_match(const struct ht_pipeline *pipeline, const struct ht_crew_window *window)
+{
+	return pipeline->roles.matchers && pipeline->ingest->infos->numbered &&
+	       !ht_window_is_irregular(&window->events);
+}
+
+/* Whether accounting needs nothing that the crew changes in this step. */
+static bool can_account_meanwhile(const struct ht_pipeline *pipeline)
+{
+	const struct ht_crew_window *accounted = pipeline->stages[HT_STAGE_ACCOUNT];
+	const struct ht_crew_window *matched = pipeline->stages[HT_STAGE_MATCH];
+	const struct ht_crew_window *resolved = pipeline->stages[HT_STAGE_RESOLVE];
+	bool needs_live_blocks =
+		!accounted->is_matched ||
+		!ht_matches_are_complete(&accounted->matches, accounted->events.size);
+	if (matched && matched->is_matched && needs_live_blocks)
+		return false;
+	return !resolved ||
+	       ht_infos_prepare_overlap(pipeline->ingest->infos,
+					resolved->events.size + resolved->events.late.count);
+}
+
+static void account(struct ht_pipeline *pipeline, struct ht_crew_window *window)
+{
+	ht_ingest_deliver(pipeline->ingest, &window->events,
+			  window->is_matched ? &window->matches : NULL);
+}
+
+static uint32_t members_with_work(const struct ht_pipeline *pipeline)
+{
+	struct ht_crew_window *const *stages = pipeline->stages;
+	struct ht_roles roles = pipeline->roles;
+	uint32_t members = 0;
+	if (stages[HT_STAGE_DECODE])
+		members |= (1u << roles.decoders) - 1;
+	if (stages[HT_STAGE_RESOLVE])
+		members |= 1u << resolver_of(roles);
+	if (stages[HT_STAGE_MATCH] && stages[HT_STAGE_MATCH]->is_matched)
+		members |= ((1u << roles.matchers) - 1) << first_matcher_of(roles);
+	return members;
+}
+
+static void run_step(struct ht_pipeline *pipeline)
+{
+	struct ht_crew_window *matched = pipeline->stages[HT_STAGE_MATCH];
+	struct ht_crew_window *accounted = pipeline->stages[HT_STAGE_ACCOUNT];
+	if (matched)
+		matched->is_matched = can_match(pipeline, matched);
+	bool accounts_meanwhile = accounted && can_account_meanwhile(pipeline);
+	if (accounted && !accounts_meanwhile)
+		account(pipeline, accounted);
+	if (matched && matched->is_matched)
+		prepare_matching(pipeline, matched);
+
+	ht_crew_begin_step(&pipeline->crew, members_with_work(pipeline));
+	if (accounts_meanwhile)
+		account(pipeline, accounted);
+	ht_crew_finish_step(&pipeline->crew);
+
+	if (pipeline->stages[HT_STAGE_DECODE])
+		ht_ingest_close(pipeline->ingest, &pipeline->stages[HT_STAGE_DECODE]->events);
+	if (matched)
+		ht_heap_review(pipeline->dispatcher->heap, matched->events.size);
+}
+
+/* Moves each window on, and opens another if any is due. Returns false when none is left. */
+static bool advance(struct ht_pipeline *pipeline, uint64_t end_stamp)
+{
+	struct ht_crew_window **stages = pipeline->stages;
+	bool has_any = false;
+	for (size_t stage = HT_STAGE_COUNT - 1; stage != HT_STAGE_DECODE; stage--) {
+		stages[stage] = stages[stage - 1];
+		has_any |= stages[stage] != NULL;
+	}
+	stages[HT_STAGE_DECODE] = NULL;
+	if (pipeline->ingest->next_stamp >= end_stamp)
+		return has_any;
+	stages[HT_STAGE_DECODE] = next_window(pipeline);
+	pipeline->opened++;
+	ht_ingest_open(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, end_stamp);
+	return true;
+}
+
+static void hire(struct ht_pipeline *pipeline)
+{
+	struct ht_staffing *staffing = &pipeline->staffing;
+	for (;; ht_staffing_retreat(staffing)) {
+		struct ht_roles roles = pipeline->roles = ht_roles_for(staffing->threads);
+		if (ht_crew_grow(&pipeline->crew, first_matcher_of(roles) + roles.matchers) &&
+		    ht_output_use_packers(pipeline->dispatcher->output, roles.packers))
+			break;
+	}
+	if (pipeline->windows || !pipeline->roles.decoders)
+		return;
+	pipeline->windows = ht_allocate_table(CREW_WINDOWS * sizeof(*pipeline->windows));
+	for (size_t i = 0; i < CREW_WINDOWS; i++)
+		ht_window_init(&pipeline->windows[i].events, HT_CREW_WINDOW_SLOTS, staffing->most);
+}
+
+/* Goes on until the drain ends, or a pause is due. */
+static void run(struct ht_pipeline *pipeline)
+{
+	const struct ht_drain_pauses *pauses = &pipeline->pauses;
+	uint64_t events = ht_ingest_stamps_left(pipeline->ingest);
+	if (pauses->pause) {
+		uint64_t allowed = pauses->events_until_pause(pauses->context);
+		events = MIN(events, MAX(allowed, HT_WINDOW_SLOTS));
+	}
+	uint64_t end_stamp = pipeline->ingest->next_stamp + events;
+	if (events >= HT_LEAST_CREW_EVENTS)
+		hire(pipeline);
+	if (events >= HT_LEAST_CREW_EVENTS && pipeline->roles.decoders) {
+		/* An empty window takes any late events, which would make the next one irregular.
+		 */
+		run_alone(pipeline, pipeline->ingest->next_stamp);
+		while (advance(pipeline, end_stamp))
+			run_step(pipeline);
+	} else {
+		run_alone(pipeline, end_stamp);
+	}
+}
+
+bool ht_pipeline_drain(struct ht_pipeline *pipeline)
+{
+	struct ht_ingest *ingest = pipeline->ingest;
+	uint64_t taken_before = ingest->events_taken;
+	if (!ht_ingest_begin(ingest))
+		return false;
+	uint64_t start_ns = ht_now_ns();
+	for (run(pipeline); ht_ingest_stamps_left(ingest); run(pipeline))
+		pipeline->pauses.pause(pipeline->pauses.context);
+	ht_staffing_note_drain(&pipeline->staffing, start_ns, ht_now_ns());
+	return ingest->events_taken != taken_before;
+}
