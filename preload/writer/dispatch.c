@@ -8,21 +8,20 @@ enum {
 	MAX_LAYERS = 8 /* Of blocks at one address. */
 };
 
-HT_HOT_PATH void release(struct ht_heap *heap, struct ht_output *output,
-			 const struct ht_ring_user *user, struct ht_live_block block,
-			 bool is_sampled_temporary)
+static void release(struct ht_dispatcher *dispatcher, const struct ht_ring_user *user,
+		    struct ht_live_block block, bool is_sampled_temporary)
 {
-	if (ht_likely(block.info))
-		ht_print_release(output, &user->label,
-				 ht_heap_release(heap, block, is_sampled_temporary));
+	if (block.info)
+		ht_print_release(dispatcher->output, &user->label,
+				 ht_heap_release(dispatcher->heap, block, is_sampled_temporary));
 }
 
 /*
  * Here and below, `matched` is NULL unless a matcher has applied the event to the live blocks. Then
  * it points to our place in that matcher's list.
  */
-HT_HOT_PATH struct ht_live_block take(struct ht_heap *heap, const struct ht_live_block **matched,
-				      uint64_t address)
+static struct ht_live_block take(struct ht_heap *heap, const struct ht_live_block **matched,
+				 uint64_t address)
 {
 	if (!matched)
 		return ht_heap_take(heap, address);
@@ -52,16 +51,17 @@ static __attribute__((cold, noinline)) void resolve_duplicate(struct ht_dispatch
 			continue;
 		}
 		ht_audit_count_missed(&dispatcher->audit, heap, older.info);
-		release(heap, dispatcher->output, user, older, false);
+		release(dispatcher, user, older, false);
 	}
 	while (--count)
 		ht_live_blocks_cover(&heap->live, event.word, layers[count]);
 }
 
-HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
-			  struct ht_output *output, struct ht_ring_user *user,
-			  struct ht_ordered_event event, bool is_matched)
+static void allocate(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
+		     struct ht_ordered_event event, bool is_matched)
 {
+	struct ht_heap *heap = dispatcher->heap;
+	struct ht_output *output = dispatcher->output;
 	/* A refused info never gets a number, so it always comes this way. */
 	if (ht_unlikely(heap->infos.entries[event.index].number >= HT_UNNUMBERED) &&
 	    ht_audit_refuses(&dispatcher->audit, heap, output, event.index))
@@ -80,13 +80,13 @@ HT_HOT_PATH void allocate(struct ht_dispatcher *dispatcher, struct ht_heap *heap
 }
 
 /* Whether a call is a realloc follows from its stack, so only a new `a` record is marked. */
-HT_HOT_PATH void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
-			struct ht_ordered_event event, bool is_matched)
+static void resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
+		   struct ht_ordered_event event, bool is_matched)
 {
 	struct ht_heap *heap = dispatcher->heap;
 	uint32_t numbered = heap->infos.numbered;
-	release(heap, dispatcher->output, user, ht_heap_finish_resize(heap, &user->caller), false);
-	allocate(dispatcher, heap, dispatcher->output, user, event, is_matched);
+	release(dispatcher, user, ht_heap_finish_resize(heap, &user->caller), false);
+	allocate(dispatcher, user, event, is_matched);
 	if (heap->infos.numbered != numbered)
 		ht_infos_mark_resizing(&heap->infos);
 }
@@ -97,7 +97,7 @@ static void release_stale_sample(struct ht_dispatcher *dispatcher, struct ht_rin
 	struct ht_live_block block = ht_heap_finish_resize(heap, &user->caller);
 	if (block.info)
 		ht_audit_count_missed(&dispatcher->audit, heap, block.info);
-	release(heap, dispatcher->output, user, block, false);
+	release(dispatcher, user, block, false);
 }
 
 static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
@@ -118,28 +118,48 @@ static void dispatch_note(struct ht_dispatcher *dispatcher, struct ht_ring_user 
 	ht_heap_set_tick(dispatcher->heap, dispatcher->output->ticks);
 }
 
-static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispatcher,
-						     struct ht_ring_user *user,
-						     struct ht_ordered_event event,
-						     const struct ht_live_block **matched)
+static void finish_resize(struct ht_dispatcher *dispatcher, struct ht_ring_user *user,
+			  uint64_t outcome)
 {
 	struct ht_heap *heap = dispatcher->heap;
-	struct ht_output *output = dispatcher->output;
+	if (outcome == HT_BLOCK_STAYS)
+		ht_heap_cancel_resize(heap, &user->caller);
+	else if (outcome == HT_BLOCK_WAS_MISSED)
+		release_stale_sample(dispatcher, user);
+	else if (outcome == HT_BLOCK_IS_RUNTIMES)
+		release(dispatcher, user, ht_heap_finish_runtime_block(heap, &user->caller), false);
+	else
+		release(dispatcher, user, ht_heap_finish_resize(heap, &user->caller),
+			outcome == HT_BLOCK_WAS_TEMPORARY);
+}
+
+static void dispatch_event(struct ht_dispatcher *dispatcher, struct ht_ordered_event event,
+			   const struct ht_live_block **matched)
+{
+	struct ht_heap *heap = dispatcher->heap;
+	struct ht_ring_user *user = &dispatcher->users.items[event.ring];
+	struct ht_live_block block;
 	switch (event.kind) {
+	case HT_EVENT_ALLOC:
+		allocate(dispatcher, user, event, matched != NULL);
+		break;
+	case HT_EVENT_RELEASE:
+		block = take(heap, matched, event.word);
+		dispatcher->audit.has_unknown_release |= !block.info;
+		release(dispatcher, user, block, false);
+		break;
 	case HT_EVENT_RELEASE_TEMPORARY:
-		release(heap, output, user, take(heap, matched, event.word), true);
+		release(dispatcher, user, take(heap, matched, event.word), true);
+		break;
+	case HT_EVENT_RESIZE_INTENT:
+		ht_heap_begin_resize(heap, &user->caller, event.word,
+				     take(heap, matched, event.word));
+		break;
+	case HT_EVENT_RESIZED:
+		resize(dispatcher, user, event, matched != NULL);
 		break;
 	case HT_EVENT_RESIZE_OUTCOME:
-		if (event.word == HT_BLOCK_STAYS)
-			ht_heap_cancel_resize(heap, &user->caller);
-		else if (event.word == HT_BLOCK_WAS_MISSED)
-			release_stale_sample(dispatcher, user);
-		else if (event.word == HT_BLOCK_IS_RUNTIMES)
-			release(heap, output, user,
-				ht_heap_finish_runtime_block(heap, &user->caller), false);
-		else
-			release(heap, output, user, ht_heap_finish_resize(heap, &user->caller),
-				event.word == HT_BLOCK_WAS_TEMPORARY);
+		finish_resize(dispatcher, user, event.word);
 		break;
 	case HT_EVENT_NOTE:
 	case HT_EVENT_STACK_NOTE:
@@ -150,62 +170,39 @@ static __attribute__((noinline)) void dispatch_other(struct ht_dispatcher *dispa
 	}
 }
 
-HT_HOT_PATH void dispatch_event(struct ht_dispatcher *dispatcher, struct ht_heap *heap,
-				struct ht_output *output, struct ht_ring_user *users,
-				struct ht_ordered_event event, const struct ht_live_block **matched)
+static void dispatch_unmatched(struct ht_dispatcher *dispatcher, const struct ht_event_batch *batch)
 {
-	struct ht_ring_user *user = &users[event.ring];
-	if (event.kind == HT_EVENT_ALLOC) {
-		allocate(dispatcher, heap, output, user, event, matched != NULL);
-	} else if (ht_likely(event.kind == HT_EVENT_RELEASE)) {
-		struct ht_live_block block = take(heap, matched, event.word);
-		if (ht_unlikely(!block.info))
-			dispatcher->audit.has_unknown_release = true;
-		release(heap, output, user, block, false);
-	} else if (event.kind == HT_EVENT_RESIZE_INTENT) {
-		ht_heap_begin_resize(heap, &user->caller, event.word,
-				     take(heap, matched, event.word));
-	} else if (event.kind == HT_EVENT_RESIZED) {
-		resize(dispatcher, user, event, matched != NULL);
-	} else {
-		dispatch_other(dispatcher, user, event, matched);
+	struct ht_batch_cursor cursor = { .event = batch->events,
+					  .end = batch->events + batch->count };
+	while (cursor.event != cursor.end) {
+		if (!dispatcher->heap->infos.sample_bytes)
+			ht_tally_unmatched(dispatcher, &cursor);
+		if (cursor.event != cursor.end)
+			dispatch_event(dispatcher, *cursor.event++, NULL);
 	}
-}
-
-static __attribute__((noinline)) void dispatch_unmatched(struct ht_dispatcher *dispatcher,
-							 const struct ht_ordered_event *event,
-							 size_t count)
-{
-	struct ht_heap *heap = dispatcher->heap;
-	struct ht_output *output = dispatcher->output;
-	struct ht_ring_user *users = dispatcher->users.items;
-	for (const struct ht_ordered_event *end = event + count; event != end; event++)
-		dispatch_event(dispatcher, heap, output, users, *event, NULL);
 }
 
 static void dispatch_matched(struct ht_dispatcher *dispatcher, const struct ht_event_batch *batch)
 {
-	const struct ht_match_list *lists = batch->matches->lists;
-	struct ht_matched_cursor cursor = { batch->events,
-					    batch->matches->matcher_count - 1,
-					    { 0 } };
-	for (size_t i = 0; i <= cursor.matcher_mask; i++)
-		cursor.blocks[i] = lists[i].blocks;
+	const struct ht_matches *matches = batch->matches;
+	struct ht_batch_cursor cursor = {
+		batch->events, batch->events + batch->count, matches->matcher_count - 1, { 0 }
+	};
+	for (size_t i = 0; i < matches->matcher_count; i++)
+		cursor.blocks[i] = matches->lists[i].blocks;
 	bool can_tally = !dispatcher->heap->infos.sample_bytes &&
-			 ht_matches_are_complete(batch->matches, batch->count);
-	for (const struct ht_ordered_event *end = batch->events + batch->count; cursor.event != end;
-	     cursor.event++) {
-		if (can_tally && cursor.event->kind != HT_EVENT_RESIZED)
-			ht_tally(dispatcher, &cursor, end);
-		if (cursor.event == end)
+			 ht_matches_are_complete(matches, batch->count);
+	while (cursor.event != cursor.end) {
+		if (can_tally)
+			ht_tally_matched(dispatcher, &cursor);
+		if (cursor.event == cursor.end)
 			break;
-		size_t matcher = cursor.event->shard_key & cursor.matcher_mask;
-		if (cursor.event < batch->events + lists[matcher].end)
-			dispatch_event(dispatcher, dispatcher->heap, dispatcher->output,
-				       dispatcher->users.items, *cursor.event,
-				       &cursor.blocks[matcher]);
-		else
-			dispatch_unmatched(dispatcher, cursor.event, 1);
+		const struct ht_ordered_event *event = cursor.event++;
+		bool is_matched =
+			event <
+			batch->events + matches->lists[event->shard_key & cursor.matcher_mask].end;
+		dispatch_event(dispatcher, *event,
+			       is_matched ? ht_matched_block(&cursor, event) : NULL);
 	}
 }
 
@@ -224,7 +221,7 @@ static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 	if (batch->matches)
 		dispatch_matched(dispatcher, batch);
 	else
-		dispatch_unmatched(dispatcher, batch->events, batch->count);
+		dispatch_unmatched(dispatcher, batch);
 }
 
 uint32_t ht_dispatcher_birth(struct ht_dispatcher *dispatcher, uint32_t ring)

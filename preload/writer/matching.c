@@ -26,20 +26,6 @@ static size_t pick(const struct ht_ordered_event *events, size_t count, size_t m
 	return found;
 }
 
-/* Returns false, and changes nothing, if the address has a block already. */
-static inline bool add(struct ht_live_blocks *live, struct ht_recent_block block)
-{
-	if (ht_unlikely(!ht_live_blocks_has_room(live, block.address))) {
-		struct ht_live_block older = ht_live_blocks_make_room(live, block.address);
-		if (ht_unlikely(older.info)) {
-			ht_live_blocks_put_back(live, block.address, older);
-			return false;
-		}
-	}
-	ht_live_blocks_add(live, block);
-	return true;
-}
-
 static inline struct ht_live_block take(struct ht_live_blocks *live, uint64_t address)
 {
 	struct ht_live_block block = ht_live_blocks_take(live, address);
@@ -67,8 +53,9 @@ void ht_match_window(struct ht_matches *matches, size_t matcher,
 			struct ht_ordered_event event = events[picked[i]];
 			if (event.kind != HT_EVENT_ALLOC && event.kind != HT_EVENT_RESIZED) {
 				*next++ = take(live, event.word);
-			} else if (!add(live, (struct ht_recent_block){ event.word, event.index,
-									births[event.ring] })) {
+			} else if (!ht_live_blocks_try_add(
+					   live, (struct ht_recent_block){ event.word, event.index,
+									   births[event.ring] })) {
 				list->end = first + picked[i];
 				return;
 			}

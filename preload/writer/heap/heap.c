@@ -132,8 +132,7 @@ void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 			   (struct ht_recent_block){ resize.address, resize.block.info, birth });
 }
 
-struct ht_live_block ht_heap_finish_earlier_resize(struct ht_heap *heap,
-						   struct ht_heap_caller *caller)
+struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller)
 {
 	return pop_resize(heap, caller).block;
 }

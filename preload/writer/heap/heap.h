@@ -64,7 +64,10 @@ void ht_heap_caller_bind(struct ht_heap_caller *caller, uint32_t thread);
 
 /* The last resize has failed: its block is live again, as old as it was. */
 void ht_heap_cancel_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
-/* ht_heap_finish_resize() for a block of the runtime, which is remembered. */
+/* The last resize has done away with its block, which is returned for ht_heap_release(). */
+struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap, struct ht_heap_caller *caller);
+
+/* The same for a block of the runtime, which is remembered. */
 struct ht_live_block ht_heap_finish_runtime_block(struct ht_heap *heap,
 						  struct ht_heap_caller *caller);
 
@@ -73,8 +76,7 @@ struct ht_live_block ht_heap_take_abandoned(struct ht_heap *heap, uint64_t addre
 
 /* The slow paths of the inline functions below. */
 struct ht_live_block ht_heap_take_hidden(struct ht_heap *heap, uint64_t address);
-struct ht_live_block ht_heap_finish_earlier_resize(struct ht_heap *heap,
-						   struct ht_heap_caller *caller);
+
 void ht_heap_renew_birth(struct ht_heap *heap, struct ht_heap_caller *caller);
 void ht_heap_estimate_allocation(struct ht_heap *heap, uint32_t info);
 void ht_heap_estimate_release(struct ht_heap *heap, uint32_t info, bool is_temporary);
@@ -144,15 +146,4 @@ HT_HOT_PATH void ht_heap_begin_resize(struct ht_heap *heap, const struct ht_heap
 {
 	ht_check_memory(ht_array_push(
 		&heap->resizes, (struct ht_pending_resize){ address, block, caller->thread }));
-}
-
-/* The caller's last resize has done away with its block, which is returned for ht_heap_release().
- */
-HT_HOT_PATH struct ht_live_block ht_heap_finish_resize(struct ht_heap *heap,
-						       struct ht_heap_caller *caller)
-{
-	size_t count = heap->resizes.count;
-	if (ht_unlikely(!count || heap->resizes.items[count - 1].thread != caller->thread))
-		return ht_heap_finish_earlier_resize(heap, caller);
-	return heap->resizes.items[--heap->resizes.count].block;
 }

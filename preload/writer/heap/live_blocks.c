@@ -70,8 +70,13 @@ struct ht_live_block ht_live_blocks_make_room(struct ht_live_blocks *live, uint6
 void ht_live_blocks_put_back(struct ht_live_blocks *live, uint64_t address,
 			     struct ht_live_block block)
 {
-	ht_recent_slot(live, address)->address = 0;
-	ht_check_memory(ht_old_blocks_add(&shard_of(live, address)->old, address, block));
+	struct ht_recent_block *slot = ht_recent_slot(live, address);
+	struct ht_live_shard *shard = shard_of(live, address);
+	/* Both shortcuts would say that it is not among the old blocks. */
+	if (slot->address == address)
+		slot->address = 0;
+	*vacated_entry(shard, address) = 0;
+	ht_check_memory(ht_old_blocks_add(&shard->old, address, block));
 }
 
 struct ht_live_block ht_live_blocks_take_old(struct ht_live_blocks *live, uint64_t address)

@@ -78,7 +78,7 @@ void ht_live_blocks_review(struct ht_live_blocks *live, size_t events);
 /* Makes room for a block at address. Returns the live block that had that address, if any. */
 struct ht_live_block ht_live_blocks_make_room(struct ht_live_blocks *live, uint64_t address);
 
-/* Undoes ht_live_blocks_make_room(), which has returned this block. */
+/* Undoes ht_live_blocks_make_room() or ht_live_blocks_take(), which has returned this block. */
 void ht_live_blocks_put_back(struct ht_live_blocks *live, uint64_t address,
 			     struct ht_live_block block);
 
@@ -127,6 +127,21 @@ static inline bool ht_live_blocks_has_room(const struct ht_live_blocks *live, ui
 static inline void ht_live_blocks_add(struct ht_live_blocks *live, struct ht_recent_block block)
 {
 	*ht_recent_slot(live, block.address) = block;
+}
+
+/* Returns false, and changes nothing, if the address has a block already. */
+static inline bool ht_live_blocks_try_add(struct ht_live_blocks *live, struct ht_recent_block block)
+{
+	struct ht_recent_block *slot = ht_recent_slot(live, block.address);
+	if (ht_unlikely(slot->address != block.address || slot->info)) {
+		struct ht_live_block older = ht_live_blocks_make_room(live, block.address);
+		if (ht_unlikely(older.info)) {
+			ht_live_blocks_put_back(live, block.address, older);
+			return false;
+		}
+	}
+	*slot = block;
+	return true;
 }
 
 static inline struct ht_live_block ht_recent_take(const struct ht_live_blocks *live,
