@@ -15,15 +15,18 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import measure
+import scaling
 import service
 import tools
-from catalog import STANDARD, Catalog, Workload, workload
-from measure import Failure, Timing
+from catalog import INTERPRETERS, STANDARD, Catalog, Workload, workload
+from figures import (added_ratio, added_ratio_interval, interleave, median, median_interval,
+                     megabytes, ratio, table)
+from measure import Failure
 from tools import UNTRACED, Tool
 
 CHURN_CALLS = 5_000_000
@@ -36,44 +39,7 @@ class Result:
     program_bytes: int
     companion_bytes: int
     file_bytes: int
-
-
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Prints each row as soon as it is measured."""
-    print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) - 1)}")
-    for row in rows:
-        print(f"| {' | '.join(str(cell) for cell in row)} |", flush=True)
-
-
-def megabytes(amount: float) -> str:
-    return f"{amount / 1e6:.{2 if amount < 1e6 else 1}f}" if amount else ""
-
-
-def ratio(value: float) -> str:
-    return "lost in noise" if math.isnan(value) else f"{value:.2f}"
-
-
-def median_interval(values: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval for the median, from order statistics; the range if there are too few."""
-    ordered, count, skipped = sorted(values), len(values), 0
-    while sum(math.comb(count, k) for k in range(skipped + 2)) / 2**count <= 0.025:
-        skipped += 1
-    return ordered[skipped], ordered[-1 - skipped]
-
-
-def interleave(jobs: Sequence[Callable[[], Workload]], runs: int) -> list[list[Timing]]:
-    """Each round starts with another job, so that none always follows the same one."""
-    timings: list[list[Timing]] = [[] for _ in jobs]
-    for first in range(runs):
-        for step in range(len(jobs)):
-            index = (first + step) % len(jobs)
-            timings[index].append(measure.run(jobs[index]()))
-    return timings
-
-
-def median(timings: Sequence[Timing]) -> Timing:
-    return Timing(statistics.median(timing.wall for timing in timings),
-                  statistics.median(timing.cpu for timing in timings))
+    walls: list[float]  # Of each round.
 
 
 def executable_name(job: Workload) -> str:
@@ -127,10 +93,11 @@ class Bench:
         peaks = [measure.peak_memory(tool.wrap(job)) for tool in ways]
         timings = interleave([functools.partial(tool.wrap, job) for tool in ways],
                              self.options.runs)
-        return {tool.name: Result(timing.wall, timing.cpu, peak.get(program, 0),
+        return {tool.name: Result(median(runs).wall, median(runs).cpu, peak.get(program, 0),
                                   peak.get(tool.companion, 0),
-                                  tool.recording.stat().st_size if tool.recording else 0)
-                for tool, peak, timing in zip(ways, peaks, map(median, timings))}
+                                  tool.recording.stat().st_size if tool.recording else 0,
+                                  [timing.wall for timing in runs])
+                for tool, peak, runs in zip(ways, peaks, timings)}
 
     def costs(self, title: str, jobs: Sequence[tuple[str, Workload]],
               tracers: Sequence[Tool]) -> dict[str, dict[str, Result]]:
@@ -155,21 +122,31 @@ class Bench:
         if self.options.no_heaptrack:
             return
 
-        def ratios(result: dict[str, Result]) -> list[float]:
-            plain, theirs, ours = result["untraced"], result["heaptrack"], result["heaptrace"]
-            pairs = ((theirs.wall - plain.wall, ours.wall - plain.wall),
+        def rounds(name: str) -> list[Sequence[float]]:
+            return list(zip(*(results[name][tool].walls
+                              for tool in ("untraced", "heaptrack", "heaptrace"))))
+
+        def ratios(name: str) -> list[float]:
+            plain, theirs, ours = (results[name][tool]
+                                   for tool in ("untraced", "heaptrack", "heaptrace"))
+            pairs = ((added_ratio(rounds(name)), 1),
                      (theirs.cpu - plain.cpu, ours.cpu - plain.cpu),
                      (theirs.companion_bytes, ours.companion_bytes),
                      (theirs.file_bytes, ours.file_bytes))
             return [above / below if min(above, below) > 0 else math.nan for above, below in pairs]
 
-        rows = {name: ratios(result) for name, result in results.items()}
+        def row(label: str, names: Sequence[str]) -> Sequence[object]:
+            wall, *others = (ratio(statistics.geometric_mean(column))
+                             for column in zip(*map(ratios, names)))
+            interval = added_ratio_interval([rounds(name) for name in names])
+            return label, wall, " to ".join(map(ratio, interval)), *others
+
+        rows = [row(name, [name]) for name in results]
         if len(rows) > 1:
-            rows["geometric mean"] = [statistics.geometric_mean(column)
-                                      for column in zip(*rows.values())]
+            rows.append(row("geometric mean", list(results)))
         table(f"{title}: heaptrack divided by heaptrace",
-              ("Workload", "Added wall time", "Added CPU time", "Writer memory", "File size"),
-              ((name, *map(ratio, row)) for name, row in rows.items()))
+              ("Workload", "Added wall time", "95% interval", "Added CPU time", "Writer memory",
+               "File size"), rows)
 
     def per_allocation(self, title: str, sizes: dict[str, tuple[int, int]]) -> None:
         """Sizes are churn's threads and allocations."""
@@ -187,13 +164,42 @@ class Bench:
     def part_workloads(self) -> None:
         self.against_heaptrack("Workloads", self.chosen())
 
+    def part_interpreters(self) -> None:
+        self.against_heaptrack("Interpreters with large heaps",
+                               [(name, self.catalog.interpreter(name)) for name in INTERPRETERS])
+
+    def ruff(self, *options: str) -> Workload:
+        return workload(tools.find("RUFF", "ruff"), "check", "--isolated", "--no-cache",
+                        "--exit-zero", "--quiet", Path(ast.__file__).parent, *options)
+
     def part_ruff(self) -> None:
-        ruff = tools.find("RUFF", "ruff")
-        check = (ruff, "check", "--isolated", "--no-cache", "--exit-zero", "--quiet",
-                 Path(ast.__file__).parent)
-        self.costs(f"{tools.output_of(ruff, '--version')} on Python's standard library",
-                   [("default rules", workload(*check)),
-                    ("all rules", workload(*check, "--select=ALL"))], [self.heaptrace])
+        sampler = tools.heaptrace(self.launcher, self.scratch, "--sample", "512K")
+        ways = {"in full": self.heaptrace, "--sample 512K": sampler}
+
+        def rows() -> Iterable[Sequence[object]]:
+            for name, job in ("default rules", self.ruff()), ("all", self.ruff("--select=ALL")):
+                measure.run(self.heaptrace.wrap(job))
+                label = f"{name} ({self.totals()['allocations']:,} allocations)"
+                plain, *traced = interleave([functools.partial(tool.wrap, job) for tool in
+                                             (UNTRACED, *ways.values())], self.options.pairs)
+                for way, timings in zip(ways, traced):
+                    factors = [ours.wall / base.wall for base, ours in zip(plain, timings)]
+                    yield (label, way, f"{median(plain).wall:.2f}", f"{median(timings).wall:.2f}",
+                           ratio(statistics.median(factors)),
+                           " to ".join(map(ratio, median_interval(factors))))
+
+        version = tools.output_of(self.ruff().command[0], "--version")
+        table(f"{version} on Python's standard library, {self.options.pairs} interleaved rounds",
+              ("Rules", "Traced", "Untraced s", "Traced s", "Median factor", "95% interval"),
+              rows())
+
+    def part_cores(self) -> None:
+        jobs = {"churn8": self.catalog.standard("churn8"), "ruff": self.ruff("--select=ALL")}
+        allocations = {}
+        for name, job in jobs.items():
+            measure.run(self.heaptrace.wrap(job))
+            allocations[name] = self.totals()["allocations"]
+        scaling.Scaling(self.catalog, self.heaptrace, self.options.runs).report(jobs, allocations)
 
     def part_threads(self) -> None:
         self.per_allocation("Threads", {f"{count} threads": (count, CHURN_CALLS)
@@ -368,7 +374,7 @@ def parse_options() -> argparse.Namespace:
                         help="the directory that holds heaptrace (default: build)")
     parser.add_argument("--runs", type=int, default=5, help="runs of each command (default: 5)")
     parser.add_argument("--pairs", type=int, default=21,
-                        help="runs for the parts sample, scan and ls (default: 21)")
+                        help="runs for the parts ruff, sample, scan and ls (default: 21)")
     parser.add_argument("--seconds", type=int, default=600,
                         help="how long the part service rotates (default: 600)")
     parser.add_argument("--only", type=lambda names: names.split(","), default=STANDARD,

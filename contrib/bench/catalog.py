@@ -8,6 +8,16 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "workloads"
 STANDARD = ("churn1", "churn8", "python", "clang", "sqlite", "rayon")
+INTERPRETERS = ("python", "perl")
+
+# The same work as large_heap.py's.
+LARGE_HEAP_IN_PERL = """
+    sub record { my $n = shift; return { name => "user$n", tags => [$n, "" . $n % 1000] } }
+    my $count = shift; my %records; srand 1;
+    $records{"key$_"} = record($_) for 0 .. $count - 1;
+    $records{"key" . int rand $count} = record($_) for 0 .. $count - 1;
+    print scalar(keys %records), "\\n";
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +60,12 @@ class Catalog:
 
     def held_blocks(self, blocks: int, size: int, idle_seconds: int = 0) -> Workload:
         return workload(self.compiled("held_blocks"), blocks, size, idle_seconds)
+
+    def interpreter(self, name: str) -> Workload:
+        """One of INTERPRETERS, with a heap of some hundred megabytes."""
+        if name == "perl":
+            return workload("perl", "-e", LARGE_HEAP_IN_PERL, 600_000)
+        return workload(sys.executable, SOURCES / "large_heap.py", 400_000, PYTHONMALLOC="malloc")
 
     def standard(self, name: str, scale: float = 1) -> Workload:
         """One of STANDARD. A scale below 1 shortens all but clang."""

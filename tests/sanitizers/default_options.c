@@ -14,6 +14,7 @@
 
 const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);
+const char *__tsan_default_options(void);
 
 /*
  * The runtimes have weak versions of the functions below, so these alone would not make the linker
@@ -30,4 +31,9 @@ const char *__asan_default_options(void)
 const char *__ubsan_default_options(void)
 {
 	return COMMON_OPTIONS " print_stacktrace=1";
+}
+
+const char *__tsan_default_options(void)
+{
+	return COMMON_OPTIONS;
 }

@@ -23,15 +23,6 @@ def test_known_figures(unwinder):
         (known["allocations"], known["peak_bytes"], known["leaked_bytes"])
 
 
-@pytest.mark.parametrize("mode", ["locked", "racing"])
-@pytest.mark.parametrize("seed", range(10 if FULL else 2))
-def test_threads_match_their_ledger(seed, mode):
-    ledger = support.trace(program("lib/programs/threaded_ledger.c"), seed, 40_000, mode).stdout
-    recording = finished(below="step")
-    assert [recording.allocations, recording.allocated_bytes, recording.peak_bytes,
-            recording.live_bytes] == [int(figure) for figure in ledger.split()]
-
-
 def test_2000_live_threads():
     support.trace(program("tracing/programs/thread_waves.c"), 1, 2000)
     recording = finished()

@@ -32,7 +32,7 @@ struct ht_staffing ht_staffing_start(const char *wanted, unsigned cores)
 	struct ht_size count = { 0 };
 	if (wanted && *wanted &&
 	    (!ht_parse_size(wanted, HT_KILO_DECIMAL, &count) || count.has_byte_unit ||
-	     count.value > HT_MAX_WRITER_THREADS))
+	     count.has_fraction || count.value > HT_MAX_WRITER_THREADS))
 		ht_fail(ht_error_create("HEAPTRACE_WRITER_THREADS must be a number from 1 to %d, "
 					"or 0 to let heaptrace choose",
 					HT_MAX_WRITER_THREADS));

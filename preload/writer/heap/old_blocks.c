@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/compiler.h"
+#include "preload/writer/base/failure.h"
+#include "preload/writer/base/tables.h"
 
 enum {
 	VECTOR_OFFSETS = 8
@@ -21,31 +22,33 @@ static uint32_t *cohorts_of(const struct ht_old_page *page)
 	return (uint32_t *)(void *)(page->offsets + page->capacity);
 }
 
-/* Returns the cohort's index, or 0 if memory runs out. */
 static uint32_t join_cohort(struct ht_old_blocks *blocks, struct ht_live_block block)
 {
-	uint32_t *recent = &blocks->recent_cohorts[(block.info + block.tick * 0x9e3779b1u +
-						    block.thread * 0x85ebca6bu) %
-						   HT_RECENT_COHORTS];
+	uint32_t hash = block.info + block.tick * 0x9e3779b1u + block.thread * 0x85ebca6bu;
+	struct ht_cohort_hint *hint = &blocks->recent_cohorts[hash % HT_RECENT_COHORTS];
 	struct ht_cohort *cohorts = blocks->cohorts.items;
 	/* The cohort must be in use and have room: from 1 to UINT32_MAX - 1 members. */
-	if (*recent && cohorts[*recent].members - 1 < UINT32_MAX - 1 &&
-	    memcmp(&cohorts[*recent].block, &block, sizeof(block)) == 0) {
-		cohorts[*recent].members++;
-		return *recent;
+	if (hint->hash == hash && hint->index &&
+	    cohorts[hint->index].members - 1 < UINT32_MAX - 1 &&
+	    memcmp(&cohorts[hint->index].block, &block, sizeof(block)) == 0) {
+		cohorts[hint->index].members++;
+		return hint->index;
 	}
 
 	uint32_t index = blocks->unused_cohort;
 	if (index) {
 		blocks->unused_cohort = cohorts[index].block.info;
+		__builtin_prefetch(&cohorts[blocks->unused_cohort], 1);
+		cohorts[index] = (struct ht_cohort){ block, 1 };
 	} else {
-		index = blocks->cohorts.count ? (uint32_t)blocks->cohorts.count : 1;
-		if (index == UINT32_MAX || !ht_array_reserve(&blocks->cohorts, index + (size_t)1))
-			return 0;
-		blocks->cohorts.count = index + (size_t)1;
+		if (!blocks->cohorts.count)
+			ht_table_push(&blocks->cohorts, (struct ht_cohort){ 0 });
+		ht_check_memory(blocks->cohorts.count < UINT32_MAX);
+		index = (uint32_t)blocks->cohorts.count;
+		ht_table_push(&blocks->cohorts, (struct ht_cohort){ block, 1 });
 	}
-	blocks->cohorts.items[index] = (struct ht_cohort){ block, 1 };
-	return *recent = index;
+	*hint = (struct ht_cohort_hint){ hash, index };
+	return index;
 }
 
 static struct ht_live_block leave_cohort(struct ht_old_blocks *blocks, uint32_t index)
@@ -112,11 +115,8 @@ bool ht_old_blocks_add(struct ht_old_blocks *blocks, uint64_t address, struct ht
 	struct ht_old_page *page = &blocks->pages.items[index];
 	if (ht_unlikely(page->count == page->capacity) && !grow(page, expected_count(blocks, key)))
 		return false;
-	uint32_t cohort = join_cohort(blocks, block);
-	if (!cohort)
-		return false;
 	page->offsets[page->count] = offset_of(address);
-	cohorts_of(page)[page->count++] = cohort;
+	cohorts_of(page)[page->count++] = join_cohort(blocks, block);
 	return true;
 }
 
@@ -186,6 +186,6 @@ void ht_old_blocks_deinit(struct ht_old_blocks *blocks)
 	for (size_t i = 1; i < blocks->pages.count; i++)
 		free(blocks->pages.items[i].offsets);
 	free(blocks->pages.items);
-	free(blocks->cohorts.items);
+	ht_table_free(&blocks->cohorts);
 	ht_index_map_deinit(&blocks->directory);
 }

@@ -17,13 +17,19 @@ struct ht_live_block {
 
 enum {
 	HT_OLD_PAGE_SHIFT = 13,
-	HT_RECENT_COHORTS = 1 << 13
+	HT_RECENT_COHORTS = 1 << 12
 };
 
 struct ht_cohort {
 	struct ht_live_block
 		block; /* In an unused cohort, info is the index of the next unused one. */
 	uint32_t members;
+};
+
+struct ht_cohort_hint {
+	uint32_t hash; /* It spares most looks at a cohort that differs, which would miss the cache.
+			*/
+	uint32_t index;
 };
 
 struct ht_old_page {
@@ -41,7 +47,7 @@ struct ht_old_blocks {
 	uint32_t unused_cohort;
 	uint64_t empty_page; /* The number, plus 1, of the last page that a search found empty. */
 	/* A cache by hash. After a miss there are two equal cohorts, which only costs room. */
-	uint32_t recent_cohorts[HT_RECENT_COHORTS];
+	struct ht_cohort_hint recent_cohorts[HT_RECENT_COHORTS];
 };
 
 /* Returns false when memory runs out. */

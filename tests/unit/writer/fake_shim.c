@@ -60,7 +60,9 @@ void put_word(uint32_t ring, uint64_t stamp, enum ht_event_kind kind, uint64_t w
 void put_allocation(uint32_t ring, uint64_t stamp, enum ht_event_kind kind, uint64_t address,
 		    uint64_t size, size_t kept, const uint64_t *frames, size_t added)
 {
-	uint64_t words[2 + HT_MAX_FRAMES + 1] = { address, size };
+	uint64_t words[2 + HT_MAX_FRAMES + 1];
+	words[0] = address;
+	words[1] = size;
 	for (size_t i = 0; i < added; i++)
 		words[2 + i] = frames[i];
 	put_event(ring, stamp, ht_header(kind, kept, added), words, 2 + added);

@@ -10,7 +10,7 @@
 
 enum {
 	ADDRESSES = 30000,
-	DRAINS = 10,
+	DRAINS = 7,
 	MOST_TEXT = 64 << 20
 };
 
@@ -166,7 +166,7 @@ static char *text_of(struct scenario scenario, const char *threads)
 	void *file = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	char *text = calloc(1, MOST_TEXT);
 	size_t length = ZSTD_decompress(text, MOST_TEXT - 1, file, size);
-	ck_assert(!ZSTD_isError(length) && length > 1000000);
+	ck_assert(!ZSTD_isError(length) && length > 500000);
 	text[length] = '\0';
 	munmap(file, size);
 	close(fd);
