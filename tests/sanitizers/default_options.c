@@ -35,5 +35,5 @@ const char *__ubsan_default_options(void)
 
 const char *__tsan_default_options(void)
 {
-	return COMMON_OPTIONS;
+	return COMMON_OPTIONS " atexit_sleep_ms=0";
 }

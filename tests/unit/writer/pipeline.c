@@ -11,7 +11,7 @@
 enum {
 	ADDRESSES = 30000,
 	DRAINS = 7,
-	MOST_TEXT = 64 << 20
+	MOST_TEXT = 16 << 20
 };
 
 struct scenario {
