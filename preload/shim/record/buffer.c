@@ -272,13 +272,13 @@ void ht_buffer_write_note(struct ht_buffer *buffer, enum ht_note_kind kind, cons
 	size_t words = 2 + (note.size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 	if (!ht_buffer_reserve(buffer, words + added))
 		return;
-	memcpy(buffer->producer.cursor + 1, &note, sizeof(note));
-	memcpy(buffer->producer.cursor + 2, payload, note.size);
+	uint64_t header = ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added);
+	uint64_t *event = ht_buffer_begin_event(buffer, header, words + added);
+	memcpy(event + 1, &note, sizeof(note));
+	memcpy(event + 2, payload, note.size);
 	if (caller)
-		ht_buffer_copy_frames(buffer, words, kept);
-	ht_buffer_publish(buffer,
-			  ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added),
-			  words + added);
+		ht_buffer_copy_frames(buffer, event + words, kept);
+	ht_ring_publish(&buffer->producer);
 }
 
 void ht_buffers_forget_stacks(void)

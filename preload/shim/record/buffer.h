@@ -104,15 +104,15 @@ static HT_INLINE bool ht_buffer_reserve(struct ht_buffer *buffer, size_t words)
 }
 
 /* Copies the cached frames after the first `kept` to the end of an event. */
-static inline void ht_buffer_copy_frames(struct ht_buffer *buffer, size_t offset, uint32_t kept)
+static inline void ht_buffer_copy_frames(struct ht_buffer *buffer, uint64_t *to, uint32_t kept)
 {
 	const struct ht_cached_frame *frames = ht_stack_frames(&buffer->stack);
-	uint64_t *to = buffer->producer.cursor + offset;
 	for (uint32_t level = kept + 1, depth = buffer->stack.depth; level <= depth; level++)
 		*to++ = frames[level].ip;
 }
 
-static HT_INLINE void ht_buffer_publish(struct ht_buffer *buffer, uint64_t header, size_t words)
+static HT_INLINE uint64_t *ht_buffer_begin_event(struct ht_buffer *buffer, uint64_t header,
+						 size_t words)
 {
-	ht_ring_publish(&buffer->producer, ht_control, header, words);
+	return ht_ring_begin_event(&buffer->producer, ht_control, header, words);
 }

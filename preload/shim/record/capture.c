@@ -65,7 +65,7 @@ static __attribute__((noinline)) uint32_t capture_by_rules(struct ht_stack_cache
 	if (!ht_walk_to_known_frame(stack, caller, fast_size, &walk))
 		return ht_general_walk(stack, caller);
 	ht_push_steps(stack, walk, NULL);
-	return walk.kept;
+	return (uint32_t)walk.kept;
 }
 
 static __attribute__((noinline)) uint32_t capture_and_verify(struct ht_stack_cache *stack,

@@ -21,6 +21,17 @@ enum {
 	RECHECK_FINISHING_MS = 50
 };
 
+/* Returns where the added frames go. */
+static HT_INLINE uint64_t *begin_alloc(struct ht_buffer *buffer, enum ht_event_kind kind,
+				       uintptr_t block, size_t size, size_t kept, size_t added)
+{
+	uint64_t *event =
+		ht_buffer_begin_event(buffer, ht_header(kind, kept, added), ALLOC_WORDS + added);
+	event[1] = block;
+	event[2] = size;
+	return event + ALLOC_WORDS;
+}
+
 static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, uintptr_t block,
 						       size_t size, ht_caller caller)
 {
@@ -31,10 +42,9 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, 
 	uint32_t kept = ht_capture_stack(&buffer->stack, caller);
 	uint32_t added = buffer->stack.depth - kept;
 	if (ht_buffer_reserve(buffer, ALLOC_WORDS + added)) {
-		buffer->producer.cursor[1] = block;
-		buffer->producer.cursor[2] = size;
-		ht_buffer_copy_frames(buffer, ALLOC_WORDS, kept);
-		ht_buffer_publish(buffer, ht_header(kind, kept, added), ALLOC_WORDS + added);
+		ht_buffer_copy_frames(buffer, begin_alloc(buffer, kind, block, size, kept, added),
+				      kept);
+		ht_ring_publish(&buffer->producer);
 	}
 	ht_buffer_leave(buffer);
 }
@@ -51,10 +61,9 @@ static HT_INLINE bool record_usual_alloc(struct ht_buffer *buffer, enum ht_event
 	if (!ht_walk_to_known_frame(&buffer->stack, caller, fast_size, &walk) ||
 	    ht_unlikely(!ht_ring_has_room(&buffer->producer, ALLOC_WORDS + walk.added)))
 		return false;
-	buffer->producer.cursor[1] = block;
-	buffer->producer.cursor[2] = size;
-	ht_push_steps(&buffer->stack, walk, buffer->producer.cursor + ALLOC_WORDS);
-	ht_buffer_publish(buffer, ht_header(kind, walk.kept, walk.added), ALLOC_WORDS + walk.added);
+	ht_push_steps(&buffer->stack, walk,
+		      begin_alloc(buffer, kind, block, size, walk.kept, walk.added));
+	ht_ring_publish(&buffer->producer);
 	return true;
 #else
 	(void)buffer, (void)kind, (void)block, (void)size, (void)caller;
@@ -82,8 +91,8 @@ UNPROTECTED void ht_record_alloc(enum ht_event_kind kind, uintptr_t block, size_
 static HT_INLINE void publish_word(struct ht_buffer *buffer, enum ht_event_kind kind,
 				   uintptr_t word)
 {
-	buffer->producer.cursor[1] = word;
-	ht_buffer_publish(buffer, kind, SHORT_EVENT_WORDS);
+	ht_buffer_begin_event(buffer, kind, SHORT_EVENT_WORDS)[1] = word;
+	ht_ring_publish(&buffer->producer);
 }
 
 static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, uintptr_t word)

@@ -10,12 +10,13 @@ static _Atomic uintptr_t pages_epoch;
 
 void ht_stack_reset(struct ht_stack_cache *stack)
 {
-	stack->depth = stack->bp_use_count = 0;
+	stack->depth = 0;
+	stack->levels_without_bp = HT_MAX_FRAMES;
 #if HT_HAS_FAST_WALK
 	stack->general.depth = stack->general.sent = stack->general.stays_for = 0;
 #endif
 	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
-		stack->padded_frames[i] =
+		stack->padded_frames[i] = stack->padded_bp_checks[i] =
 			(struct ht_cached_frame){ &stack->padded_frames[i].ip, 0 };
 }
 
@@ -66,6 +67,5 @@ uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count)
 	for (size_t level = 1; level <= count; level++)
 		frames[level] = (struct ht_cached_frame){ NULL, stack->addresses[count - level] };
 	stack->depth = (uint32_t)count;
-	stack->bp_use_count = 0;
 	return kept;
 }

@@ -18,40 +18,37 @@ struct ht_stack_bounds {
 	size_t size; /* 0 if unknown. */
 };
 
-/*
- * The frame at first_level was unwound from this value of rbp. Its callees, down to last_level,
- * left the value in the register. The next one saved it in `slot`, where a later walk can check it.
- */
-struct ht_bp_use {
-	const uintptr_t *slot;
-	uintptr_t value;
-	uint32_t first_level;
-	uint32_t last_level; /* HT_STILL_IN_REGISTER if no frame has saved it. */
+/* What the walk from one level outwards has taken from rbp. */
+struct ht_bp_needs {
+	uintptr_t value; /* What the register must hold at this level; 0 if it does not matter. */
+	size_t check_count; /* This many of bp_checks are for values that outer frames have saved.
+			     */
 };
-
-#define HT_STILL_IN_REGISTER UINT32_MAX
 
 /* A frame that has been walked, but is not in the cache yet. */
 struct ht_walk_step {
-	struct ht_cached_frame frame;
-	const uintptr_t *bp_slot; /* Where its rbp is saved. */
-	uint64_t rule;
+	const uintptr_t *slot;
+	uint64_t rule; /* A union ht_short_rule. */
 };
 
 struct ht_stack_cache {
 	uint32_t depth;
-	uint32_t bp_use_count;
+	uint32_t levels_without_bp;    /* The frames up to this level have no bp_needs. */
 	struct ht_stack_bounds bounds; /* The thread's own stack, where reads need no probing. */
 	/* bounds.size, or 0 to make the next walk a full one. Any thread may clear it. */
 	_Atomic uintptr_t fast_size;
-	char *side_stack; /* For plain libunwind, as is the next member. */
+	uintptr_t first_bp;  /* In the innermost frame of the walk in progress. */
+	bool may_need_bp;    /* False if neither that walk nor the previous stack has used rbp. */
+	uint8_t rule_misses; /* For ht_short_rules_offer(). */
+	char *side_stack;    /* For plain libunwind, as is the next member. */
 	uint32_t unloads_seen;
 	/* Pages outside `bounds` that were found readable; valid while the epoch is unchanged. */
 	uintptr_t known_pages_epoch;
 	uintptr_t known_pages[HT_KNOWN_PAGES];
 	/* A group of padding frames, which pass every check, comes before level 1. */
 	struct ht_cached_frame padded_frames[HT_CHECK_GROUP + HT_MAX_FRAMES + 1];
-	struct ht_bp_use bp_uses[HT_MAX_FRAMES + 1]; /* From index 1, outermost first. */
+	struct ht_cached_frame padded_bp_checks[HT_CHECK_GROUP + HT_MAX_FRAMES + 1];
+	struct ht_bp_needs bp_needs[HT_MAX_FRAMES + 1]; /* By level. */
 	/* The walk in progress, innermost first. */
 	union {
 		struct ht_walk_step steps[HT_MAX_FRAMES + 1];
@@ -67,6 +64,12 @@ struct ht_stack_cache {
 static HT_INLINE struct ht_cached_frame *ht_stack_frames(struct ht_stack_cache *stack)
 {
 	return stack->padded_frames + HT_CHECK_GROUP - 1;
+}
+
+/* From index 1, outermost first. */
+static HT_INLINE struct ht_cached_frame *ht_stack_bp_checks(struct ht_stack_cache *stack)
+{
+	return stack->padded_bp_checks + HT_CHECK_GROUP - 1;
 }
 
 /* Forgets the previous stack, so that the next is sent whole. */

@@ -30,18 +30,25 @@ static size_t position(const uint64_t *word)
 	return (size_t)(word - ring->words);
 }
 
+/* Publishes the words that are at the cursor. */
+static void put(struct ht_ring_producer *producer, uint64_t header, size_t words)
+{
+	ht_ring_begin_event(producer, &control, header, words);
+	ht_ring_publish(producer);
+}
+
 START_TEST(an_event_is_invisible_until_it_is_published)
 {
 	struct ht_ring_producer producer = producer_at(10, 10);
 	ck_assert(!ht_ring_has_room(&producer, 2));
 	ck_assert(ht_ring_make_room(&producer, 2).fits);
 	ck_assert(ht_ring_has_room(&producer, 2));
-	producer.cursor[1] = 0xb10c;
+	control.next_stamp = 77;
+	ht_ring_begin_event(&producer, &control, ht_header(HT_EVENT_RELEASE, 0, 0), 2)[1] = 0xb10c;
+	ck_assert_uint_eq(control.next_stamp, 78);
 	ck_assert_uint_eq(ring->head, 10);
 
-	control.next_stamp = 77;
-	ht_ring_publish(&producer, &control, ht_header(HT_EVENT_RELEASE, 0, 0), 2);
-	ck_assert_uint_eq(control.next_stamp, 78);
+	ht_ring_publish(&producer);
 	ck_assert_uint_eq(ring->head, 12);
 	ck_assert_uint_eq(position(producer.cursor), 12);
 	ck_assert_int_eq(ht_header_kind(ring->words[10]), HT_EVENT_RELEASE);
@@ -63,7 +70,7 @@ START_TEST(an_event_wraps_if_it_would_take_the_last_word)
 	ck_assert_uint_eq(ring->words[size - 4], HT_EVENT_WRAP);
 	/* The writer learns of the wrap only together with the event that follows it. */
 	ck_assert_uint_eq(ring->head, size - 4);
-	ht_ring_publish(&producer, &control, HT_EVENT_NOTE, 4);
+	put(&producer, HT_EVENT_NOTE, 4);
 	ck_assert_uint_eq(ring->head, 4);
 }
 END_TEST
@@ -95,7 +102,7 @@ START_TEST(the_writer_is_woken_long_before_the_ring_is_full)
 	while (ht_ring_has_room(&producer, 2) ||
 	       !ht_ring_make_room(&producer, 2).should_wake_writer) {
 		ck_assert_uint_lt(written, size / 3);
-		ht_ring_publish(&producer, &control, HT_EVENT_RELEASE, 2);
+		put(&producer, HT_EVENT_RELEASE, 2);
 		written += 2;
 	}
 	ck_assert_uint_ge(written, size / 8 - 2);
@@ -112,7 +119,7 @@ START_TEST(rewinding_drops_an_event_that_was_abandoned_after_a_wrap)
 	ht_ring_rewind(&producer);
 	ck_assert(!ht_ring_has_room(&producer, 1));
 	ck_assert(ht_ring_make_room(&producer, 2).fits);
-	ht_ring_publish(&producer, &control, HT_EVENT_RELEASE, 2);
+	put(&producer, HT_EVENT_RELEASE, 2);
 	ck_assert_int_eq(ht_header_kind(ring->words[head]), HT_EVENT_RELEASE);
 	ck_assert_uint_eq(ring->head, head + 2);
 }
@@ -125,7 +132,7 @@ START_TEST(a_stamp_that_overflows_its_bits_spoils_nothing)
 	struct ht_ring_producer producer = producer_at(0, 0);
 	ck_assert(ht_ring_make_room(&producer, 4).fits);
 	for (control.next_stamp = wrap - 2; control.next_stamp < wrap + 2;)
-		ht_ring_publish(&producer, &control, fields, 1);
+		put(&producer, fields, 1);
 	for (int i = 0; i < 4; i++) {
 		ck_assert_int_eq(ht_header_distance(ring->words[i], wrap - 2), i);
 		ck_assert_int_eq(ht_header_distance(ring->words[i], wrap + 1), i - 3);
@@ -167,8 +174,7 @@ START_TEST(random_traffic_arrives_whole_and_in_order)
 		}
 		for (size_t i = 1; i < words; i++)
 			producer.cursor[i] = produced;
-		ht_ring_publish(&producer, &control, ht_header(HT_EVENT_ALLOC, 0, words - 1),
-				words);
+		put(&producer, ht_header(HT_EVENT_ALLOC, 0, words - 1), words);
 		produced++;
 	}
 	while (consumed < produced)

@@ -403,7 +403,6 @@ static HT_INLINE uint32_t send_whole(struct ht_stack_cache *stack, uint32_t same
 		to[level] = (struct ht_cached_frame){ NULL, from[level].ip };
 	}
 	stack->depth = depth;
-	stack->bp_use_count = 0;
 	cache->sent = cache->depth + 1;
 	cache->outer_count = 0;
 	return kept;

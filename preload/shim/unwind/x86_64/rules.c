@@ -11,6 +11,7 @@
 #include "preload/shim/transport/helpers.h"
 #include "preload/shim/unwind/modules.h"
 #include "preload/shim/unwind/x86_64/namespace.h"
+#include "preload/shim/unwind/x86_64/short_rules.h"
 
 enum {
 	FIRST_BITS = 11,
@@ -155,6 +156,7 @@ void ht_rules_forget(uintptr_t start, uintptr_t end)
 		if (atomic_load_explicit(&slots[i].ip, memory_order_relaxed) - 1 - start <
 		    end - start)
 			atomic_store_explicit(&slots[i].rule, 0, memory_order_relaxed);
+	ht_short_rules_forget(start, end);
 }
 
 struct full_walk {

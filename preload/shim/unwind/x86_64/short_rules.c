@@ -1,0 +1,13 @@
+#include "preload/shim/unwind/x86_64/short_rules.h"
+
+_Atomic uint64_t ht_short_rules[HT_SHORT_RULES];
+
+void ht_short_rules_forget(uintptr_t start, uintptr_t end)
+{
+	for (uintptr_t index = 0; index < HT_SHORT_RULES; index++) {
+		uint64_t key = ht_short_rule_at(index).key;
+		uintptr_t ip = (key / 2 - 1) * HT_SHORT_RULES + index;
+		if (key && ip - 1 - start < end - start)
+			atomic_store_explicit(&ht_short_rules[index], 0, memory_order_relaxed);
+	}
+}

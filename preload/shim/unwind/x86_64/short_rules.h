@@ -1,0 +1,76 @@
+/*
+ * A direct-mapped cache in front of the table of rules, for the inline walk. An entry is one word,
+ * which holds both a usual rule and its key. So the rules of a large program take few cache lines
+ * and pages, and all threads can read and replace entries without a lock.
+ */
+#pragma once
+
+#include "preload/shim/base/system.h"
+#include "preload/shim/unwind/x86_64/unwinder.h"
+
+enum {
+	HT_SHORT_RULES = 1 << 13,
+	HT_SHORT_RULE_KEY_BITS = 40
+};
+
+union ht_short_rule {
+	struct {
+		uint16_t cfa_offset;
+		int8_t bp_offset;
+		uint64_t key : HT_SHORT_RULE_KEY_BITS;
+	};
+	uint64_t bits;
+};
+
+extern _Atomic uint64_t ht_short_rules[HT_SHORT_RULES] HT_HIDDEN;
+
+/* Drops the rules of the return addresses that lie after start, up to end. */
+void ht_short_rules_forget(uintptr_t start, uintptr_t end);
+
+/* The bits of the address that the index lacks, and the base register. It is never 0. */
+static HT_INLINE uint64_t ht_short_rule_key(uintptr_t ip, bool is_from_bp)
+{
+	return (ip / HT_SHORT_RULES + 1) * 2 + is_from_bp;
+}
+
+static HT_INLINE bool ht_short_rule_is_from_bp(union ht_short_rule rule)
+{
+	return rule.key % 2;
+}
+
+/* It may be empty, or the rule of another address. The key tells. */
+static HT_INLINE union ht_short_rule ht_short_rule_at(uintptr_t ip)
+{
+	/* Acquire, for the same reason as in ht_rule_find(). */
+	uint64_t bits =
+		atomic_load_explicit(&ht_short_rules[ip % HT_SHORT_RULES], memory_order_acquire);
+	return (union ht_short_rule){ .bits = bits };
+}
+
+/* This cuts off an offset or a key that is too large. */
+static HT_INLINE union ht_short_rule ht_shorten_rule(union ht_rule rule, uintptr_t ip)
+{
+	uint64_t key = ht_short_rule_key(ip, rule.kind == HT_RULE_BP || rule.kind == HT_RULE_GUESS);
+	return (union ht_short_rule){ .cfa_offset = (uint16_t)rule.cfa_offset,
+				      .bp_offset = rule.bp_offset,
+				      .key = key & (((uint64_t)1 << HT_SHORT_RULE_KEY_BITS) - 1) };
+}
+
+/*
+ * Call after a miss, which is counted in the thread's *misses. Few misses evict an entry. So the
+ * busier of two addresses tends to keep it, and the cores seldom take its line from each other.
+ */
+static HT_INLINE void ht_short_rules_offer(union ht_rule rule, uintptr_t ip, uint8_t *misses)
+{
+	enum {
+		MISSES_PER_EVICTION = 32
+	};
+	if (ht_likely(ht_short_rule_at(ip).bits && ++*misses % MISSES_PER_EVICTION))
+		return;
+	union ht_short_rule entry = ht_shorten_rule(rule, ip);
+	if ((rule.kind == HT_RULE_SP || rule.kind == HT_RULE_BP) &&
+	    entry.cfa_offset == rule.cfa_offset &&
+	    entry.key == ht_short_rule_key(ip, rule.kind == HT_RULE_BP))
+		atomic_store_explicit(&ht_short_rules[ip % HT_SHORT_RULES], entry.bits,
+				      memory_order_release);
+}
