@@ -13,21 +13,20 @@
 	X(void *, valloc, (size_t size), (size))                                          \
 	X(void *, pvalloc, (size_t size), (size))
 
-HT_THREAD_LOCAL bool ht_is_below_malloc;
 _Atomic unsigned ht_muted_shim_calls;
 
 static struct ht_real unmuted;
 
 static bool mute(void)
 {
-	bool was_muted = ht_is_below_malloc;
-	ht_is_below_malloc = true;
+	bool was_muted = ht_self.is_below_malloc;
+	ht_self.is_below_malloc = true;
 	return was_muted;
 }
 
 static void restore(const bool *was_muted)
 {
-	ht_is_below_malloc = *was_muted;
+	ht_self.is_below_malloc = *was_muted;
 }
 
 #define MUTE_THIS_SCOPE __attribute__((cleanup(restore), unused)) const bool was_muted = mute()
@@ -62,10 +61,10 @@ void ht_mute_hooks_below_malloc(void)
 /* Releases need none of this: the second release of a block finds nothing. */
 static struct ht_real hooks;
 
-#define DEFINE_REENTRY(type, name, parameters, arguments)                         \
-	static type reenter_##name parameters                                     \
-	{                                                                         \
-		return (ht_is_below_malloc ? unmuted.name : hooks.name)arguments; \
+#define DEFINE_REENTRY(type, name, parameters, arguments)                              \
+	static type reenter_##name parameters                                          \
+	{                                                                              \
+		return (ht_self.is_below_malloc ? unmuted.name : hooks.name)arguments; \
 	}
 FUNCTIONS_WITH_RESULT(DEFINE_REENTRY)
 

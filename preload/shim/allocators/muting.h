@@ -7,8 +7,6 @@
 #include "preload/shim/base/state.h"
 #include "preload/shim/elf/image.h"
 
-/* Set while the calling thread is in a call that one of our standard hooks has forwarded. */
-extern HT_THREAD_LOCAL bool ht_is_below_malloc HT_HIDDEN;
 /*
  * Counts the shim's muted calls, so that a trial allocation shows whether it would have been seen.
  */
@@ -16,7 +14,7 @@ extern _Atomic unsigned ht_muted_shim_calls HT_HIDDEN;
 
 static HT_INLINE bool ht_is_muted(void)
 {
-	if (ht_likely(!(ht_self.in_shim | ht_is_below_malloc)))
+	if (ht_likely(!(ht_self.in_shim | ht_self.is_below_malloc)))
 		return false;
 	if (ht_self.in_shim)
 		ht_muted_shim_calls++;

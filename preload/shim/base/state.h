@@ -45,6 +45,7 @@ struct ht_process {
 struct ht_thread_state {
 	struct ht_buffer *buffer; /* NULL until the thread is announced. */
 	bool in_shim;		  /* See ht_enter_shim(). */
+	bool is_below_malloc; /* It is in a call that one of our standard hooks has forwarded. */
 	bool exiting_process;
 	bool has_distance; /* bytes_until_sample has been drawn. */
 	uint32_t id;

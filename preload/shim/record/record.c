@@ -212,7 +212,7 @@ void ht_on_release_slow(uintptr_t block)
 
 struct ht_resize ht_before_resize(const void *block)
 {
-	struct ht_resize resize = { (uintptr_t)block, HT_RESIZE_UNTRACKED, false };
+	struct ht_resize resize = { (uintptr_t)block, HT_RESIZE_UNTRACKED, false, false };
 	enum ht_mode mode = ht_mode(&ht_process.release_mode);
 	if (ht_unlikely(mode == HT_MODE_UNINITIALIZED || mode == HT_MODE_ASK)) {
 		mode = ask_release_mode();
@@ -227,6 +227,7 @@ struct ht_resize ht_before_resize(const void *block)
 		if (!ht_may_be_sampled(resize.old) || !ht_sample_set_remove(resize.old))
 			return resize;
 		resize.state = HT_RESIZE_SAMPLED;
+		resize.is_temporary = ht_self.last_sample == resize.old;
 	} else {
 		resize.state = HT_RESIZE_ANNOUNCED;
 	}
@@ -250,11 +251,10 @@ void ht_after_resize(struct ht_resize resize, const void *resized, size_t size, 
 		return;
 	}
 	if (resize.state >= HT_RESIZE_ANNOUNCED && ht_is_traced()) {
-		bool is_temporary =
-			resize.state == HT_RESIZE_SAMPLED && ht_self.last_sample == resize.old;
-		ht_record_word(HT_EVENT_RESIZE_OUTCOME, !is_gone       ? HT_BLOCK_STAYS
-							: is_temporary ? HT_BLOCK_WAS_TEMPORARY
-								       : HT_BLOCK_IS_GONE);
+		ht_record_word(HT_EVENT_RESIZE_OUTCOME, !is_gone ? HT_BLOCK_STAYS
+							: resize.is_temporary
+								? HT_BLOCK_WAS_TEMPORARY
+								: HT_BLOCK_IS_GONE);
 		if (resize.state == HT_RESIZE_SAMPLED && !is_gone)
 			ht_sample_set_add(resize.old);
 	}

@@ -66,7 +66,8 @@ struct ht_resize {
 		HT_RESIZE_ANNOUNCED,
 		HT_RESIZE_SAMPLED /* Announced, and taken out of the set of sampled blocks. */
 	} state;
-	bool is_zoomed; /* A zoom has been told of the intent. */
+	bool is_temporary; /* It is the sample that the thread's previous call took. */
+	bool is_zoomed;	   /* A zoom has been told of the intent. */
 };
 
 struct ht_resize ht_before_resize(const void *block);

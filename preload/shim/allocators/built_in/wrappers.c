@@ -45,60 +45,131 @@ static HT_INLINE bool is_listed(const struct ht_detour_table *table, uintptr_t r
 }
 
 /* If one entry point jumps to another, the return address is in the first one's wrapper. */
+static HT_INLINE bool is_in_wrapper(uintptr_t return_address)
+{
+	return ht_unlikely(return_address - (uintptr_t)__start_ht_wrappers <
+			   (uintptr_t)(__stop_ht_wrappers - __start_ht_wrappers));
+}
+
+static HT_INLINE bool may_be_listed(uintptr_t return_address)
+{
+	return ht_unlikely(
+		own_call_filter[return_address % FILTER_BITS / 64] >> return_address % 64 & 1);
+}
+
 static HT_INLINE bool is_unrecorded(const struct ht_detour *detour, uintptr_t return_address)
 {
-	size_t bit = return_address % FILTER_BITS;
-	return ht_unlikely(return_address - (uintptr_t)__start_ht_wrappers <
-			   (uintptr_t)(__stop_ht_wrappers - __start_ht_wrappers)) ||
-	       (ht_unlikely(own_call_filter[bit / 64] >> bit % 64 & 1) &&
-		is_listed(detour->table, return_address)) ||
+	return is_in_wrapper(return_address) ||
+	       (may_be_listed(return_address) && is_listed(detour->table, return_address)) ||
 	       ht_is_muted();
 }
 
-/* Defines a wrapper, whose body follows and may use `original` and `caller`. */
-#define WRAPPER(name)                                                                         \
-	static HT_INLINE result_registers record_##name(PARAMETERS, moved_function *original, \
-							ht_caller caller);                    \
-	static __attribute__((section("ht_wrappers")))                                        \
-	result_registers wrap_##name(PARAMETERS, double xmm0)                                 \
-	{                                                                                     \
-		const struct ht_detour *detour;                                               \
-		memcpy(&detour, &xmm0, sizeof(xmm0));                                         \
-		moved_function *original = (moved_function *)detour->original;                \
-		if (is_unrecorded(detour, (uintptr_t)__builtin_return_address(0)))            \
-			return original(ARGUMENTS);                                           \
-		result_registers result = record_##name(ARGUMENTS, original, HT_CALLER());    \
-		__asm__ volatile(""); /* A tail call would lose our return address. */        \
-		return result;                                                                \
-	}                                                                                     \
-	static HT_INLINE result_registers record_##name(PARAMETERS, moved_function *original, \
+/* Only a call that is sure to be the program's is counted here. */
+static HT_INLINE bool skips_alloc(size_t size, uintptr_t return_address)
+{
+	return ht_mode(&ht_process.alloc_mode) == HT_MODE_SAMPLE &&
+	       !is_in_wrapper(return_address) && !may_be_listed(return_address) &&
+	       ht_likely(!(ht_self.in_shim | ht_self.is_below_malloc)) &&
+	       ht_sampling_skips_in_advance(size);
+}
+
+/* A block that is no sample needs no event, whoever releases it. */
+static HT_INLINE bool skips_release(uintptr_t block)
+{
+	return ht_mode(&ht_process.release_mode) == HT_MODE_SAMPLE && ht_sampling_rules_out(block);
+}
+
+static HT_COLD result_registers drop_stale_sample(result_registers result)
+{
+	ht_drop_stale_sample((uintptr_t)result);
+	return result;
+}
+
+/* As ht_checked_against_samples(), but the usual case saves no register. */
+static HT_INLINE result_registers checked(result_registers result)
+{
+	return ht_unlikely(ht_may_be_sampled((uintptr_t)result)) ? drop_stale_sample(result)
+								 : result;
+}
+
+/* Prevents a tail call, which would lose our return address. */
+static HT_INLINE result_registers after_call(result_registers result)
+{
+	__asm__ volatile("");
+	return result;
+}
+
+/* A double carries a word in a register that no argument uses. */
+union carried_word {
+	double carrier;
+	const struct ht_detour *detour;
+	uintptr_t return_address;
+};
+
+#define IN_WRAPPERS __attribute__((section("ht_wrappers"), noinline))
+
+/*
+ * Defines a wrapper, whose body follows and may use `original` and `caller`. As in hooks/malloc.c,
+ * it has two parts, and the first only passes on the calls that sampling skips. `is_skipped` may
+ * use `return_address`, and `finish` is applied to the result of such a call.
+ */
+#define SKIPPING_WRAPPER(name, is_skipped, finish)                                                 \
+	static HT_INLINE result_registers record_##name(PARAMETERS, moved_function *original,      \
+							ht_caller caller);                         \
+	static IN_WRAPPERS result_registers trace_##name(PARAMETERS, double xmm0, double xmm1)     \
+	{                                                                                          \
+		const struct ht_detour *detour = (union carried_word){ xmm0 }.detour;              \
+		moved_function *original = (moved_function *)detour->original;                     \
+		if (is_unrecorded(detour, (union carried_word){ xmm1 }.return_address))            \
+			return original(ARGUMENTS);                                                \
+		return after_call(record_##name(ARGUMENTS, original, HT_CALLER()));                \
+	}                                                                                          \
+	static IN_WRAPPERS result_registers wrap_##name(PARAMETERS, double xmm0)                   \
+	{                                                                                          \
+		uintptr_t return_address = (uintptr_t)__builtin_return_address(0);                 \
+		if (!(is_skipped))                                                                 \
+			return trace_##name(                                                       \
+				ARGUMENTS, xmm0,                                                   \
+				(union carried_word){ .return_address = return_address }.carrier); \
+		return finish(((moved_function *)(union carried_word){ xmm0 }.detour->original)(   \
+			ARGUMENTS));                                                               \
+	}                                                                                          \
+	static HT_INLINE result_registers record_##name(PARAMETERS, moved_function *original,      \
 							ht_caller caller)
 
-#define ALLOCATES(name, size)                                           \
-	WRAPPER(name)                                                   \
-	{                                                               \
-		result_registers result = original(ARGUMENTS);          \
-		uintptr_t block = (uintptr_t)result;                    \
-		if (block)                                              \
-			ht_on_alloc((const void *)block, size, caller); \
-		return result;                                          \
+#define WRAPPER(name) SKIPPING_WRAPPER(name, false, after_call)
+
+#define ALLOCATES(name, size)                                               \
+	SKIPPING_WRAPPER(name, skips_alloc(size, return_address), checked)  \
+	{                                                                   \
+		result_registers result = original(ARGUMENTS);              \
+		ht_on_alloc((const void *)(uintptr_t)result, size, caller); \
+		return result;                                              \
 	}
 
-#define RESIZES(name, size)                                                             \
-	WRAPPER(name)                                                                   \
-	{                                                                               \
-		struct ht_resize resize = ht_before_resize((const void *)a);            \
-		result_registers result = original(ARGUMENTS);                          \
-		ht_after_resize(resize, (const void *)(uintptr_t)result, size, caller); \
-		return result;                                                          \
+#define RESIZES(name, size)                                                                    \
+	SKIPPING_WRAPPER(name, skips_release(a) && skips_alloc(size, return_address), checked) \
+	{                                                                                      \
+		struct ht_resize resize = ht_before_resize((const void *)a);                   \
+		result_registers result = original(ARGUMENTS);                                 \
+		ht_after_resize(resize, (const void *)(uintptr_t)result, size, caller);        \
+		return result;                                                                 \
 	}
 
 ALLOCATES(malloc, a)
 ALLOCATES(calloc, (a * b))
 ALLOCATES(memalign, b)
-ALLOCATES(strdup, ht_text_size(block))
 RESIZES(realloc, b)
 RESIZES(reallocarray, ht_array_size(b, c))
+
+WRAPPER(strdup)
+{
+	result_registers result = original(ARGUMENTS);
+	uintptr_t block = (uintptr_t)result;
+	if (block)
+		ht_on_alloc((const void *)block, ht_text_size(block), caller);
+	return result;
+}
 
 WRAPPER(posix_memalign)
 {
@@ -120,7 +191,7 @@ WRAPPER(xallocx)
 	return result;
 }
 
-WRAPPER(free)
+SKIPPING_WRAPPER(free, skips_release(a), after_call)
 {
 	(void)caller;
 	ht_on_release((const void *)a);
