@@ -15,15 +15,19 @@ static struct ht_crew_window *next_window(const struct ht_pipeline *pipeline)
 	return &pipeline->windows[pipeline->opened % CREW_WINDOWS];
 }
 
-/* The crew's members are the decoders, then any resolver, and then the matchers. */
+/* After the main thread, the crew has the decoders, then any resolver, and then the matchers. */
+enum {
+	FIRST_DECODER = 1
+};
+
 static unsigned resolver_of(struct ht_roles roles)
 {
-	return roles.resolvers ? roles.decoders : 0;
+	return FIRST_DECODER + (roles.resolvers ? roles.decoders : 0);
 }
 
 static unsigned first_matcher_of(struct ht_roles roles)
 {
-	return roles.decoders + roles.resolvers;
+	return FIRST_DECODER + roles.decoders + roles.resolvers;
 }
 
 static void work(void *context, unsigned member)
@@ -32,43 +36,24 @@ static void work(void *context, unsigned member)
 	struct ht_crew_window *const *stages = pipeline->stages;
 	struct ht_heap *heap = pipeline->dispatcher->heap;
 	struct ht_roles roles = pipeline->roles;
-	if (stages[HT_STAGE_DECODE] && member < roles.decoders)
-		ht_ingest_decode(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, member,
+	if (member < FIRST_DECODER) {
+		struct ht_crew_window *window = stages[HT_STAGE_ACCOUNT];
+		ht_ingest_deliver(pipeline->ingest, &window->events,
+				  window->is_matched ? &window->matches : NULL);
+		return;
+	}
+	unsigned decoder = member - FIRST_DECODER;
+	if (stages[HT_STAGE_DECODE] && decoder < roles.decoders)
+		ht_ingest_decode(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, decoder,
 				 roles.decoders);
-	if (stages[HT_STAGE_DECODE] && member == pipeline->opened % roles.decoders)
+	if (stages[HT_STAGE_DECODE] && decoder == pipeline->opened % roles.decoders)
 		ht_window_clear(&next_window(pipeline)->events);
 	if (stages[HT_STAGE_RESOLVE] && member == resolver_of(roles))
 		ht_window_resolve(&stages[HT_STAGE_RESOLVE]->events, &heap->infos);
-	if (stages[HT_STAGE_MATCH] && member >= first_matcher_of(roles))
+	if (member >= first_matcher_of(roles))
 		ht_match_window(&stages[HT_STAGE_MATCH]->matches, member - first_matcher_of(roles),
 				&stages[HT_STAGE_MATCH]->events, &heap->live,
 				pipeline->births.items);
-}
-
-void ht_pipeline_init(struct ht_pipeline *pipeline, struct ht_ingest *ingest,
-		      struct ht_dispatcher *dispatcher, struct ht_staffing staffing)
-{
-	*pipeline = (struct ht_pipeline){ .ingest = ingest,
-					  .dispatcher = dispatcher,
-					  .staffing = staffing };
-	ht_window_init(&pipeline->own_window, HT_WINDOW_SLOTS, 1);
-	pipeline->own_window.is_local = true;
-	ht_crew_init(&pipeline->crew, work, pipeline);
-}
-
-static void run_alone(struct ht_pipeline *pipeline, uint64_t end_stamp)
-{
-	struct ht_ingest *ingest = pipeline->ingest;
-	struct ht_event_window *window = &pipeline->own_window;
-	do {
-		ht_ingest_open(ingest, window, end_stamp);
-		ht_ingest_decode(ingest, window, 0, 1);
-		ht_ingest_close(ingest, window);
-		ht_window_resolve(window, ingest->infos);
-		ht_ingest_deliver(ingest, window, NULL);
-		ht_heap_review(pipeline->dispatcher->heap, window->size);
-		ht_window_clear(window);
-	} while (ingest->next_stamp < end_stamp);
 }
 
 static void prepare_matching(struct ht_pipeline *pipeline, struct ht_crew_window *window)
@@ -110,19 +95,13 @@ static bool can_account_meanwhile(const struct ht_pipeline *pipeline)
 					resolved->events.size + resolved->events.late.count);
 }
 
-static void account(struct ht_pipeline *pipeline, struct ht_crew_window *window)
-{
-	ht_ingest_deliver(pipeline->ingest, &window->events,
-			  window->is_matched ? &window->matches : NULL);
-}
-
 static uint32_t members_with_work(const struct ht_pipeline *pipeline)
 {
 	struct ht_crew_window *const *stages = pipeline->stages;
 	struct ht_roles roles = pipeline->roles;
-	uint32_t members = 0;
+	uint32_t members = stages[HT_STAGE_ACCOUNT] != NULL;
 	if (stages[HT_STAGE_DECODE])
-		members |= (1u << roles.decoders) - 1;
+		members |= ((1u << roles.decoders) - 1) << FIRST_DECODER;
 	if (stages[HT_STAGE_RESOLVE])
 		members |= 1u << resolver_of(roles);
 	if (stages[HT_STAGE_MATCH] && stages[HT_STAGE_MATCH]->is_matched)
@@ -130,45 +109,76 @@ static uint32_t members_with_work(const struct ht_pipeline *pipeline)
 	return members;
 }
 
-static void run_step(struct ht_pipeline *pipeline)
-{
-	struct ht_crew_window *matched = pipeline->stages[HT_STAGE_MATCH];
-	struct ht_crew_window *accounted = pipeline->stages[HT_STAGE_ACCOUNT];
-	if (matched)
-		matched->is_matched = can_match(pipeline, matched);
-	bool accounts_meanwhile = accounted && can_account_meanwhile(pipeline);
-	if (accounted && !accounts_meanwhile)
-		account(pipeline, accounted);
-	if (matched && matched->is_matched)
-		prepare_matching(pipeline, matched);
-
-	ht_crew_begin_step(&pipeline->crew, members_with_work(pipeline));
-	if (accounts_meanwhile)
-		account(pipeline, accounted);
-	ht_crew_finish_step(&pipeline->crew);
-
-	if (pipeline->stages[HT_STAGE_DECODE])
-		ht_ingest_close(pipeline->ingest, &pipeline->stages[HT_STAGE_DECODE]->events);
-	if (matched)
-		ht_heap_review(pipeline->dispatcher->heap, matched->events.size);
-}
-
 /* Moves each window on, and opens another if any is due. Returns false when none is left. */
-static bool advance(struct ht_pipeline *pipeline, uint64_t end_stamp)
+static bool advance(struct ht_pipeline *pipeline)
 {
 	struct ht_crew_window **stages = pipeline->stages;
+	if (stages[HT_STAGE_DECODE])
+		ht_ingest_close(pipeline->ingest, &stages[HT_STAGE_DECODE]->events);
+	if (stages[HT_STAGE_MATCH])
+		ht_heap_review(pipeline->dispatcher->heap, stages[HT_STAGE_MATCH]->events.size);
+
 	bool has_any = false;
 	for (size_t stage = HT_STAGE_COUNT - 1; stage != HT_STAGE_DECODE; stage--) {
 		stages[stage] = stages[stage - 1];
 		has_any |= stages[stage] != NULL;
 	}
+	if (stages[HT_STAGE_MATCH])
+		stages[HT_STAGE_MATCH]->is_matched = can_match(pipeline, stages[HT_STAGE_MATCH]);
 	stages[HT_STAGE_DECODE] = NULL;
-	if (pipeline->ingest->next_stamp >= end_stamp)
+	if (pipeline->ingest->next_stamp >= pipeline->end_stamp)
 		return has_any;
 	stages[HT_STAGE_DECODE] = next_window(pipeline);
 	pipeline->opened++;
-	ht_ingest_open(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, end_stamp);
+	ht_ingest_open(pipeline->ingest, &stages[HT_STAGE_DECODE]->events, pipeline->end_stamp);
 	return true;
+}
+
+static uint32_t plan(void *context)
+{
+	struct ht_pipeline *pipeline = context;
+	struct ht_crew_window **stages = pipeline->stages;
+	for (;;) {
+		if (pipeline->accounts_alone)
+			stages[HT_STAGE_ACCOUNT] = NULL;
+		else if (!advance(pipeline))
+			return 0;
+		pipeline->accounts_alone =
+			stages[HT_STAGE_ACCOUNT] && !can_account_meanwhile(pipeline);
+		if (pipeline->accounts_alone)
+			return 1;
+		if (stages[HT_STAGE_MATCH] && stages[HT_STAGE_MATCH]->is_matched)
+			prepare_matching(pipeline, stages[HT_STAGE_MATCH]);
+		uint32_t members = members_with_work(pipeline);
+		if (members)
+			return members;
+	}
+}
+
+void ht_pipeline_init(struct ht_pipeline *pipeline, struct ht_ingest *ingest,
+		      struct ht_dispatcher *dispatcher, struct ht_staffing staffing)
+{
+	*pipeline = (struct ht_pipeline){ .ingest = ingest,
+					  .dispatcher = dispatcher,
+					  .staffing = staffing };
+	ht_window_init(&pipeline->own_window, HT_WINDOW_SLOTS, 1);
+	pipeline->own_window.is_local = true;
+	ht_crew_init(&pipeline->crew, (struct ht_crew_task){ plan, work, pipeline });
+}
+
+static void run_alone(struct ht_pipeline *pipeline, uint64_t end_stamp)
+{
+	struct ht_ingest *ingest = pipeline->ingest;
+	struct ht_event_window *window = &pipeline->own_window;
+	do {
+		ht_ingest_open(ingest, window, end_stamp);
+		ht_ingest_decode(ingest, window, 0, 1);
+		ht_ingest_close(ingest, window);
+		ht_window_resolve(window, ingest->infos);
+		ht_ingest_deliver(ingest, window, NULL);
+		ht_heap_review(pipeline->dispatcher->heap, window->size);
+		ht_window_clear(window);
+	} while (ingest->next_stamp < end_stamp);
 }
 
 static void hire(struct ht_pipeline *pipeline)
@@ -203,8 +213,8 @@ static void run(struct ht_pipeline *pipeline)
 		/* An empty window takes any late events, which would make the next one irregular.
 		 */
 		run_alone(pipeline, pipeline->ingest->next_stamp);
-		while (advance(pipeline, end_stamp))
-			run_step(pipeline);
+		pipeline->end_stamp = end_stamp;
+		ht_crew_run(&pipeline->crew);
 	} else {
 		run_alone(pipeline, end_stamp);
 	}

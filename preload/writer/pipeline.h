@@ -58,6 +58,8 @@ struct ht_pipeline {
 	size_t opened;			/* How many times one has been opened. */
 	struct ht_crew_window
 		*stages[HT_STAGE_COUNT]; /* What each works on in this step, or NULL. */
+	bool accounts_alone;		 /* The other stages sit this step out. */
+	uint64_t end_stamp;		 /* Of the windows that the crew is to open. */
 	HT_ARRAY(uint32_t) births;	 /* For the matchers. */
 };
 

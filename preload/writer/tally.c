@@ -97,6 +97,7 @@ HT_HOT_PATH bool add_block(struct tally *tally, struct ht_ring_user *user,
 			&heap->live,
 			(struct ht_recent_block){ event->word, event->index,
 						  ht_heap_birth(heap, &user->caller) });
+	__builtin_prefetch((const char *)event + PREFETCH_BYTES);
 	__builtin_prefetch(&tally->infos[event[HT_LOOKAHEAD].index]);
 	return true;
 }
@@ -106,6 +107,7 @@ HT_HOT_PATH bool take_block(struct tally *tally, struct ht_batch_cursor *cursor,
 {
 	if (tally->is_matched) {
 		const struct ht_live_block **next = ht_matched_block(cursor, event);
+		__builtin_prefetch((const char *)*next + PREFETCH_BYTES);
 		__builtin_prefetch(&tally->infos[(*next)[HT_LOOKAHEAD].info]);
 		*ret = **next;
 		if (ht_unlikely(!can_release(tally, *ret)))

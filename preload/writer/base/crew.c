@@ -10,22 +10,39 @@ enum {
 	STACK_BYTES = 256 << 10
 };
 
-void ht_crew_init(struct ht_crew *crew, void (*work)(void *context, unsigned member), void *context)
+void ht_crew_init(struct ht_crew *crew, struct ht_crew_task task)
 {
-	*crew = (struct ht_crew){ .work = work, .context = context };
-	sem_init(&crew->finished, 0, 0);
+	*crew = (struct ht_crew){ .task = task, .size = 1 };
+	sem_init(&crew->members[0].started, 0, 0);
+}
+
+/* A member that posts to itself makes no system call. */
+static void start_step(struct ht_crew *crew)
+{
+	uint32_t members = crew->task.plan(crew->task.context);
+	crew->has_ended = !members;
+	crew->working = (unsigned)__builtin_popcount(members);
+	for (members = members ? members : 1; members; members &= members - 1)
+		sem_post(&crew->members[__builtin_ctz(members)].started);
+}
+
+/* Only the main thread is ever woken for the end. */
+static void take_part(struct ht_crew *crew, unsigned member)
+{
+	for (;;) {
+		TEMP_FAILURE_RETRY(sem_wait(&crew->members[member].started));
+		if (crew->has_ended)
+			return;
+		crew->task.work(crew->task.context, member);
+		if (--crew->working == 0)
+			start_step(crew);
+	}
 }
 
 static void *serve(void *argument)
 {
 	struct ht_crew_member *member = argument;
-	struct ht_crew *crew = member->crew;
-	for (;;) {
-		TEMP_FAILURE_RETRY(sem_wait(&member->started));
-		crew->work(crew->context, (unsigned)(member - crew->members));
-		if (--crew->working == 0)
-			sem_post(&crew->finished);
-	}
+	take_part(member->crew, (unsigned)(member - member->crew->members));
 	return NULL;
 }
 
@@ -34,7 +51,7 @@ bool ht_crew_grow(struct ht_crew *crew, unsigned size)
 	for (; crew->size < size; crew->size++) {
 		struct ht_crew_member *member = &crew->members[crew->size];
 		char name[24];
-		snprintf(name, sizeof(name), "ht-worker-%u", crew->size + 1);
+		snprintf(name, sizeof(name), "ht-worker-%u", crew->size);
 		member->crew = crew;
 		sem_init(&member->started, 0, 0);
 		if (ht_start_thread(name, STACK_BYTES, serve, member) != 0)
@@ -43,16 +60,8 @@ bool ht_crew_grow(struct ht_crew *crew, unsigned size)
 	return true;
 }
 
-/* The main thread counts as working too, so that it is woken only if it has to wait. */
-void ht_crew_begin_step(struct ht_crew *crew, uint32_t members)
+void ht_crew_run(struct ht_crew *crew)
 {
-	crew->working = (unsigned)__builtin_popcount(members) + 1;
-	for (; members; members &= members - 1)
-		sem_post(&crew->members[__builtin_ctz(members)].started);
-}
-
-void ht_crew_finish_step(struct ht_crew *crew)
-{
-	if (--crew->working != 0)
-		TEMP_FAILURE_RETRY(sem_wait(&crew->finished));
+	start_step(crew);
+	take_part(crew, 0);
 }

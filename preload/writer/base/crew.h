@@ -1,6 +1,7 @@
 /*
- * Threads that work in steps with the main thread. It starts some of them, does work of its own,
- * and waits for them all. Between two steps it has everything to itself.
+ * Threads that work in steps. Member 0 is the main thread. Whichever member finishes a step last
+ * plans the next and starts it, and has everything to itself meanwhile. So a step costs one round
+ * of wake-ups, and none for a member that has no part in it.
  */
 #pragma once
 
@@ -10,26 +11,29 @@
 
 #include "preload/writer/base/staffing.h"
 
+struct ht_crew_task {
+	/* Returns a bit for each member that is to work in the next step, or 0 at the end. */
+	uint32_t (*plan)(void *context);
+	void (*work)(void *context, unsigned member);
+	void *context;
+};
+
 struct ht_crew_member {
 	struct ht_crew *crew;
 	sem_t started;
 };
 
 struct ht_crew {
-	void (*work)(void *context, unsigned member);
-	void *context;
+	struct ht_crew_task task;
 	unsigned size;
 	_Atomic unsigned working;
-	sem_t finished;
+	bool has_ended;
 	struct ht_crew_member members[HT_MAX_WRITER_THREADS];
 };
 
-/* It has no members yet, and must not move. */
-void ht_crew_init(struct ht_crew *crew, void (*work)(void *context, unsigned member),
-		  void *context);
+/* It has only the main thread so far, and must not move. */
+void ht_crew_init(struct ht_crew *crew, struct ht_crew_task task);
 /* Returns false if a limit leaves it smaller than that. */
 bool ht_crew_grow(struct ht_crew *crew, unsigned size);
-
-/* Has each member whose bit is set call `work` once. */
-void ht_crew_begin_step(struct ht_crew *crew, uint32_t members);
-void ht_crew_finish_step(struct ht_crew *crew);
+/* For the main thread. Returns when the plan has come to its end. */
+void ht_crew_run(struct ht_crew *crew);

@@ -217,7 +217,9 @@ static bool try_packing(struct ht_output_queue *queue, struct text_chunk *chunk)
 	job->input_size = chunk->size;
 	job->expand = chunk->has_deferred_records ? ht_expand_deferred : NULL;
 	job->text_room = most_text(chunk, chunk->size) + HT_HOT_RECORD_ROOM;
-	job->pace = ht_compressor_pace(queue->compressor);
+	/* The thorough pace gains only over more text than a chunk holds. */
+	enum ht_pace pace = ht_compressor_pace(queue->compressor);
+	job->pace = pace == HT_PACE_THOROUGH ? HT_PACE_NORMAL : pace;
 	ht_packers_submit(&queue->packers, job);
 	return true;
 }
