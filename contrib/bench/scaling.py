@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import measure
 import tools
-from catalog import Catalog, Workload
+from catalog import Catalog, Workload, workload
 from figures import interleave, median, table
-from tools import Tool
+from tools import UNTRACED, Tool
 
 WRITER_THREADS = (1, 2, 4, 8, 16)
 MODELLED_CORES = (8, 32, 128)
@@ -44,13 +44,14 @@ class Scaling:
                 for count in WRITER_THREADS}
 
     def stamp_ns(self, *arguments: object) -> float:
-        command = self.catalog.compiled("stamps"), *map(str, arguments)
+        command = workload(self.catalog.compiled("stamps"), *arguments).command
         return statistics.median(float(tools.output_of(*command)) for _ in range(self.runs))
 
     def throughput(self, threads: int) -> Sequence[object]:
         calls = threads * CALLS_PER_THREAD
         job = self.catalog.churn(threads, calls)
-        ways = [lambda: job, *(functools.partial(self.traced, job, count) for count in (1, 0))]
+        ways = [functools.partial(UNTRACED.wrap, job),
+                *(functools.partial(self.traced, job, count) for count in (1, 0))]
         return (threads, *(millions_per_second(median(timings).wall * 1e9 / calls)
                            for timings in interleave(ways, self.runs)),
                 millions_per_second(STAMPS_PER_ALLOCATION * self.stamp_ns("race", threads)))

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from lib import support
-from lib.harness import FULL, eventually, finished, program, scripted, started, writer_of
+from lib.harness import eventually, finished, program, scripted, started, writer_of
 from lib.recording import Recording
 
 

@@ -14,7 +14,7 @@ enum {
 	MOST_TEXT = 16 << 20
 };
 
-struct scenario {
+struct event_mix {
 	uint64_t sample_bytes;
 	const char *most_stacks;
 	uint64_t rarity; /* One step in this many is an irregular one. */
@@ -78,12 +78,12 @@ static void send_irregular(uint32_t ring, size_t index)
 	}
 }
 
-static void send_step(uint32_t ring, struct scenario scenario)
+static void send_step(uint32_t ring, struct event_mix mix)
 {
 	size_t index = below(ADDRESSES), other = below(ADDRESSES);
 	uint64_t size = below(500) ? below(1000) : (uint64_t)1 << (31 + below(3)),
 		 choice = below(100);
-	if (!below(scenario.rarity)) {
+	if (!below(mix.rarity)) {
 		send_irregular(ring, index);
 	} else if (!is_live[index] && choice) {
 		send_block(ring, HT_EVENT_ALLOC, index, size);
@@ -104,7 +104,7 @@ static void send_step(uint32_t ring, struct scenario scenario)
 	}
 }
 
-static void send_drain(struct scenario scenario)
+static void send_drain(struct event_mix mix)
 {
 	enum {
 		MOST_STEP_WORDS = 12
@@ -114,16 +114,16 @@ static void send_drain(struct scenario scenario)
 		uint32_t ring = (uint32_t)below(FAKE_RINGS);
 		ring_words[ring] += MOST_STEP_WORDS;
 		if (ring_words[ring] < ht_ring_words(ring))
-			send_step(ring, scenario);
+			send_step(ring, mix);
 	}
 }
 
-static void record(struct scenario scenario, const char *threads, int fd)
+static void record(struct event_mix mix, const char *threads, int fd)
 {
 	static const struct ht_traced_process no_process = { -1, -1, -1, NULL };
 	struct ht_output *output = &stages.output;
-	setenv("HEAPTRACE_MAX_STACKS", scenario.most_stacks, 1);
-	start_threaded_writer((struct ht_start){ .sample_bytes = scenario.sample_bytes }, threads);
+	setenv("HEAPTRACE_MAX_STACKS", mix.most_stacks, 1);
+	start_threaded_writer((struct ht_start){ .sample_bytes = mix.sample_bytes }, threads);
 	stages.dispatcher.audit.allocators = 2;
 	ht_output_start_thread(output,
 			       &(struct ht_output_settings){ .offsets_only = true,
@@ -140,11 +140,11 @@ static void record(struct scenario scenario, const char *threads, int fd)
 		uint64_t stamp = control->next_stamp++;
 		ck_assert(drain());
 		put_word(0, stamp, HT_EVENT_RELEASE, address_of(below(ADDRESSES)));
-		send_drain(scenario);
+		send_drain(mix);
 		struct ht_heap_totals totals = ht_heap_current_totals(&stages.heap);
 		ht_print_tick(output, 0, 0);
 		ht_print_warning(output, "totals %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
-				 totals.allocations, *scenario.most_stacks ? 0 : totals.temporary,
+				 totals.allocations, *mix.most_stacks ? 0 : totals.temporary,
 				 totals.live_bytes, totals.peak_bytes);
 	}
 	ht_output_submit(output, HT_FLUSH_FRAME);
@@ -153,12 +153,12 @@ static void record(struct scenario scenario, const char *threads, int fd)
 }
 
 /* A writer's threads never end, so each has a process of its own. The caller frees the text. */
-static char *text_of(struct scenario scenario, const char *threads)
+static char *text_of(struct event_mix mix, const char *threads)
 {
 	int fd = memfd_create("recording", 0), status;
 	pid_t child = fork();
 	if (child == 0) {
-		record(scenario, threads, fd);
+		record(mix, threads, fd);
 		_exit(EXIT_SUCCESS);
 	}
 	ck_assert(waitpid(child, &status, 0) == child && status == 0);
@@ -186,14 +186,14 @@ static void keep_totals(char *text)
 	ck_assert_uint_gt(strlen(text), 20 * DRAINS);
 }
 
-static void expect_same(struct scenario scenario, uint64_t seed)
+static void expect_same(struct event_mix mix, uint64_t seed)
 {
 	static const char *const counts[] = { "1", "2", "3", "4", "8", "32" };
 	char *texts[HT_COUNT(counts)];
 	random_state = seed;
 	for (size_t i = 0; i < HT_COUNT(counts); i++) {
-		texts[i] = text_of(scenario, counts[i]);
-		if (*scenario.most_stacks)
+		texts[i] = text_of(mix, counts[i]);
+		if (*mix.most_stacks)
 			keep_totals(texts[i]);
 		ck_assert_msg(strcmp(texts[i], texts[0]) == 0, "%s threads differ", counts[i]);
 	}
@@ -203,27 +203,27 @@ static void expect_same(struct scenario scenario, uint64_t seed)
 
 START_TEST(with_regular_windows)
 {
-	expect_same((struct scenario){ 0, "", UINT64_MAX }, 1);
+	expect_same((struct event_mix){ 0, "", UINT64_MAX }, 1);
 }
 END_TEST
 
 START_TEST(with_irregular_events_in_some_windows)
 {
-	expect_same((struct scenario){ 0, "", 20000 }, 2);
-	expect_same((struct scenario){ 0, "", 5000 }, 3);
+	expect_same((struct event_mix){ 0, "", 20000 }, 2);
+	expect_same((struct event_mix){ 0, "", 5000 }, 3);
 }
 END_TEST
 
 START_TEST(with_samples)
 {
-	expect_same((struct scenario){ 500, "", 20000 }, 4);
+	expect_same((struct event_mix){ 500, "", 20000 }, 4);
 }
 END_TEST
 
 /* Which pairs are pooled depends on the windows, but the totals do not. */
 START_TEST(past_the_limit_on_infos)
 {
-	expect_same((struct scenario){ 0, "2000", 20000 }, 5);
+	expect_same((struct event_mix){ 0, "2000", 20000 }, 5);
 }
 END_TEST
 
