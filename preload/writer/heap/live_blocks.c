@@ -25,6 +25,8 @@ void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few, size_t s
 		.shards = ht_allocate_table(sizeof(*live->shards) * shard_count),
 		.shard_count = shard_count,
 	};
+	for (size_t i = 0; i < shard_count; i++)
+		live->shards[i].covered.has_layers = true;
 }
 
 _Static_assert(FEW_SLOTS >= HT_MAX_SHARDS << HT_PAGE_SLOT_BITS, "no two shards share a slot");

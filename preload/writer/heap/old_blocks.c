@@ -154,10 +154,14 @@ struct ht_live_block ht_old_blocks_take(struct ht_old_blocks *blocks, uint64_t a
 	uint32_t *cohorts = cohorts_of(page);
 	struct ht_live_block block = leave_cohort(blocks, cohorts[at]);
 	uint32_t last = --page->count;
-	/* The order tells which of two blocks at one address is the newer. */
-	size_t later = last - (size_t)at;
-	memmove(page->offsets + at, page->offsets + at + 1, later * sizeof(*page->offsets));
-	memmove(cohorts + at, cohorts + at + 1, later * sizeof(*cohorts));
+	if (ht_unlikely(blocks->has_layers)) {
+		size_t later = last - (size_t)at;
+		memmove(page->offsets + at, page->offsets + at + 1, later * sizeof(*page->offsets));
+		memmove(cohorts + at, cohorts + at + 1, later * sizeof(*cohorts));
+	} else {
+		page->offsets[at] = page->offsets[last];
+		cohorts[at] = cohorts[last];
+	}
 	page->offsets[last] = UINT16_MAX;
 	if (!last) {
 		free(page->offsets);

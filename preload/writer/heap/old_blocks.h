@@ -1,6 +1,6 @@
 /*
  * Live blocks at about seven bytes each, for heaps with many millions. They are grouped by 8 KiB
- * page of the address space, oldest first. A block is stored as its offset in the page and the
+ * page of the address space. A block is stored as its offset in the page and the
  * index of its *cohort*: an entry that blocks of the same allocation info, thread and tick share.
  */
 #pragma once
@@ -40,6 +40,7 @@ struct ht_old_page {
 
 /* Zero-initialize it. Index 0 of both arrays is never used. */
 struct ht_old_blocks {
+	bool has_layers; /* Blocks may share an address, so their order is kept. */
 	struct ht_index_map directory; /* From a page's number to its index in `pages`. */
 	HT_ARRAY(struct ht_old_page) pages;
 	HT_ARRAY(struct ht_cohort) cohorts;
