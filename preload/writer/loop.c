@@ -21,7 +21,6 @@ enum {
 	EXITING_POLL_NS = HT_NS_PER_MS / 2,
 	PREDECESSOR_TIMEOUT_MS = 60000,
 	UNREADABLE_TICKS_TO_WARN = 3,
-	ROOM_FOR_EVENT = 256, /* In a part. It is enough even if each has a new, deep stack. */
 };
 
 struct main_loop {
@@ -158,10 +157,10 @@ static void rotate_if_due(void *context)
 	write_counters(loop);
 }
 
-static uint64_t events_until_rotation(void *context)
+static uint64_t room_in_part(void *context)
 {
 	const struct main_loop *loop = context;
-	return ht_rotation_room(loop->rotation, &loop->stages->output) / ROOM_FOR_EVENT;
+	return ht_rotation_room(loop->rotation, &loop->stages->output);
 }
 
 static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
@@ -267,7 +266,7 @@ void ht_run_writer(struct ht_writer_stages *stages, struct ht_control *control,
 		ht_unseen_watch_start(control, &stages->memory, &stages->heap, &stages->output);
 	if (rotation->limit.bytes)
 		stages->pipeline.pauses =
-			(struct ht_drain_pauses){ events_until_rotation, rotate_if_due, &loop };
+			(struct ht_drain_pauses){ room_in_part, rotate_if_due, &loop };
 	while (run_pass(&loop))
 		sleep_until_needed(&loop);
 

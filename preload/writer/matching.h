@@ -4,9 +4,10 @@
  * that each release finds. Accounting then reads the lists and needs no table.
  *
  * That works while an event concerns only the block at its own address. A window that is known to
- * have others, an *irregular* one, is not matched at all: there a ring may change its thread, the
- * clock may tick, a resize may fail or a size be refused. A matcher that finds an address allocated
- * twice stops there. The main thread applies whatever is left, while no matcher runs.
+ * have others, an *irregular* one, is not matched at all: there an event may be late, a ring may
+ * change its thread, the clock may tick, a resize may fail or a size be refused. A matcher that
+ * finds an address allocated twice stops there. The main thread applies whatever is left, while no
+ * matcher runs.
  */
 #pragma once
 
@@ -16,7 +17,8 @@
 struct ht_match_list {
 	_Alignas(
 		HT_CACHE_LINE) struct ht_live_block *blocks; /* With info 0 where none was found. */
-	size_t end; /* The matcher's events from this position in the window on are left. */
+	size_t end; /* The matcher's events from this position in the window on are left for the
+		       main thread. */
 };
 
 /* Zero-initialize it. */

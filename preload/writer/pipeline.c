@@ -7,7 +7,9 @@
 #include "preload/writer/base/tables.h"
 
 enum {
-	CREW_WINDOWS = HT_STAGE_COUNT + 1 /* The last is being cleared. */
+	CREW_WINDOWS = HT_STAGE_COUNT + 1, /* The last is being cleared. */
+	LEAST_RING_BYTES = 32 << 10,	   /* Are drained between two pauses. */
+	MOST_EVENT_BYTES = 4096 /* In the file, if it has a new stack of the greatest depth. */
 };
 
 static struct ht_crew_window *next_window(const struct ht_pipeline *pipeline)
@@ -184,11 +186,15 @@ static void run_alone(struct ht_pipeline *pipeline, uint64_t end_stamp)
 static void hire(struct ht_pipeline *pipeline)
 {
 	struct ht_staffing *staffing = &pipeline->staffing;
-	for (;; ht_staffing_retreat(staffing)) {
-		struct ht_roles roles = pipeline->roles = ht_roles_for(staffing->threads);
-		if (ht_crew_grow(&pipeline->crew, first_matcher_of(roles) + roles.matchers) &&
-		    ht_output_use_packers(pipeline->dispatcher->output, roles.packers))
-			break;
+	struct ht_output *output = pipeline->dispatcher->output;
+	struct ht_roles roles = pipeline->roles = ht_roles_for(staffing->threads);
+	if (!ht_crew_grow(&pipeline->crew, first_matcher_of(roles) + roles.matchers) ||
+	    !ht_output_use_packers(output, roles.packers)) {
+		/* The program shares the limit that we have reached, and needs the room more. */
+		ht_crew_dismiss(&pipeline->crew);
+		ht_output_dismiss_packers(output);
+		*staffing = ht_staffing_start(NULL, 1);
+		pipeline->roles = ht_roles_for(1);
 	}
 	if (pipeline->windows || !pipeline->roles.decoders)
 		return;
@@ -197,21 +203,30 @@ static void hire(struct ht_pipeline *pipeline)
 		ht_window_init(&pipeline->windows[i].events, HT_CREW_WINDOW_SLOTS, staffing->most);
 }
 
-/* Goes on until the drain ends, or a pause is due. */
-static void run(struct ht_pipeline *pipeline)
+/* Events take less room in the file than in the rings. */
+static uint64_t events_until_pause(const struct ht_pipeline *pipeline)
 {
 	const struct ht_drain_pauses *pauses = &pipeline->pauses;
 	uint64_t events = ht_ingest_stamps_left(pipeline->ingest);
-	if (pauses->pause) {
-		uint64_t allowed = pauses->events_until_pause(pauses->context);
-		events = MIN(events, MAX(allowed, HT_WINDOW_SLOTS));
-	}
+	uint64_t room = pauses->room ? pauses->room(pauses->context) : UINT64_MAX;
+	uint64_t unread = ht_ingest_unread_bytes(pipeline->ingest);
+	if (unread <= room)
+		return events;
+	uint64_t least = MIN(1 + events * LEAST_RING_BYTES / unread, HT_WINDOW_SLOTS);
+	return MIN(events, MAX(room / MOST_EVENT_BYTES, least));
+}
+
+/* Goes on until the drain ends, or a pause is due. */
+static void run(struct ht_pipeline *pipeline)
+{
+	uint64_t events = events_until_pause(pipeline);
 	uint64_t end_stamp = pipeline->ingest->next_stamp + events;
-	if (events >= HT_LEAST_CREW_EVENTS)
+	/* A zoom's events are all notes, which only the main thread can pass on. */
+	bool is_for_crew = events >= HT_LEAST_CREW_EVENTS && !pipeline->dispatcher->zoom->is_on;
+	if (is_for_crew)
 		hire(pipeline);
-	if (events >= HT_LEAST_CREW_EVENTS && pipeline->roles.decoders) {
-		/* An empty window takes any late events, which would make the next one irregular.
-		 */
+	if (is_for_crew && pipeline->roles.decoders) {
+		/* An empty window takes any late events, so that the crew's first is regular. */
 		run_alone(pipeline, pipeline->ingest->next_stamp);
 		pipeline->end_stamp = end_stamp;
 		ht_crew_run(&pipeline->crew);

@@ -8,8 +8,9 @@
  *   match     several threads, by address  the tables of live blocks
  *   account   the main thread              totals, notes and text
  *
- * Every stage sees the windows in order, so the recording is the same either way. No window is left
- * half done after a drain or during a pause, so the rest of the writer need not know of the crew.
+ * Every stage sees the windows in order, so the events and their order are the same either way. No
+ * window is left half done after a drain or during a pause, so the rest of the writer need not know
+ * of the crew.
  */
 #pragma once
 
@@ -38,9 +39,9 @@ struct ht_crew_window {
 	struct ht_matches matches;
 };
 
-/* A drain can be long, so it stops now and then for the main loop. */
+/* A drain stops for the main loop whenever it may have filled a part of the recording. */
 struct ht_drain_pauses {
-	uint64_t (*events_until_pause)(void *context); /* A small window is always allowed. */
+	uint64_t (*room)(void *context); /* The bytes that are left in the part. */
 	void (*pause)(void *context);
 	void *context;
 };

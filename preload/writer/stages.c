@@ -3,17 +3,15 @@
 #include <sys/param.h>
 
 #include "preload/writer/base/clock.h"
-#include "preload/writer/base/cores.h"
+#include "preload/writer/base/limits.h"
 #include "preload/writer/base/shared_memory.h"
 
 void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *control,
 			   int shared_fd, const struct ht_traced_process *process)
 {
 	ht_copy_start(&stages->start, &control->start);
-	unsigned cores = ht_usable_cores(),
-		 quota = ht_core_quota("/proc/self/cgroup", "/sys/fs/cgroup");
-	struct ht_staffing staffing =
-		ht_staffing_start(getenv("HEAPTRACE_WRITER_THREADS"), MIN(cores, quota));
+	struct ht_staffing staffing = ht_staffing_start(getenv("HEAPTRACE_WRITER_THREADS"),
+							ht_affordable_threads(ht_shared_limits()));
 	ht_output_init(&stages->output);
 	ht_heap_init(&stages->heap, &stages->output, &stages->start,
 		     MAX(1, ht_roles_for(staffing.most).matchers));

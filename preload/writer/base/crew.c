@@ -26,7 +26,7 @@ static void start_step(struct ht_crew *crew)
 		sem_post(&crew->members[__builtin_ctz(members)].started);
 }
 
-/* Only the main thread is ever woken for the end. */
+/* At the end of a run only the main thread is woken, so the others stay. */
 static void take_part(struct ht_crew *crew, unsigned member)
 {
 	for (;;) {
@@ -58,6 +58,13 @@ bool ht_crew_grow(struct ht_crew *crew, unsigned size)
 			return false;
 	}
 	return true;
+}
+
+void ht_crew_dismiss(struct ht_crew *crew)
+{
+	crew->has_ended = true;
+	for (; crew->size > 1; crew->size--)
+		sem_post(&crew->members[crew->size - 1].started);
 }
 
 void ht_crew_run(struct ht_crew *crew)

@@ -35,5 +35,7 @@ struct ht_crew {
 void ht_crew_init(struct ht_crew *crew, struct ht_crew_task task);
 /* Returns false if a limit leaves it smaller than that. */
 bool ht_crew_grow(struct ht_crew *crew, unsigned size);
+/* Ends the other threads. The crew cannot run or grow after that. */
+void ht_crew_dismiss(struct ht_crew *crew);
 /* For the main thread. Returns when the plan has come to its end. */
 void ht_crew_run(struct ht_crew *crew);

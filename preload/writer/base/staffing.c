@@ -8,6 +8,11 @@
 
 enum {
 	MOST_BY_DEFAULT = 16, /* With more, the stages that one thread must do set the pace. */
+	/* By default, each thread needs this much of each limit. */
+	CORES_FOR_THREAD = 2,
+	TASKS_FOR_THREAD = 64,
+	ADDRESS_BYTES_FOR_THREAD = 256 << 20,
+
 	MOST_MATCHERS = 8,
 	PERIOD_NS = 20 * HT_NS_PER_MS,
 	/* Of the time that is spent in drains. Halving at most doubles it, so nothing flutters. */
@@ -27,7 +32,15 @@ struct ht_roles ht_roles_for(unsigned threads)
 	return roles;
 }
 
-struct ht_staffing ht_staffing_start(const char *wanted, unsigned cores)
+unsigned ht_affordable_threads(struct ht_shared_limits limits)
+{
+	uint64_t most = MIN(limits.cores / CORES_FOR_THREAD, MOST_BY_DEFAULT);
+	most = MIN(most, limits.tasks / TASKS_FOR_THREAD);
+	most = MIN(most, limits.address_bytes / ADDRESS_BYTES_FOR_THREAD);
+	return (unsigned)MAX(most, 1);
+}
+
+struct ht_staffing ht_staffing_start(const char *wanted, unsigned affordable)
 {
 	struct ht_size count = { 0 };
 	if (wanted && *wanted &&
@@ -37,11 +50,9 @@ struct ht_staffing ht_staffing_start(const char *wanted, unsigned cores)
 					"or 0 to let heaptrace choose",
 					HT_MAX_WRITER_THREADS));
 	unsigned fixed = (unsigned)count.value;
-	/* Half of the cores are left to the program. */
-	unsigned most = MAX(1, MIN(cores / 2, MOST_BY_DEFAULT));
 	return (struct ht_staffing){ .threads = fixed ? fixed : 1,
 				     .least = fixed ? fixed : 1,
-				     .most = fixed ? fixed : most };
+				     .most = fixed ? fixed : affordable };
 }
 
 void ht_staffing_note_drain(struct ht_staffing *staffing, uint64_t start_ns, uint64_t end_ns)
@@ -59,10 +70,4 @@ void ht_staffing_note_drain(struct ht_staffing *staffing, uint64_t start_ns, uin
 		staffing->threads = MAX(staffing->threads / 2, staffing->least);
 	staffing->period_start_ns = end_ns;
 	staffing->busy_ns = 0;
-}
-
-void ht_staffing_retreat(struct ht_staffing *staffing)
-{
-	staffing->most = staffing->threads = MAX(1, staffing->threads / 2);
-	staffing->least = MIN(staffing->least, staffing->most);
 }

@@ -1,4 +1,4 @@
-/* Starts the writer's own threads, which last as long as it does. */
+/* Starts the writer's own threads, which nobody joins. */
 #pragma once
 
 #include <stddef.h>

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "preload/writer/base/cores.h"
+#include "preload/writer/base/limits.h"
 #include "preload/writer/base/pulse.h"
 #include "preload/writer/compression/zstd_settings.h"
 

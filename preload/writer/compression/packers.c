@@ -51,11 +51,15 @@ static void *serve(void *argument)
 		TEMP_FAILURE_RETRY(sem_wait(&packers->queued));
 		pthread_mutex_lock(&packers->mutex);
 		struct ht_packing_job *job = packers->first;
-		packers->first = job->next;
+		packers->first = job ? job->next : NULL;
 		pthread_mutex_unlock(&packers->mutex);
+		if (!job)
+			break;
 		pack(&packer, job);
 		sem_post(&job->is_done);
 	}
+	ZSTD_freeCCtx(packer.context);
+	free(packer.text.items);
 	return NULL;
 }
 
@@ -68,6 +72,12 @@ bool ht_packers_grow(struct ht_packers *packers, unsigned count)
 			return false;
 	}
 	return true;
+}
+
+void ht_packers_dismiss(struct ht_packers *packers)
+{
+	for (; packers->count; packers->count--)
+		sem_post(&packers->queued);
 }
 
 void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job)

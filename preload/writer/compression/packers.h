@@ -36,6 +36,8 @@ struct ht_packers {
 void ht_packers_init(struct ht_packers *packers);
 /* Returns false if a limit leaves fewer than that. */
 bool ht_packers_grow(struct ht_packers *packers, unsigned count);
+/* They end when they have done the jobs so far. */
+void ht_packers_dismiss(struct ht_packers *packers);
 /* Set the job's first five members. */
 void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job);
 /* Call once for each submission. */

@@ -217,7 +217,10 @@ static __attribute__((noinline)) uint32_t pool(struct ht_info_table *infos, uint
 	return rounded == size ? shared : make_private(infos, shared, size);
 }
 
-/* The very first allocation adds an info when it is numbered, and private ones are reused. */
+/*
+ * Both threads would change the table if nothing has a number yet, since the first allocation adds
+ * an info. So they would near the limit, where pool() reuses private infos, and prints as well.
+ */
 bool ht_infos_prepare_overlap(struct ht_info_table *infos, size_t calls)
 {
 	if (!infos->numbered || infos->all.count + calls > info_limit(infos))
@@ -235,6 +238,9 @@ uint32_t ht_infos_find(struct ht_info_table *infos, struct ht_stack_path *path, 
 	uint32_t node = ht_stack_tree_resolve(&infos->stacks, path);
 	uint32_t info = info_of(infos, node, size, infos->all.count <= info_limit(infos));
 	if (ht_unlikely(!info) && is_private(infos, info = pool(infos, node, size)))
+		return info;
+	/* Whether an event is refused must show in its size, even if two keys collide. */
+	if (ht_unlikely(size >= HT_IMPOSSIBLE_SIZE))
 		return info;
 	struct ht_info_cache_entry *entry = ht_info_cache_slot(infos, key);
 	uint64_t value = key.second << 32 | info;

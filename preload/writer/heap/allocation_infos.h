@@ -41,6 +41,9 @@ struct ht_info_cache_entry {
 	_Atomic uint64_t value; /* The low half of its second hash, above the info. */
 };
 
+/* Half of x86-64's address space. A pointer that is mistaken for a size is above this. */
+#define HT_IMPOSSIBLE_SIZE ((uint64_t)1 << 46)
+
 #define HT_UNNUMBERED HT_INDEX_LIMIT
 #define HT_RESIZES HT_INDEX_LIMIT
 #define HT_LARGE_SIZE HT_INDEX_LIMIT

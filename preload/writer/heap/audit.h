@@ -23,9 +23,6 @@ struct ht_heap_audit {
 	bool has_warned_of_redirection;
 };
 
-/* Half of x86-64's address space. A pointer that is mistaken for a size is above this. */
-#define HT_IMPOSSIBLE_SIZE ((uint64_t)1 << 46)
-
 /* Whether to leave out an allocation with this info. The first time, it warns. */
 bool ht_audit_refuses(struct ht_heap_audit *audit, const struct ht_heap *heap,
 		      struct ht_output *output, uint32_t info);

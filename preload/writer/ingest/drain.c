@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "preload/writer/base/cores.h"
 #include "preload/writer/base/failure.h"
+#include "preload/writer/base/limits.h"
 
 enum {
 	MAX_RINGS = UINT16_MAX + 1, /* An event has 16 bits for its ring. */
@@ -67,6 +67,17 @@ bool ht_ingest_begin(struct ht_ingest *ingest)
 	return ingest->unfinished != 0;
 }
 
+uint64_t ht_ingest_unread_bytes(const struct ht_ingest *ingest)
+{
+	uint64_t words = 0;
+	for (size_t i = 0; i < ingest->unfinished; i++) {
+		const struct ht_ring_reader *reader = ingest->active.items[i];
+		ptrdiff_t distance = reader->head - reader->next;
+		words += (uint64_t)distance + (distance < 0 ? ht_ring_words(reader->index) : 0);
+	}
+	return words * sizeof(uint64_t);
+}
+
 void ht_ingest_open(struct ht_ingest *ingest, struct ht_event_window *window, uint64_t end_stamp)
 {
 	ht_check_memory(ht_array_reserve(&window->late, ingest->readers.count));
@@ -120,6 +131,8 @@ void ht_ingest_deliver(const struct ht_ingest *ingest, struct ht_event_window *w
 	ht_stack_definitions_print(&window->definitions, ingest->infos->output);
 	deliver(ingest, window->late.items, window->late.count, NULL);
 	deliver(ingest, window->slots, window->size, matches);
+	for (size_t i = 0; i < window->share_count; i++)
+		ht_note_copies_clear(&window->shares[i].notes);
 }
 
 void ht_ingest_forget_nodes(struct ht_ingest *ingest)

@@ -5,8 +5,8 @@
  * below the counter's value. Whatever happened before such an event was published before that event
  * was stamped, and so is among what the heads reveal. See preload/protocol/protocol.h.
  *
- * A drain is cut into windows. Each is opened, decoded, resolved, delivered and cleared, and
- * pipeline.h decides which thread does what. Only decoding may be done by several at once.
+ * A drain is cut into windows. Each is opened, decoded, closed, resolved, delivered and cleared,
+ * and pipeline.h decides which thread does what. Only decoding may be done by several at once.
  */
 #pragma once
 
@@ -43,6 +43,9 @@ static inline uint64_t ht_ingest_stamps_left(const struct ht_ingest *ingest)
 {
 	return ingest->end_stamp - ingest->next_stamp;
 }
+
+/* In the rings, as of the start of the drain. */
+uint64_t ht_ingest_unread_bytes(const struct ht_ingest *ingest);
 
 /* Gives a clear window as many of the stamps below end_stamp as it can hold. */
 void ht_ingest_open(struct ht_ingest *ingest, struct ht_event_window *window, uint64_t end_stamp);

@@ -5,7 +5,6 @@
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/shared_memory.h"
 #include "preload/writer/base/tables.h"
-#include "preload/writer/heap/audit.h"
 
 enum {
 	LOOKUP_BATCH = 64,
@@ -128,7 +127,8 @@ static void look_up_infos(struct ht_ring_reader *reader, struct ht_window_share 
 /* Any kind that the caller does not know comes here, and is refused. Returns the event's end. */
 static __attribute__((noinline)) const uint64_t *
 decode_note(struct ht_ring_reader *reader, struct ht_window_share *share, const uint64_t *words,
-	    const uint64_t *ring_end, struct ht_ordered_event *event, uint64_t header)
+	    const uint64_t *ring_end, struct ht_ordered_event *event, uint64_t header,
+	    bool is_local)
 {
 	enum ht_event_kind kind = ht_header_kind(header);
 	struct ht_note_header note;
@@ -143,7 +143,8 @@ decode_note(struct ht_ring_reader *reader, struct ht_window_share *share, const 
 	if (kind == HT_EVENT_STACK_NOTE) {
 		fingerprint_stack(reader, header, end, ring_end);
 		ht_stack_path_update(&reader->path, kept_frames(header), end, added_frames(header));
-		frames = (struct ht_frames){ reader->path.ips + 1, reader->path.depth };
+		if (is_local) /* Only a zoom wants them, and it has no crew. */
+			frames = (struct ht_frames){ reader->path.ips + 1, reader->path.depth };
 		end += added_frames(header);
 	}
 	const struct ht_note_header *copy =
@@ -225,7 +226,8 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 		} else {
 			look_up_infos(reader, share, infos, is_local, lookups, lookup);
 			lookup = lookups;
-			words = decode_note(reader, share, words, ring_end, event, header);
+			words = decode_note(reader, share, words, ring_end, event, header,
+					    is_local);
 		}
 	}
 	look_up_infos(reader, share, infos, is_local, lookups, lookup);

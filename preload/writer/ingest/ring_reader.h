@@ -2,7 +2,7 @@
  * The writer's end of one ring. It decodes events, rebuilds their stacks from the differences that
  * the shim sends, and gives the room back.
  *
- * The program can overwrite a ring by accident, so every kind, length and position is checked
+ * The program can overwrite a ring at any moment, so every kind, length and position is checked
  * before it is used. Damage ends the recording with a message (ht_fail_for_damage()).
  */
 #pragma once
@@ -23,8 +23,8 @@ struct ht_ring_reader {
 	/*
 	 * The stack of the last event: the fingerprint of each prefix, by depth, and the frames.
 	 * During a decode the fingerprints run ahead of the path, so that the cache entries of
-	 * allocation infos can be prefetched. The path has no nodes, and its `resolved` counts the
-	 * frames that the last request had too.
+	 * allocation infos can be prefetched. The path has no nodes, and its `resolved` is how many
+	 * outer frames are unchanged since the last request.
 	 */
 	size_t fingerprinted_depth;
 	struct ht_fingerprint fingerprints[HT_MAX_FRAMES + 2];

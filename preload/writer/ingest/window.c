@@ -84,6 +84,5 @@ void ht_window_clear(struct ht_event_window *window)
 		struct ht_window_share *share = &window->shares[i];
 		share->requests.count = share->frames.count = share->events_taken = 0;
 		share->is_irregular = false;
-		ht_note_copies_clear(&share->notes);
 	}
 }

@@ -197,6 +197,13 @@ bool ht_output_use_packers(struct ht_output *output, unsigned count)
 	return queue->uses_packers || !count;
 }
 
+void ht_output_dismiss_packers(struct ht_output *output)
+{
+	output->queue->uses_packers = false;
+	ht_output_submit(output, HT_FLUSH_NONE); /* It may have deferred records. */
+	ht_packers_dismiss(&output->queue->packers);
+}
+
 char *ht_output_reserve_deferred(struct ht_output *output)
 {
 	struct ht_output_queue *queue = output->queue;

@@ -57,8 +57,11 @@ void ht_output_begin_restating(struct ht_output *output);
 void ht_output_end_restating(struct ht_output *output);
 void ht_output_repeat_address(struct ht_output *output, uint32_t earlier_number);
 
-/* Has that many threads compress for the output thread. Returns false if they cannot be started. */
+/* Has at least that many threads compress for the output thread, or none if it is 0. Returns false
+ * if they cannot be started. */
 bool ht_output_use_packers(struct ht_output *output, unsigned count);
+/* Ends those threads. */
+void ht_output_dismiss_packers(struct ht_output *output);
 
 /* As ht_output_reserve(), for records of deferred.h. It needs a packer. */
 char *ht_output_reserve_deferred(struct ht_output *output);
