@@ -23,7 +23,7 @@
 #include "preload/protocol/scan_request.h"
 #include "preload/protocol/zoom.h"
 
-#define HT_PROTOCOL_VERSION 3
+#define HT_PROTOCOL_VERSION 4
 
 /* Tells a program that exec starts which run it belongs to. The shim's run_marker.h has more. */
 #define HT_RUN_MARKER_NAME "HEAPTRACE_RUN"
@@ -189,31 +189,28 @@ struct ht_ring {
 	_Alignas(HT_CACHE_LINE) uint64_t words[];
 };
 
-/* A few large rings absorb the writer's pauses; small ones keep many threads affordable. */
+/*
+ * Large rings absorb the writer's pauses; small ones keep many threads affordable. They follow the
+ * control block in the order in which they are added.
+ */
 enum {
 	HT_CONTROL_BYTES = 192 << 10,
-	HT_LARGE_RINGS = 4,
+	HT_MAX_RINGS = 1 << 16,
 	HT_LARGE_RING_BYTES = 2 << 20,
 	HT_SMALL_RING_BYTES = 128 << 10,
 };
 
-static inline size_t ht_ring_bytes(uint32_t index)
-{
-	return index < HT_LARGE_RINGS ? HT_LARGE_RING_BYTES : HT_SMALL_RING_BYTES;
-}
+/* Where a ring lies in the memory file. */
+struct ht_ring_place {
+	uint64_t offset;
+	size_t bytes;
+};
 
-static inline uint32_t ht_ring_words(uint32_t index)
+/* In words. A cache line stays spare, since the writer may read a little past an event's end. */
+static inline uint32_t ht_ring_capacity(struct ht_ring_place place)
 {
-	/* A cache line stays spare, since the writer may read a little past an event's end. */
-	size_t bytes = ht_ring_bytes(index) - sizeof(struct ht_ring) - HT_CACHE_LINE;
-	return (uint32_t)(bytes / sizeof(uint64_t));
-}
-
-static inline uint64_t ht_ring_offset(uint32_t index)
-{
-	uint64_t large = index < HT_LARGE_RINGS ? index : HT_LARGE_RINGS;
-	return HT_CONTROL_BYTES + large * HT_LARGE_RING_BYTES +
-	       (index - large) * HT_SMALL_RING_BYTES;
+	return (uint32_t)((place.bytes - sizeof(struct ht_ring) - HT_CACHE_LINE) /
+			  sizeof(uint64_t));
 }
 
 /* A run is a program, and all that it starts by fork and exec. */
@@ -386,6 +383,8 @@ struct ht_control {
 	struct ht_pages_control pages;
 	struct ht_scan_control scan;
 	struct ht_zoom_control zoom;
+	/* A bit for each ring, which is set before ring_count includes it. */
+	_Atomic uint32_t large_rings[HT_MAX_RINGS / 32];
 
 	struct ht_start start;
 	/* The recording's name, for the shim to print; empty if nothing is to be printed. */
@@ -398,6 +397,29 @@ struct ht_control {
 };
 
 _Static_assert(sizeof(struct ht_control) <= HT_CONTROL_BYTES, "the control block has outgrown");
+
+static inline bool ht_is_large_ring(const struct ht_control *control, uint32_t index)
+{
+	return control->large_rings[index / 32] >> index % 32 & 1;
+}
+
+static inline void ht_make_ring_large(struct ht_control *control, uint32_t index)
+{
+	control->large_rings[index / 32] |= 1u << index % 32;
+}
+
+static inline struct ht_ring_place ht_ring_place_of(const struct ht_control *control,
+						    uint32_t index)
+{
+	uint64_t large = (uint64_t)__builtin_popcount(control->large_rings[index / 32] &
+						      ((1u << index % 32) - 1));
+	for (uint32_t i = 0; i < index / 32; i++)
+		large += (uint64_t)__builtin_popcount(control->large_rings[i]);
+	return (struct ht_ring_place){ HT_CONTROL_BYTES + large * HT_LARGE_RING_BYTES +
+					       (index - large) * HT_SMALL_RING_BYTES,
+				       ht_is_large_ring(control, index) ? HT_LARGE_RING_BYTES
+									: HT_SMALL_RING_BYTES };
+}
 
 /* When the owner of a robust mutex dies, the kernel clears its id from the lock word. */
 static inline bool ht_alive_mutex_is_held(const struct ht_control *control)

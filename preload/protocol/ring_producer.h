@@ -3,11 +3,15 @@
 
 #include "preload/protocol/protocol.h"
 
+enum {
+	HT_STRIDES_PER_RING = 8 /* A thread looks at the writer's tail after each. */
+};
+
 struct ht_ring_producer {
 	uint64_t *cursor; /* Where the next event goes. */
 	uint64_t *limit;  /* Up to here there is room, with no need to look at the writer's tail. */
 	struct ht_ring *ring;
-	uint32_t index;
+	struct ht_ring_place place;
 };
 
 /* Moves the cursor to the end of what has been published, dropping any half-written event. */
@@ -15,7 +19,7 @@ void ht_ring_rewind(struct ht_ring_producer *producer);
 
 struct ht_ring_room {
 	bool fits;
-	bool should_wake_writer; /* More than an eighth of the ring is waiting to be read. */
+	bool should_wake_writer; /* More than a stride is waiting to be read. */
 };
 
 /* Moves the cursor and the limit so that `words` fit, if the writer has left room for them. */

@@ -130,6 +130,7 @@ const struct ht_system_call ht_system_calls[] = {
 
 	CALL(mincore, LIBUNWIND | MAY_FAIL, 0),
 	CALL(ppoll, OPTIONAL, 0, -1),
+	CALL(membarrier, OPTIONAL, 0),
 	CALL(mlock, OPTIONAL, 0),
 	CALL(mlock2, OPTIONAL, 0),
 	CALL(munlock, OPTIONAL, 0),

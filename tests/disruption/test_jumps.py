@@ -7,7 +7,7 @@ from lib import support
 from lib.harness import finished, program
 
 JUMPS = 300
-# The four large rings, and a few small ones.
+# A few large rings, and a few small ones.
 MOST_SHARED_BYTES = 11 << 20
 
 

@@ -69,7 +69,7 @@ def test_descriptors(limit, outcome):
         "offsets in place of names" in recording.records["#warning"][0]
 
 
-# Needs 8400 KiB, since the limit applies to the shared memory too.
+# Needs 4 MiB, since the limit applies to the shared memory too.
 @limits(refused=[0, 4, 1024], whole=[16 * 1024, 1024 * 1024])
 def test_file_size(limit, outcome):
     check(f"--fsize={limit * KIB}", outcome, "file size|File too large")

@@ -12,7 +12,7 @@
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/injection.h"
 #include "preload/shim/leaks/suppressions.h"
-#include "preload/shim/record/buffer.h"
+#include "preload/shim/record/large_rings.h"
 #include "preload/shim/transport/helpers.h"
 #include "preload/shim/transport/spawn.h"
 
@@ -140,8 +140,10 @@ const char *ht_connection_open(const struct ht_session_start *start)
 	description.pid = ht_session.pid = (int32_t)ht_syscall(SYS_getpid);
 	int fds[HT_FD_COUNT] = { -1, -1, -1, -1 };
 	error = ht_channel_create(fds);
-	if (!error)
+	if (!error) {
+		ht_large_rings_start();
 		error = start_writer(fds);
+	}
 	for (int i = 0; i < HT_FD_COUNT; i++)
 		if (i != HT_FD_READY && fds[i] >= 0)
 			ht_syscall(SYS_close, fds[i]);

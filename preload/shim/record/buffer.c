@@ -8,6 +8,7 @@
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/record/capture.h"
+#include "preload/shim/record/large_rings.h"
 #include "preload/shim/transport/waiting.h"
 
 enum {
@@ -22,14 +23,16 @@ static struct ht_buffer *all_buffers;
 static struct ht_buffer *idle_buffers;
 static struct ht_buffer *sweep_position;
 
-static bool is_gone(int32_t tid)
+bool ht_buffer_owner_is_gone(const struct ht_buffer *buffer)
 {
+	int32_t tid = buffer->owner_tid;
 	return !tid || ht_syscall(SYS_tgkill, ht_session.pid, tid, 0) == -ESRCH;
 }
 
 static void make_idle(struct ht_buffer *buffer)
 {
 	buffer->is_idle = true;
+	ht_large_rings_end_lease(buffer);
 	buffer->next_idle = idle_buffers;
 	idle_buffers = buffer;
 }
@@ -40,18 +43,24 @@ static void sweep(void)
 	for (int i = 0; i < SWEPT_PER_CLAIM && all_buffers; i++) {
 		struct ht_buffer *buffer = sweep_position ? sweep_position : all_buffers;
 		sweep_position = buffer->next;
-		if (buffer->owner_tid && !buffer->is_idle && is_gone(buffer->owner_tid))
+		if (buffer->owner_tid && !buffer->is_idle && ht_buffer_owner_is_gone(buffer))
 			make_idle(buffer);
 	}
 }
 
-/* A new thread is announced with its signals blocked, and so should not have to wait for room. */
-static bool has_room_to_begin(struct ht_buffer *buffer)
+bool ht_has_room_to_announce(struct ht_ring_producer *producer)
+{
+	ht_ring_rewind(producer);
+	return ht_ring_make_room(producer, BEGINNING_WORDS).fits;
+}
+
+/* For a buffer whose thread is gone. */
+static bool prepare_for_new_thread(struct ht_buffer *buffer)
 {
 	if (!buffer->producer.ring || buffer->session != ht_session.number)
 		return true;
-	ht_ring_rewind(&buffer->producer);
-	return ht_ring_make_room(&buffer->producer, BEGINNING_WORDS).fits;
+	ht_large_rings_take_back(buffer);
+	return ht_has_room_to_announce(&buffer->producer);
 }
 
 static struct ht_buffer *take_idle_buffer(void)
@@ -59,7 +68,7 @@ static struct ht_buffer *take_idle_buffer(void)
 	struct ht_buffer **link = &idle_buffers;
 	for (int tried = 0; *link && tried < IDLE_TRIED_PER_CLAIM; tried++) {
 		struct ht_buffer *buffer = *link;
-		if (is_gone(buffer->owner_tid) && has_room_to_begin(buffer)) {
+		if (ht_buffer_owner_is_gone(buffer) && prepare_for_new_thread(buffer)) {
 			*link = buffer->next_idle;
 			buffer->is_idle = false;
 			return buffer;
@@ -88,10 +97,8 @@ static bool open_ring(struct ht_buffer *buffer)
 		return true;
 	if (!ht_session_is_connected())
 		return false;
-	if (producer->ring) /* It has been retired, and nobody is writing to it any more. */
-		ht_unmap(producer->ring, ht_ring_bytes(producer->index));
-	producer->ring = ht_channel_add_ring(&producer->index);
-	producer->cursor = producer->limit = producer->ring ? producer->ring->words : NULL;
+	ht_channel_drop_ring(producer);
+	*producer = ht_channel_add_ring(HT_SMALL_RING_BYTES);
 	buffer->session = ht_session.number;
 	buffer->is_announced = false;
 	return producer->ring != NULL;
@@ -104,6 +111,24 @@ static void drop_unfinished_event(struct ht_buffer *buffer)
 	ht_stack_reset(&buffer->stack);
 }
 
+static void write_note(struct ht_buffer *buffer, enum ht_note_kind kind, const void *payload,
+		       size_t size, const ht_caller *caller)
+{
+	struct ht_note_header note = { kind, size < HT_MAX_NOTE ? (uint32_t)size : HT_MAX_NOTE };
+	uint32_t kept = caller ? ht_capture_stack(&buffer->stack, *caller) : 0;
+	uint32_t added = caller ? buffer->stack.depth - kept : 0;
+	size_t words = 2 + (note.size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+	if (!ht_buffer_reserve(buffer, words + added))
+		return;
+	uint64_t header = ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added);
+	uint64_t *event = ht_buffer_begin_event(buffer, header, words + added);
+	memcpy(event + 1, &note, sizeof(note));
+	memcpy(event + 2, payload, note.size);
+	if (caller)
+		ht_buffer_copy_frames(buffer, event + words, kept);
+	ht_ring_publish(&buffer->producer);
+}
+
 /* Tells the writer that the ring is the calling thread's from here on. */
 static void announce(struct ht_buffer *buffer, enum ht_note_kind kind)
 {
@@ -111,7 +136,8 @@ static void announce(struct ht_buffer *buffer, enum ht_note_kind kind)
 				       .tid = (uint32_t)ht_syscall(SYS_gettid) };
 	ht_syscall(SYS_prctl, PR_GET_NAME, note.name);
 	drop_unfinished_event(buffer);
-	ht_buffer_write_note(buffer, kind, &note, sizeof(note), NULL);
+	buffer->quick_strides = 0;
+	write_note(buffer, kind, &note, sizeof(note), NULL);
 	buffer->is_announced = true;
 }
 
@@ -127,6 +153,7 @@ static struct ht_buffer *claim_buffer(void)
 		buffer = create_buffer();
 	if (buffer) {
 		buffer->owner_tid = 0;
+		buffer->ring_change = HT_RING_STAYS;
 		if (open_ring(buffer)) {
 			buffer->owner_tid = (int32_t)ht_syscall(SYS_gettid);
 		} else {
@@ -246,6 +273,8 @@ HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
 {
 	if (buffer != buffer->first && buffer->is_announced)
 		return_to_first_buffer();
+	if (buffer->session == ht_session.number && ht_session_is_connected())
+		ht_large_rings_count_stride(buffer);
 	struct ht_writer_wait wait = { 0 };
 	/* `waiting` is set before the second look at the tail, so no wake-up can be missed. */
 	for (bool will_sleep = false;; will_sleep = true) {
@@ -263,22 +292,29 @@ HT_COLD bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words)
 	}
 }
 
+/* The session may have ended, or be a forked child's, since the change was asked for. */
+HT_COLD void ht_buffer_change_ring(struct ht_buffer *buffer)
+{
+	ht_signal_mask signals = ht_block_signals();
+	ht_lock(&ht_process.buffers_lock);
+	enum ht_ring_change change = atomic_exchange(&buffer->ring_change, HT_RING_STAYS);
+	bool is_open = buffer->session == ht_session.number && ht_session_is_connected();
+	bool is_lent = is_open && change == HT_RING_WANTS_LARGE && ht_large_rings_lend(buffer);
+	if (is_open && change == HT_RING_IS_RECALLED) {
+		ht_large_rings_take_back(buffer);
+		ht_stack_reset(&buffer->stack);
+	}
+	ht_unlock(&ht_process.buffers_lock);
+	if (is_lent)
+		announce(buffer, HT_NOTE_THREAD_NESTED);
+	ht_restore_signals(signals);
+}
+
 void ht_buffer_write_note(struct ht_buffer *buffer, enum ht_note_kind kind, const void *payload,
 			  size_t size, const ht_caller *caller)
 {
-	struct ht_note_header note = { kind, size < HT_MAX_NOTE ? (uint32_t)size : HT_MAX_NOTE };
-	uint32_t kept = caller ? ht_capture_stack(&buffer->stack, *caller) : 0;
-	uint32_t added = caller ? buffer->stack.depth - kept : 0;
-	size_t words = 2 + (note.size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-	if (!ht_buffer_reserve(buffer, words + added))
-		return;
-	uint64_t header = ht_header(caller ? HT_EVENT_STACK_NOTE : HT_EVENT_NOTE, kept, added);
-	uint64_t *event = ht_buffer_begin_event(buffer, header, words + added);
-	memcpy(event + 1, &note, sizeof(note));
-	memcpy(event + 2, payload, note.size);
-	if (caller)
-		ht_buffer_copy_frames(buffer, event + words, kept);
-	ht_ring_publish(&buffer->producer);
+	ht_buffer_settle_ring(buffer);
+	write_note(buffer, kind, payload, size, caller);
 }
 
 void ht_buffers_forget_stacks(void)
@@ -292,12 +328,12 @@ void ht_buffers_forget_stacks(void)
 static void replace_ring_with_scratch(const struct ht_ring_producer *producer)
 {
 	if (producer->ring)
-		ht_map_at(producer->ring, ht_ring_bytes(producer->index), MAP_FIXED | MAP_NORESERVE,
-			  -1);
+		ht_map_at(producer->ring, producer->place.bytes, MAP_FIXED | MAP_NORESERVE, -1);
 }
 
 void ht_buffers_retire(void)
 {
+	ht_large_rings_retire();
 	for (struct ht_buffer *buffer = all_buffers; buffer; buffer = buffer->next)
 		replace_ring_with_scratch(&buffer->producer);
 }
@@ -307,6 +343,7 @@ void ht_buffers_reset_in_child(bool may_be_interrupted)
 	const struct ht_buffer *own = ht_self.buffer ? ht_self.buffer->first : NULL;
 	struct ht_buffer *buffer = all_buffers;
 	all_buffers = idle_buffers = sweep_position = NULL;
+	ht_large_rings_reset_in_child();
 	for (struct ht_buffer *next; buffer; buffer = next) {
 		next = buffer->next;
 		if (buffer->first != own)

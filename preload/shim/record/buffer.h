@@ -21,19 +21,31 @@ struct ht_buffer_user {
 	struct ht_buffer *volatile buffer;
 };
 
+/* What is to be done about the buffer's ring before its next event; see large_rings.h. */
+enum ht_ring_change {
+	HT_RING_STAYS,
+	HT_RING_WANTS_LARGE,
+	HT_RING_IS_RECALLED
+};
+
 struct ht_buffer {
 	_Atomic uintptr_t user; /* The address of an ht_buffer_user while it is busy, or else 0. */
 	struct ht_ring_producer producer;
 	uint32_t session;  /* The number of the session that the ring belongs to. */
 	bool is_announced; /* The writer has been told whose ring it is. */
 
+	_Atomic uint32_t ring_change;
+	uint32_t quick_strides;
+	uint64_t stride_stamp;		     /* When the last stride began. */
+	struct ht_ring_lease *_Atomic lease; /* NULL while it uses its own ring. */
+
 	/* A list of one thread's buffers. */
 	struct ht_buffer *first;
 	struct ht_buffer *spare;
 	struct ht_buffer *next; /* Among all buffers. */
 	struct ht_buffer *next_idle;
-	int32_t owner_tid; /* 0 unless it is a thread's first. */
-	bool is_idle;	   /* Its thread is ending or gone. */
+	int32_t owner_tid;    /* 0 unless it is a thread's first. */
+	_Atomic bool is_idle; /* Its thread is ending or gone. */
 	struct ht_stack_cache stack;
 };
 
@@ -52,6 +64,7 @@ bool ht_buffer_reopen(void);
  * counts a lost event, if there is none to use.
  */
 struct ht_buffer *ht_buffer_enter_any(struct ht_buffer_user *user);
+void ht_buffer_change_ring(struct ht_buffer *buffer);
 /* Waits for the writer to leave room. Returns false if the session has ended. */
 bool ht_buffer_reserve_slow(struct ht_buffer *buffer, size_t words);
 
@@ -70,6 +83,10 @@ void ht_buffers_forget_stacks(void);
 void ht_buffers_retire(void);
 /* Drops the parent's buffers. may_be_interrupted: a signal handler may have forked in mid-event. */
 void ht_buffers_reset_in_child(bool may_be_interrupted);
+
+bool ht_buffer_owner_is_gone(const struct ht_buffer *buffer);
+/* A ring is announced with signals blocked, so that should not have to wait for room. */
+bool ht_has_room_to_announce(struct ht_ring_producer *producer);
 
 static inline struct ht_stack_bounds ht_own_stack_bounds(void)
 {
@@ -95,6 +112,13 @@ static HT_INLINE bool ht_buffer_try_enter(struct ht_buffer *buffer, struct ht_bu
 static HT_INLINE void ht_buffer_leave(struct ht_buffer *buffer)
 {
 	atomic_store_explicit(&buffer->user, 0, memory_order_release);
+}
+
+/* Call before unwinding for an event that may have to look for room. It may reset the stack. */
+static HT_INLINE void ht_buffer_settle_ring(struct ht_buffer *buffer)
+{
+	if (ht_unlikely(buffer->ring_change))
+		ht_buffer_change_ring(buffer);
 }
 
 /* Makes room for an event at the producer's cursor. */

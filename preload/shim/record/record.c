@@ -39,6 +39,7 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, 
 	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
+	ht_buffer_settle_ring(buffer);
 	uint32_t kept = ht_capture_stack(&buffer->stack, caller);
 	uint32_t added = buffer->stack.depth - kept;
 	if (ht_buffer_reserve(buffer, ALLOC_WORDS + added)) {
@@ -101,6 +102,7 @@ static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, u
 	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
+	ht_buffer_settle_ring(buffer);
 	if (ht_buffer_reserve(buffer, SHORT_EVENT_WORDS))
 		publish_word(buffer, kind, word);
 	ht_buffer_leave(buffer);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "preload/shim/base/message.h"
@@ -18,10 +19,16 @@
 
 #define LOW_FILE_SIZE_LIMIT \
 	"the file size limit is too low for the shared buffers (raise ulimit -f)"
+#define MOST_FILE_BYTES                                                    \
+	(HT_CONTROL_BYTES + (uint64_t)HT_MAX_RINGS * HT_SMALL_RING_BYTES + \
+	 (uint64_t)HT_MAX_LARGE_RINGS * HT_LARGE_RING_BYTES)
 
 enum {
-	MAX_RINGS = 1 << 16,
-	MAX_RINGS_MAPPED_AT_ONCE = 1 << 10,
+	MOST_BYTES_MAPPED_AT_ONCE = 136 << 20,
+	LEAST_FILE_BYTES = 2 * HT_LARGE_RING_BYTES,
+	/* Large rings take at most one part in so many of the file, and of the address space. */
+	PARTS_OF_FILE = 2,
+	PARTS_OF_ADDRESS_SPACE = 64,
 	ANCHOR_BYTES = HT_LARGEST_PAGE,
 };
 
@@ -30,7 +37,8 @@ struct ht_control *ht_control;
 static void *lifeline;
 static size_t control_bytes; /* Includes the rings, if they had to be mapped in advance. */
 static char *anchor;
-static uint32_t max_rings;
+static uint64_t file_bytes;
+static uint64_t used_bytes;
 static bool is_scratch; /* ht_control is private memory, which other threads may still read. */
 
 static const char *failure(const char *action, long result)
@@ -80,28 +88,23 @@ static long map_after_anchor(size_t size)
 /* Emulators cannot copy a mapping, so there the rings are mapped while we have the descriptor. */
 static const char *map_in_advance(int fd)
 {
-	if (max_rings > MAX_RINGS_MAPPED_AT_ONCE)
-		max_rings = MAX_RINGS_MAPPED_AT_ONCE;
-	void *whole = ht_map_at(NULL, ht_ring_offset(max_rings), 0, fd);
+	file_bytes = MIN(file_bytes, MOST_BYTES_MAPPED_AT_ONCE);
+	void *whole = ht_map_at(NULL, (size_t)file_bytes, 0, fd);
 	if (!whole)
 		return failure("cannot map shared memory", -ENOMEM);
 	ht_unmap(ht_control, control_bytes);
 	ht_control = whole;
-	control_bytes = ht_ring_offset(max_rings);
+	control_bytes = (size_t)file_bytes;
 	anchor = NULL;
 	keep_from_children(whole, control_bytes);
 	return NULL;
 }
 
-/* Growing a file past this limit would raise SIGXFSZ. */
-static uint32_t rings_within_file_size_limit(void)
+static uint64_t soft_limit(int resource)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
-	getrlimit(RLIMIT_FSIZE, &limit);
-	uint32_t count = MAX_RINGS;
-	while (count && ht_ring_offset(count) > limit.rlim_cur)
-		count--;
-	return count;
+	getrlimit(resource, &limit);
+	return limit.rlim_cur;
 }
 
 const char *ht_channel_create(int fds[static HT_FD_COUNT])
@@ -111,14 +114,15 @@ const char *ht_channel_create(int fds[static HT_FD_COUNT])
 	is_scratch = false;
 	lifeline = NULL;
 	ht_own_memory_forget_shared(); /* It was the parent's. */
-	max_rings = rings_within_file_size_limit();
-	if (max_rings < HT_LARGE_RINGS)
+	/* Growing a file past its limit would raise SIGXFSZ. */
+	file_bytes = MIN(soft_limit(RLIMIT_FSIZE), MOST_FILE_BYTES);
+	used_bytes = HT_CONTROL_BYTES;
+	if (file_bytes < LEAST_FILE_BYTES)
 		return LOW_FILE_SIZE_LIMIT;
 
 	void *control = ht_control;
 	control_bytes = HT_CONTROL_BYTES;
-	const char *error =
-		create_file(&fds[HT_FD_SHARED], ht_ring_offset(max_rings), control_bytes, &control);
+	const char *error = create_file(&fds[HT_FD_SHARED], file_bytes, control_bytes, &control);
 	if (control)
 		ht_control = control;
 	if (!error)
@@ -137,9 +141,9 @@ const char *ht_channel_create(int fds[static HT_FD_COUNT])
 
 const char *ht_channel_create_for_zoom(int *shared_fd, int *lifeline_fd)
 {
-	if (rings_within_file_size_limit() < max_rings)
+	if (soft_limit(RLIMIT_FSIZE) < file_bytes)
 		return LOW_FILE_SIZE_LIMIT;
-	const char *error = create_unmapped_file(shared_fd, ht_ring_offset(max_rings));
+	const char *error = create_unmapped_file(shared_fd, file_bytes);
 	return error ? error : create_unmapped_file(lifeline_fd, 1);
 }
 
@@ -164,24 +168,44 @@ void ht_channel_replace_with_scratch(void)
 	lifeline = NULL;
 }
 
-struct ht_ring *ht_channel_add_ring(uint32_t *index)
+uint32_t ht_channel_room_for_large_rings(void)
 {
-	*index = atomic_load_explicit(&ht_control->ring_count, memory_order_relaxed);
-	if (*index >= max_rings)
-		return NULL;
+	uint64_t address_space = MIN(soft_limit(RLIMIT_AS), UINTPTR_MAX);
+	uint64_t bytes = MAX(address_space / PARTS_OF_ADDRESS_SPACE, HT_LARGE_RING_BYTES);
+	return (uint32_t)MIN(MIN(bytes, file_bytes / PARTS_OF_FILE) / HT_LARGE_RING_BYTES,
+			     HT_MAX_LARGE_RINGS);
+}
 
-	char *ring = (char *)ht_control + ht_ring_offset(*index);
+struct ht_ring_producer ht_channel_add_ring(size_t bytes)
+{
+	uint32_t index = atomic_load_explicit(&ht_control->ring_count, memory_order_relaxed);
+	if (index >= HT_MAX_RINGS || used_bytes + bytes > file_bytes)
+		return (struct ht_ring_producer){ 0 };
+
+	struct ht_ring_place place = { used_bytes, bytes };
+	uintptr_t start = (uintptr_t)ht_control + (uintptr_t)place.offset;
 	if (anchor) {
-		long mapped = map_after_anchor(ht_ring_bytes(*index));
+		long mapped = map_after_anchor(bytes);
 		if (ht_failed(mapped))
-			return NULL;
-		ring = (char *)mapped;
-		ht_own_memory_add_shared((uintptr_t)ring, ht_ring_bytes(*index));
-		ht_own_memory_report((uintptr_t)ring, ht_ring_bytes(*index));
-		anchor = ring + ht_ring_bytes(*index) - ANCHOR_BYTES;
+			return (struct ht_ring_producer){ 0 };
+		start = (uintptr_t)mapped;
+		ht_own_memory_add_shared(start, bytes);
+		ht_own_memory_report(start, bytes);
+		anchor = (char *)start + bytes - ANCHOR_BYTES;
 	}
-	atomic_store(&ht_control->ring_count, *index + 1);
-	return (struct ht_ring *)(void *)ring;
+	used_bytes += bytes;
+	if (bytes == HT_LARGE_RING_BYTES)
+		ht_make_ring_large(ht_control, index);
+	atomic_store(&ht_control->ring_count, index + 1);
+	struct ht_ring *ring = (struct ht_ring *)start;
+	return (struct ht_ring_producer){ ring->words, ring->words, ring, place };
+}
+
+void ht_channel_drop_ring(struct ht_ring_producer *producer)
+{
+	if (producer->ring && anchor)
+		ht_unmap(producer->ring, producer->place.bytes);
+	*producer = (struct ht_ring_producer){ 0 };
 }
 
 bool ht_writer_is_alive(void)

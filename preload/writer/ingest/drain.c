@@ -31,8 +31,9 @@ static void map_new_rings(struct ht_ingest *ingest)
 	if (count > MAX_RINGS)
 		ht_fail_for_damage();
 	while (ingest->readers.count < count) {
-		struct ht_ring_reader *reader =
-			ht_ring_reader_create(ingest->shared_fd, (uint32_t)ingest->readers.count);
+		uint32_t index = (uint32_t)ingest->readers.count;
+		struct ht_ring_reader *reader = ht_ring_reader_create(
+			ingest->shared_fd, index, ht_ring_place_of(ingest->control, index));
 		ht_check_memory(ht_array_push(&ingest->readers, reader) &&
 				ht_array_reserve(&ingest->window.late, ingest->readers.count));
 	}

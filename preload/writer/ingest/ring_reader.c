@@ -33,13 +33,15 @@ void ht_fail_for_damage(void)
 				"(look for a stray pointer with Valgrind or ASan)"));
 }
 
-struct ht_ring_reader *ht_ring_reader_create(int shared_fd, uint32_t index)
+struct ht_ring_reader *ht_ring_reader_create(int shared_fd, uint32_t index,
+					     struct ht_ring_place place)
 {
-	struct ht_ring *ring = mmap(NULL, ht_ring_bytes(index), PROT_READ | PROT_WRITE, MAP_SHARED,
-				    shared_fd, (off_t)ht_ring_offset(index));
+	struct ht_ring *ring = mmap(NULL, place.bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+				    shared_fd, (off_t)place.offset);
 	ht_check_memory(ring != MAP_FAILED);
 	struct ht_ring_reader *reader = ht_allocate_table(sizeof(*reader));
 	reader->index = index;
+	reader->capacity = ht_ring_capacity(place);
 	reader->ring = reader->turn.ring = ring;
 	reader->next = reader->head = ring->words;
 	reader->fingerprints[0] = HT_EMPTY_FINGERPRINT;
@@ -50,7 +52,7 @@ void ht_ring_reader_poll(struct ht_ring_reader *reader)
 {
 	/* Matched by the shim's release store of the head: every word before it is complete. */
 	uint32_t head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
-	if (head >= ht_ring_words(reader->index))
+	if (head >= reader->capacity)
 		ht_fail_for_damage();
 	reader->head = reader->ring->words + head;
 }
@@ -137,7 +139,7 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 			   struct ht_info_table *infos, const struct ht_live_blocks *live)
 {
 	const uint64_t *words = reader->next, *const head = reader->head;
-	const uint64_t *const ring_end = reader->ring->words + ht_ring_words(reader->index);
+	const uint64_t *const ring_end = reader->ring->words + reader->capacity;
 	const uint64_t first_stamp = window->first_stamp;
 	const int64_t size = (int64_t)window->size;
 	struct info_lookup lookups[LOOKUP_BATCH], *lookup = lookups;
@@ -193,7 +195,7 @@ void ht_ring_reader_decode(struct ht_ring_reader *reader, struct ht_event_window
 bool ht_ring_reader_release(struct ht_ring_reader *reader)
 {
 	struct ht_ring *ring = reader->ring;
-	uint32_t size = ht_ring_words(reader->index), tail = (uint32_t)(reader->next - ring->words);
+	uint32_t size = reader->capacity, tail = (uint32_t)(reader->next - ring->words);
 	uint32_t old_tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
 	if (tail == old_tail)
 		return false;

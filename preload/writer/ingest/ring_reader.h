@@ -14,6 +14,7 @@
 
 struct ht_ring_reader {
 	uint32_t index;
+	uint32_t capacity; /* In words. */
 	struct ht_ring *ring;
 	const uint64_t *next; /* The first event that has not been decoded. */
 	const uint64_t *head; /* The ring's head, as of the last poll. */
@@ -30,7 +31,8 @@ struct ht_ring_reader {
 };
 
 /* Maps the ring with this index. A reader lasts as long as the writer. */
-struct ht_ring_reader *ht_ring_reader_create(int shared_fd, uint32_t index);
+struct ht_ring_reader *ht_ring_reader_create(int shared_fd, uint32_t index,
+					     struct ht_ring_place place);
 
 /* Reads the ring's head. Later calls see only the events that were published before this one. */
 void ht_ring_reader_poll(struct ht_ring_reader *reader);

@@ -50,10 +50,11 @@ static void *map_program_file(int proc_fd, int number, size_t size, int *fd)
 	return *fd < 0 ? NULL : map(*fd, size, 0);
 }
 
-struct ht_error *ht_relay_open(struct ht_relay *relay, int proc_fd, int shared_number,
-			       int lifeline_number)
+struct ht_error *ht_relay_open(struct ht_relay *relay, const struct ht_control *source, int proc_fd,
+			       int shared_number, int lifeline_number)
 {
 	HT_AUTO_CLOSE int lifeline_fd = -1;
+	relay->source = source;
 	relay->control =
 		map_program_file(proc_fd, shared_number, HT_CONTROL_BYTES, &relay->shared_fd);
 	relay->lifeline =
@@ -85,7 +86,7 @@ void ht_relay_close(struct ht_relay *relay, enum ht_ending ending)
 	if (relay->lifeline)
 		munmap(relay->lifeline, 1);
 	for (uint32_t i = 0; i < relay->rings.count; i++)
-		munmap(relay->rings.items[i].ring, ht_ring_bytes(i));
+		munmap(relay->rings.items[i].ring, relay->rings.items[i].place.bytes);
 	free(relay->rings.items);
 	munmap(relay->control, HT_CONTROL_BYTES);
 	close(relay->shared_fd);
@@ -153,16 +154,18 @@ void ht_relay_finish(struct ht_relay *relay, enum ht_ending ending)
 static void add_ring(struct ht_relay *relay)
 {
 	uint32_t index = (uint32_t)relay->rings.count;
-	struct ht_ring *ring =
-		ht_array_reserve(&relay->rings, index + 1)
-			? map(relay->shared_fd, ht_ring_bytes(index), ht_ring_offset(index))
-			: NULL;
+	if (ht_is_large_ring(relay->source, index))
+		ht_make_ring_large(relay->control, index);
+	struct ht_ring_place place = ht_ring_place_of(relay->control, index);
+	struct ht_ring *ring = ht_array_reserve(&relay->rings, index + 1)
+				       ? map(relay->shared_fd, place.bytes, place.offset)
+				       : NULL;
 	if (!ring) {
 		give_up(relay);
 		return;
 	}
 	relay->rings.items[relay->rings.count++] =
-		(struct ht_ring_producer){ ring->words, ring->words, ring, index };
+		(struct ht_ring_producer){ ring->words, ring->words, ring, place };
 	relay->control->ring_count = index + 1;
 }
 

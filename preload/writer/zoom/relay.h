@@ -12,6 +12,7 @@
 /* It is closed if it is all zeros. */
 struct ht_relay {
 	struct ht_control *control;
+	const struct ht_control *source; /* The shim's, whose rings ours match in size. */
 	void *lifeline;
 	int shared_fd;
 	bool is_broken;
@@ -20,8 +21,8 @@ struct ht_relay {
 };
 
 /* The numbers are those of the program's descriptors of two empty memory files. */
-struct ht_error *ht_relay_open(struct ht_relay *relay, int proc_fd, int shared_number,
-			       int lifeline_number);
+struct ht_error *ht_relay_open(struct ht_relay *relay, const struct ht_control *source, int proc_fd,
+			       int shared_number, int lifeline_number);
 /* The second writer then completes its file. */
 void ht_relay_close(struct ht_relay *relay, enum ht_ending ending);
 /* Looks whether the second writer is still there. */

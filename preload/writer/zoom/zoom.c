@@ -158,8 +158,9 @@ static struct ht_error *open_relay(struct ht_zoom *zoom)
 {
 	const struct ht_zoom_control *request = &zoom->control->zoom;
 	ht_zoom_stop(zoom, HT_ENDING_DETACH);
-	struct ht_error *error = ht_relay_open(&zoom->relay, zoom->memory->process->proc_fd,
-					       request->shared_fd, request->lifeline_fd);
+	struct ht_error *error =
+		ht_relay_open(&zoom->relay, zoom->control, zoom->memory->process->proc_fd,
+			      request->shared_fd, request->lifeline_fd);
 	if (error)
 		return error;
 	struct ht_start *start = &zoom->relay.control->start;

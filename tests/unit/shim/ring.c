@@ -6,11 +6,11 @@
 #include "tests/lib/unit.h"
 
 enum {
-	SMALL_RING = HT_LARGE_RINGS, /* The index of the first one. */
 	LONGEST_EVENT = 3 + HT_MAX_FRAMES + 1
 };
 
 static _Alignas(HT_CACHE_LINE) char memory[HT_SMALL_RING_BYTES];
+static const struct ht_ring_place place = { HT_CONTROL_BYTES, sizeof(memory) };
 static struct ht_control control;
 static struct ht_ring *const ring = (struct ht_ring *)(void *)memory;
 
@@ -20,7 +20,7 @@ static struct ht_ring_producer producer_at(uint32_t head, uint32_t tail)
 	control.next_stamp = 0;
 	ring->head = head;
 	ring->tail = tail;
-	struct ht_ring_producer producer = { .ring = ring, .index = SMALL_RING };
+	struct ht_ring_producer producer = { .ring = ring, .place = place };
 	ht_ring_rewind(&producer);
 	return producer;
 }
@@ -59,7 +59,7 @@ END_TEST
 
 START_TEST(an_event_wraps_if_it_would_take_the_last_word)
 {
-	uint32_t size = ht_ring_words(SMALL_RING);
+	uint32_t size = ht_ring_capacity(place);
 	struct ht_ring_producer producer = producer_at(size - 4, 100);
 	ck_assert(ht_ring_make_room(&producer, 3).fits);
 	ck_assert_uint_eq(position(producer.cursor), size - 4);
@@ -84,7 +84,7 @@ START_TEST(a_full_ring_never_looks_empty)
 	ck_assert(!ht_ring_has_room(&producer, 4));
 
 	/* Nor may a wrap bring the head up to the tail. */
-	uint32_t end = ht_ring_words(SMALL_RING) - 1;
+	uint32_t end = ht_ring_capacity(place) - 1;
 	producer = producer_at(end, 4);
 	ck_assert(!ht_ring_make_room(&producer, 4).fits);
 	ck_assert_uint_eq(position(producer.cursor), end);
@@ -96,7 +96,7 @@ END_TEST
 
 START_TEST(the_writer_is_woken_long_before_the_ring_is_full)
 {
-	uint32_t size = ht_ring_words(SMALL_RING);
+	uint32_t size = ht_ring_capacity(place);
 	struct ht_ring_producer producer = producer_at(size - 100, size - 100);
 	size_t written = 0;
 	while (ht_ring_has_room(&producer, 2) ||
@@ -111,7 +111,7 @@ END_TEST
 
 START_TEST(rewinding_drops_an_event_that_was_abandoned_after_a_wrap)
 {
-	uint32_t head = ht_ring_words(SMALL_RING) - 5;
+	uint32_t head = ht_ring_capacity(place) - 5;
 	struct ht_ring_producer producer = producer_at(head, head);
 	ck_assert(ht_ring_make_room(&producer, 50).fits);
 	ck_assert_uint_eq(position(producer.cursor), 0);
@@ -154,7 +154,7 @@ static void consume(uint64_t number)
 	ck_assert_int_eq(ht_header_distance(*event, number), 0);
 	ck_assert_uint_eq(intact, words);
 	ring->tail = (uint32_t)position(event + words);
-	ck_assert_uint_lt(ring->tail, ht_ring_words(SMALL_RING));
+	ck_assert_uint_lt(ring->tail, ht_ring_capacity(place));
 }
 
 START_TEST(random_traffic_arrives_whole_and_in_order)

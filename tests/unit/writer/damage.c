@@ -9,7 +9,7 @@
 #include "tests/unit/writer/fake_shim.h"
 
 enum {
-	RING = HT_LARGE_RINGS
+	RING = FAKE_LARGE_RINGS
 };
 
 static const uint64_t zeros[2 * HT_MAX_FRAMES];
@@ -100,7 +100,7 @@ START_TEST(a_head_outside_the_ring_is_refused)
 	for (uint32_t excess = 0; excess <= 1; excess++) {
 		put_word(RING, 1, HT_EVENT_RELEASE, 8);
 		control->next_stamp = 1;
-		rings[RING]->head = ht_ring_words(RING) - 1 + excess;
+		rings[RING]->head = capacity_of(RING) - 1 + excess;
 		ck_assert_int_eq(is_refused(), excess);
 	}
 }
@@ -160,7 +160,7 @@ END_TEST
 
 START_TEST(an_event_that_reaches_the_rings_end_is_refused)
 {
-	const uint32_t size = ht_ring_words(RING);
+	const uint32_t size = capacity_of(RING);
 	start();
 	advance_ring(RING, size - 6);
 	/* What follows is a proper wrap, so only the event's length can be at fault. */

@@ -5,7 +5,7 @@
 #define STAMP_PERIOD ((uint64_t)1 << (64 - HT_STAMP_SHIFT))
 
 enum {
-	SMALL_RING = HT_LARGE_RINGS
+	SMALL_RING = FAKE_LARGE_RINGS
 };
 
 /* What the sink has been given since the last expectation. */
@@ -228,7 +228,7 @@ END_TEST
 
 START_TEST(a_ring_wraps_wherever_the_next_event_does_not_fit)
 {
-	const uint32_t size = ht_ring_words(SMALL_RING);
+	const uint32_t size = capacity_of(SMALL_RING);
 	start();
 	for (uint32_t left = 1; left <= 8; left++) {
 		forget_seen();
@@ -273,7 +273,7 @@ END_TEST
 
 START_TEST(a_waiting_thread_is_woken_when_half_of_its_ring_is_free)
 {
-	const uint32_t events = ht_ring_words(SMALL_RING) / 2 - 1;
+	const uint32_t events = capacity_of(SMALL_RING) / 2 - 1;
 	start();
 	for (uint32_t stamp = 0; stamp < events; stamp++)
 		put(SMALL_RING, stamp);

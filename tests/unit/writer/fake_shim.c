@@ -12,13 +12,15 @@ static const char *unread_text;
 void start_writer(struct ht_start start)
 {
 	static const struct ht_traced_process no_process = { -1, -1, -1, NULL };
-	size_t size = (size_t)ht_ring_offset(FAKE_RINGS);
+	size_t size = HT_CONTROL_BYTES + (size_t)FAKE_RINGS * HT_LARGE_RING_BYTES;
 	int fd = memfd_create("rings", MFD_CLOEXEC);
 	ck_assert_int_eq(ftruncate(fd, (off_t)size), 0);
 	control = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	ck_assert_ptr_ne(control, MAP_FAILED);
+	for (uint32_t i = 0; i < FAKE_LARGE_RINGS; i++)
+		ht_make_ring_large(control, i);
 	for (uint32_t i = 0; i < FAKE_RINGS; i++)
-		rings[i] = (void *)((char *)control + ht_ring_offset(i));
+		rings[i] = (void *)((char *)control + ht_ring_place_of(control, i).offset);
 	control->start = start;
 	ht_writer_stages_init(&stages, control, fd, &no_process);
 	unread_text = stages.output.cursor;
@@ -38,7 +40,7 @@ void put_event(uint32_t ring, uint64_t stamp, uint64_t header, const uint64_t *w
 {
 	uint64_t *all = rings[ring]->words;
 	uint32_t head = rings[ring]->head;
-	if (head + 1 + count >= ht_ring_words(ring)) {
+	if (head + 1 + count >= capacity_of(ring)) {
 		all[head] = ht_header(HT_EVENT_WRAP, 0, 0);
 		head = 0;
 	}

@@ -8,12 +8,18 @@
 #include "preload/writer/stages.h"
 
 enum {
-	FAKE_RINGS = HT_LARGE_RINGS + 2
+	FAKE_LARGE_RINGS = 4, /* The first ones. */
+	FAKE_RINGS = FAKE_LARGE_RINGS + 2
 };
 
 extern struct ht_control *control;
 extern struct ht_ring *rings[FAKE_RINGS];
 extern struct ht_writer_stages stages;
+
+static inline uint32_t capacity_of(uint32_t ring)
+{
+	return ht_ring_capacity(ht_ring_place_of(control, ring));
+}
 
 /* Sets up all of the above anew. */
 void start_writer(struct ht_start start);
