@@ -238,6 +238,24 @@ static void mapped_fiber(void)
 	end_on_fiber((void *)map(STACK_BYTES, MAP_PRIVATE | MAP_STACK));
 }
 
+/* Several threads share the reading of so much memory, and may divide it at any page. */
+static void across_pages(void)
+{
+	enum {
+		SIZE = 8 << 20,
+		SMALLEST_PAGE = 4096
+	};
+	char *const places[] = { (char *)map(SIZE, MAP_PRIVATE),
+				 global = aligned_alloc(PAGE, SIZE) };
+	for (size_t i = 0; i < 2; i++) {
+		for (size_t at = SMALLEST_PAGE; at < SIZE; at += SMALLEST_PAGE) {
+			void **first = calloc(2, sizeof(*first));
+			*first = kept_block();
+			memcpy(places[i] + at - 3, &first, sizeof(first));
+		}
+	}
+}
+
 static void local_fiber(void)
 {
 	char memory[STACK_BYTES];
@@ -281,6 +299,7 @@ int main(int argc, char **argv)
 		SCENARIO(tagged_pointer),
 		SCENARIO(packed_pointers),
 		SCENARIO(shifted_integers),
+		SCENARIO(across_pages),
 		SCENARIO(slack),
 		SCENARIO(epoll_set),
 		SCENARIO(thread_key),

@@ -1,17 +1,10 @@
 /*
  * The pointers from roots to blocks, and between blocks. They are found in one pass over the
- * program's memory, in the order of addresses. An aligned word counts if it points into a block,
- * and an unaligned one if it points to a block's start.
+ * program's memory, which several threads share, and are kept in the order of addresses.
  */
 #pragma once
 
-#include "preload/writer/scan/nodes.h"
-#include "preload/writer/scan/regions.h"
-
-struct ht_root_pointer {
-	uint32_t node;
-	uint32_t word; /* Its index, counted from the start of its run. */
-};
+#include "preload/writer/scan/batch.h"
 
 /* The root pointers from `first` up to the next run's are this root's. */
 struct ht_root_run {
@@ -26,7 +19,7 @@ struct ht_pointer_graph {
 	HT_ARRAY(uint32_t) edges;
 	HT_ARRAY(struct ht_root_pointer) root_pointers;
 	HT_ARRAY(struct ht_root_run) runs;
-	bool *is_doubtful; /* By node; see ht_scan_nodes_find_unaligned(). */
+	_Atomic bool *is_doubtful; /* By node; see ht_scan_nodes_find_unaligned(). */
 };
 
 static inline size_t ht_run_end(const struct ht_pointer_graph *graph, size_t run)
@@ -35,17 +28,8 @@ static inline size_t ht_run_end(const struct ht_pointer_graph *graph, size_t run
 					   : graph->root_pointers.count;
 }
 
-struct ht_memory_files {
-	int memory; /* /proc/PID/mem */
-	int pagemap;
-};
-
-/* There must be a node. */
 struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
-				       const struct ht_scan_nodes *nodes,
-				       const struct ht_scan_regions *regions,
-				       const struct ht_scan_hints *hints,
-				       struct ht_memory_files files);
+				       const struct ht_scanned_memory *memory);
 /* For roots that are not in memory. Returns false when memory runs out. */
 bool ht_pointer_graph_add_words(struct ht_pointer_graph *graph, const struct ht_scan_nodes *nodes,
 				uint32_t root, const uintptr_t *words, size_t count);

@@ -1,5 +1,6 @@
 #include "preload/writer/scan/nodes.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
 #include "preload/writer/base/tables.h"
@@ -316,12 +317,14 @@ static uintptr_t word_at(const uintptr_t *words, size_t offset)
 	return word;
 }
 
-/* The top byte of a 64-bit address is zero, and that of an unaligned one lies in the next word. */
+/* The top two bytes of a 64-bit address are zero, and an unaligned one's last is in the next word.
+ */
 static bool may_begin_pointer(const uintptr_t *word)
 {
 	const uintptr_t ones = UINTPTR_MAX / UINT8_MAX;
-	bool has_zero_byte = (word[1] - ones) & ~word[1] & ones << 7;
-	return (has_zero_byte || sizeof(*word) < sizeof(uint64_t) || BYTE_ORDER != LITTLE_ENDIAN) &&
+	uintptr_t pairs = word[1] | word_at(word, sizeof(*word) - 1);
+	bool has_zero_pair = (pairs - ones) & ~pairs & ones << 7;
+	return (has_zero_pair || sizeof(*word) < sizeof(uint64_t) || BYTE_ORDER != LITTLE_ENDIAN) &&
 	       (word[0] | word[1]);
 }
 
@@ -339,7 +342,7 @@ static uint32_t node_starting_at(const struct ht_scan_nodes *nodes, uint64_t add
 }
 
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
-				  uint32_t *found, bool *is_doubtful)
+				  uint32_t *found, _Atomic bool *is_doubtful)
 {
 	const struct ht_node_ranges ranges = nodes->ranges;
 	for (size_t i = 0; i < count; i++) {
@@ -354,7 +357,8 @@ void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *
 			if (node == HT_NO_NODE)
 				continue;
 			if (address == (uint32_t)address && !(uint8_t)address) {
-				is_doubtful[node] = true;
+				atomic_store_explicit(&is_doubtful[node], true,
+						      memory_order_relaxed);
 				continue;
 			}
 			words[i] = address;

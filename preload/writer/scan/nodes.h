@@ -92,7 +92,7 @@ void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *word
  * such an address, only the node's entry in `is_doubtful` is set.
  */
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
-				  uint32_t *found, bool *is_doubtful);
+				  uint32_t *found, _Atomic bool *is_doubtful);
 
 static inline uint64_t ht_untagged(uintptr_t word)
 {

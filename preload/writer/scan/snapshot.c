@@ -201,8 +201,10 @@ static struct ht_error *read_graph(struct ht_pointer_graph *graph,
 	if (!sees_stacks(&snapshot->regions, sources))
 		return ht_error_create(
 			"the program's memory is not where it says, as under emulation");
-	error = ht_pointer_graph_read(graph, &snapshot->nodes, &snapshot->regions, sources->hints,
-				      (struct ht_memory_files){ memory, pagemap });
+	struct ht_scanned_memory scanned = { &snapshot->nodes, &snapshot->regions,
+					     sources->hints,   (uint64_t)getpagesize(),
+					     memory,	       pagemap };
+	error = ht_pointer_graph_read(graph, &scanned);
 	if (!error)
 		error = add_registers(graph, snapshot, request);
 	if (error)
