@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/base/array.h"
+
 /* Both are offsets from the header. */
 struct ht_eh_frame_entry {
 	int32_t function;
@@ -25,6 +27,15 @@ static inline struct ht_eh_frame_index ht_eh_frame_index_of(const void *eh_frame
 	if (!words || memcmp(words, usual_header, sizeof(usual_header)) != 0)
 		return (struct ht_eh_frame_index){ 0 };
 	return (struct ht_eh_frame_index){ (const void *)(words + 3), words[2] };
+}
+
+/* How many of the index's functions start below address. */
+static inline size_t ht_eh_frame_count_below(const void *eh_frame_hdr, uintptr_t address)
+{
+	struct ht_eh_frame_index index = ht_eh_frame_index_of(eh_frame_hdr);
+	uintptr_t base = (uintptr_t)eh_frame_hdr;
+	return ht_partition_point(index.count, i,
+				  base + (uintptr_t)index.entries[i].function < address);
 }
 
 /* The first instruction of the last function that starts below address, or 0. */

@@ -175,13 +175,17 @@ static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
 	if (!code || !index.entries)
 		return -UNW_ENOINFO;
 
+	/* libunwind would search the index a byte at a time, so it is given only the one entry. */
+	size_t below = ht_eh_frame_count_below(code->eh_frame_hdr, ip + 1);
+	if (!below)
+		return -UNW_ENOINFO;
 	unw_dyn_info_t table = {
 		.start_ip = code->start,
 		.end_ip = code->end,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = { .segbase = (uintptr_t)code->eh_frame_hdr,
-			   .table_len = index.count, /* In words, and an entry is one word. */
-			   .table_data = (uintptr_t)index.entries },
+			   .table_len = 1, /* In words, and an entry is one word. */
+			   .table_data = (uintptr_t)&index.entries[below - 1] },
 	};
 	int result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
 	context->found_table = result == 0;
