@@ -79,7 +79,9 @@ static int open_directory(void)
 static int open_file(const struct ht_plan_key *key, int flags)
 {
 	char name[32];
-	snprintf(name, sizeof(name), "allocator-%03x", (key->checksums[0] + key->family) % FILES);
+	/* Two installations must not keep replacing each other's plan. */
+	uint32_t number = key->checksums[0] + key->family + (uint32_t)key->finder;
+	snprintf(name, sizeof(name), "allocator-%03x", number % FILES);
 	HT_AUTO_CLOSE int directory = open_directory();
 	return directory < 0 ? -1 : open_if_private(directory, name, flags | O_NOFOLLOW);
 }
