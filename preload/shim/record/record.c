@@ -50,9 +50,7 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, 
 	ht_buffer_leave(buffer);
 }
 
-/*
- * The usual case. It makes no call, so no registers are spilled. If it fails, nothing has changed.
- */
+/* The usual case, all inline. If it fails, neither the ring nor the cached stack has changed. */
 static HT_INLINE bool record_usual_alloc(struct ht_buffer *buffer, enum ht_event_kind kind,
 					 uintptr_t block, size_t size, ht_caller caller)
 {

@@ -39,7 +39,7 @@ struct ht_stack_cache {
 	_Atomic uintptr_t fast_size;
 	uintptr_t first_bp;  /* In the innermost frame of the walk in progress. */
 	bool may_need_bp;    /* False if neither that walk nor the previous stack has used rbp. */
-	uint8_t rule_misses; /* For ht_short_rules_offer(). */
+	uint8_t rule_misses; /* For ht_short_rule_gives_way(). */
 	char *side_stack;    /* For plain libunwind, as is the next member. */
 	uint32_t unloads_seen;
 	/* Pages outside `bounds` that were found readable; valid while the epoch is unchanged. */

@@ -2,6 +2,16 @@
 
 _Atomic uint64_t ht_short_rules[HT_SHORT_RULES];
 
+HT_COLD void ht_short_rules_put(union ht_rule rule, uintptr_t ip)
+{
+	union ht_short_rule entry = ht_shorten_rule(rule, ip);
+	if ((rule.kind == HT_RULE_SP || rule.kind == HT_RULE_BP) &&
+	    entry.cfa_offset == rule.cfa_offset &&
+	    entry.key == ht_short_rule_key(ip, rule.kind == HT_RULE_BP))
+		atomic_store_explicit(&ht_short_rules[ip % HT_SHORT_RULES], entry.bits,
+				      memory_order_release);
+}
+
 void ht_short_rules_forget(uintptr_t start, uintptr_t end)
 {
 	for (uintptr_t index = 0; index < HT_SHORT_RULES; index++) {

@@ -10,7 +10,8 @@
 
 enum {
 	HT_SHORT_RULES = 1 << 13,
-	HT_SHORT_RULE_KEY_BITS = 40
+	HT_SHORT_RULE_KEY_BITS = 40,
+	HT_MISSES_PER_EVICTION = 32
 };
 
 union ht_short_rule {
@@ -24,6 +25,8 @@ union ht_short_rule {
 
 extern _Atomic uint64_t ht_short_rules[HT_SHORT_RULES] HT_HIDDEN;
 
+/* Does nothing if the rule is not a usual one, or does not fit. */
+void ht_short_rules_put(union ht_rule rule, uintptr_t ip);
 /* Drops the rules of the return addresses that lie after start, up to end. */
 void ht_short_rules_forget(uintptr_t start, uintptr_t end);
 
@@ -60,17 +63,7 @@ static HT_INLINE union ht_short_rule ht_shorten_rule(union ht_rule rule, uintptr
  * Call after a miss, which is counted in the thread's *misses. Few misses evict an entry. So the
  * busier of two addresses tends to keep it, and the cores seldom take its line from each other.
  */
-static HT_INLINE void ht_short_rules_offer(union ht_rule rule, uintptr_t ip, uint8_t *misses)
+static HT_INLINE bool ht_short_rule_gives_way(union ht_short_rule entry, uint8_t *misses)
 {
-	enum {
-		MISSES_PER_EVICTION = 32
-	};
-	if (ht_likely(ht_short_rule_at(ip).bits && ++*misses % MISSES_PER_EVICTION))
-		return;
-	union ht_short_rule entry = ht_shorten_rule(rule, ip);
-	if ((rule.kind == HT_RULE_SP || rule.kind == HT_RULE_BP) &&
-	    entry.cfa_offset == rule.cfa_offset &&
-	    entry.key == ht_short_rule_key(ip, rule.kind == HT_RULE_BP))
-		atomic_store_explicit(&ht_short_rules[ip % HT_SHORT_RULES], entry.bits,
-				      memory_order_release);
+	return !entry.bits || ++*misses % HT_MISSES_PER_EVICTION == 0;
 }

@@ -154,6 +154,8 @@ static HT_INLINE bool ht_walk_to_known_frame(struct ht_stack_cache *stack, ht_ca
 
 	for (;;) {
 		uintptr_t ip = *slot;
+		/* Loaded early, so that a miss of the cache overlaps with a mispredicted branch. */
+		union ht_short_rule rule = ht_short_rule_at(ip);
 		step->slot = slot;
 		/* Cached frames below this slot have returned since. */
 		while (old->slot < slot && old != frames)
@@ -166,7 +168,6 @@ static HT_INLINE bool ht_walk_to_known_frame(struct ht_stack_cache *stack, ht_ca
 		}
 
 		/* One step, as in the picture. */
-		union ht_short_rule rule = ht_short_rule_at(ip);
 		step->rule = rule.bits;
 		uintptr_t next;
 		if (ht_likely(rule.key == ht_short_rule_key(ip, false))) {
@@ -182,7 +183,8 @@ static HT_INLINE bool ht_walk_to_known_frame(struct ht_stack_cache *stack, ht_ca
 				break;
 			}
 			next = ht_next_slot_by_rule(stack, step, full);
-			ht_short_rules_offer(full, ip, &stack->rule_misses);
+			if (ht_short_rule_gives_way(rule, &stack->rule_misses))
+				ht_short_rules_put(full, ip);
 		}
 		if (ht_unlikely(next > last_slot || ++step == stack->steps + HT_MAX_FRAMES))
 			return false;
