@@ -39,6 +39,7 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, 
 	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
+	ht_buffer_settle_ring(buffer);
 	uint32_t kept = ht_capture_stack(&buffer->stack, caller);
 	uint32_t added = buffer->stack.depth - kept;
 	if (ht_buffer_reserve(buffer, ALLOC_WORDS + added)) {
@@ -49,9 +50,7 @@ static __attribute__((noinline)) void record_any_alloc(enum ht_event_kind kind, 
 	ht_buffer_leave(buffer);
 }
 
-/*
- * The usual case. It makes no call, so no registers are spilled. If it fails, nothing has changed.
- */
+/* The usual case, all inline. If it fails, neither the ring nor the cached stack has changed. */
 static HT_INLINE bool record_usual_alloc(struct ht_buffer *buffer, enum ht_event_kind kind,
 					 uintptr_t block, size_t size, ht_caller caller)
 {
@@ -101,6 +100,7 @@ static __attribute__((noinline)) void record_any_word(enum ht_event_kind kind, u
 	struct ht_buffer *buffer = ht_threads_enter_buffer(&user);
 	if (!buffer)
 		return;
+	ht_buffer_settle_ring(buffer);
 	if (ht_buffer_reserve(buffer, SHORT_EVENT_WORDS))
 		publish_word(buffer, kind, word);
 	ht_buffer_leave(buffer);

@@ -28,8 +28,9 @@ static void map_new_rings(struct ht_ingest *ingest)
 	if (count > MAX_RINGS)
 		ht_fail_for_damage();
 	while (ingest->readers.count < count) {
-		struct ht_ring_reader *reader =
-			ht_ring_reader_create(ingest->shared_fd, (uint32_t)ingest->readers.count);
+		uint32_t index = (uint32_t)ingest->readers.count;
+		struct ht_ring_reader *reader = ht_ring_reader_create(
+			ingest->shared_fd, index, ht_ring_place_of(ingest->control, index));
 		ht_check_memory(ht_array_push(&ingest->readers, reader));
 	}
 }
@@ -73,7 +74,7 @@ uint64_t ht_ingest_unread_bytes(const struct ht_ingest *ingest)
 	for (size_t i = 0; i < ingest->unfinished; i++) {
 		const struct ht_ring_reader *reader = ingest->active.items[i];
 		ptrdiff_t distance = reader->head - reader->next;
-		words += (uint64_t)distance + (distance < 0 ? ht_ring_words(reader->index) : 0);
+		words += (uint64_t)distance + (distance < 0 ? reader->capacity : 0);
 	}
 	return words * sizeof(uint64_t);
 }

@@ -113,7 +113,7 @@ static void send_drain(struct event_mix mix)
 	for (uint64_t steps = below(5 * HT_CREW_WINDOW_SLOTS); steps; steps--) {
 		uint32_t ring = (uint32_t)below(FAKE_RINGS);
 		ring_words[ring] += MOST_STEP_WORDS;
-		if (ring_words[ring] < ht_ring_words(ring))
+		if (ring_words[ring] < capacity_of(ring))
 			send_step(ring, mix);
 	}
 }
