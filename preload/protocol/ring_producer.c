@@ -13,7 +13,7 @@ struct ht_ring_room ht_ring_make_room(struct ht_ring_producer *producer, size_t 
 	/* Acquire, matched by the writer's store: it has finished with all before the tail. */
 	size_t tail = atomic_load(&ring->tail);
 	size_t used = head >= tail ? head - tail : head + size - tail;
-	struct ht_ring_room room = { .should_wake_writer = used > size / HT_STRIDES_PER_RING };
+	struct ht_ring_room room = { .should_wake_writer = used > size / 5 };
 	if (tail >= size) /* It has been overwritten. */
 		return room;
 

@@ -19,7 +19,7 @@ void ht_ring_rewind(struct ht_ring_producer *producer);
 
 struct ht_ring_room {
 	bool fits;
-	bool should_wake_writer; /* More than a stride is waiting to be read. */
+	bool should_wake_writer; /* More than a fifth of the ring is waiting to be read. */
 };
 
 /* Moves the cursor and the limit so that `words` fit, if the writer has left room for them. */

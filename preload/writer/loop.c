@@ -146,7 +146,7 @@ static void rotate_if_due(void *context)
 {
 	struct main_loop *loop = context;
 	struct ht_output *output = &loop->stages->output;
-	if (loop->has_ended || loop->control->ending == HT_ENDING_EXIT ||
+	if (loop->has_ended || loop->scans.has_served_exit ||
 	    !ht_rotation_is_due(loop->rotation, output))
 		return;
 	uint64_t pages = ht_traced_process_pages(loop->process).resident;
@@ -175,7 +175,9 @@ static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 		tick(loop, now_ns, false);
 		ht_memory_tick(&loop->stages->memory, now_ns, loop->resident_pages);
 	}
-	rotate_if_due(loop);
+	if (loop->control->ending !=
+	    HT_ENDING_EXIT) /* Then only a backlog is worth another part. */
+		rotate_if_due(loop);
 	if (now_ns >= loop->next_flush_ns && ht_output_has_unflushed(output)) {
 		ht_output_submit(output, HT_FLUSH_READABLE);
 		loop->next_flush_ns = now_ns + FLUSH_NS;

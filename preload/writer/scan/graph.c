@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "common/base/seccomp_probe.h"
-#include "preload/writer/base/cores.h"
+#include "preload/writer/base/limits.h"
 #include "preload/writer/base/tables.h"
 
 enum {
