@@ -4,10 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/base/array.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/threads.h"
-#include "preload/writer/compression/zstd_settings.h"
 
 enum {
 	STACK_BYTES = 256 << 10
@@ -19,34 +17,30 @@ void ht_packers_init(struct ht_packers *packers)
 	sem_init(&packers->queued, 0, 0);
 }
 
-struct packer {
-	ZSTD_CCtx *context;
-	HT_ARRAY(char) text;
-};
-
-static void pack(struct packer *packer, struct ht_packing_job *job)
+static void pack(struct ht_packing_tools *tools, struct ht_packing_job *job)
 {
+	if (!tools->context)
+		ht_check_memory((tools->context = ZSTD_createCCtx()) != NULL);
 	const char *text = job->input;
 	job->text_size = job->input_size;
 	if (job->expand) {
-		ht_check_memory(ht_array_reserve(&packer->text, job->text_room));
-		job->text_size = job->expand(packer->text.items, job->input, job->input_size);
-		text = packer->text.items;
+		ht_check_memory(ht_array_reserve(&tools->text, job->text_room));
+		job->text_size = job->expand(tools->text.items, job->input, job->input_size);
+		text = tools->text.items;
 	}
 	size_t capacity = ZSTD_compressBound(job->text_size);
 	ht_check_memory(capacity <= job->frame_capacity ||
 			ht_array_grow(&job->frame, &job->frame_capacity, capacity, 1));
-	ht_zstd_set_pace(packer->context, job->pace);
+	ht_zstd_set_pace(tools->context, job->pace);
 	job->frame_size =
-		ZSTD_compress2(packer->context, job->frame, capacity, text, job->text_size);
+		ZSTD_compress2(tools->context, job->frame, capacity, text, job->text_size);
 	ht_check(ht_zstd_error(job->frame_size));
 }
 
 static void *serve(void *argument)
 {
 	struct ht_packers *packers = argument;
-	struct packer packer = { .context = ZSTD_createCCtx() };
-	ht_check_memory(packer.context);
+	struct ht_packing_tools tools = { 0 };
 	for (;;) {
 		TEMP_FAILURE_RETRY(sem_wait(&packers->queued));
 		pthread_mutex_lock(&packers->mutex);
@@ -55,11 +49,11 @@ static void *serve(void *argument)
 		pthread_mutex_unlock(&packers->mutex);
 		if (!job)
 			break;
-		pack(&packer, job);
+		pack(&tools, job);
 		sem_post(&job->is_done);
 	}
-	ZSTD_freeCCtx(packer.context);
-	free(packer.text.items);
+	ZSTD_freeCCtx(tools.context);
+	free(tools.text.items);
 	return NULL;
 }
 
@@ -82,6 +76,9 @@ void ht_packers_dismiss(struct ht_packers *packers)
 
 void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job)
 {
+	job->is_queued = ++packers->submitted % (2 * packers->count + 1) != 0;
+	if (!job->is_queued)
+		return;
 	sem_init(&job->is_done, 0, 0);
 	job->next = NULL;
 	pthread_mutex_lock(&packers->mutex);
@@ -91,8 +88,12 @@ void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job)
 	sem_post(&packers->queued);
 }
 
-void ht_packing_job_await(struct ht_packing_job *job)
+void ht_packers_await(struct ht_packers *packers, struct ht_packing_job *job)
 {
+	if (!job->is_queued) {
+		pack(&packers->awaiters_tools, job);
+		return;
+	}
 	TEMP_FAILURE_RETRY(sem_wait(&job->is_done));
 	sem_destroy(&job->is_done);
 }

@@ -1,10 +1,14 @@
-/* Threads that compress chunks of text at the same time, each into a zstd frame of its own. */
+/*
+ * Threads that compress chunks of text at the same time, each into a zstd frame of its own. The
+ * thread that awaits the results has little else to do, so it takes half as many as one of them.
+ */
 #pragma once
 
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "preload/writer/compression/pace.h"
+#include "common/base/array.h"
+#include "preload/writer/compression/zstd_settings.h"
 
 /* It can be used again once it has been awaited. Zero-initialize it. */
 struct ht_packing_job {
@@ -20,13 +24,22 @@ struct ht_packing_job {
 	char *frame;
 	size_t frame_size;
 	size_t frame_capacity;
+	bool is_queued; /* Otherwise it is left to the thread that awaits it. */
 	sem_t is_done;
 	struct ht_packing_job *next;
+};
+
+/* What one thread packs with. Zero-initialize it. */
+struct ht_packing_tools {
+	ZSTD_CCtx *context;
+	HT_ARRAY(char) text;
 };
 
 /* It must not move. */
 struct ht_packers {
 	unsigned count;
+	unsigned submitted;
+	struct ht_packing_tools awaiters_tools;
 	sem_t queued;
 	pthread_mutex_t mutex; /* Guards the list. */
 	struct ht_packing_job *first;
@@ -40,5 +53,5 @@ bool ht_packers_grow(struct ht_packers *packers, unsigned count);
 void ht_packers_dismiss(struct ht_packers *packers);
 /* Set the job's first five members. */
 void ht_packers_submit(struct ht_packers *packers, struct ht_packing_job *job);
-/* Call once for each submission. */
-void ht_packing_job_await(struct ht_packing_job *job);
+/* Call once for each submission, always from the same thread. */
+void ht_packers_await(struct ht_packers *packers, struct ht_packing_job *job);

@@ -80,7 +80,7 @@ static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 	    atomic_exchange(queue->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
 		ht_futex_wake(queue->doorbell);
 	if (chunk->is_packed)
-		ht_packing_job_await(&chunk->packing);
+		ht_packers_await(&queue->packers, &chunk->packing);
 	if (chunk->is_parallel)
 		ht_compressor_note_parallel_text(queue->compressor,
 						 chunk->is_packed ? chunk->packing.text_size
