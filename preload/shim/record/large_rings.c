@@ -10,13 +10,12 @@ enum {
 	RINGS_PER_CORE = 2,
 	LEAST_RINGS = 4,
 	/*
-	 * An event has about four words, so a stride of N words has N / 4 events. A thread is busy
-	 * if all threads together take at most N * most_rings stamps meanwhile, several times in a
-	 * row.
+	 * A stride of N words is quick if all threads together take at most N * most_rings stamps
+	 * meanwhile. An event has about four words, so that is a quarter of a fair share.
 	 */
 	SMALL_STRIDE_WORDS = HT_SMALL_RING_BYTES / HT_STRIDES_PER_RING / sizeof(uint64_t),
-	STRIDES_TO_BE_BUSY = HT_STRIDES_PER_RING / 2,
-	/* A lease outlasts a much slower pace than that, so that rings seldom change hands. */
+	STRIDES_TO_BE_BUSY = HT_STRIDES_PER_RING / 2, /* Quick ones in a row. */
+	/* A lease lasts as long as eight quick strides, so that rings seldom change hands. */
 	LEASE_WORDS = HT_LARGE_RING_BYTES / sizeof(uint64_t)
 };
 

@@ -16,7 +16,7 @@ void ht_stack_reset(struct ht_stack_cache *stack)
 	stack->general.depth = stack->general.sent = stack->general.stays_for = 0;
 #endif
 	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
-		stack->padded_frames[i] = stack->padded_bp_checks[i] =
+		stack->padded_frames[i] =
 			(struct ht_cached_frame){ &stack->padded_frames[i].ip, 0 };
 }
 

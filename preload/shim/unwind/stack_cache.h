@@ -21,7 +21,7 @@ struct ht_stack_bounds {
 /* What the walk from one level outwards has taken from rbp. */
 struct ht_bp_needs {
 	uintptr_t value; /* What the register must hold at this level; 0 if it does not matter. */
-	size_t check_count; /* This many of bp_checks are for values that outer frames have saved.
+	size_t check_count; /* Of the saved values that outer frames need; see ht_stack_bp_checks().
 			     */
 };
 
@@ -66,7 +66,7 @@ static HT_INLINE struct ht_cached_frame *ht_stack_frames(struct ht_stack_cache *
 	return stack->padded_frames + HT_CHECK_GROUP - 1;
 }
 
-/* From index 1, outermost first. */
+/* Where values of rbp are saved, and what they were. From index 1, outermost first. */
 static HT_INLINE struct ht_cached_frame *ht_stack_bp_checks(struct ht_stack_cache *stack)
 {
 	return stack->padded_bp_checks + HT_CHECK_GROUP - 1;

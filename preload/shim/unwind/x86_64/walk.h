@@ -28,6 +28,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "preload/shim/unwind/stack_cache.h"
 #include "preload/shim/unwind/x86_64/general_walk.h"
 #include "preload/shim/unwind/x86_64/rules.h"
@@ -199,10 +201,14 @@ static HT_INLINE bool ht_walk_to_known_frame(struct ht_stack_cache *stack, ht_ca
 static HT_INLINE void ht_push_bp_needs(struct ht_stack_cache *stack, struct ht_walk walk)
 {
 	struct ht_bp_needs needs = { 0 };
-	if (walk.kept > stack->levels_without_bp)
+	if (walk.kept > stack->levels_without_bp) {
 		needs = stack->bp_needs[walk.kept];
-	else
+	} else {
 		stack->levels_without_bp = (uint32_t)walk.kept;
+		/* Only now, so that the page stays untouched in a thread that never needs it. */
+		memcpy(stack->padded_bp_checks, stack->padded_frames,
+		       HT_CHECK_GROUP * sizeof(*stack->padded_frames));
+	}
 	size_t level = walk.kept;
 	for (const struct ht_walk_step *step = stack->steps + walk.added; step-- != stack->steps;) {
 		union ht_short_rule rule = ht_rule_of_step(step);
