@@ -2,8 +2,6 @@
 
 uintptr_t ht_function_start_before(const void *eh_frame_hdr, uintptr_t address)
 {
-	struct ht_eh_frame_index index = ht_eh_frame_index_of(eh_frame_hdr);
-	uintptr_t base = (uintptr_t)eh_frame_hdr;
-	size_t below = ht_eh_frame_count_below(eh_frame_hdr, address);
-	return below ? base + (uintptr_t)index.entries[below - 1].function : 0;
+	const struct ht_eh_frame_entry *entry = ht_eh_frame_entry_before(eh_frame_hdr, address);
+	return entry ? (uintptr_t)eh_frame_hdr + (uintptr_t)entry->function : 0;
 }

@@ -29,13 +29,15 @@ static inline struct ht_eh_frame_index ht_eh_frame_index_of(const void *eh_frame
 	return (struct ht_eh_frame_index){ (const void *)(words + 3), words[2] };
 }
 
-/* How many of the index's functions start below address. */
-static inline size_t ht_eh_frame_count_below(const void *eh_frame_hdr, uintptr_t address)
+/* The entry of the last function that starts below address, or NULL. */
+static inline const struct ht_eh_frame_entry *ht_eh_frame_entry_before(const void *eh_frame_hdr,
+								       uintptr_t address)
 {
 	struct ht_eh_frame_index index = ht_eh_frame_index_of(eh_frame_hdr);
 	uintptr_t base = (uintptr_t)eh_frame_hdr;
-	return ht_partition_point(index.count, i,
-				  base + (uintptr_t)index.entries[i].function < address);
+	size_t below = ht_partition_point(index.count, i,
+					  base + (uintptr_t)index.entries[i].function < address);
+	return below ? &index.entries[below - 1] : NULL;
 }
 
 /* The first instruction of the last function that starts below address, or 0. */

@@ -171,21 +171,19 @@ static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
 	struct unwind_context *context = argument;
 	const struct ht_code *code = context->code = find_code(ip);
 	context->found_table = false;
-	struct ht_eh_frame_index index = ht_eh_frame_index_of(code ? code->eh_frame_hdr : NULL);
-	if (!code || !index.entries)
+	/* libunwind would search the index a byte at a time, so it is given only the one entry. */
+	const struct ht_eh_frame_entry *entry =
+		code ? ht_eh_frame_entry_before(code->eh_frame_hdr, ip + 1) : NULL;
+	if (!entry)
 		return -UNW_ENOINFO;
 
-	/* libunwind would search the index a byte at a time, so it is given only the one entry. */
-	size_t below = ht_eh_frame_count_below(code->eh_frame_hdr, ip + 1);
-	if (!below)
-		return -UNW_ENOINFO;
 	unw_dyn_info_t table = {
 		.start_ip = code->start,
 		.end_ip = code->end,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = { .segbase = (uintptr_t)code->eh_frame_hdr,
 			   .table_len = 1, /* In words, and an entry is one word. */
-			   .table_data = (uintptr_t)&index.entries[below - 1] },
+			   .table_data = (uintptr_t)entry },
 	};
 	int result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
 	context->found_table = result == 0;

@@ -76,7 +76,7 @@ static HT_INLINE uintptr_t ht_find_bp(const struct ht_stack_cache *stack,
 				      const struct ht_walk_step *step)
 {
 	for (; step != stack->steps; step--) {
-		intptr_t offset = ht_rule_of_step(step - 1).bp_offset;
+		int8_t offset = ht_rule_of_step(step - 1).bp_offset;
 		if (offset)
 			return *(const uintptr_t *)((uintptr_t)(step->slot + 1) + offset);
 	}
