@@ -2,7 +2,9 @@
  * The busy threads begin last, after quiet ones and after some that were busy once. Those then end,
  * sleep or go on slowly. After "ready" and a line of input, each busy thread sends more than a
  * small ring holds. It then prints the number of large rings, and after another line that of its
- * calls. usage: busy_threads QUIET FORMERLY_BUSY end|sleep|slow BUSY
+ * calls.
+ *
+ * usage: busy_threads QUIET FORMERLY_BUSY end|sleep|slow BUSY
  */
 #include <dlfcn.h>
 #include <pthread.h>
