@@ -18,7 +18,8 @@ extern struct ht_writer_stages stages;
 
 static inline uint32_t capacity_of(uint32_t ring)
 {
-	return ht_ring_capacity(ht_ring_place_of(control, ring));
+	size_t bytes = ring < FAKE_LARGE_RINGS ? HT_LARGE_RING_BYTES : HT_SMALL_RING_BYTES;
+	return ht_ring_capacity((struct ht_ring_place){ .bytes = bytes });
 }
 
 /* Sets up all of the above anew. */
