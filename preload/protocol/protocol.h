@@ -2,7 +2,7 @@
  * All that the shim and the writer share: one memory file, which holds a control block and then a
  * ring for each thread. The shim appends events to the rings, and the writer drains them.
  *
- * Every event takes a stamp from one counter just before it is published. If event A happens before
+ * Every event takes a stamp from one counter before it is published. If event A happens before
  * event B, then A is published before B is stamped. The writer reads the counter, then the rings,
  * and emits the events whose stamps are below that value, in order. If it emits B, then A was
  * already in its ring, so the two are never inverted. An event that turns up later with a lower

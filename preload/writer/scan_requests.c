@@ -200,6 +200,7 @@ static void serve_shim(struct ht_scan_server *server)
 	struct ht_scan_result result = too_late;
 	if (!server->has_served_exit && caller.is_exiting) {
 		server->has_served_exit = server->stopper.holds_interrupted = true;
+		ht_residency_begin_last(&server->stages->memory.residency); /* Beside the scan. */
 		uint64_t start_ns = ht_now_ns();
 		result = server->at_exit = scan_and_record(server, &caller, HT_SCAN_AT_EXIT);
 		server->stages->output.skipped_ns = ht_now_ns() - start_ns;

@@ -8,7 +8,7 @@ from lib import support
 from lib.harness import QUIET, finished, program, started, writer_of
 
 CORES = sorted(os.sched_getaffinity(0))[:4]
-MOST_RINGS = max(4, 2 * len(CORES))
+MOST_RINGS = max(8, 2 * len(CORES))
 
 
 def large_rings_of(*arguments, prefix=()):

@@ -8,7 +8,7 @@
 
 enum {
 	RINGS_PER_CORE = 2,
-	LEAST_RINGS = 4,
+	LEAST_RINGS = 8,
 	/*
 	 * A stride of N words is quick if all threads together take at most N * most_rings stamps
 	 * meanwhile. An event has about four words, so that is a quarter of a fair share.

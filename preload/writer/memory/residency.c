@@ -97,7 +97,8 @@ static void write_result(struct ht_residency *residency, bool is_last)
 void ht_residency_before_drain(struct ht_residency *residency)
 {
 	residency->calls_ended = residency->pages->calls_ended;
-	residency->has_result = ht_reading_thread_collect(&residency->reader, false);
+	residency->has_result =
+		!residency->is_reading_last && ht_reading_thread_collect(&residency->reader, false);
 }
 
 void ht_residency_after_drain(struct ht_residency *residency)
@@ -111,7 +112,7 @@ void ht_residency_settle(struct ht_residency *residency)
 {
 	if (!residency->has_result && !ht_reading_thread_collect(&residency->reader, true))
 		return;
-	residency->has_result = false;
+	residency->has_result = residency->is_reading_last = false;
 	/* A thread may have ended since the last drain, and its stack been reused. */
 	residency->reader.reading.stacks.count = 0;
 	write_result(residency, false);
@@ -138,9 +139,23 @@ void ht_residency_read_peak(struct ht_residency *residency)
 		read_now(residency, residency->schedule.live_at_growth, false);
 }
 
+void ht_residency_begin_last(struct ht_residency *residency)
+{
+	ht_residency_settle(residency);
+	prepare_reading(residency, 0);
+	ht_reading_thread_start(&residency->reader);
+	residency->is_reading_last = true;
+}
+
 void ht_residency_read_last(struct ht_residency *residency)
 {
-	read_now(residency, 0, true);
+	if (!residency->is_reading_last) {
+		read_now(residency, 0, true);
+		return;
+	}
+	ht_reading_thread_collect(&residency->reader, true);
+	residency->is_reading_last = false;
+	write_result(residency, true);
 }
 
 void ht_residency_tick(struct ht_residency *residency, uint64_t now_ns, uint64_t resident_pages)

@@ -20,6 +20,7 @@ struct ht_residency {
 
 	struct ht_reading_thread reader;
 	struct ht_reading_schedule schedule;
+	bool is_reading_last; /* The reading under way is for ht_residency_read_last(). */
 
 	/* As they were before the last drain. */
 	uint64_t calls_ended;
@@ -54,3 +55,5 @@ void ht_residency_repeat_totals(struct ht_residency *residency);
 /* These two take a reading on the calling thread, while the program waits. */
 void ht_residency_read_peak(struct ht_residency *residency); /* If that is still wanted. */
 void ht_residency_read_last(struct ht_residency *residency);
+/* Begins the last one early, on the reading thread. The program must be exiting. */
+void ht_residency_begin_last(struct ht_residency *residency);

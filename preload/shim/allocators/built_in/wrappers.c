@@ -191,7 +191,8 @@ WRAPPER(xallocx)
 	return result;
 }
 
-SKIPPING_WRAPPER(free, skips_release(a), after_call)
+/* This may be a tail call, since any entry point that it jumps to skips the block too. */
+SKIPPING_WRAPPER(free, skips_release(a), )
 {
 	(void)caller;
 	ht_on_release((const void *)a);
