@@ -1,6 +1,6 @@
 /*
- * All that the shim and the writer share: one memory file, which holds a control block and then a
- * ring for each thread. The shim appends events to the rings, and the writer drains them.
+ * All that the shim and the writer share: one memory file, which holds a control block and then the
+ * threads' rings. The shim appends events to the rings, and the writer drains them.
  *
  * Every event takes a stamp from one counter before it is published. If event A happens before
  * event B, then A is published before B is stamped. The writer reads the counter, then the rings,
@@ -104,7 +104,7 @@ static inline int64_t ht_header_distance(uint64_t header, uint64_t stamp)
 enum ht_note_kind {
 	HT_NOTE_SPAWN,	       /* ht_thread_note, with the stack of pthread_create */
 	HT_NOTE_THREAD_START,  /* ht_thread_note; the ring is that thread's from here on */
-	HT_NOTE_THREAD_NESTED, /* The same, for a further ring of that thread's. */
+	HT_NOTE_THREAD_NESTED, /* The same, for a thread that has had another ring. */
 	HT_NOTE_THREAD_NAME,   /* ht_thread_note, for the thread with that tid */
 	HT_NOTE_THREAD_STACK,  /* ht_stack_note */
 	HT_NOTE_THREAD_END,    /* ht_thread_note */
@@ -366,6 +366,7 @@ struct ht_control {
 	/* The writer holds this robust mutex for life, so the kernel marks its death. */
 	pthread_mutex_t writer_alive;
 	int32_t writer_pid;
+	_Atomic uint32_t cores; /* How many the program may keep busy; 0 until the writer knows. */
 	bool lacks_robust_mutexes;    /* As under emulation. */
 	char failure[PATH_MAX + 256]; /* Why the writer gave up, if it did. */
 	struct ht_pulse pulse;

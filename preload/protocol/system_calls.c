@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -130,7 +131,8 @@ const struct ht_system_call ht_system_calls[] = {
 
 	CALL(mincore, LIBUNWIND | MAY_FAIL, 0),
 	CALL(ppoll, OPTIONAL, 0, -1),
-	CALL(membarrier, OPTIONAL, 0),
+	ROW(membarrier, OPTIONAL, 1, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, -1),
+	ROW(membarrier, OPTIONAL, 1, MEMBARRIER_CMD_PRIVATE_EXPEDITED, -1),
 	CALL(mlock, OPTIONAL, 0),
 	CALL(mlock2, OPTIONAL, 0),
 	CALL(munlock, OPTIONAL, 0),

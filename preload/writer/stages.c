@@ -10,8 +10,10 @@ void ht_writer_stages_init(struct ht_writer_stages *stages, struct ht_control *c
 			   int shared_fd, const struct ht_traced_process *process)
 {
 	ht_copy_start(&stages->start, &control->start);
+	struct ht_shared_limits limits = ht_shared_limits();
+	control->cores = (uint32_t)limits.cores;
 	struct ht_staffing staffing = ht_staffing_start(getenv("HEAPTRACE_WRITER_THREADS"),
-							ht_affordable_threads(ht_shared_limits()));
+							ht_affordable_threads(limits));
 	ht_output_init(&stages->output);
 	ht_heap_init(&stages->heap, &stages->output, &stages->start,
 		     MAX(1, ht_roles_for(staffing.most).matchers));

@@ -1,7 +1,6 @@
 #include "preload/shim/record/large_rings.h"
 
 #include <linux/membarrier.h>
-#include <sched.h>
 #include <sys/param.h>
 
 #include "preload/shim/base/session.h"
@@ -22,27 +21,23 @@ enum {
 struct ht_ring_lease {
 	struct ht_buffer *holder;	/* NULL if the large ring is free. */
 	struct ht_ring_producer parked; /* The holder's own ring, or else the large one. */
-	_Atomic uint64_t last_stamp;	/* 0 if the ring is free, or its holder is ending. */
+	_Atomic uint64_t last_stamp;	/* Set to 0 when the ring is freed, or its holder ends. */
 };
 
 /* Guarded by ht_process.buffers_lock, but for last_stamp. */
 static struct ht_ring_lease leases[HT_MAX_LARGE_RINGS];
 static uint32_t ring_count;
-static uint32_t most_rings;
-
-static uint32_t count_cores(void)
-{
-	cpu_set_t cores = { 0 };
-	if (ht_failed(ht_syscall(SYS_sched_getaffinity, 0, sizeof(cores), &cores)))
-		return CPU_SETSIZE;
-	return (uint32_t)CPU_COUNT(&cores);
-}
+static uint32_t allowed_rings;
 
 void ht_large_rings_start(void)
 {
-	uint32_t wanted = MAX(count_cores() * RINGS_PER_CORE, LEAST_RINGS);
-	uint32_t allowed = ht_channel_room_for_large_rings();
-	most_rings = MIN(wanted, allowed);
+	allowed_rings = ht_channel_room_for_large_rings();
+}
+
+static uint32_t most_rings(void)
+{
+	uint32_t wanted = MAX(ht_control->cores * RINGS_PER_CORE, LEAST_RINGS);
+	return MIN(wanted, allowed_rings);
 }
 
 void ht_large_rings_reset_in_child(void)
@@ -58,7 +53,7 @@ static uint64_t current_stamp(void)
 static void renew(struct ht_ring_lease *lease)
 {
 	atomic_store_explicit(&lease->last_stamp,
-			      current_stamp() + (uint64_t)LEASE_WORDS * most_rings,
+			      current_stamp() + (uint64_t)LEASE_WORDS * most_rings(),
 			      memory_order_relaxed);
 }
 
@@ -72,7 +67,7 @@ void ht_large_rings_count_stride(struct ht_buffer *buffer)
 		return;
 	}
 	uint64_t now = current_stamp();
-	bool was_quick = now - buffer->stride_stamp <= (uint64_t)SMALL_STRIDE_WORDS * most_rings;
+	bool was_quick = now - buffer->stride_stamp <= (uint64_t)SMALL_STRIDE_WORDS * most_rings();
 	buffer->stride_stamp = now;
 	buffer->quick_strides = was_quick ? buffer->quick_strides + 1 : 0;
 	if (buffer->quick_strides >= STRIDES_TO_BE_BUSY) {
@@ -119,7 +114,8 @@ static void recall(struct ht_ring_lease *lease)
 	struct ht_buffer *holder = lease->holder;
 	holder->ring_change = HT_RING_IS_RECALLED;
 	__atomic_store_n(&holder->producer.limit, NULL, __ATOMIC_SEQ_CST);
-	if (ht_buffer_owner_is_gone(holder) ||
+	/* A child of vfork in another PID namespace would find every thread gone. */
+	if ((ht_buffer_owner_is_gone(holder) && ht_syscall(SYS_getpid) == ht_session.pid) ||
 	    (run_barrier_on_all_cores() && !holder->user &&
 	     !__atomic_load_n(&holder->producer.limit, __ATOMIC_SEQ_CST)))
 		ht_large_rings_take_back(holder);
@@ -145,7 +141,7 @@ static struct ht_ring_lease *find_free_ring(void)
 		if (!oldest || !lease->holder || lease->last_stamp < oldest->last_stamp)
 			oldest = lease;
 	struct ht_ring_lease *added =
-		ring_count < most_rings && (!oldest || oldest->last_stamp) ? add_ring() : NULL;
+		ring_count < most_rings() && (!oldest || oldest->last_stamp) ? add_ring() : NULL;
 	if (added || !oldest)
 		return added;
 	if (oldest->holder && oldest->last_stamp < current_stamp())

@@ -1,8 +1,8 @@
 /*
- * Lends large rings to the busy threads. Every thread begins on a small ring. One that sends a fair
- * share of all events takes a *lease* on a large one, and parks its own. It renews the lease at
- * each stride. If the lease has run out when another thread finds no large ring free, that thread
- * takes the ring over. Time is counted in stamps.
+ * Lends large rings to the busy threads. Every thread begins on a small ring. One that sends a
+ * burst of events, at a pace that is not far below the others', takes a *lease* on a large one, and
+ * parks its own. It renews the lease at each stride. If the lease has run out when another thread
+ * finds no large ring free, that thread takes the ring over. Time is counted in stamps.
  *
  * The holder may be asleep, and uses no locked instruction to enter its buffer. So the taker first
  * recalls the ring, then has the kernel run a memory barrier on every core, and then looks whether

@@ -8,12 +8,13 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 unsigned ht_usable_cores(void)
 {
 	cpu_set_t cores;
 	return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores)
-								: CPU_SETSIZE;
+								: (unsigned)get_nprocs();
 }
 
 /* Reads the first line that begins with the prefix, without its newline. */

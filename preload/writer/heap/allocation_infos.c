@@ -35,7 +35,7 @@ void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 	*infos = (struct ht_info_table){ .cache_mask = (1 << HT_SMALL_INFO_CACHE_BITS) - 1,
 					 .sample_bytes = start->sample_bytes,
 					 .output = output };
-	if (start->is_forked)
+	if (start->is_forked || start->sample_bytes)
 		infos->cache = ht_allocate_table(cache_bytes(infos));
 	else
 		ht_infos_enlarge_cache(infos);

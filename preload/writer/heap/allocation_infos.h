@@ -91,7 +91,7 @@ struct ht_info_transfer {
 void ht_infos_init(struct ht_info_table *infos, struct ht_output *output,
 		   const struct ht_start *start);
 
-/* A forked process starts with a small cache, since it may be one of many. */
+/* A sampled process starts with a small cache. So does a forked one, which may be one of many. */
 void ht_infos_enlarge_cache(struct ht_info_table *infos);
 
 /* Returns the index of the info for the path's stack and this size, making it if it is new. */

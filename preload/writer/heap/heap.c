@@ -16,8 +16,9 @@ enum {
 void ht_heap_init(struct ht_heap *heap, struct ht_output *output, const struct ht_start *start,
 		  size_t shard_count)
 {
-	*heap = (struct ht_heap){ .birth_epoch = 1, .has_small_tables = start->is_forked };
-	ht_live_blocks_init(&heap->live, start->sample_bytes || start->is_forked, shard_count);
+	*heap = (struct ht_heap){ .birth_epoch = 1,
+				  .has_small_tables = start->is_forked || start->sample_bytes };
+	ht_live_blocks_init(&heap->live, heap->has_small_tables, shard_count);
 	ht_infos_init(&heap->infos, output, start);
 }
 

@@ -42,7 +42,8 @@ struct ht_heap {
 	HT_ARRAY(struct ht_pending_resize) resizes;
 	/* Those of the runtime, which count as released at exit but may still point to others. */
 	HT_ARRAY(struct ht_address_span) runtime_blocks;
-	bool has_small_tables; /* As a forked process has, until it has proved to be busy. */
+	bool has_small_tables; /* As a forked or sampled process has, until it has proved to be
+				  busy. */
 	struct ht_info_table infos;
 	struct ht_live_blocks live;
 };

@@ -29,7 +29,8 @@ struct ht_error *ht_scan_batch_fill(struct ht_scan_batch *batch,
 				    const struct ht_scanned_memory *memory,
 				    struct ht_span_cursor *cursor)
 {
-	/* A span is not cut short, since the C library's arena is recognised only in one piece. */
+	/* A span is not cut to fill the batch, since the C library's arena is recognised only in
+	 * one piece. */
 	const size_t half = HT_BATCH_BYTES / 2;
 	batch->span_count = 0;
 	for (size_t bytes = 0; bytes <= half && batch->span_count < HT_BATCH_SPANS;

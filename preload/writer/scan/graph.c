@@ -103,7 +103,9 @@ static bool try_thread(void)
 /* If a limit or a filter forbids it, the other threads do the work. */
 static void start_helper(struct graph_builder *builder)
 {
-	if ((builder->helper_count || ht_seccomp_allows(try_thread)) &&
+	static bool is_allowed;
+	is_allowed = is_allowed || ht_seccomp_allows(try_thread);
+	if (is_allowed &&
 	    create_thread(&builder->helpers[builder->helper_count], read_batches, builder))
 		builder->helper_count++;
 	else
@@ -154,7 +156,7 @@ static void *read_batches(void *argument)
 struct ht_error *ht_pointer_graph_read(struct ht_pointer_graph *graph,
 				       const struct ht_scanned_memory *memory)
 {
-	size_t node_count = memory->nodes->count, cores = ht_usable_cores();
+	size_t node_count = memory->nodes->count, cores = (size_t)ht_shared_limits().cores;
 	struct graph_builder builder = { graph, memory, PTHREAD_MUTEX_INITIALIZER,
 					 PTHREAD_COND_INITIALIZER,
 					 .most_helpers = MIN(cores - 1, MAX_HELPERS) };

@@ -102,6 +102,9 @@ struct ht_error *ht_next_span(struct ht_span_cursor *cursor, const struct ht_sca
 		cursor->at = MIN(start, region->end);
 		if (start >= region->end)
 			continue;
+		if (cursor->region_end != region->end)
+			cursor->page_count = 0;
+		cursor->region_end = region->end;
 		struct ht_error *error =
 			start / memory->page_size - cursor->first_page < cursor->page_count
 				? NULL

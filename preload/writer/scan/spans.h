@@ -31,6 +31,7 @@ struct ht_scan_span {
 /* Zero-initialize it. */
 struct ht_span_cursor {
 	uint64_t at;
+	uint64_t region_end; /* The pages are looked at anew for each region. */
 	uint64_t first_page; /* The number of the page that pages[0] describes. */
 	size_t page_count;
 	uint64_t pages[HT_PAGES_PER_LOOK];

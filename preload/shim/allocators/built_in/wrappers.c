@@ -191,8 +191,7 @@ WRAPPER(xallocx)
 	return result;
 }
 
-/* This may be a tail call, since any entry point that it jumps to skips the block too. */
-SKIPPING_WRAPPER(free, skips_release(a), )
+SKIPPING_WRAPPER(free, skips_release(a), after_call)
 {
 	(void)caller;
 	ht_on_release((const void *)a);
