@@ -30,7 +30,7 @@ void *ht_zeroed(size_t count, size_t size)
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 {
 	size_t bytes = *capacity * item_size, wanted = *capacity + 1;
-	bool is_large = bytes >= HUGE_PAGE_BYTES / 2;
+	bool is_large = bytes >= 2 * HUGE_PAGE_BYTES;
 	if (is_large)
 		wanted = (roundup(bytes + bytes / 2 + HUGE_PAGE_BYTES / 4, HUGE_PAGE_BYTES) -
 			  MALLOC_HEADER_BYTES) /

@@ -46,6 +46,7 @@ void ht_profile_total_losses(struct ht_profile *profile)
 struct ht_stack_size *ht_profile_size(struct ht_profile *profile, struct ht_size_index *index,
 				      struct ht_stack_size wanted)
 {
+	ht_must(!(profile->stacks.count >> HT_STACK_BITS));
 	uint64_t kind = (uint64_t)wanted.size << 1 | wanted.is_realloc;
 	if (!ht_index_map_get(&index->numbers, kind))
 		ht_map_put(&index->numbers, kind, index->numbers.count + 1);

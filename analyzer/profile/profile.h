@@ -36,13 +36,17 @@ struct ht_thread {
 	uint32_t last_info;
 };
 
+enum {
+	HT_STACK_BITS = 30 /* So many stacks would take 77 GB. */
+};
+
 /* The calls for one size from one stack. Several entries may be for the same pair. */
-struct ht_stack_size {
+struct __attribute__((packed, aligned(4))) ht_stack_size {
 	int64_t size;
 	int64_t calls;
-	uint32_t stack;
-	bool is_realloc;
-	bool is_suppressed; /* Used only during the replay. */
+	uint32_t stack : HT_STACK_BITS;
+	uint32_t is_realloc : 1;
+	uint32_t is_suppressed : 1; /* Used only during the replay. */
 };
 
 /* Finds the entries of a profile's `sizes`. Zero-initialise it. */

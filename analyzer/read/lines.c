@@ -20,16 +20,16 @@ static void drop_used(struct ht_lines *lines)
 struct ht_error *ht_lines_fill(struct ht_lines *lines)
 {
 	struct ht_text *buffer = &lines->buffer;
+	size_t wanted = lines->read_bytes ? lines->read_bytes : READ_BYTES;
 	drop_used(lines);
 	while (!lines->ended) {
 		if (buffer->length - lines->whole > MAX_LINE_BYTES)
 			return ht_error_create("a line is longer than the limit of %d MiB",
 					       MAX_LINE_BYTES >> 20);
-		ht_must(ht_text_reserve(buffer, READ_BYTES + HT_LINES_PADDING));
+		ht_must(ht_text_reserve(buffer, wanted + HT_LINES_PADDING));
 		char *fresh = buffer->bytes + buffer->length;
 		size_t got;
-		struct ht_error *error =
-			lines->source->read(lines->source, fresh, READ_BYTES, &got);
+		struct ht_error *error = lines->source->read(lines->source, fresh, wanted, &got);
 		if (error)
 			return error;
 		lines->ended = !got;
@@ -56,6 +56,20 @@ struct ht_error *ht_lines_next(struct ht_lines *lines, struct ht_cursor *ret)
 	ret->at = lines->buffer.bytes + lines->at;
 	lines->at = (size_t)((const char *)rawmemchr(ret->at, '\n') + 1 - lines->buffer.bytes);
 	return NULL;
+}
+
+void ht_lines_hand_over(struct ht_lines *lines, struct ht_text *text)
+{
+	struct ht_text full = lines->buffer;
+	lines->buffer = *text;
+	lines->buffer.length = 0;
+	if (full.length > lines->whole)
+		ht_text_append(&lines->buffer, full.bytes + lines->whole,
+			       full.length - lines->whole);
+	ht_must(!lines->buffer.failed);
+	*text = full;
+	text->length = lines->whole;
+	lines->whole = 0;
 }
 
 void ht_lines_deinit(struct ht_lines *lines)

@@ -3,17 +3,25 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analyzer/read/blocks.h"
 #include "analyzer/read/lines.h"
 #include "common/format/boundaries.h"
 #include "common/format/markers.h"
 
 enum {
 	BATCH_EVENTS = 512,
-	MAX_LOOKAHEAD_BYTES = 64 << 20
+	LINES_PREFETCHED = 128, /* They were written by another core. */
+	MAX_LOOKAHEAD_BYTES = 64 << 20,
+	MAX_SPLIT_LOOKAHEAD_BYTES = 4 << 20
 };
 
 struct recording_reader {
-	struct ht_lines lines;
+	struct ht_block_reader *supply;
+	struct ht_block_list blocks; /* There are several only after a look ahead. */
+	size_t next_line;	     /* In the first of them. */
+	size_t found_line;	     /* The last of its lines whose text was wanted, */
+	size_t found_offset;	     /* and where that is. */
+	bool has_last_block;
 	struct ht_decoder decoder; /* Its format is 0 until the `v` record has been read. */
 	struct ht_stack_table *table;
 	struct ht_joiner *joiner; /* May be NULL. */
@@ -326,114 +334,196 @@ static struct ht_error *read_line(struct recording_reader *reader, struct ht_cur
 	return NULL;
 }
 
-/*
- * Takes a run of events and returns the line after it. The batch's last slot stays free, so that
- * the event which fills it goes through add_event(), which passes the batch on.
- */
-static const char *read_events(struct recording_reader *reader, const char *line, const char *end)
+/* Takes a run of sound events, as far as the batch has room, and returns the line after it. */
+HT_ALWAYS_INLINE const struct ht_split_line *take_events(struct recording_reader *reader,
+							 const struct ht_split_line *line,
+							 const struct ht_split_line *end)
 {
-	struct ht_heap_event *first = &reader->events[reader->event_count];
-	size_t count = (size_t)(ht_decode_events(&reader->decoder, &line, end, first,
-						 &reader->events[BATCH_EVENTS - 1]) -
-				first);
+	struct ht_decoder *decoder = &reader->decoder;
+	const struct ht_split_line *first = line;
+	struct ht_heap_event *event = &reader->events[reader->event_count];
+	end = line + MIN((size_t)(end - line), BATCH_EVENTS - reader->event_count);
+	/* With the bit of a release cleared, a line of another kind looks like too large an info.
+	 */
+	const uint32_t release_bit = (uint32_t)HT_LINE_RELEASE << HT_SIMPLE_BITS;
+	uint32_t info_count =
+		(uint32_t)MIN(decoder->next_index[HT_SERIES_ALLOCATION_INFOS], 1 << HT_SIMPLE_BITS);
+	uint32_t thread = decoder->thread;
+	for (; line < end && (line->fields[0] & ~release_bit) < info_count; line++, event++) {
+		__builtin_prefetch(line + LINES_PREFETCHED);
+		struct ht_split_line numbers = *line;
+		thread = ht_field_or(numbers.fields[2], thread);
+		*event = (struct ht_heap_event){ .info = numbers.fields[0] & ~release_bit,
+						 .is_release = numbers.fields[0] / release_bit,
+						 .age = numbers.fields[1] & ~HT_NO_FIELD,
+						 .thread = thread,
+						 .owner = ht_field_or(numbers.fields[3], thread) };
+	}
+	size_t count = (size_t)(line - first);
 	reader->event_count += count;
-	reader->summary->lines += count;
+	if (ht_likely(decoder->is_heaptrace)) {
+		decoder->thread = thread;
+		return line;
+	}
+	/* heaptrack's events have one field, and any others are ignored. */
+	for (struct ht_heap_event *taken = event - count; taken < event; taken++) {
+		taken->age = 0;
+		taken->thread = taken->owner = decoder->thread;
+	}
 	return line;
 }
 
-/* Reads the buffered lines, or up to where the sink must be told of the coming tick. */
+/* Counts one more record of a series, unless that would be too many. */
+static bool count_record(struct ht_decoder *decoder, enum ht_series series)
+{
+	if (ht_unlikely(decoder->next_index[series] >= HT_MAX_RECORDS - 1))
+		return false;
+	decoder->next_index[series]++;
+	return true;
+}
+
+/* Takes a sound `t` or `a`, and returns false for any other line. */
+HT_ALWAYS_INLINE bool take_definition(struct recording_reader *reader,
+				      const struct ht_split_line *line, struct ht_error **error)
+{
+	struct ht_decoder *decoder = &reader->decoder;
+	uint32_t first = ht_first_field(line), trace = line->fields[1];
+	/* Until the first `a`, a line may be part of the header, which read_line() knows. */
+	if (!has_allocation_info(reader) || trace >= decoder->next_index[HT_SERIES_TRACES])
+		return false;
+	if (ht_line_kind(line) == HT_LINE_TRACE && first < decoder->next_index[HT_SERIES_IPS] &&
+	    count_record(decoder, HT_SERIES_TRACES)) {
+		*error = add_trace(reader, &(struct ht_trace_record){ first, trace });
+		return true;
+	}
+	if (ht_line_kind(line) != HT_LINE_ALLOCATION_INFO ||
+	    !count_record(decoder, HT_SERIES_ALLOCATION_INFOS))
+		return false;
+	uint32_t requested = decoder->is_heaptrace ? ht_field_or(line->fields[2], 0) : 0;
+	add_allocation_info(reader, (struct ht_allocation_info_record){ first, trace, requested });
+	return true;
+}
+
+/* The text of a simple line is seldom needed, and is found by counting from the last that was. */
+static struct ht_cursor text_of_line(struct recording_reader *reader, size_t number)
+{
+	const struct ht_text_block *block = reader->blocks.first;
+	const struct ht_split_line *line = &block->lines.items[number];
+	if (ht_line_kind(line) == HT_LINE_OTHER) {
+		reader->found_line = number;
+		reader->found_offset = line->fields[1];
+	}
+	for (; reader->found_line < number; reader->found_line++)
+		reader->found_offset = ht_next_line(block->text.bytes, reader->found_offset);
+	return (struct ht_cursor){ block->text.bytes + reader->found_offset };
+}
+
+/* Reads the rest of the first block, or up to where the sink must be told of the coming tick. */
 static struct ht_error *read_lines(struct recording_reader *reader)
 {
-	const char *buffer = reader->lines.buffer.bytes;
-	const char *end = buffer + reader->lines.whole;
-	const char *at = buffer + reader->lines.at;
-	struct ht_decoder *decoder = &reader->decoder;
+	const struct ht_split_lines *lines = &reader->blocks.first->lines;
+	const struct ht_split_line *line = lines->items + reader->next_line;
+	const struct ht_split_line *end = lines->items + lines->count;
+	uint64_t lines_before = reader->summary->lines - reader->next_line;
 	struct ht_error *error = NULL;
-	while (!error && !reader->needs_coming_tick && (at = read_events(reader, at, end)) < end) {
-		reader->summary->lines++;
-		/*
-		 * Until the first `a`, a line may be part of the header, which read_line() knows.
-		 */
-		bool is_past_header = has_allocation_info(reader);
-		struct ht_trace_record trace;
-		struct ht_allocation_info_record info;
-		const char *rest;
-		if (is_past_header && (rest = ht_decode_trace(decoder, at, &trace))) {
-			error = add_trace(reader, &trace);
-		} else if (is_past_header &&
-			   (rest = ht_decode_allocation_info(decoder, at, &info))) {
-			add_allocation_info(reader, info);
-		} else {
-			struct ht_cursor line = { at };
-			error = read_line(reader, &line);
-			rest = line.at;
+	while (!error && !reader->needs_coming_tick && line < end) {
+		const struct ht_split_line *first = line;
+		if (ht_line_kind(line) % HT_LINE_RELEASE == HT_LINE_ALLOCATION &&
+		    (line = take_events(reader, line, end)) != first) {
+			error = reader->event_count == BATCH_EVENTS ? flush_events(reader) : NULL;
+		} else if (!take_definition(reader, line++, &error)) {
+			size_t number = (size_t)(first - lines->items);
+			struct ht_cursor text = text_of_line(reader, number);
+			reader->summary->lines = lines_before + number + 1;
+			error = read_line(reader, &text);
 		}
-		at = ht_likely(*rest == '\n') ? rest : rawmemchr(rest, '\n');
-		at++;
 	}
-	reader->lines.at = (size_t)(at - buffer);
+	reader->next_line = (size_t)(line - lines->items);
+	reader->summary->lines = lines_before + reader->next_line;
 	return error;
 }
 
-/* Buffers more lines, but hides a last one that lacks its newline and so may be cut. */
-static struct ht_error *fill(struct recording_reader *reader)
+/* Appends a block, but hides a last line that lacks its newline and so may be cut. */
+static struct ht_error *fetch_block(struct recording_reader *reader)
 {
-	struct ht_lines *lines = &reader->lines;
-	size_t buffered = lines->whole - lines->at;
-	if (lines->ended)
-		return NULL;
-	struct ht_error *error = ht_lines_fill(lines);
-	if (error || !lines->is_unterminated || !reader->decoder.format)
+	struct ht_text_block *block;
+	struct ht_error *error = ht_block_reader_next(reader->supply, &block);
+	if (error)
 		return error;
-	struct ht_cursor last = { lines->buffer.bytes + buffered };
-	struct ht_slice text = ht_cursor_rest(&last);
-	if (text.length && !ht_is_closing_line(text)) {
-		lines->whole = buffered;
-		reader->summary->cut = "it ends in the middle of a line";
+	ht_block_list_append(&reader->blocks, block);
+	reader->has_last_block = block->is_last;
+	struct ht_text_sink *copy = reader->sink->copy;
+	if (copy)
+		error = copy->take(copy, block->text.bytes,
+				   block->text.length - block->is_unterminated);
+	if (block->is_unterminated && reader->decoder.format) {
+		struct ht_slice text = ht_cursor_rest(&(struct ht_cursor){ block->text.bytes });
+		if (text.length && !ht_is_closing_line(text)) {
+			block->text.length = 0;
+			ht_block_unsplit(block);
+			reader->summary->cut = "it ends in the middle of a line";
+		}
 	}
-	return NULL;
+	return error;
+}
+
+static bool find_tick(struct ht_text_block *block, size_t first_line, uint64_t *ret)
+{
+	ht_block_split(block);
+	for (size_t i = first_line; i < block->lines.count; i++) {
+		const struct ht_split_line *line = &block->lines.items[i];
+		if (ht_line_kind(line) == HT_LINE_OTHER &&
+		    ht_peek_time(&(struct ht_cursor){ block->text.bytes + line->fields[1] }, ret))
+			return true;
+	}
+	return false;
 }
 
 /* Looks ahead for the next `c` record, and consumes nothing. */
 static struct ht_error *announce_coming_tick(struct recording_reader *reader)
 {
-	struct ht_lines *lines = &reader->lines;
-	int64_t ms = HT_NO_TICK;
-	for (size_t ahead = 0; ms == HT_NO_TICK;) {
-		if (lines->at + ahead == lines->whole) {
-			if (lines->ended || ahead > MAX_LOOKAHEAD_BYTES)
-				break;
-			struct ht_error *error = fill(reader);
-			if (error)
-				return error;
-			continue;
-		}
-		const char *line = lines->buffer.bytes + lines->at + ahead;
-		struct ht_cursor cursor = { line };
-		uint64_t time;
-		if (ht_peek_time(&cursor, &time))
-			ms = reader->part_start_ms + (int64_t)MIN(time, HT_MAX_AMOUNT);
-		ahead += (size_t)((const char *)rawmemchr(cursor.at, '\n') + 1 - line);
+	struct ht_text_block *block = reader->blocks.first;
+	uint64_t time;
+	bool is_found = find_tick(block, reader->next_line, &time);
+	for (size_t ahead = 0; !is_found && !block->is_last && ahead <= MAX_LOOKAHEAD_BYTES;) {
+		struct ht_error *error = block->next ? NULL : fetch_block(reader);
+		if (error)
+			return error;
+		block = block->next;
+		is_found = find_tick(block, 0, &time);
+		ahead += block->text.length;
+		if (ahead > MAX_SPLIT_LOOKAHEAD_BYTES)
+			ht_block_unsplit(block);
 	}
-	reader->sink->coming_tick(reader->sink, ms);
+	reader->sink->coming_tick(reader->sink, is_found ? reader->part_start_ms +
+								   (int64_t)MIN(time, HT_MAX_AMOUNT)
+							 : HT_NO_TICK);
 	reader->needs_coming_tick = false;
 	return NULL;
 }
 
+static void drop_block(struct recording_reader *reader)
+{
+	ht_block_reader_give_back(reader->supply, ht_block_list_take(&reader->blocks));
+	reader->next_line = reader->found_line = reader->found_offset = 0;
+}
+
 static struct ht_error *read_all(struct recording_reader *reader)
 {
-	struct ht_lines *lines = &reader->lines;
 	struct ht_error *error = NULL;
-	while (!error && !(lines->ended && lines->at == lines->whole)) {
-		if (lines->at == lines->whole) {
+	while (!error && (reader->blocks.count || !reader->has_last_block)) {
+		if (!reader->blocks.count) {
 			error = reader->sink->is_prompt ? flush_events(reader) : NULL;
-			error = error ? error : fill(reader);
+			error = error ? error : fetch_block(reader);
 			reader->summary->lines += error != NULL;
-		} else if (reader->needs_coming_tick) {
-			error = announce_coming_tick(reader);
-		} else {
-			error = read_lines(reader);
+			continue;
 		}
+		ht_block_split(reader->blocks.first);
+		if (reader->next_line == reader->blocks.first->lines.count)
+			drop_block(reader);
+		else
+			error = reader->needs_coming_tick ? announce_coming_tick(reader)
+							  : read_lines(reader);
 	}
 	return error ? error : flush_events(reader);
 }
@@ -442,7 +532,7 @@ struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_tab
 				   struct ht_joiner *joiner, struct ht_sink *sink,
 				   struct ht_read_summary *summary)
 {
-	struct recording_reader reader = { .lines.source = source,
+	struct recording_reader reader = { .supply = ht_block_reader_create(source),
 					   .table = table,
 					   .joiner = joiner,
 					   .sink = sink,
@@ -465,7 +555,9 @@ struct ht_error *ht_read_recording(struct ht_source *source, struct ht_stack_tab
 	if (!summary->cut && reader.closing_line != summary->lines &&
 	    (summary->is_heaptrace || reader.has_rss || !has_allocation_info(&reader)))
 		summary->cut = "it has no closing record";
-	ht_lines_deinit(&reader.lines);
+	while (reader.blocks.count)
+		drop_block(&reader);
+	ht_block_reader_destroy(reader.supply);
 	ht_decoder_deinit(&reader.decoder);
 	free(reader.strings.items);
 	free(reader.depths.items);

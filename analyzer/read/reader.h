@@ -34,6 +34,7 @@ struct ht_sink {
 	 * valid during the call only and may hold any bytes; the line's '\n' still lies after it.
 	 */
 	struct ht_error *(*other_record)(struct ht_sink *sink, const struct ht_record *record);
+	struct ht_text_sink *copy; /* If not NULL, it is given the text that is read. */
 	bool is_prompt; /* It gets all events so far before the source is asked for more. */
 };
 

@@ -13,6 +13,12 @@ struct ht_source {
 	struct ht_error *(*read)(struct ht_source *source, char *buffer, size_t capacity,
 				 size_t *ret);
 	void (*destroy)(struct ht_source *source);
+	/* Another thread may read ahead. One that is blocked on a pipe could not be stopped. */
+	bool allows_thread;
+};
+
+struct ht_text_sink {
+	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
 };
 
 /* What became of the file under a chain of sources. */
@@ -27,8 +33,5 @@ struct ht_file_status {
 /* Decompresses zstd or gzip, recognized by their magic numbers. Borrows fd and status. */
 struct ht_source *ht_source_from_fd(int fd, struct ht_file_status *status);
 
-/* These filters take over inner. */
-/* Drops a byte order mark, and turns UTF-16 into UTF-8. */
+/* Drops a byte order mark, and turns UTF-16 into UTF-8. Takes over inner. */
 struct ht_source *ht_source_as_utf8(struct ht_source *inner);
-/* Runs inner on a thread of its own, or returns inner if none can be started. */
-struct ht_source *ht_source_read_ahead(struct ht_source *inner);

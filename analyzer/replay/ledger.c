@@ -10,7 +10,7 @@ enum {
 	/* How many events ahead to prefetch an allocation info, and then its stack. */
 	INFO_PREFETCH = 32,
 	STACK_PREFETCH = 16,
-	CACHED_INFOS = 4096,
+	CACHED_INFOS = 8192,
 	ROOM_AHEAD = 1024 /* Arrays of zeros grow by this many items at a time. */
 };
 
@@ -42,16 +42,18 @@ struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number)
 	return get_thread(ledger, number);
 }
 
+HT_ALWAYS_INLINE uint32_t stack_of(struct ht_ledger *ledger, uint32_t trace)
+{
+	struct ht_stacks *stacks = &ledger->profile->stacks;
+	uint32_t index = ht_stack_index_add(&ledger->stack_index, trace, (uint32_t)stacks->count);
+	if (index == stacks->count)
+		ht_push(stacks, (struct ht_stack){ .trace = trace });
+	return index;
+}
+
 uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
 {
-	if (ledger->trace_stacks.count <= trace)
-		ht_extend(&ledger->trace_stacks, (size_t)trace + ROOM_AHEAD);
-	uint32_t *index = &ledger->trace_stacks.items[trace];
-	if (!*index) {
-		ht_push(&ledger->profile->stacks, (struct ht_stack){ .trace = trace });
-		*index = (uint32_t)ledger->profile->stacks.count;
-	}
-	return *index - 1;
+	return stack_of(ledger, trace);
 }
 
 /* Returns whether its leaks are suppressed, which only the threads need to know before the end. */
@@ -76,9 +78,12 @@ void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, 
 	bool is_sampled = ledger->profile->sample_bytes != 0;
 	if (!is_sampled || !requested || requested > size)
 		requested = size;
-	uint32_t stack = ht_ledger_stack(ledger, trace);
-	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size, .stack = stack });
-	ht_last(&ledger->profile->sizes)->is_suppressed = prepare_stack(ledger, stack, trace);
+	uint32_t stack = stack_of(ledger, trace);
+	ht_must(!(stack >> HT_STACK_BITS));
+	bool is_suppressed = prepare_stack(ledger, stack, trace);
+	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size,
+								 .stack = stack,
+								 .is_suppressed = is_suppressed });
 	if (is_sampled || must_guess_ages(ledger))
 		ht_push(&ledger->info_counts,
 			(struct ht_info_counts){
@@ -128,52 +133,72 @@ static void save_all_peaks(struct ht_ledger *ledger)
  * comes next, so both go through the same arithmetic with no branch.
  */
 struct ledger_entry {
-	int64_t is_release;  /* All ones, or 0. */
-	int64_t is_restated; /* The same. Such a block is live, but was allocated earlier. */
-	int64_t calls;
-	int64_t blocks; /* The change in those that are live. */
-	int64_t temporary_calls;
-	int64_t is_temporary; /* All ones, or 0. */
+	int64_t is_release; /* All ones, or 0. */
+	int64_t calls;	    /* For a release, the temporary ones. */
+	int64_t has_bytes;  /* All ones if the size goes with those calls, or 0. */
+	int64_t blocks;	    /* The change in those that are live. */
 };
 
 HT_ALWAYS_INLINE void add_entry(int64_t *costs, int64_t size, struct ledger_entry entry)
 {
-	costs[HT_COST_ALLOCATIONS] += entry.calls;
-	costs[HT_COST_ALLOCATED] += size & ~(entry.is_release | entry.is_restated);
-	costs[HT_COST_TEMPORARY] += entry.temporary_calls;
-	costs[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
-	costs[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
+	_Static_assert(HT_COST_ALLOCATED == HT_COST_ALLOCATIONS + 1 &&
+			       HT_COST_TEMPORARY == HT_COST_ALLOCATIONS + 2 &&
+			       HT_COST_TEMPORARY_BYTES == HT_COST_TEMPORARY + 1,
+		       "calls are followed by their bytes");
+	int64_t *calls = &costs[HT_COST_ALLOCATIONS - 2 * entry.is_release];
+	calls[0] += entry.calls;
+	calls[1] += size & entry.has_bytes;
+}
+
+/* What each event needs of the ledger. The hot loop works on a copy, which can stay in registers.
+ */
+struct open_books {
+	struct ht_tally tally;
+	struct ht_stack_size *infos;
+	struct ht_stack *stacks;
+	enum ht_touch *touched;
+};
+
+HT_ALWAYS_INLINE struct open_books open_books(const struct ht_ledger *ledger)
+{
+	return (struct open_books){ ledger->tally, ledger->profile->sizes.items,
+				    ledger->profile->stacks.items, ledger->touched.items };
 }
 
 /* Returns false, having done nothing, for a release of more than the stack has live. */
-HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
+HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct open_books *books,
 			   struct ht_stack_size *counted, struct ht_thread *owner,
 			   struct ledger_entry entry)
 {
+	struct ht_tally *tally = &books->tally;
 	struct ht_stack_size info = *counted;
-	struct ht_stack *stack = &ledger->profile->stacks.items[info.stack];
+	struct ht_stack *stack = &books->stacks[info.stack];
 	int64_t change = (info.size ^ entry.is_release) - entry.is_release;
 	int64_t live = stack->costs.of[HT_COST_LEAKED] + change;
 	if (ht_unlikely(live < 0)) {
 		ledger->unmatched_releases++;
 		return false;
 	}
-	ledger->touched.items[info.stack] = HT_TOUCHED + (live != 0);
 	save_stack_peak(stack, tally->peak_epoch);
 	add_entry(stack->costs.of, info.size, entry);
+	stack->costs.of[HT_COST_LEAKED] = live;
 	stack->blocks.live += entry.blocks;
+	books->touched[info.stack] = HT_TOUCHED + (live != 0);
 	if (owner) {
 		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
 		add_entry(owner->costs.of, info.size, entry);
+		owner->costs.of[HT_COST_LEAKED] += change;
 		if (ht_unlikely(info.is_suppressed))
 			owner->suppressed_bytes += change;
 	}
-	counted->calls += entry.calls;
+	counted->calls += entry.calls & ~entry.is_release;
 	tally->allocated += info.size & ~entry.is_release;
 	tally->live += change;
 	tally->max_live_since_tick = MAX(tally->max_live_since_tick, tally->live);
-	tally->peak_epoch += tally->live > tally->peak;
-	tally->peak = MAX(tally->peak, tally->live);
+	if (ht_unlikely(tally->live > tally->peak)) {
+		tally->peak = tally->live;
+		tally->peak_epoch++;
+	}
 	return true;
 }
 
@@ -238,7 +263,7 @@ static struct ht_error *check_tally(struct ht_ledger *ledger)
 	return ledger->tally.allocated > HT_MAX_AMOUNT ? too_many_bytes() : NULL;
 }
 
-/* The work that a batch of events needs. The two commonest sets get loops compiled for them. */
+/* The work that a batch of events needs. The commonest sets get loops compiled for them. */
 enum {
 	WITH_THREADS = 1 << 0,
 	WITH_FILTER = 1 << 1,
@@ -249,76 +274,125 @@ enum {
 	WITH_RESTATED = 1 << 6,
 };
 
-HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tally,
+HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *books,
 				 const struct ht_heap_event *event, unsigned needs)
 {
+	struct ht_tally *tally = &books->tally;
+	uint32_t info = event->info;
+	int64_t is_release = -(int64_t)event->is_release;
+	uint32_t is_no_call = needs & WITH_RESTATED ? NO_INFO : (uint32_t)is_release;
 	/* A release is of a temporary block if the previous event allocated with the same info. */
-	uint32_t is_release = -(uint32_t)event->is_release;
-	uint32_t is_no_call = needs & WITH_RESTATED ? NO_INFO : is_release;
-	int64_t in_process = (tally->last_info == event->info) & is_release;
+	int64_t in_process = (tally->last_info == info) & is_release;
+	int64_t in_thread = in_process;
 	/*
 	 * heaptrack_print uses index 0 for "no previous allocation", so it also counts a release of
 	 * the first allocation info that follows a release. Our count is meant to equal its count.
 	 */
-	int64_t by_heaptrack = (tally->last_info == NO_INFO) & (event->info == 0) & is_release;
-	int64_t in_thread = 0;
-	tally->last_info = event->info | is_no_call;
-	struct ht_thread *owner = NULL;
+	bool is_first_after_release = !(info | ~tally->last_info);
+	tally->last_info = info | is_no_call;
 	if (needs & WITH_THREADS) {
 		struct ht_thread *thread = get_thread(ledger, event->thread);
-		in_thread = (thread->last_info == event->info) & (event->owner == event->thread) &
-			    is_release;
-		thread->last_info = event->info | is_no_call; /* NO_INFO after a release. */
+		in_thread =
+			(thread->last_info == info) & (event->owner == event->thread) & is_release;
+		thread->last_info = info | is_no_call; /* NO_INFO after a release. */
 	}
-	if (needs & WITH_THREAD_COSTS)
-		owner = get_thread(ledger, event->owner);
+	struct ht_thread *owner =
+		needs & WITH_THREAD_COSTS ? get_thread(ledger, event->owner) : NULL;
 	if ((needs & WITH_FILTER) && !is_event_wanted(ledger, event))
 		return;
 
-	struct ledger_entry entry = { .is_release = -(int64_t)event->is_release,
-				      .is_restated = needs & WITH_RESTATED ? -1 : 0,
-				      .calls = !is_no_call };
-	entry.blocks =
-		needs & WITH_SAMPLES ? count_live_sample(ledger, event) : entry.is_release | 1;
-	if ((needs & WITH_SAMPLES) && event->is_release) {
-		const struct ht_info_counts *seen = &ledger->info_counts.items[event->info];
+	struct ledger_entry entry = { .is_release = is_release, .calls = !is_no_call };
+	entry.blocks = needs & WITH_SAMPLES ? count_live_sample(ledger, event) : is_release | 1;
+	if ((needs & WITH_SAMPLES) && is_release) {
+		const struct ht_info_counts *seen = &ledger->info_counts.items[info];
 		bool is_temporary =
 			event->is_flagged_temporary && seen->temporary_samples < seen->samples;
 		in_thread = in_process = is_temporary ? count_sample(ledger, event) : 0;
 	} else if ((needs & WITH_SAMPLES) && !is_no_call) {
 		entry.calls = count_sample(ledger, event);
 	}
-	entry.temporary_calls = needs & WITH_THREAD_TEMPORARIES ? in_thread : in_process;
-	entry.is_temporary = -(int64_t)(entry.temporary_calls != 0);
-	if (!(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
-		entry.temporary_calls += by_heaptrack;
-	if (!post(ledger, tally, &ledger->profile->sizes.items[event->info], owner, entry))
+	entry.calls += needs & WITH_THREAD_TEMPORARIES ? in_thread : in_process;
+	entry.has_bytes =
+		needs & WITH_SAMPLES ? -(int64_t)(entry.calls || !is_no_call) : -entry.calls;
+	if (ht_unlikely(is_first_after_release) &&
+	    !(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
+		entry.calls -= is_release;
+	if (!post(ledger, books, &books->infos[info], owner, entry))
 		return;
 	tally->temporary_per_thread += in_thread;
 	if (needs & WITH_HABITS)
 		ht_habit_watch_event(&ledger->habits, event, entry.blocks);
 }
 
-HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
+/* An item may lie in two cache lines, so both of its ends are fetched. */
+HT_ALWAYS_INLINE void prefetch_info(const struct open_books *books,
+				    const struct ht_heap_event *event)
+{
+	__builtin_prefetch(&books->infos[event->info]);
+	__builtin_prefetch((const char *)&books->infos[event->info + 1] - 1);
+}
+
+HT_ALWAYS_INLINE void prefetch_stack(const struct open_books *books,
+				     const struct ht_heap_event *event)
+{
+	const struct ht_stack *stack = &books->stacks[books->infos[event->info].stack];
+	__builtin_prefetch(&stack->costs);
+	__builtin_prefetch(&stack->peak_epoch);
+}
+
+HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *event,
 				  size_t count, unsigned needs)
 {
-	const struct ht_stack_size *infos = ledger->profile->sizes.items;
-	const struct ht_stack *stacks = ledger->profile->stacks.items;
-	bool outgrows_cache = ledger->profile->sizes.count > CACHED_INFOS;
-	struct ht_tally tally = ledger->tally;
-	for (size_t i = 0; i < count && tally.allocated <= HT_MAX_AMOUNT; i++) {
-		if (outgrows_cache && i + INFO_PREFETCH < count) {
-			const struct ht_stack *soon =
-				&stacks[infos[events[i + STACK_PREFETCH].info].stack];
-			/* An item may lie in two cache lines, so both of its ends are fetched. */
-			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].size);
-			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].stack);
-			__builtin_prefetch(&soon->costs);
-			__builtin_prefetch(&soon->peak_epoch);
+	const struct ht_heap_event *end = event + count;
+	struct open_books books = open_books(ledger);
+	if (ledger->profile->sizes.count > CACHED_INFOS && count > INFO_PREFETCH) {
+		for (size_t i = 0; i < INFO_PREFETCH; i++)
+			prefetch_info(&books, event + i);
+		for (size_t i = 0; i < STACK_PREFETCH; i++)
+			prefetch_stack(&books, event + i);
+		for (; event < end - INFO_PREFETCH && books.tally.allocated <= HT_MAX_AMOUNT;
+		     event++) {
+			prefetch_info(&books, event + INFO_PREFETCH);
+			prefetch_stack(&books, event + STACK_PREFETCH);
+			post_event(ledger, &books, event, needs);
 		}
-		post_event(ledger, &tally, &events[i], needs);
+		for (size_t i = STACK_PREFETCH; i < INFO_PREFETCH; i++)
+			prefetch_stack(&books, event + i);
 	}
-	ledger->tally = tally;
+	for (; event < end && books.tally.allocated <= HT_MAX_AMOUNT; event++)
+		post_event(ledger, &books, event, needs);
+	ledger->tally = books.tally;
+}
+
+/* These are not inlined, so that each loop has the registers to itself. */
+__attribute__((noinline)) static void
+post_plain_events(struct ht_ledger *ledger, const struct ht_heap_event *events, size_t count)
+{
+	post_events(ledger, events, count, 0);
+}
+
+__attribute__((noinline)) static void
+post_threaded_events(struct ht_ledger *ledger, const struct ht_heap_event *events, size_t count)
+{
+	post_events(ledger, events, count, WITH_THREADS);
+}
+
+static bool is_of_one_thread(const struct ht_heap_event *events, size_t count)
+{
+	uint64_t first = ht_pair(events->thread, events->thread), differences = 0;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		differences |= first ^ ht_pair(events[i].owner, events[i].thread);
+	return !differences;
+}
+
+/* After its first event, a thread that is alone has the same temporaries as the process. */
+static void post_events_of_one_thread(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				      size_t count)
+{
+	post_threaded_events(ledger, events, 1);
+	post_plain_events(ledger, events + 1, count - 1);
+	get_thread(ledger, events->thread)->last_info = ledger->tally.last_info;
 }
 
 static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_heap_event *events,
@@ -347,9 +421,11 @@ static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_hea
 	}
 
 	if (!needs)
-		post_events(ledger, events, count, 0);
+		post_plain_events(ledger, events, count);
+	else if (needs == WITH_THREADS && count && is_of_one_thread(events, count))
+		post_events_of_one_thread(ledger, events, count);
 	else if (needs == WITH_THREADS)
-		post_events(ledger, events, count, WITH_THREADS);
+		post_threaded_events(ledger, events, count);
 	else
 		post_events(ledger, events, count, needs);
 	return check_tally(ledger);
@@ -360,10 +436,11 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 {
 	if (ht_likely(!ledger->next_size || !count))
 		return post_batch(ledger, events, count);
-	int64_t *size = &ledger->profile->sizes.items[events->info].size, rounded = *size;
-	*size = ledger->next_size;
+	struct ht_stack_size *info = &ledger->profile->sizes.items[events->info];
+	int64_t rounded = info->size;
+	info->size = ledger->next_size;
 	struct ht_error *error = post_batch(ledger, events, 1);
-	*size = rounded;
+	info->size = rounded;
 	ledger->next_size = 0;
 	return error ? error : post_batch(ledger, events + 1, count - 1);
 }
@@ -377,16 +454,24 @@ static struct ht_stack_size *info_of_charge(struct ht_ledger *ledger, uint32_t s
 	return ht_profile_size(ledger->profile, &ledger->charged_sizes, info);
 }
 
+static void post_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread, int64_t bytes,
+			struct ledger_entry entry)
+{
+	struct ht_stack_size *info = info_of_charge(ledger, stack, bytes);
+	struct open_books books = open_books(ledger);
+	post(ledger, &books, info, get_thread(ledger, thread), entry);
+	ledger->tally = books.tally;
+}
+
 struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread,
 				  int64_t bytes)
 {
 	if (bytes > HT_MAX_AMOUNT)
 		return too_many_bytes();
+	int64_t calls = !ledger->summary->is_restating;
 	if (is_wanted(ledger, thread, ledger->clock->ticks))
-		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
-		     get_thread(ledger, thread),
-		     (struct ledger_entry){ .is_restated = -(int64_t)ledger->summary->is_restating,
-					    .calls = !ledger->summary->is_restating });
+		post_charge(ledger, stack, thread, bytes,
+			    (struct ledger_entry){ .calls = calls, .has_bytes = -calls });
 	return check_tally(ledger);
 }
 
@@ -394,8 +479,7 @@ void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner,
 		       uint64_t birth_tick)
 {
 	if (is_wanted(ledger, owner, birth_tick))
-		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
-		     get_thread(ledger, owner), (struct ledger_entry){ .is_release = -1 });
+		post_charge(ledger, stack, owner, bytes, (struct ledger_entry){ .is_release = -1 });
 	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
 }
 
@@ -488,7 +572,7 @@ void ht_ledger_deinit(struct ht_ledger *ledger)
 	ht_habit_watch_deinit(&ledger->habits);
 	free(ledger->touched.items);
 	free(ledger->info_counts.items);
-	free(ledger->trace_stacks.items);
+	ht_stack_index_deinit(&ledger->stack_index);
 	ht_size_index_deinit(&ledger->charged_sizes);
 	ht_index_map_deinit(&ledger->thread_indices);
 }

@@ -14,6 +14,7 @@
 #include "analyzer/read/reader.h"
 #include "analyzer/replay/clock.h"
 #include "analyzer/replay/habit_watch.h"
+#include "analyzer/replay/stack_index.h"
 #include "analyzer/replay/suppressions.h"
 #include "analyzer/replay/timeline_builder.h"
 
@@ -28,7 +29,7 @@ struct ht_info_counts {
 	int64_t live_before;
 };
 
-/* The running totals. The hot loop works on a copy of them, which can stay in registers. */
+/* The running totals. */
 struct ht_tally {
 	int64_t live;
 	int64_t peak;
@@ -51,8 +52,8 @@ struct ht_ledger {
 	struct ht_touched_stacks touched;
 
 	HT_ARRAY(struct ht_info_counts) info_counts;
-	HT_ARRAY(uint32_t) trace_stacks; /* This and the next hold an index plus 1. */
-	struct ht_index_map thread_indices;
+	struct ht_stack_index stack_index;
+	struct ht_index_map thread_indices; /* By number: an index plus 1. */
 	struct ht_size_index charged_sizes;
 	uint32_t recent_threads[64]; /* A cache of indices, by the low bits of the number. */
 

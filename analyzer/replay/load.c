@@ -40,17 +40,13 @@ static struct ht_error *read_with_progress(struct ht_source *source, char *buffe
 	struct recording_input *input = (struct recording_input *)source;
 	if (input->query->progress)
 		input->query->progress(input->path, input->status.bytes_read, input->size);
-	struct ht_error *error = input->inner->read(input->inner, buffer, capacity, ret);
-	struct ht_text_sink *copy = input->query->copy;
-	return error || !copy ? error : copy->take(copy, buffer, *ret);
+	return input->inner->read(input->inner, buffer, capacity, ret);
 }
 
 static struct ht_source *open_source(struct recording_input *input)
 {
 	struct ht_source *source = ht_source_as_utf8(ht_source_from_fd(input->fd, &input->status));
-	source = ht_source_named(source, &input->query->naming, &input->naming_warning);
-	/* A thread that is blocked on a pipe could not be stopped after an error. */
-	return input->is_regular ? ht_source_read_ahead(source) : source;
+	return ht_source_named(source, &input->query->naming, &input->naming_warning);
 }
 
 static struct ht_error *judge_ending(const struct recording_input *input,
@@ -155,6 +151,7 @@ static struct ht_error *read_file(struct recording_input *input, struct ht_joine
 	input->status = (struct ht_file_status){ 0 };
 	lseek(input->fd, input->start, SEEK_SET);
 	input->inner = open_source(input);
+	input->source.allows_thread = input->is_regular;
 	struct ht_error *error = ht_read_recording(&input->source, &profile->table, joiner,
 						   &replay->sink, &replay->summary);
 	input->inner->destroy(input->inner);

@@ -6,10 +6,6 @@
 #include "analyzer/rewrite/named_source.h"
 #include "analyzer/suppress/stack_rules.h"
 
-struct ht_text_sink {
-	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
-};
-
 /* What a time's `ms` counts. Before a replay, merge/window.h turns all into the first kind. */
 enum ht_time_base {
 	HT_SINCE_START,

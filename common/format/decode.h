@@ -1,5 +1,5 @@
 /*
- * Turns a line into a record. decode_hot.h does the same, faster, for the most frequent ones.
+ * Turns a line into a record. The analyzer has a faster way for the most frequent ones.
  *
  * A line ends with '\n'. Any run of spaces, tabs and CRs separates fields, and fields after the
  * known ones are ignored. A field may refer to earlier records, so a decoder counts the records
