@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define LARGE_BYTES (2 * HUGE_PAGE_BYTES)
 #define MALLOC_HEADER_BYTES 64 /* At most. */
 
 void ht_out_of_memory(void)
@@ -16,21 +17,28 @@ void ht_out_of_memory(void)
 	_exit(EXIT_FAILURE);
 }
 
+/* With millions of stacks, page faults and TLB misses dominate, so a large array asks for huge
+ * pages. */
+static void ask_for_huge_pages(char *memory)
+{
+	size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+	madvise(memory - into_page, into_page + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
 void *ht_zeroed(size_t count, size_t size)
 {
 	void *memory = calloc(count ? count : 1, size);
 	ht_must(memory);
+	if (count * size >= LARGE_BYTES)
+		ask_for_huge_pages(memory);
 	return memory;
 }
 
-/*
- * With millions of stacks, page faults and TLB misses dominate, so a large array asks for huge
- * pages. The kernel aligns a mapping for those only if its size is a multiple of theirs.
- */
+/* The kernel aligns a mapping for huge pages only if its size is a multiple of theirs. */
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 {
 	size_t bytes = *capacity * item_size, wanted = *capacity + 1;
-	bool is_large = bytes >= 2 * HUGE_PAGE_BYTES;
+	bool is_large = bytes >= LARGE_BYTES;
 	if (is_large)
 		wanted = (roundup(bytes + bytes / 2 + HUGE_PAGE_BYTES / 4, HUGE_PAGE_BYTES) -
 			  MALLOC_HEADER_BYTES) /
@@ -40,8 +48,7 @@ void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 		return;
 	char *items;
 	memcpy(&items, items_pointer, sizeof(items));
-	size_t into_page = (uintptr_t)items % (size_t)getpagesize();
-	madvise(items - into_page, into_page + malloc_usable_size(items), MADV_HUGEPAGE);
+	ask_for_huge_pages(items);
 }
 
 void ht_extend_to(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,

@@ -12,25 +12,34 @@ enum {
 	MANY_STACKS = 16384
 };
 
+static void cover_stacks(struct ht_profile *profile)
+{
+	while (profile->habits.count < profile->stacks.count)
+		ht_push(&profile->habits,
+			(struct ht_stack_habits){ .stack = (uint32_t)profile->habits.count });
+}
+
 bool ht_habit_watch_begin_batch(struct ht_habit_watch *watch, uint64_t events)
 {
+	if (watch->profile->has_all_habits)
+		cover_stacks(watch->profile);
 	bool shows_all = watch->profile->has_all_habits || events < FIRST_EVENTS;
 	uint64_t weight =
 		shows_all ? 1 : MIN(MAX(events / EVENTS_PER_WEIGHT, LEAST_WEIGHT), MOST_WEIGHT);
 	watch->weight = (int64_t)weight;
 	watch->least_calls = (int64_t)(events / MANY_STACKS);
-	watch->has_previous &= shows_all;
+	if (!shows_all)
+		watch->replaces = HT_REPLACES_NOTHING;
 	/* The choice is by a hash, so that it cannot fall in step with a loop of the program. */
 	return ht_hash_word(++watch->batches) % weight == 0;
 }
 
-/* Returns NULL for a stack that is too rare to be watched. */
-static struct ht_stack_habits *habits_of(struct ht_habit_watch *watch, uint32_t stack)
+struct ht_stack_habits *ht_habit_watch_find(struct ht_habit_watch *watch, uint32_t stack)
 {
 	struct ht_profile *profile = watch->profile;
 	uint32_t number = ht_index_map_get(&watch->indices, stack);
 	if (!number) {
-		if (!profile->has_all_habits && profile->habits.count >= MANY_STACKS &&
+		if (profile->habits.count >= MANY_STACKS &&
 		    profile->stacks.items[stack].costs.of[HT_COST_ALLOCATIONS] < watch->least_calls)
 			return NULL;
 		ht_push(&profile->habits, (struct ht_stack_habits){ .stack = stack });
@@ -40,63 +49,10 @@ static struct ht_stack_habits *habits_of(struct ht_habit_watch *watch, uint32_t 
 	return &profile->habits.items[number - 1];
 }
 
-/*
- * A block replaces another in one of two ways. realloc is recorded as a release and then an
- * allocation. A container such as std::vector allocates the new block, and then releases the old.
- */
-static void note_replacement(const struct ht_habit_watch *watch, const struct ht_stack_size *size,
-			     bool is_release, struct ht_habits *habits)
-{
-	const struct ht_stack_size *previous = &watch->previous;
-	if (!watch->has_previous || is_release == watch->was_release)
-		return;
-	if (is_release ? previous->stack != size->stack || previous->is_realloc : !size->is_realloc)
-		return;
-	int64_t change = is_release ? previous->size - size->size : size->size - previous->size;
-	habits->enlargements += change > 0 ? watch->weight : 0;
-	habits->reductions += change < 0 ? watch->weight : 0;
-}
-
-/* The lifetimes add up to the times of the releases, less those of the allocations. */
-static void add_to_lifetimes(struct ht_habit_watch *watch, struct ht_stack_habits *entry,
-			     int64_t blocks)
-{
-	entry->habits.lifetime_events -= (double)blocks * (double)watch->events++;
-	if (!entry->has_changed)
-		ht_push(&watch->changed, (uint32_t)(entry - watch->profile->habits.items));
-	entry->has_changed = true;
-	entry->new_blocks += blocks;
-}
-
-void ht_habit_watch_event(struct ht_habit_watch *watch, const struct ht_heap_event *event,
-			  int64_t blocks)
-{
-	struct ht_profile *profile = watch->profile;
-	const struct ht_stack_size *size = &profile->sizes.items[event->info];
-	struct ht_stack_habits *entry = habits_of(watch, size->stack);
-	if (!entry) {
-		watch->has_previous = false;
-		return;
-	}
-	struct ht_habits *habits = &entry->habits;
-	if (!event->is_release)
-		habits->calls += blocks * watch->weight;
-	else if (event->age <= 1)
-		habits->short_lives -= blocks * watch->weight;
-	habits->most_live_bytes = MAX(habits->most_live_bytes,
-				      profile->stacks.items[size->stack].costs.of[HT_COST_LEAKED]);
-	if (!profile->sample_bytes)
-		note_replacement(watch, size, event->is_release, habits);
-	watch->previous = *size;
-	watch->was_release = event->is_release;
-	watch->has_previous = true;
-	if (profile->has_all_habits)
-		add_to_lifetimes(watch, entry, blocks);
-}
-
 void ht_habit_watch_change(struct ht_habit_watch *watch, uint32_t stack, int64_t blocks)
 {
-	add_to_lifetimes(watch, habits_of(watch, stack), blocks);
+	cover_stacks(watch->profile);
+	ht_add_to_lifetimes(watch, &watch->profile->habits.items[stack], blocks);
 }
 
 void ht_habit_watch_tick(struct ht_habit_watch *watch, int64_t ms)

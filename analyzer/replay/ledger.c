@@ -157,12 +157,14 @@ struct open_books {
 	struct ht_stack_size *infos;
 	struct ht_stack *stacks;
 	enum ht_touch *touched;
+	struct ht_stack_habits *habits;
 };
 
 HT_ALWAYS_INLINE struct open_books open_books(const struct ht_ledger *ledger)
 {
 	return (struct open_books){ ledger->tally, ledger->profile->sizes.items,
-				    ledger->profile->stacks.items, ledger->touched.items };
+				    ledger->profile->stacks.items, ledger->touched.items,
+				    ledger->profile->habits.items };
 }
 
 /* Returns false, having done nothing, for a release of more than the stack has live. */
@@ -270,9 +272,31 @@ enum {
 	WITH_SAMPLES = 1 << 2,
 	WITH_THREAD_TEMPORARIES = 1 << 3,
 	WITH_THREAD_COSTS = 1 << 4,
-	WITH_HABITS = 1 << 5,
+	WITH_SOME_HABITS = 1 << 5,
 	WITH_RESTATED = 1 << 6,
+	WITH_ALL_HABITS = 1 << 7,
 };
+
+HT_ALWAYS_INLINE void watch_habits(struct ht_ledger *ledger, const struct open_books *books,
+				   const struct ht_heap_event *event, int64_t blocks,
+				   unsigned needs)
+{
+	struct ht_habit_watch *watch = &ledger->habits;
+	struct ht_stack_size info = books->infos[event->info];
+	struct ht_stack_habits *entry = needs & WITH_ALL_HABITS
+						? &books->habits[info.stack]
+						: ht_habit_watch_find(watch, info.stack);
+	if (!(needs & WITH_ALL_HABITS) && !entry) {
+		watch->replaces = HT_REPLACES_NOTHING;
+		return;
+	}
+	ht_add_to_habits(watch, &entry->habits, event, blocks,
+			 books->stacks[info.stack].costs.of[HT_COST_LEAKED]);
+	if (!(needs & WITH_SAMPLES))
+		ht_note_replacement(watch, info, -(int64_t)event->is_release, &entry->habits);
+	if (needs & WITH_ALL_HABITS)
+		ht_add_to_lifetimes(watch, entry, blocks);
+}
 
 HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *books,
 				 const struct ht_heap_event *event, unsigned needs)
@@ -320,8 +344,8 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *bo
 	if (!post(ledger, books, &books->infos[info], owner, entry))
 		return;
 	tally->temporary_per_thread += in_thread;
-	if (needs & WITH_HABITS)
-		ht_habit_watch_event(&ledger->habits, event, entry.blocks);
+	if (needs & (WITH_SOME_HABITS | WITH_ALL_HABITS))
+		watch_habits(ledger, books, event, entry.blocks, needs);
 }
 
 /* An item may lie in two cache lines, so both of its ends are fetched. */
@@ -333,11 +357,15 @@ HT_ALWAYS_INLINE void prefetch_info(const struct open_books *books,
 }
 
 HT_ALWAYS_INLINE void prefetch_stack(const struct open_books *books,
-				     const struct ht_heap_event *event)
+				     const struct ht_heap_event *event, unsigned needs)
 {
-	const struct ht_stack *stack = &books->stacks[books->infos[event->info].stack];
-	__builtin_prefetch(&stack->costs);
-	__builtin_prefetch(&stack->peak_epoch);
+	uint32_t stack = books->infos[event->info].stack;
+	__builtin_prefetch(&books->stacks[stack].costs);
+	__builtin_prefetch(&books->stacks[stack].peak_epoch);
+	if (needs & WITH_ALL_HABITS) {
+		__builtin_prefetch(&books->habits[stack].habits);
+		__builtin_prefetch(&books->habits[stack].new_blocks);
+	}
 }
 
 HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *event,
@@ -349,33 +377,33 @@ HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap
 		for (size_t i = 0; i < INFO_PREFETCH; i++)
 			prefetch_info(&books, event + i);
 		for (size_t i = 0; i < STACK_PREFETCH; i++)
-			prefetch_stack(&books, event + i);
+			prefetch_stack(&books, event + i, needs);
 		for (; event < end - INFO_PREFETCH && books.tally.allocated <= HT_MAX_AMOUNT;
 		     event++) {
 			prefetch_info(&books, event + INFO_PREFETCH);
-			prefetch_stack(&books, event + STACK_PREFETCH);
+			prefetch_stack(&books, event + STACK_PREFETCH, needs);
 			post_event(ledger, &books, event, needs);
 		}
 		for (size_t i = STACK_PREFETCH; i < INFO_PREFETCH; i++)
-			prefetch_stack(&books, event + i);
+			prefetch_stack(&books, event + i, needs);
 	}
 	for (; event < end && books.tally.allocated <= HT_MAX_AMOUNT; event++)
 		post_event(ledger, &books, event, needs);
 	ledger->tally = books.tally;
 }
 
-/* These are not inlined, so that each loop has the registers to itself. */
-__attribute__((noinline)) static void
-post_plain_events(struct ht_ledger *ledger, const struct ht_heap_event *events, size_t count)
-{
-	post_events(ledger, events, count, 0);
-}
+/* The loops are not inlined, so that each has the registers to itself. */
+#define DEFINE_LOOP(name, needs)                                                            \
+	__attribute__((noinline)) static void name(                                         \
+		struct ht_ledger *ledger, const struct ht_heap_event *events, size_t count) \
+	{                                                                                   \
+		post_events(ledger, events, count, needs);                                  \
+	}
 
-__attribute__((noinline)) static void
-post_threaded_events(struct ht_ledger *ledger, const struct ht_heap_event *events, size_t count)
-{
-	post_events(ledger, events, count, WITH_THREADS);
-}
+DEFINE_LOOP(post_plainly, 0)
+DEFINE_LOOP(post_with_threads, WITH_THREADS)
+DEFINE_LOOP(post_with_thread_costs, WITH_THREADS | WITH_THREAD_COSTS)
+DEFINE_LOOP(post_with_everything, WITH_THREADS | WITH_THREAD_COSTS | WITH_ALL_HABITS)
 
 static bool is_of_one_thread(const struct ht_heap_event *events, size_t count)
 {
@@ -387,11 +415,11 @@ static bool is_of_one_thread(const struct ht_heap_event *events, size_t count)
 }
 
 /* After its first event, a thread that is alone has the same temporaries as the process. */
-static void post_events_of_one_thread(struct ht_ledger *ledger, const struct ht_heap_event *events,
-				      size_t count)
+static void post_for_one_thread(struct ht_ledger *ledger, const struct ht_heap_event *events,
+				size_t count)
 {
-	post_threaded_events(ledger, events, 1);
-	post_plain_events(ledger, events + 1, count - 1);
+	post_with_threads(ledger, events, 1);
+	post_plainly(ledger, events + 1, count - 1);
 	get_thread(ledger, events->thread)->last_info = ledger->tally.last_info;
 }
 
@@ -413,19 +441,23 @@ static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_hea
 	if (ledger->summary->is_restating) {
 		needs |= WITH_RESTATED;
 		if (query->wants_all_habits && ht_habit_watch_begin_batch(&ledger->habits, 0))
-			needs |= WITH_HABITS;
+			needs |= WITH_ALL_HABITS;
 	} else {
 		if (ht_habit_watch_begin_batch(&ledger->habits, ledger->events))
-			needs |= WITH_HABITS;
+			needs |= query->wants_all_habits ? WITH_ALL_HABITS : WITH_SOME_HABITS;
 		ledger->events += count;
 	}
 
 	if (!needs)
-		post_plain_events(ledger, events, count);
+		post_plainly(ledger, events, count);
 	else if (needs == WITH_THREADS && count && is_of_one_thread(events, count))
-		post_events_of_one_thread(ledger, events, count);
+		post_for_one_thread(ledger, events, count);
 	else if (needs == WITH_THREADS)
-		post_threaded_events(ledger, events, count);
+		post_with_threads(ledger, events, count);
+	else if (needs == (WITH_THREADS | WITH_THREAD_COSTS))
+		post_with_thread_costs(ledger, events, count);
+	else if (needs == (WITH_THREADS | WITH_THREAD_COSTS | WITH_ALL_HABITS))
+		post_with_everything(ledger, events, count);
 	else
 		post_events(ledger, events, count, needs);
 	return check_tally(ledger);
@@ -513,7 +545,7 @@ void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
 		.clock = clock,
 		.summary = summary,
 		.wanted_threads = wanted_threads,
-		.habits.profile = profile,
+		.habits = { .profile = profile, .replaces = HT_REPLACES_NOTHING },
 		.tally.last_info = NO_INFO,
 	};
 	profile->has_all_habits = ledger->query->wants_all_habits;

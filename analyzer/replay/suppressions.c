@@ -240,7 +240,7 @@ static bool lacks_callee(const struct ht_suppressor *suppressor, uint32_t trace)
 
 static uint16_t known_rule(const struct ht_suppressor *suppressor, uint32_t trace)
 {
-	uint16_t rule = suppressor->trace_rules.items[trace];
+	uint16_t rule = suppressor->has_matched ? suppressor->trace_rules.items[trace] : 0;
 	return !rule && suppressor->rule_for_all_callees && lacks_callee(suppressor, trace)
 		       ? suppressor->rule_for_all_callees
 		       : rule;
@@ -252,7 +252,10 @@ uint16_t ht_suppressor_rule(struct ht_suppressor *suppressor, uint32_t trace)
 	while (suppressor->ip_matches.count < table->ips.count) {
 		struct ht_ip_match match = match_ip(suppressor, suppressor->ip_matches.count);
 		ht_push(&suppressor->ip_matches, match);
+		suppressor->has_matched |= match.rule != 0;
 	}
+	if (!suppressor->has_matched)
+		return known_rule(suppressor, trace);
 	size_t next = suppressor->trace_rules.count;
 	ht_extend(&suppressor->trace_rules, (size_t)trace + 1);
 	for (uint16_t *rules = suppressor->trace_rules.items; next <= trace; next++) {

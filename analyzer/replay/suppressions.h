@@ -31,6 +31,7 @@ struct ht_suppressor {
 	size_t aliases_tried;
 	HT_ARRAY(uint32_t) string_rules;
 	HT_ARRAY(struct ht_ip_match) ip_matches;
+	bool has_matched; /* Until some address has, no trace needs a rule. */
 	HT_ARRAY(uint16_t) trace_rules;
 	int64_t bytes_in_doubt; /* Leaks whose allocation function is unknown. */
 	/* The traces that rules have suppressed which were not known as their blocks came. */

@@ -105,7 +105,8 @@ void ht_report_tree(struct ht_report *report, const struct ht_pruning *pruning, 
 	if (report->options->bottom_up)
 		ht_tree_init_bottom_up(ret, report->folding, &report->profile->stacks, pruning);
 	else
-		ht_tree_init_top_down(ret, report->folding, &report->profile->stacks, NULL);
+		ht_tree_init_top_down(ret, report->folding, &report->profile->stacks, pruning,
+				      NULL);
 }
 
 void ht_report_check_name(struct ht_report *report, uint32_t span, const struct ht_costs *costs)

@@ -1,23 +1,29 @@
 #include "analyzer/views/histogram.h"
 
-struct ht_histogram ht_histogram_of(const struct ht_profile *profile, const bool *stacks)
+void ht_histogram_add(struct ht_histogram *histogram, const struct ht_stack_size *size)
 {
 	const int least_bits = 3;
+	int bits = size->size <= 1 << least_bits ? least_bits
+						 : 64 - __builtin_clzll((uint64_t)size->size - 1);
+	struct ht_bucket *bucket = &histogram->buckets[bits];
+	bucket->max_size = INT64_C(1) << bits;
+	bucket->calls += size->calls;
+	bucket->bytes += size->calls * size->size;
+}
+
+void ht_histogram_finish(struct ht_histogram *histogram)
+{
+	for (size_t i = 0; i < HT_COUNT(histogram->buckets); i++)
+		if (histogram->buckets[i].calls || histogram->buckets[i].bytes)
+			histogram->buckets[histogram->count++] = histogram->buckets[i];
+}
+
+struct ht_histogram ht_histogram_of(const struct ht_profile *profile)
+{
 	struct ht_histogram histogram = { 0 };
-	ht_for_each (size, &profile->sizes) {
-		if (stacks && !stacks[size->stack])
-			continue;
-		int bits = size->size <= 1 << least_bits
-				   ? least_bits
-				   : 64 - __builtin_clzll((uint64_t)size->size - 1);
-		struct ht_bucket *bucket = &histogram.buckets[bits];
-		bucket->max_size = INT64_C(1) << bits;
-		bucket->calls += size->calls;
-		bucket->bytes += size->calls * size->size;
-	}
-	for (size_t i = 0; i < HT_COUNT(histogram.buckets); i++)
-		if (histogram.buckets[i].calls || histogram.buckets[i].bytes)
-			histogram.buckets[histogram.count++] = histogram.buckets[i];
+	ht_for_each (size, &profile->sizes)
+		ht_histogram_add(&histogram, size);
+	ht_histogram_finish(&histogram);
 	return histogram;
 }
 

@@ -1,4 +1,4 @@
-/* Counts the calls by size. `stacks` says for each stack whether it counts, or is NULL for all. */
+/* Counts the calls by size. */
 #pragma once
 
 #include "analyzer/profile/profile.h"
@@ -12,7 +12,10 @@ struct ht_histogram {
 	} buckets[64];
 	size_t count;
 };
-struct ht_histogram ht_histogram_of(const struct ht_profile *profile, const bool *stacks);
+struct ht_histogram ht_histogram_of(const struct ht_profile *profile);
+/* For some of the sizes: start from zeros, add each, and finish. */
+void ht_histogram_add(struct ht_histogram *histogram, const struct ht_stack_size *size);
+void ht_histogram_finish(struct ht_histogram *histogram);
 
 struct ht_size_count {
 	int64_t size;
@@ -25,5 +28,8 @@ struct ht_size_counts {
 	size_t capacity;
 };
 
-/* Each size that was asked for, smallest first. The caller frees `items`. */
+/*
+ * Each size that was asked for, smallest first. `stacks` says for each stack whether it counts, or
+ * is NULL for all. The caller frees `items`.
+ */
 struct ht_size_counts ht_size_counts_of(const struct ht_profile *profile, const bool *stacks);

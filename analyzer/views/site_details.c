@@ -2,20 +2,35 @@
 
 #include <sys/param.h>
 
-static void add_neighbour(struct ht_neighbours *list, struct ht_index_map *known,
-			  struct ht_neighbour part, enum ht_cost order)
+struct details_search {
+	struct ht_folding *folding;
+	const struct ht_selection *selection;
+	enum ht_cost order;
+	struct ht_site_details *all;
+	size_t count;
+	struct ht_site_details **of_match; /* As the selection numbers them. NULL if unwanted. */
+};
+
+static struct ht_site_details *details_of(const struct details_search *search, size_t stack)
 {
-	if (!part.span)
+	return search->of_match[search->selection->of_stack[stack]];
+}
+
+static void add_neighbour(struct ht_neighbours *list, uint32_t span, uint32_t caller,
+			  const struct ht_costs *costs, enum ht_cost order)
+{
+	if (!span)
 		return;
-	if (!ht_index_map_get(known, part.span)) {
-		ht_push(list, (struct ht_neighbour){ .span = part.span });
-		ht_map_put(known, part.span, list->count);
+	uint32_t number = ht_index_map_get(&list->numbers, span);
+	if (!number) {
+		ht_push(list, (struct ht_neighbour){ .span = span });
+		ht_map_put(&list->numbers, span, number = (uint32_t)list->count);
 	}
-	struct ht_neighbour *sum = &list->items[ht_index_map_get(known, part.span) - 1];
-	ht_costs_add(&sum->costs, &part.costs, 1);
-	if (ht_costs_order(&part.costs, &sum->costliest, order) < 0) {
-		sum->costliest = part.costs;
-		sum->caller = part.caller;
+	struct ht_neighbour *sum = &list->items[number - 1];
+	ht_costs_add(&sum->costs, costs, 1);
+	if (ht_costs_order(costs, &sum->costliest, order) < 0) {
+		sum->costliest = *costs;
+		sum->caller = caller;
 	}
 }
 
@@ -39,34 +54,40 @@ static uint32_t allocating_function(struct ht_folding *folding, uint32_t trace, 
 	return ht_folding_via(folding, trace, span, above);
 }
 
-static void find_neighbours(struct ht_site_details *details, struct ht_folding *folding,
-			    bool is_function, enum ht_cost order)
+static void find_neighbours(const struct details_search *search)
 {
+	struct ht_folding *folding = search->folding;
 	const struct ht_stacks *stacks = &folding->profile->stacks;
-	struct ht_index_map callers = { 0 }, origins = { 0 };
-	uint32_t span = details->site->span;
-	for (size_t i = 0; i < stacks->count; i++) {
-		const struct ht_stack *stack = &stacks->items[i];
-		struct ht_neighbour part = { .costs = ht_stack_costs(stacks, stack) };
-		if (!details->stacks[i] || ht_costs_are_zero(&part.costs))
+	bool is_function = search->selection->is_of_functions;
+	ht_for_each (stack, stacks) {
+		struct ht_site_details *details =
+			details_of(search, (size_t)(stack - stacks->items));
+		if (!details)
 			continue;
+		struct ht_costs costs = ht_stack_costs(stacks, stack);
+		if (ht_costs_are_zero(&costs))
+			continue;
+		uint32_t span = details->site->span;
 		struct ht_ascent ascent = { stack->trace, 0 }, unused;
 		if (!is_function)
 			ht_folding_site(folding, stack->trace, &ascent);
 		for (uint32_t passed = is_function;
 		     passed && (passed = ht_ascend(folding, &ascent)) != span;)
 			continue;
-		part.span = is_function ? ht_folding_site(folding, stack->trace, &unused)
-					: allocating_function(folding, stack->trace, span, ascent);
-		add_neighbour(&details->origins, &origins, part, order);
-		part.span = ht_next_caller(folding, &ascent, span);
-		part.caller = ht_next_caller(folding, &ascent, part.span);
-		add_neighbour(&details->callers, &callers, part, order);
+		uint32_t origin =
+			is_function ? ht_folding_site(folding, stack->trace, &unused)
+				    : allocating_function(folding, stack->trace, span, ascent);
+		add_neighbour(&details->origins, origin, 0, &costs, search->order);
+		uint32_t caller = ht_next_caller(folding, &ascent, span);
+		add_neighbour(&details->callers, caller, ht_next_caller(folding, &ascent, caller),
+			      &costs, search->order);
 	}
-	ht_sort(&details->callers, largest_first, &order);
-	ht_sort(&details->origins, largest_first, &order);
-	ht_index_map_deinit(&callers);
-	ht_index_map_deinit(&origins);
+}
+
+static void finish_neighbours(struct ht_neighbours *list, enum ht_cost order)
+{
+	ht_sort(list, largest_first, &order);
+	ht_index_map_deinit(&list->numbers);
 }
 
 static int by_time(const void *a, const void *b, void *context)
@@ -75,27 +96,40 @@ static int by_time(const void *a, const void *b, void *context)
 	return ht_compare(((const struct ht_point *)a)->ms, ((const struct ht_point *)b)->ms);
 }
 
-/* Each point holds a change at first, and the changes of all processes are then added up. */
-static void find_course(struct ht_site_details *details, const struct ht_profile *profile)
+static void add_points(const struct details_search *search, int64_t ms)
 {
-	struct ht_timeline *course = &details->course;
-	for (size_t i = 0; i < profile->processes.count; i++) {
-		const struct ht_recorded_process *process = &profile->processes.items[i];
-		int64_t left = 0;
-		ht_for_each (moment, &ht_process_timeline(profile, i)->moments) {
-			struct ht_point point = { .ms = process->start_ms + moment->ms };
-			ht_for_each (change, &moment->changes)
-				point.heap_bytes +=
-					details->stacks[change->stack] ? change->bytes : 0;
-			left += point.heap_bytes;
-			ht_push(&course->points, point);
+	for (size_t i = 0; i < search->count; i++)
+		ht_push(&search->all[i].course.points, (struct ht_point){ .ms = ms });
+}
+
+/* Each point holds a change at first, and the changes of all processes are then added up. */
+static void add_course_of_process(const struct details_search *search, size_t index)
+{
+	const struct ht_profile *profile = search->folding->profile;
+	const struct ht_recorded_process *process = &profile->processes.items[index];
+	const struct ht_timeline *timeline = ht_process_timeline(profile, index);
+	ht_for_each (moment, &timeline->moments) {
+		add_points(search, process->start_ms + moment->ms);
+		ht_for_each (change, &moment->changes) {
+			struct ht_site_details *details = details_of(search, change->stack);
+			if (details)
+				ht_last(&details->course.points)->heap_bytes += change->bytes;
 		}
-		if (left && profile->processes.count > 1 && !process->goes_on)
-			ht_push(&course->points,
-				(struct ht_point){ .ms = process->start_ms +
-							 process->totals.runtime_ms + 1,
-						   .heap_bytes = -left });
 	}
+	for (size_t i = 0; i < search->count && profile->processes.count > 1 && !process->goes_on;
+	     i++) {
+		struct ht_timeline *course = &search->all[i].course;
+		struct ht_point end = { .ms = process->start_ms + process->totals.runtime_ms + 1 };
+		for (size_t back = 1; back <= timeline->moments.count; back++)
+			end.heap_bytes -=
+				course->points.items[course->points.count - back].heap_bytes;
+		if (end.heap_bytes)
+			ht_push(&course->points, end);
+	}
+}
+
+static void finish_course(struct ht_timeline *course)
+{
 	ht_sort(&course->points, by_time, NULL);
 	size_t kept = 0;
 	int64_t live = 0;
@@ -109,36 +143,62 @@ static void find_course(struct ht_site_details *details, const struct ht_profile
 	course->points.count = kept;
 }
 
-void ht_site_details_init(struct ht_site_details *details, struct ht_folding *folding,
-			  const struct ht_selection *selection, const struct ht_site *match,
-			  enum ht_cost order)
+static void add_habits_and_sizes(const struct details_search *search)
 {
-	const struct ht_profile *profile = folding->profile;
-	*details = (struct ht_site_details){ .site = match,
-					     .stacks = ht_new(bool, profile->stacks.count) };
-	for (size_t i = 0; i < profile->stacks.count; i++)
-		details->stacks[i] =
-			selection->of_stack[i] == (size_t)(match - selection->matches.items) + 1;
-	ht_for_each (entry, &profile->habits)
-		if (details->stacks[entry->stack])
+	const struct ht_profile *profile = search->folding->profile;
+	ht_for_each (entry, &profile->habits) {
+		struct ht_site_details *details = details_of(search, entry->stack);
+		if (details)
 			ht_habits_add(&details->habits, &entry->habits);
-	ht_for_each (size, &profile->sizes) {
-		if (!size->is_realloc || !details->stacks[size->stack])
-			continue;
-		details->reallocs += size->calls;
-		details->realloc_bytes += size->calls * size->size;
 	}
-	find_neighbours(details, folding, selection->is_of_functions, order);
-	if (profile->has_one_clock && !profile->is_diff)
-		find_course(details, profile);
+	ht_for_each (size, &profile->sizes) {
+		struct ht_site_details *details = details_of(search, size->stack);
+		if (!details)
+			continue;
+		ht_histogram_add(&details->histogram, size);
+		details->reallocs += size->is_realloc ? size->calls : 0;
+		details->realloc_bytes += size->is_realloc ? size->calls * size->size : 0;
+	}
 }
 
-void ht_site_details_deinit(struct ht_site_details *details)
+struct ht_site_details *ht_site_details_create(struct ht_folding *folding,
+					       const struct ht_selection *selection,
+					       const struct ht_site *const *matches, size_t count,
+					       enum ht_cost order)
 {
-	free(details->stacks);
-	free(details->callers.items);
-	free(details->origins.items);
-	ht_timeline_deinit(&details->course);
+	const struct ht_profile *profile = folding->profile;
+	struct details_search search = {
+		folding, selection,
+		order,	 ht_new(struct ht_site_details, count),
+		count,	 ht_new(struct ht_site_details *, selection->matches.count + 1)
+	};
+	for (size_t i = 0; i < count; i++) {
+		search.all[i].site = matches[i];
+		search.of_match[matches[i] - selection->matches.items + 1] = &search.all[i];
+	}
+	add_habits_and_sizes(&search);
+	find_neighbours(&search);
+	for (size_t i = 0;
+	     i < profile->processes.count && profile->has_one_clock && !profile->is_diff; i++)
+		add_course_of_process(&search, i);
+	for (size_t i = 0; i < count; i++) {
+		ht_histogram_finish(&search.all[i].histogram);
+		finish_neighbours(&search.all[i].callers, order);
+		finish_neighbours(&search.all[i].origins, order);
+		finish_course(&search.all[i].course);
+	}
+	free(search.of_match);
+	return search.all;
+}
+
+void ht_site_details_destroy(struct ht_site_details *details, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		free(details[i].callers.items);
+		free(details[i].origins.items);
+		ht_timeline_deinit(&details[i].course);
+	}
+	free(details);
 }
 
 bool ht_knows_lifetime(const struct ht_profile *profile, const struct ht_site_details *details)

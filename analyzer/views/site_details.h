@@ -1,6 +1,7 @@
-/* All that is known of one match of a selection. */
+/* All that is known of some matches of a selection. */
 #pragma once
 
+#include "analyzer/views/histogram.h"
 #include "analyzer/views/selection.h"
 #include "analyzer/views/waste.h"
 
@@ -16,11 +17,12 @@ struct ht_neighbours {
 	struct ht_neighbour *items; /* Largest first. */
 	size_t count;
 	size_t capacity;
+	struct ht_index_map numbers; /* By span, while they are found. */
 };
 
 struct ht_site_details {
 	const struct ht_site *site;
-	bool *stacks; /* For each of the profile's: whether it belongs to the site. */
+	struct ht_histogram histogram;
 	struct ht_habits habits;
 	int64_t reallocs;
 	int64_t realloc_bytes;
@@ -30,10 +32,15 @@ struct ht_site_details {
 	struct ht_timeline course; /* Points only. It has none in a diff, or without one clock. */
 };
 
-void ht_site_details_init(struct ht_site_details *details, struct ht_folding *folding,
-			  const struct ht_selection *selection, const struct ht_site *match,
-			  enum ht_cost order);
-void ht_site_details_deinit(struct ht_site_details *details);
+/*
+ * Returns the details of each of the matches. It looks at every stack, so give it all of them at
+ * once.
+ */
+struct ht_site_details *ht_site_details_create(struct ht_folding *folding,
+					       const struct ht_selection *selection,
+					       const struct ht_site *const *matches, size_t count,
+					       enum ht_cost order);
+void ht_site_details_destroy(struct ht_site_details *details, size_t count);
 
 bool ht_knows_lifetime(const struct ht_profile *profile, const struct ht_site_details *details);
 /* `sum` is one of the lifetimes of these habits. */

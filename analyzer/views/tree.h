@@ -39,12 +39,14 @@ struct ht_pruning ht_pruning_by_share(const struct ht_stacks *stacks, unsigned c
 bool ht_pruning_keeps(const struct ht_pruning *pruning, const struct ht_costs *costs);
 
 /*
- * `stacks` are the profile's, or any with its traces. If nodes_of_stacks is not NULL, it gets the
- * node that has each stack as a self cost.
+ * A tree is built only as far as a walk with the pruning goes, and a stack that leads further is a
+ * self cost of the last node. `stacks` are the profile's, or any with its traces. If
+ * nodes_of_stacks is not NULL, it gets the node that has each stack as a self cost.
  */
 void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
-			   const struct ht_stacks *stacks, uint32_t *nodes_of_stacks);
-/* From sites to their callers. It is built only as far as a walk with this pruning goes. */
+			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+			   uint32_t *nodes_of_stacks);
+/* From sites to their callers. */
 void ht_tree_init_bottom_up(struct ht_tree *tree, struct ht_folding *folding,
 			    const struct ht_stacks *stacks, const struct ht_pruning *pruning);
 /* The same, and nodes_of_stacks gets the last node that each stack has reached. */

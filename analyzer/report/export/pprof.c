@@ -300,8 +300,11 @@ static struct ht_error *write_pprof(struct ht_report *report)
 	struct ht_tree tree;
 	const struct ht_stacks *stacks = &report->profile->stacks;
 	HT_AUTO_FREE uint32_t *nodes_of_stacks = ht_new(uint32_t, stacks->count);
-	ht_tree_init_top_down(&tree, report->folding, stacks, nodes_of_stacks);
-	struct ht_pruning pruning = ht_report_export_pruning(report, &tree, ~0u, frame_bytes);
+	struct ht_pruning pruning = ht_pruning_by_share(
+		stacks, ~0u, MAX(report->options->threshold, 0), report->options->cost);
+	pruning.depth = report->options->depth;
+	ht_tree_init_top_down(&tree, report->folding, stacks, &pruning, nodes_of_stacks);
+	pruning = ht_report_export_pruning(report, &tree, ~0u, frame_bytes);
 	struct pprof_writer writer = { .report = report,
 				       .objects = count_objects(&tree, stacks, nodes_of_stacks),
 				       .has_location = ht_new(bool, report->folding->spans.count) };

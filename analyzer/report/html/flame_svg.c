@@ -393,6 +393,9 @@ static struct ht_error *write_svg(struct ht_report *report)
 	struct ht_pruning pruning =
 		ht_pruning_by_share(&report->profile->stacks, 1u << report->options->cost,
 				    NARROWEST_PERCENT / 10, report->options->cost);
+	/* In a diff, even a narrow box is as wide as the changes of all the nodes below it. */
+	if (report->profile->is_diff && !report->options->bottom_up)
+		pruning.least.of[report->options->cost] = 1;
 	ht_report_tree(report, &pruning, &flame.tree);
 	ht_palette_init(&flame.palette, report);
 	flame.widths = ht_new(int64_t, flame.tree.nodes.count);

@@ -172,8 +172,7 @@ static void write_details(struct ht_page *page, struct ht_site_details *details)
 	write_habits(page, details);
 	write_neighbours(page, "callers", &details->callers);
 	write_neighbours(page, "origins", &details->origins);
-	struct ht_histogram histogram = ht_histogram_of(page->report->profile, details->stacks);
-	ht_write_histogram(json, &histogram);
+	ht_write_histogram(json, &details->histogram);
 	ht_page_write_points(page, "course", &details->course, COURSE_POINTS);
 	ht_json_close(json, '}');
 }
@@ -183,13 +182,16 @@ void ht_page_write_site_details(struct ht_page *page, const bool *is_listed)
 	struct ht_report *report = page->report;
 	struct ht_selection selection;
 	ht_select_listed_sites(&selection, ht_report_sites(report), is_listed);
+	size_t count = selection.matches.count;
+	HT_AUTO_FREE const struct ht_site **matches = ht_new(const struct ht_site *, count);
+	for (size_t i = 0; i < count; i++)
+		matches[i] = &selection.matches.items[i];
+	struct ht_site_details *details =
+		ht_site_details_create(report->folding, &selection, matches, count, HT_COST_PEAK);
 	ht_json_open(&page->json, "siteDetails", '[');
-	ht_for_each (site, &selection.matches) {
-		struct ht_site_details details;
-		ht_site_details_init(&details, report->folding, &selection, site, HT_COST_PEAK);
-		write_details(page, &details);
-		ht_site_details_deinit(&details);
-	}
+	for (size_t i = 0; i < count; i++)
+		write_details(page, &details[i]);
 	ht_json_close(&page->json, ']');
+	ht_site_details_destroy(details, count);
 	ht_selection_deinit(&selection);
 }

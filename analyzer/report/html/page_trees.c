@@ -15,6 +15,7 @@
 enum {
 	/* A bottom-up node gets children only if it weighs this many times total / budget. */
 	BOTTOM_UP_MARGIN = 4,
+	TOP_DOWN_DEEPENING = 64,
 	/*
 	 * The stacks stay whole up to this many nodes for each unit of the budget, and this many
 	 * frames in all stacks together, which the script must be able to fold at a click.
@@ -238,6 +239,25 @@ static void write_cut_tree(struct weighed_tree *tree, const char *key, int64_t l
 	ht_json_close(&tree->page->json, '}');
 }
 
+/* Builds deeper and deeper, until the tree has all the nodes that the budget has room for. */
+static struct ht_pruning build_heaviest_top_down(struct weighed_tree *tree,
+						 struct ht_folding *folding)
+{
+	size_t budget = tree->page->budget;
+	for (int64_t least = tree->stacks.count > budget ? tree->total / (int64_t)budget : 0;;
+	     least /= TOP_DOWN_DEEPENING) {
+		struct ht_pruning pruning = { .least.of[WEIGHT] = MAX(least, 1) };
+		ht_tree_init_top_down(&tree->whole, folding, &tree->stacks, &pruning,
+				      tree->nodes_of_stacks);
+		size_t heavy = 0;
+		ht_for_each (node, &tree->whole.nodes)
+			heavy += node->costs.of[WEIGHT] >= least;
+		if (heavy > budget || least <= 1)
+			return pruning;
+		ht_tree_deinit(&tree->whole);
+	}
+}
+
 void ht_page_write_tree(struct ht_page *page, const char *key, struct ht_folding *folding,
 			bool is_bottom_up)
 {
@@ -250,7 +270,7 @@ void ht_page_write_tree(struct ht_page *page, const char *key, struct ht_folding
 		ht_tree_init_bottom_up_placed(&tree.whole, folding, &tree.stacks, &pruning,
 					      tree.nodes_of_stacks);
 	else
-		ht_tree_init_top_down(&tree.whole, folding, &tree.stacks, tree.nodes_of_stacks);
+		pruning = build_heaviest_top_down(&tree, folding);
 	write_cut_tree(&tree, key,
 		       least_weight_kept(&tree.whole, pruning.least.of[WEIGHT], page->budget));
 	weighed_tree_deinit(&tree);
@@ -301,7 +321,8 @@ bool ht_page_write_stacks(struct ht_page *page)
 	struct ht_folding unfolded;
 	ht_folding_init(&unfolded, asked->profile, asked->strings, &rules);
 	struct weighed_tree tree = weigh_stacks(page);
-	ht_tree_init_top_down(&tree.whole, &unfolded, &tree.stacks, tree.nodes_of_stacks);
+	ht_tree_init_top_down(&tree.whole, &unfolded, &tree.stacks,
+			      &(struct ht_pruning){ .least.of[WEIGHT] = 1 }, tree.nodes_of_stacks);
 	bool is_whole = is_foldable(&tree, 1);
 	int64_t least = 1;
 	if (!is_whole) {

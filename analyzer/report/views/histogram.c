@@ -50,14 +50,14 @@ void ht_write_histogram(struct ht_json *json, const struct ht_histogram *histogr
 
 static void print_histogram(struct ht_report *report)
 {
-	struct ht_histogram histogram = ht_histogram_of(report->profile, NULL);
+	struct ht_histogram histogram = ht_histogram_of(report->profile);
 	ht_print_histogram(report, "bytes, up to", &histogram,
 			   report->profile->totals.costs.of[HT_COST_ALLOCATIONS]);
 }
 
 static void write_histogram(struct ht_json *json, struct ht_report *report)
 {
-	struct ht_histogram histogram = ht_histogram_of(report->profile, NULL);
+	struct ht_histogram histogram = ht_histogram_of(report->profile);
 	ht_write_histogram(json, &histogram);
 }
 

@@ -122,10 +122,15 @@ static void print_neighbours(struct ht_report *report, const char *title,
 }
 
 /* Lists the sizes themselves if they are few, and else ranges of them. */
-static void print_sizes(struct ht_report *report, const struct ht_site_details *details)
+static void print_sizes(struct ht_report *report, const struct ht_selection *selection,
+			const struct ht_site_details *details)
 {
 	const struct ht_profile *profile = report->profile;
-	struct ht_size_counts sizes = ht_size_counts_of(profile, details->stacks);
+	HT_AUTO_FREE bool *is_its_stack = ht_new(bool, profile->stacks.count);
+	for (size_t i = 0; i < profile->stacks.count; i++)
+		is_its_stack[i] = selection->of_stack[i] ==
+				  (size_t)(details->site - selection->matches.items) + 1;
+	struct ht_size_counts sizes = ht_size_counts_of(profile, is_its_stack);
 	struct ht_histogram histogram = { 0 };
 	bool is_exact = sizes.count <= ROWS_SHOWN;
 	for (size_t i = 0; is_exact && i < sizes.count; i++) {
@@ -134,7 +139,7 @@ static void print_sizes(struct ht_report *report, const struct ht_site_details *
 			(struct ht_bucket){ size->size, size->calls, size->size * size->calls };
 	}
 	if (!is_exact)
-		histogram = ht_histogram_of(profile, details->stacks);
+		histogram = details->histogram;
 	fputc('\n', report->out);
 	ht_print_histogram(report, is_exact ? "bytes" : "bytes, up to", &histogram,
 			   details->site->costs.of[HT_COST_ALLOCATIONS]);
@@ -144,17 +149,17 @@ static void print_sizes(struct ht_report *report, const struct ht_site_details *
 static void print_site(struct ht_report *report, const struct ht_selection *selection,
 		       const struct ht_site *site)
 {
-	struct ht_site_details details;
-	ht_site_details_init(&details, report->folding, selection, site, report->options->cost);
+	struct ht_site_details *details =
+		ht_site_details_create(report->folding, selection, &site, 1, report->options->cost);
 	const char *title =
 		selection->is_of_functions ? "All that is allocated through " : "Site: ";
 	ht_print(report, HT_INK_HEADING, "%s", title);
 	ht_print_span(report, HT_INK_HEADING, strlen(title), site->span);
 	ht_report_check_name(report, site->span, &site->costs);
-	print_figures(report, &details);
-	ht_print_chart(report, &details.course, "live");
+	print_figures(report, details);
+	ht_print_chart(report, &details->course, "live");
 
-	struct ht_waste waste = ht_waste_of(report->profile, site, &details.habits);
+	struct ht_waste waste = ht_waste_of(report->profile, site, &details->habits);
 	if (waste.kind != HT_WASTE_NONE) {
 		struct ht_text text = { 0 };
 		ht_describe_waste(report, &waste, &text);
@@ -162,13 +167,13 @@ static void print_site(struct ht_report *report, const struct ht_selection *sele
 		ht_print_message(report, HT_INK_HEADING, "finding", ht_text_string(&text));
 		ht_text_deinit(&text);
 	}
-	print_neighbours(report, "caller", &details.callers);
+	print_neighbours(report, "caller", &details->callers);
 	/* The sites of a wrapper are its callers again. */
 	if (!(ht_span_at(report->folding, site->span)->flags & HT_SPAN_IS_ALLOCATOR))
 		print_neighbours(report, selection->is_of_functions ? "site" : "allocated in",
-				 &details.origins);
-	print_sizes(report, &details);
-	ht_site_details_deinit(&details);
+				 &details->origins);
+	print_sizes(report, selection, details);
+	ht_site_details_destroy(details, 1);
 }
 
 static void print_sites(struct ht_report *report)
@@ -223,8 +228,7 @@ static void write_site(struct ht_json *json, struct ht_report *report,
 				has_lifetime && !profile->sample_bytes);
 	write_neighbours(json, "callers", report, &details->callers);
 	write_neighbours(json, "allocated_in", report, &details->origins);
-	struct ht_histogram histogram = ht_histogram_of(profile, details->stacks);
-	ht_write_histogram(json, &histogram);
+	ht_write_histogram(json, &details->histogram);
 	ht_json_open(json, "course", '[');
 	ht_for_each (point, &details->course.points) {
 		ht_json_open(json, NULL, '{');
@@ -242,17 +246,16 @@ static void write_sites(struct ht_json *json, struct ht_report *report)
 	HT_AUTO_FREE const struct ht_site **ranked =
 		rank_matches(&selection, report->options->cost);
 	ht_json_open(json, "site", '[');
-	for (size_t i = 0; i < MIN(selection.matches.count, rows_shown(report, ROWS_IN_JSON));
-	     i++) {
-		struct ht_site_details details;
-		ht_site_details_init(&details, report->folding, &selection, ranked[i],
-				     report->options->cost);
+	size_t count = MIN(selection.matches.count, rows_shown(report, ROWS_IN_JSON));
+	struct ht_site_details *details = ht_site_details_create(
+		report->folding, &selection, ranked, count, report->options->cost);
+	for (size_t i = 0; i < count; i++) {
 		ht_json_open(json, NULL, '{');
-		write_site(json, report, &details);
+		write_site(json, report, &details[i]);
 		ht_json_bool(json, "inclusive", selection.is_of_functions);
 		ht_json_close(json, '}');
-		ht_site_details_deinit(&details);
 	}
+	ht_site_details_destroy(details, count);
 	ht_json_close(json, ']');
 	ht_selection_deinit(&selection);
 }
