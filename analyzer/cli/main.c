@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/cli/option_checks.h"
 #include "analyzer/cli/places.h"
 #include "analyzer/cli/recording.h"
@@ -18,43 +19,14 @@
 
 enum {
 	EXIT_USAGE = 2,
-	EXIT_CHECK_FAILED = 3,
-	PROGRESS_DELAY_MS = 500,
-	PROGRESS_INTERVAL_MS = 100
+	EXIT_CHECK_FAILED = 3
 };
-
-static bool shows_progress;
-
-static void clear_progress(void)
-{
-	if (shows_progress)
-		fputs("\r\033[K", stderr);
-	shows_progress = false;
-}
-
-static void show_progress(const char *path, uint64_t bytes_read, uint64_t total_bytes)
-{
-	static int64_t due_ms;
-	int64_t now_ms = ht_clock_ms(CLOCK_MONOTONIC_COARSE);
-	due_ms = due_ms ? due_ms : now_ms + PROGRESS_DELAY_MS;
-	if (now_ms < due_ms)
-		return;
-	due_ms = now_ms + PROGRESS_INTERVAL_MS;
-	struct ht_text name = { 0 };
-	ht_text_append_printable(&name, ht_base_name(path), strnlen(ht_base_name(path), 50));
-	fprintf(stderr, "\rreading %s: %s\033[K", ht_text_string(&name),
-		total_bytes >= bytes_read
-			? ht_format_share((int64_t)bytes_read, (int64_t)total_bytes).text
-			: ht_format_bytes((int64_t)bytes_read).text);
-	ht_text_deinit(&name);
-	shows_progress = true;
-}
 
 static void say(const char *prefix, const char *message, const char *suffix)
 {
 	struct ht_text clean = { 0 };
 	ht_text_append_printable(&clean, message, strlen(message));
-	clear_progress();
+	ht_progress_stop();
 	fprintf(stderr, "heaptrace-analyze: %s%s%s\n", prefix, ht_text_string(&clean), suffix);
 	ht_text_deinit(&clean);
 }
@@ -105,15 +77,18 @@ static struct ht_error *write_output(const struct ht_analyzer_options *options,
 				     struct ht_report *report)
 {
 	const char *name = output->path ? output->path : "standard output";
-	report->out = output->path ? fopen(output->path, "we") : stdout;
-	if (!report->out)
+	HT_PHASE(.action = "writing", .subject = output->path ? ht_base_name(name) : "the report");
+	FILE *out = output->path ? fopen(output->path, "we") : stdout;
+	if (!out)
 		return ht_error_from_errno(errno, "cannot write %s", name);
-	report->style = ht_style_of(report->out);
+	report->out = ht_progress_guard(out);
+	report->style = ht_style_of(out);
 	report->style.width = options->width ? options->width : report->style.width;
 	report->style.colour = options->colour ? options->colour == HT_YES : report->style.colour;
 	struct ht_error *error = output->format->write(report);
 	bool has_failed = ferror(report->out);
-	has_failed |= (output->path ? fclose(report->out) : fflush(report->out)) != 0;
+	has_failed |= report->out != out && fclose(report->out) != 0;
+	has_failed |= (output->path ? fclose(out) : fflush(out)) != 0;
 	return error || !has_failed ? error : ht_error_from_errno(errno, "cannot write %s", name);
 }
 
@@ -184,6 +159,7 @@ static void apply_selection(const struct ht_analyzer_options *options, struct ht
 static struct ht_error *write_outputs(const struct ht_analyzer_options *options,
 				      struct ht_profile *profile)
 {
+	HT_PHASE(.action = "preparing the report");
 	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding;
 	ht_folding_init(&folding, profile, &strings, &options->folding);
@@ -215,8 +191,6 @@ static struct ht_error *prepare(struct ht_analyzer_options *options)
 				"%s is a recording being read; choose another name for the output",
 				output->path);
 	}
-	if (ht_style_of(stderr).width)
-		options->query.progress = show_progress;
 	struct ht_error *error = ht_places_check(&options->query.naming.search);
 	for (size_t i = 0; !error && i < options->suppression_paths.count; i++)
 		error = ht_suppressions_read(options->suppression_paths.items[i], &options->query);
@@ -228,7 +202,6 @@ static struct ht_error *load_and_report(const struct ht_analyzer_options *option
 {
 	struct ht_error *error = ht_profile_load_all(options->paths.items, options->paths.count,
 						     options->base_path, &options->query, profile);
-	clear_progress();
 	if (!error && ht_options_scan_user(options) && !ht_has_scan(&profile->scans))
 		error = ht_error_create("%s needs a scan: %s", ht_options_scan_user(options),
 					ht_profile_string(profile, profile->scans.why_unscanned));
@@ -241,7 +214,6 @@ static struct ht_error *load_and_save(const struct ht_analyzer_options *options,
 	const char *destination = options->outputs.items[0].path;
 	struct ht_error *error =
 		ht_save_recording(options->paths.items[0], destination, &options->query, profile);
-	clear_progress();
 	for (size_t i = 0; !error && i < profile->warnings.count; i++)
 		say("warning: ", profile->warnings.items[i], "");
 	if (!error && destination && isatty(STDERR_FILENO))
@@ -255,6 +227,7 @@ static struct ht_error *load_and_save(const struct ht_analyzer_options *options,
 static int check_conditions(const struct ht_analyzer_options *options,
 			    const struct ht_profile *profile)
 {
+	HT_PHASE(.action = "checking the conditions");
 	struct ht_string_pool strings = { .recorded = &profile->table.strings };
 	struct ht_folding folding = { 0 };
 	struct ht_sites sites = { 0 };
@@ -305,10 +278,13 @@ static int analyze(struct ht_analyzer_options *options)
 		return fail(error, EXIT_FAILURE);
 	if (options->is_live)
 		return watch(options);
+	if (ht_style_of(stderr).width)
+		ht_progress_start(ht_style_of(stderr).width);
 	struct ht_profile profile;
 	error = ht_options_save_recording(options) ? load_and_save(options, &profile)
 						   : load_and_report(options, &profile);
 	int status = error ? fail(error, EXIT_FAILURE) : check_conditions(options, &profile);
+	ht_progress_stop();
 	ht_profile_deinit(&profile);
 	return status;
 }

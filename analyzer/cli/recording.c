@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/replay/load.h"
 #include "analyzer/report/format.h"
 #include "common/format/file_state.h"
@@ -160,6 +161,7 @@ struct ht_error *ht_save_recording(const char *path, const char *destination,
 	copying.naming.always = true;
 	copying.copy = &saver.sink;
 
+	HT_PHASE(.action = "saving");
 	struct ht_error *error = open_destination(&saver, path, destination);
 	if (error)
 		ht_profile_init(ret);

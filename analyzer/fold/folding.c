@@ -1,5 +1,6 @@
 #include "analyzer/fold/folding.h"
 
+#include "analyzer/base/progress.h"
 #include "analyzer/fold/wrappers.h"
 #include "analyzer/profile/names.h"
 
@@ -217,6 +218,7 @@ static void find_shortcuts(struct ht_folding *folding)
 void ht_folding_init(struct ht_folding *folding, const struct ht_profile *profile,
 		     struct ht_string_pool *strings, const struct ht_folding_rules *rules)
 {
+	HT_PHASE(.action = "folding the stacks");
 	const struct ht_stack_table *table = &profile->table;
 	*folding = (struct ht_folding){ .profile = profile,
 					.strings = strings,

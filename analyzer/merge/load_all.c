@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/merge/concurrency.h"
 #include "analyzer/merge/matching.h"
 #include "analyzer/merge/merger.h"
@@ -106,8 +107,12 @@ static struct ht_error *merge(struct ht_recording_list *list, const struct ht_pl
 {
 	struct ht_merger merger = { .sum = ret };
 	struct ht_error *error = NULL;
-	for (size_t i = 0; !error && i < list->count; i++)
+	_Atomic uint64_t done = 0;
+	HT_PHASE(.action = "merging", .done = &done, .total = list->count, .is_series = true);
+	for (size_t i = 0; !error && i < list->count; i++) {
+		ht_progress_set(&done, i);
 		error = add_recording(&merger, &list->items[i], places[i], query);
+	}
 	ht_merger_finish(&merger);
 	if (!error && !ret->processes.count)
 		return ht_error_create("%s is before the oldest part that is there",
@@ -141,6 +146,7 @@ static struct ht_error *find_recordings(const char *const *paths, size_t count,
 					const struct ht_query *query,
 					struct found_recordings *found)
 {
+	HT_PHASE(.action = "finding the recordings");
 	struct ht_recording_list *list = &found->list;
 	struct ht_error *error = NULL;
 	for (size_t i = 0; !error && i < count; i++)
@@ -199,6 +205,7 @@ static struct ht_error *subtract(struct ht_profile *later, struct ht_profile *ba
 static struct ht_error *load_diff(const char *const *paths, size_t count, const char *base_path,
 				  const struct ht_query *query, struct ht_profile *ret)
 {
+	HT_PHASE(.action = "comparing");
 	struct ht_profile later, base = { 0 };
 	struct ht_error *error = load_sum(paths, count, query, &later);
 	if (!error)
@@ -225,6 +232,7 @@ static int64_t reached_ms(const struct ht_profile *profile, const struct ht_time
 static struct ht_error *load_net_change(const char *const *paths, size_t count,
 					const struct ht_query *query, struct ht_profile *ret)
 {
+	HT_PHASE(.action = "comparing");
 	struct stat status;
 	for (size_t i = 0; i < count; i++)
 		if (!strcmp(paths[i], "-") ||
@@ -269,9 +277,20 @@ static struct ht_error *load_net_change(const char *const *paths, size_t count,
 struct ht_error *ht_profile_load_all(const char *const *paths, size_t count, const char *base_path,
 				     const struct ht_query *query, struct ht_profile *ret)
 {
-	if (!base_path && !query->is_net)
-		return load_sum(paths, count, query, ret);
-	ht_profile_init(ret);
-	return base_path ? load_diff(paths, count, base_path, query, ret)
-			 : load_net_change(paths, count, query, ret);
+	HT_PHASE(.action = "reading");
+	/* The recordings are likely to have modules in common, whose symbols are then read once. */
+	struct ht_query sharing = *query;
+	sharing.naming.search.keeps_objects = true;
+	sharing.naming.lookup = ht_lookup_create(&sharing.naming.search);
+	ht_must(sharing.naming.lookup);
+	struct ht_error *error;
+	if (base_path || query->is_net) {
+		ht_profile_init(ret);
+		error = base_path ? load_diff(paths, count, base_path, &sharing, ret)
+				  : load_net_change(paths, count, &sharing, ret);
+	} else {
+		error = load_sum(paths, count, &sharing, ret);
+	}
+	ht_lookup_destroy(sharing.naming.lookup);
+	return error;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/read/lines.h"
 #include "common/format/decode_hot.h"
 
@@ -112,6 +113,7 @@ int64_t ht_read_last_tick(int fd, const char *const *marks, size_t count, bool *
 	struct ht_lines lines = open_lines(fd, &status);
 	struct ht_error *error;
 	uint64_t ms = 0;
+	HT_PHASE(.action = "looking for the end of the recording", .done = &status.bytes_read);
 	for (; !(error = ht_lines_fill(&lines)) && lines.whole; lines.at = lines.whole) {
 		const char *start = lines.buffer.bytes, *end = start + lines.whole;
 		find_last_tick(start, end, &ms);

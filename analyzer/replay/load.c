@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/replay/caveats.h"
 #include "common/format/file_state.h"
 #include "common/format/format.h"
@@ -14,10 +15,8 @@ enum {
 	WRITER_PATIENCE_MS = 10000
 };
 
-/* A recording being read. It is the outermost source, so that it can show progress. */
+/* A recording being read. */
 struct recording_input {
-	struct ht_source source;
-	struct ht_source *inner;
 	const struct ht_recording_file *files;
 	size_t file_count;
 	const struct ht_query *query;
@@ -34,19 +33,12 @@ struct recording_input {
 	struct ht_index_map late_traces; /* See struct ht_suppressor. */
 };
 
-static struct ht_error *read_with_progress(struct ht_source *source, char *buffer, size_t capacity,
-					   size_t *ret)
-{
-	struct recording_input *input = (struct recording_input *)source;
-	if (input->query->progress)
-		input->query->progress(input->path, input->status.bytes_read, input->size);
-	return input->inner->read(input->inner, buffer, capacity, ret);
-}
-
 static struct ht_source *open_source(struct recording_input *input)
 {
 	struct ht_source *source = ht_source_as_utf8(ht_source_from_fd(input->fd, &input->status));
-	return ht_source_named(source, &input->query->naming, &input->naming_warning);
+	source = ht_source_named(source, &input->query->naming, &input->naming_warning);
+	source->allows_thread = input->is_regular;
+	return source;
 }
 
 static struct ht_error *judge_ending(const struct recording_input *input,
@@ -150,11 +142,12 @@ static struct ht_error *read_file(struct recording_input *input, struct ht_joine
 	struct ht_profile *profile = replay->profile;
 	input->status = (struct ht_file_status){ 0 };
 	lseek(input->fd, input->start, SEEK_SET);
-	input->inner = open_source(input);
-	input->source.allows_thread = input->is_regular;
-	struct ht_error *error = ht_read_recording(&input->source, &profile->table, joiner,
-						   &replay->sink, &replay->summary);
-	input->inner->destroy(input->inner);
+	HT_PHASE(.action = "reading", .subject = ht_base_name(input->path),
+		 .done = &input->status.bytes_read, .total = input->size);
+	struct ht_source *source = open_source(input);
+	struct ht_error *error =
+		ht_read_recording(source, &profile->table, joiner, &replay->sink, &replay->summary);
+	source->destroy(source);
 	if (input->naming_warning)
 		ht_messages_add(&profile->warnings, "%s", input->naming_warning->message);
 	ht_error_destroy(input->naming_warning);
@@ -166,7 +159,11 @@ static struct ht_error *read_parts(struct recording_input *input, struct ht_repl
 {
 	struct ht_joiner joiner = { 0 };
 	struct ht_error *error = NULL;
+	_Atomic uint64_t done = 0;
+	HT_PHASE(.action = "reading parts", .done = &done, .total = input->file_count,
+		 .is_series = true);
 	for (size_t i = 0; !error && i < input->file_count; i++) {
+		ht_progress_set(&done, i);
 		error = open_file(input, i);
 		/* If the writer has deleted an old part meanwhile, that shows as a gap. */
 		if (error && i + 1 < input->file_count && access(input->files[i].path, F_OK) != 0) {
@@ -240,7 +237,9 @@ static struct ht_error *replay_threads(struct recording_input *input, struct ht_
 	if (input->is_regular) {
 		struct ht_profile first_pass;
 		ht_profile_init(&first_pass);
-		error = replay_input(input, &(struct ht_query){ .no_builtin_suppressions = true },
+		error = replay_input(input,
+				     &(struct ht_query){ .no_builtin_suppressions = true,
+							 .naming = input->query->naming },
 				     NULL, &first_pass);
 		select_threads(&first_pass, choice, number, &wanted);
 		ht_profile_deinit(&first_pass);
@@ -307,11 +306,9 @@ struct ht_error *ht_profile_load(const struct ht_recording_file *files, size_t c
 				 const struct ht_query *query, struct ht_profile *ret)
 {
 	ht_profile_init(ret);
-	struct recording_input input = { .source.read = read_with_progress,
-					 .files = files,
-					 .file_count = count,
-					 .query = query,
-					 .fd = -1 };
+	struct recording_input input = {
+		.files = files, .file_count = count, .query = query, .fd = -1
+	};
 	struct ht_error *error = open_file(&input, count - 1);
 	if (!error)
 		error = replay_query(&input, ret);

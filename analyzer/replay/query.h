@@ -51,9 +51,6 @@ struct ht_query {
 
 	struct ht_naming naming;
 	struct ht_text_sink *copy; /* If not NULL, it is given the text that is read. */
-
-	/* Called now and then. total_bytes is 0 for a pipe. */
-	void (*progress)(const char *path, uint64_t bytes_read, uint64_t total_bytes);
 };
 
 /* Why no scan can answer the query, or NULL. */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analyzer/base/progress.h"
 #include "analyzer/replay/leak_kinds.h"
 
 static struct ht_replay *replay_of(struct ht_sink *sink)
@@ -270,6 +271,7 @@ void ht_replay_init(struct ht_replay *replay, struct ht_profile *profile,
 
 void ht_replay_finish(struct ht_replay *replay)
 {
+	HT_PHASE(.action = "adding up");
 	/* As in heaptrack_print, the run ends a millisecond after its last tick. */
 	replay->profile->totals.runtime_ms = ++replay->clock.ms;
 	replay->profile->start_ms = MAX(replay->profile->start_ms, replay->clock.opening_ms);

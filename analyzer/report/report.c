@@ -1,5 +1,6 @@
 #include "analyzer/report/report.h"
 
+#include "analyzer/base/progress.h"
 #include "analyzer/report/cut_notes.h"
 #include "analyzer/report/naming_notes.h"
 
@@ -72,6 +73,7 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 					   unsigned cost_mask,
 					   size_t (*frame_bytes)(const struct ht_span *span))
 {
+	HT_PHASE(.action = "measuring the output");
 	const struct ht_report_options *options = report->options;
 	const struct ht_stacks *stacks = &report->profile->stacks;
 	double percent = options->threshold < 0 ? 0 : options->threshold;

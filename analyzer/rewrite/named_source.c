@@ -110,7 +110,13 @@ static void start(struct named_source *named)
 	named->rewriter->decoder.format = header.format;
 	named->rewriter->decoder.is_heaptrace = header.is_heaptrace;
 	named->rewriter->has_modules = named->rewriter->has_improved = header.is_raw;
-	named->error = ht_namer_create(&naming->search, &named->rewriter->namer);
+	struct ht_namer **namer = &named->rewriter->namer;
+	named->error = naming->lookup ? ht_namer_create_with(&naming->search, naming->lookup, namer)
+				      : ht_namer_create(&naming->search, namer);
+	/* A naming process ends with the thread that started it, and later reads may be another's.
+	 */
+	if (naming->lookup)
+		ht_lookup_prepare(naming->lookup);
 }
 
 static size_t deliver(const char *bytes, size_t length, size_t *at, char *buffer, size_t capacity)

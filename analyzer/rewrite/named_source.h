@@ -9,6 +9,8 @@ struct ht_naming {
 	struct ht_symbol_search search;
 	/* Rewrite even a named recording, into the strict form that other readers want. */
 	bool always;
+	struct ht_lookup
+		*lookup; /* Of that search, for one source after another. It may be NULL. */
 };
 
 /*

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analyzer/base/progress.h"
+
 const char *const ht_grouping_names[HT_GROUPING_COUNT] = {
 	[HT_BY_NOTHING] = "",	   [HT_BY_CRATE] = "crate",	  [HT_BY_MODULE] = "module",
 	[HT_BY_FILE] = "file",	   [HT_BY_FUNCTION] = "function", [HT_BY_SITE] = "site",
@@ -16,7 +18,10 @@ static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
 	*sites = (struct ht_sites){ .folding = folding,
 				    .of_stack = ht_new(uint32_t, stacks->count) };
 	HT_ARRAY(uint32_t) by_span = { 0 }; /* An index plus 1. */
+	_Atomic uint64_t done = 0;
+	HT_PHASE(.action = "finding the sites", .done = &done, .total = stacks->count);
 	for (size_t i = 0; i < stacks->count; i++) {
+		ht_progress_set(&done, i);
 		struct ht_ascent ascent;
 		uint32_t span = blame(folding, stacks->items[i].trace, &ascent);
 		ht_extend(&by_span, (size_t)span + 1);

@@ -1,5 +1,6 @@
 #include "analyzer/views/tree.h"
 
+#include "analyzer/base/progress.h"
 #include "analyzer/views/tree_builder.h"
 #include "analyzer/views/tree_survey.h"
 
@@ -20,7 +21,10 @@ static uint32_t *place_traces(struct ht_tree *tree, struct ht_tree_stops stops)
 	ht_for_each (stop, &stops)
 		places[stop->trace] = stop->spans;
 	struct ht_descent descent = { .tree = tree };
+	_Atomic uint64_t done = 0;
+	HT_PHASE(.action = "building the tree", .done = &done, .total = count);
 	for (uint32_t trace = 1; trace < count; trace++) {
+		ht_progress_set(&done, trace);
 		if (trace + TRACES_PREFETCHED < count)
 			__builtin_prefetch(
 				&places[ht_folding_caller(folding, trace + TRACES_PREFETCHED)]);
@@ -44,6 +48,7 @@ void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
 			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
 			   uint32_t *nodes_of_stacks)
 {
+	HT_PHASE(.action = "building the tree");
 	ht_tree_start(tree, folding);
 	struct ht_tree_stops stops = ht_survey_tree(folding, stacks, pruning);
 	HT_AUTO_FREE uint32_t *places = place_traces(tree, stops);
@@ -114,6 +119,7 @@ void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *fold
 				   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
 				   uint32_t *nodes_of_stacks)
 {
+	HT_PHASE(.action = "building the tree");
 	ht_tree_start(tree, folding);
 	HT_ARRAY(struct stack_climber) climbers = { 0 };
 	ht_for_each (stack, stacks) {

@@ -141,6 +141,17 @@ bool ht_lookup_remove_module(struct ht_lookup *lookup, uint64_t start)
 	return true;
 }
 
+void ht_lookup_reset(struct ht_lookup *lookup)
+{
+	unload_range(lookup, 0, UINT64_MAX);
+	ht_index_map_deinit(&lookup->depths);
+	ht_index_map_deinit(&lookup->warned);
+	lookup->warnings.length = lookup->warnings_read = 0;
+	lookup->blameless_failures = 0;
+	lookup->paused_until_s = 0;
+	lookup->pause_s = FIRST_PAUSE_S;
+}
+
 bool ht_lookup_set_rights(struct ht_lookup *lookup, const struct ht_rights *rights)
 {
 	if (rights ? lookup->has_rights && ht_rights_equal(rights, &lookup->rights)

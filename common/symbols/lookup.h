@@ -34,6 +34,8 @@ void ht_lookup_destroy(struct ht_lookup *lookup); /* NULL is allowed. */
 bool ht_lookup_add_module(struct ht_lookup *lookup, const struct ht_module_info *info);
 /* Returns whether a module started there. */
 bool ht_lookup_remove_module(struct ht_lookup *lookup, uint64_t start);
+/* Makes it as new, for another process. Only the naming process stays, with what it has read. */
+void ht_lookup_reset(struct ht_lookup *lookup);
 
 /*
  * Announces an address that will be looked up, after those announced before it. They are then asked

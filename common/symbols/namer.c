@@ -20,6 +20,7 @@ struct nameless_address {
 struct ht_namer {
 	const struct ht_symbol_search *search;
 	struct ht_lookup *lookup;
+	bool owns_lookup;
 	struct ht_index_map strings;
 	struct ht_index_map symbols; /* From a symbol's hash to the string of its demangled name. */
 	uint32_t string_count;
@@ -33,15 +34,26 @@ struct ht_namer {
 	HT_ARRAY(struct ht_frame_fields) frame_fields; /* Of the `i` record being built. */
 };
 
-struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret)
+struct ht_error *ht_namer_create_with(const struct ht_symbol_search *search,
+				      struct ht_lookup *lookup, struct ht_namer **ret)
 {
 	struct ht_namer *namer = calloc(1, sizeof(*namer));
-	if (!namer || !(namer->lookup = ht_lookup_create(search))) {
-		free(namer);
+	if (!namer)
+		return &ht_no_memory;
+	namer->search = search;
+	namer->lookup = lookup;
+	*ret = namer;
+	return NULL;
+}
+
+struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret)
+{
+	struct ht_lookup *lookup = ht_lookup_create(search);
+	if (!lookup || ht_namer_create_with(search, lookup, ret)) {
+		ht_lookup_destroy(lookup);
 		return &ht_no_memory;
 	}
-	namer->search = search;
-	*ret = namer;
+	(*ret)->owns_lookup = true;
 	return NULL;
 }
 
@@ -50,7 +62,10 @@ void ht_namer_destroy(struct ht_namer *namer)
 	if (!namer)
 		return;
 	ht_named_frames_deinit(&namer->frames);
-	ht_lookup_destroy(namer->lookup);
+	if (namer->owns_lookup)
+		ht_lookup_destroy(namer->lookup);
+	else
+		ht_lookup_reset(namer->lookup);
 	ht_index_map_deinit(&namer->strings);
 	ht_index_map_deinit(&namer->symbols);
 	ht_text_deinit(&namer->demangled);

@@ -20,6 +20,9 @@ struct ht_namer;
 
 /* Borrows search, which must outlive *ret. */
 struct ht_error *ht_namer_create(const struct ht_symbol_search *search, struct ht_namer **ret);
+/* The same with a lookup of that search, which it borrows, and resets when it is destroyed. */
+struct ht_error *ht_namer_create_with(const struct ht_symbol_search *search,
+				      struct ht_lookup *lookup, struct ht_namer **ret);
 void ht_namer_destroy(struct ht_namer *namer); /* NULL is allowed. */
 /* What finds the names in modules, for its hints and settings. */
 struct ht_lookup *ht_namer_lookup(const struct ht_namer *namer);

@@ -11,6 +11,7 @@
 enum {
 	/* Programs reload the same plugins often, so this many unloaded objects are kept. */
 	UNLOADED_OBJECTS = 16,
+	KEPT_OBJECTS = 128, /* The same with keeps_objects. */
 	MAX_DEMANGLED_BYTES = 1 << 20,
 };
 
@@ -25,7 +26,8 @@ struct naming_server {
 	struct ht_worker_progress *progress;
 	struct ht_symbol_search searches[HT_READ_NOTHING]; /* By depth. */
 	HT_ARRAY(struct known_object) loaded;		   /* By number. */
-	struct known_object unloaded[UNLOADED_OBJECTS];
+	struct known_object unloaded[KEPT_OBJECTS];
+	size_t unloaded_room;
 	size_t next_unloaded;
 
 	/* A cache: from a symbol's hash to 1 + the offset of its demangled name. */
@@ -90,7 +92,7 @@ static bool is_reusable(const struct known_object *known, const struct ht_worker
 static struct ht_object *object_for(struct naming_server *server,
 				    const struct ht_worker_module *module)
 {
-	for (size_t i = 0; i < UNLOADED_OBJECTS; i++) {
+	for (size_t i = 0; i < server->unloaded_room; i++) {
 		struct ht_object *object = server->unloaded[i].object;
 		if (is_reusable(&server->unloaded[i], module)) {
 			server->unloaded[i].object = NULL;
@@ -119,11 +121,11 @@ static void unload(struct naming_server *server)
 	uint32_t number;
 	memcpy(&number, server->request.bytes, sizeof(number));
 	size_t place = server->next_unloaded;
-	for (size_t i = 0; i < UNLOADED_OBJECTS && server->unloaded[place].object; i++)
-		place = (place + 1) % UNLOADED_OBJECTS;
+	for (size_t i = 0; i < server->unloaded_room && server->unloaded[place].object; i++)
+		place = (place + 1) % server->unloaded_room;
 	ht_object_destroy(server->unloaded[place].object);
 	server->unloaded[place] = server->loaded.items[number];
-	server->next_unloaded = (place + 1) % UNLOADED_OBJECTS;
+	server->next_unloaded = (place + 1) % server->unloaded_room;
 }
 
 /* The result lasts until the next call. */
@@ -202,6 +204,7 @@ void ht_worker_serve(int socket_fd, const struct ht_symbol_search *search,
 	struct naming_server server = { .socket_fd = socket_fd,
 					.progress = progress,
 					.searches = { *search, *search, *search } };
+	server.unloaded_room = search->keeps_objects ? KEPT_OBJECTS : UNLOADED_OBJECTS;
 	server.searches[HT_READ_SYMBOLS].skips_dwarf = true;
 	server.searches[HT_READ_UNWIND_TABLE].offsets_only = true;
 	ht_worker_limits_start(progress);

@@ -14,7 +14,8 @@ struct ht_symbol_search {
 	const char *const *extra_paths;
 	bool use_debuginfod;
 	bool skips_dwarf;
-	bool offsets_only; /* Read no symbols or debug information at all. */
+	bool offsets_only;  /* Read no symbols or debug information at all. */
+	bool keeps_objects; /* Keep what was read of many unloaded modules, for later processes. */
 };
 
 struct ht_module_info {
