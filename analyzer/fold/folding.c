@@ -73,6 +73,8 @@ uint32_t ht_folding_join(struct ht_folding *folding, uint32_t a, uint32_t b)
 
 uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_called_by_rayon)
 {
+	if (span == HT_SPAN_NO_STACK)
+		return span;
 	const char *crate = ht_span_at(folding, span)->crate;
 	uint64_t key = (uint64_t)(uintptr_t)crate << 1 | is_called_by_rayon;
 	uint32_t known = ht_index_map_get(&folding->collapsed, key);
@@ -264,21 +266,24 @@ void ht_folding_deinit(struct ht_folding *folding)
 	ht_index_map_deinit(&folding->joined);
 }
 
-uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace)
+uint32_t ht_folding_lone_frame(const struct ht_folding *folding, uint32_t trace)
 {
-	if (!trace)
-		return HT_SPAN_NO_STACK;
-	if (folding->contexts[trace] & HT_CONTEXT_STARTED)
-		return 0;
 	const struct ht_stack_table *table = &folding->profile->table;
-	uint32_t span = 0;
+	uint32_t span = HT_SPAN_NO_STACK;
 	for (; trace; trace = table->traces.items[trace].parent) {
 		const struct ht_ip *ip = &table->ips.items[table->traces.items[trace].ip];
 		for (uint32_t i = 0; i < ip->frame_count; i++) {
 			span = folding->frame_spans[ip->first_frame + i];
 			if (!(ht_span_at(folding, span)->flags & HT_SPAN_IS_ALLOCATOR))
-				return ht_folding_collapse(folding, span, false);
+				return span;
 		}
 	}
-	return ht_folding_collapse(folding, span, false);
+	return span;
+}
+
+uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace)
+{
+	return ht_folding_is_lone(folding, trace)
+		       ? ht_folding_collapse(folding, ht_folding_lone_frame(folding, trace), false)
+		       : 0;
 }

@@ -129,8 +129,16 @@ uint32_t ht_folding_collapse(struct ht_folding *folding, uint32_t span, bool is_
 /* The collapsed span that is labelled with the crates of both. */
 uint32_t ht_folding_join(struct ht_folding *folding, uint32_t a, uint32_t b);
 
-/* The span that stands for a stack with no frames, or only start-up frames. 0 for other stacks. */
+/* Whether the stack has no frames, or only start-up frames. */
+static inline bool ht_folding_is_lone(const struct ht_folding *folding, uint32_t trace)
+{
+	return !trace || !(folding->contexts[trace] & HT_CONTEXT_STARTED);
+}
+
+/* The span that stands for such a stack, or 0 for any other. */
 uint32_t ht_folding_lone_span(struct ht_folding *folding, uint32_t trace);
+/* The same for a stack that is known to be lone, before ht_folding_collapse(). */
+uint32_t ht_folding_lone_frame(const struct ht_folding *folding, uint32_t trace);
 
 /* A position in a stack, moving from callees to callers. */
 struct ht_ascent {

@@ -33,18 +33,24 @@ static bool is_word(char c)
 }
 
 /* The length of C++'s `operator` at `at` with its symbol, which may look like a bracket; or 0. */
-static size_t operator_length(const char *name, const char *at)
+static size_t measure_operator(const char *name, const char *at)
 {
 	static const char *const symbols[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",
 					       ">>", "<=", ">=",  "->",	 "<",	">" };
 	size_t length = strlen("operator");
-	if (*at != 'o' || strncmp(at, "operator", length) != 0 || is_word(at[length]) ||
-	    at[length] == ':' || (at > name && is_word(at[-1])))
+	if (strncmp(at, "operator", length) != 0 || is_word(at[length]) || at[length] == ':' ||
+	    (at > name && is_word(at[-1])))
 		return 0;
 	for (size_t i = 0; i < HT_COUNT(symbols); i++)
 		if (ht_starts_with(at + length, symbols[i]))
 			return length + strlen(symbols[i]);
 	return length;
+}
+
+/* The same, for a call at every byte of a name. */
+static inline size_t operator_length(const char *name, const char *at)
+{
+	return at[0] == 'o' && at[1] == 'p' ? measure_operator(name, at) : 0;
 }
 
 /* Returns what follows the brackets that open at `at`, or the end of the name. */

@@ -33,7 +33,7 @@ void ht_report_deinit(struct ht_report *report)
 const struct ht_sites *ht_report_sites(struct ht_report *report)
 {
 	if (!report->sites.folding)
-		ht_sites_init(&report->sites, report->folding);
+		ht_sites_init_with_routes(&report->sites, report->folding);
 	return &report->sites;
 }
 

@@ -17,23 +17,14 @@ uint32_t ht_next_caller(const struct ht_folding *folding, struct ht_ascent *asce
 
 static bool is_same_path(const struct ht_call_path *a, const struct ht_call_path *b)
 {
-	return a->row == b->row && a->via == b->via &&
-	       !memcmp(a->callers, b->callers, sizeof(a->callers));
+	return a->row == b->row && !memcmp(&a->route, &b->route, sizeof(a->route));
 }
 
-void ht_call_paths_add(struct ht_call_paths *paths, struct ht_folding *folding, uint32_t row,
-		       uint32_t trace, const struct ht_costs *costs)
+void ht_call_paths_add(struct ht_call_paths *paths, uint32_t row, const struct ht_route *route,
+		       const struct ht_costs *costs)
 {
-	struct ht_ascent ascent;
-	uint32_t span = ht_folding_site(folding, trace, &ascent);
-	struct ht_call_path path = { .row = row,
-				     .via = ht_folding_via(folding, trace, span, ascent) };
-	_Static_assert(HT_SITE_CALLERS == 2, "the key below has both callers");
-	for (int i = 0; i < HT_SITE_CALLERS && span; i++)
-		span = path.callers[i] = ht_next_caller(folding, &ascent, span);
-
-	uint64_t key =
-		ht_hash_word(ht_pair(row, path.via)) ^ ht_pair(path.callers[0], path.callers[1]);
+	struct ht_call_path path = { .row = row, .route = *route };
+	uint64_t key = ht_route_hash(route) ^ ht_hash_word(row);
 	uint32_t number;
 	while ((number = ht_index_map_get(&paths->by_hash, key)) &&
 	       !is_same_path(&paths->items[number - 1], &path))
@@ -64,9 +55,9 @@ static void find_largest(const struct ht_call_paths *paths, enum ht_cost cost, i
 	struct ht_index_map indices = { 0 }; /* By row and span: an index plus 1. */
 	ht_for_each (path, paths) {
 		if (level > 0 &&
-		    path->callers[level - 1] != contexts[path->row].callers[level - 1].span)
+		    path->route.callers[level - 1] != contexts[path->row].callers[level - 1].span)
 			continue;
-		uint32_t span = level < 0 ? path->via : path->callers[level];
+		uint32_t span = level < 0 ? path->route.via : path->route.callers[level];
 		if (!ht_index_map_get(&indices, ht_pair(path->row, span))) {
 			ht_push(&shares, (struct row_share){ path->row, { .span = span } });
 			ht_map_put(&indices, ht_pair(path->row, span), shares.count);

@@ -21,12 +21,26 @@ struct ht_site_context {
 	struct ht_span_share callers[HT_SITE_CALLERS];
 };
 
-/* The stacks of one row of a report that have the same function below their site and the same
- * above. */
+/* See routes.h. These are spans, or 0. */
+struct ht_route {
+	uint32_t site;
+	uint32_t via;
+	uint32_t allocator; /* The function of the origin if that is below the site, or else `via`.
+			     */
+	uint32_t callers[HT_SITE_CALLERS];
+};
+
+static inline uint64_t ht_route_hash(const struct ht_route *route)
+{
+	_Static_assert(HT_SITE_CALLERS == 2, "the hash has both callers");
+	return ht_hash_word(ht_pair(route->site, route->via ^ route->allocator << 16)) ^
+	       ht_pair(route->callers[0], route->callers[1]);
+}
+
+/* The stacks of one row of a report that have the same route. */
 struct ht_call_path {
 	uint32_t row;
-	uint32_t via;
-	uint32_t callers[HT_SITE_CALLERS];
+	struct ht_route route;
 	struct ht_costs costs;
 };
 
@@ -39,8 +53,8 @@ struct ht_call_paths {
 };
 
 /* The stacks of a row must have the same site. */
-void ht_call_paths_add(struct ht_call_paths *paths, struct ht_folding *folding, uint32_t row,
-		       uint32_t trace, const struct ht_costs *costs);
+void ht_call_paths_add(struct ht_call_paths *paths, uint32_t row, const struct ht_route *route,
+		       const struct ht_costs *costs);
 void ht_call_paths_deinit(struct ht_call_paths *paths);
 /* Returns the context of each row by one of the costs. The caller frees them. */
 struct ht_site_context *ht_find_contexts(const struct ht_call_paths *paths, enum ht_cost cost,

@@ -55,12 +55,9 @@ static void take_medians(const struct ht_trend_sample *samples, size_t count, in
 	}
 }
 
-static uint32_t caller_of_stack(struct ht_folding *folding, uint32_t stack)
+static uint32_t caller_of_stack(const struct ht_sites *sites, uint32_t stack)
 {
-	struct ht_ascent ascent;
-	uint32_t site =
-		ht_folding_site(folding, folding->profile->stacks.items[stack].trace, &ascent);
-	return ht_next_caller(folding, &ascent, site);
+	return ht_route_of(&sites->routes, stack)->callers[0];
 }
 
 /* What a site has allocated and released since the previous moment. */
@@ -90,8 +87,8 @@ struct course_table {
 };
 
 /* Returns the row's index. */
-static uint32_t add_to_row(struct course_table *table, struct course_row row, size_t sample,
-			   const struct ht_change *change)
+HT_ALWAYS_INLINE uint32_t add_to_row(struct course_table *table, struct course_row row,
+				     size_t sample, const struct ht_change *change)
 {
 	uint64_t key = ht_pair(row.site, row.caller);
 	uint32_t number = row.caller ? ht_index_map_get(&table->caller_rows, key)
@@ -118,8 +115,7 @@ static void fill_rows(struct course_table *table, const struct ht_sites *sites,
 		ht_for_each (change, &timeline->moments.items[i].changes) {
 			struct course_row row = { .site = sites->of_stack[change->stack] };
 			row.site_row = add_to_row(table, row, i, change);
-			if (by_caller &&
-			    (row.caller = caller_of_stack(sites->folding, change->stack)))
+			if (by_caller && (row.caller = caller_of_stack(sites, change->stack)))
 				add_to_row(table, row, i, change);
 		}
 	}
@@ -202,14 +198,14 @@ struct ht_growth ht_growth_find(const struct ht_sites *sites, bool by_caller)
 }
 
 /* Adds what a stack has gained at that time to the row, if it belongs there. */
-static void add_gain(struct ht_call_paths *paths, struct ht_folding *folding,
+static void add_gain(struct ht_call_paths *paths, const struct ht_sites *sites,
 		     const struct ht_rising_site *site, uint32_t row, int64_t ms,
 		     const struct ht_change *change)
 {
 	if (!change->bytes || ms <= site->from_ms || ms > site->until_ms ||
-	    (site->caller && site->caller != caller_of_stack(folding, change->stack)))
+	    (site->caller && site->caller != caller_of_stack(sites, change->stack)))
 		return;
-	ht_call_paths_add(paths, folding, row, folding->profile->stacks.items[change->stack].trace,
+	ht_call_paths_add(paths, row, ht_route_of(&sites->routes, change->stack),
 			  &(struct ht_costs){ .of[HT_COST_LEAKED] = change->bytes });
 }
 
@@ -234,8 +230,8 @@ struct ht_site_context *ht_growth_contexts(const struct ht_sites *sites,
 					     &rows,
 					     ht_pair(process, sites->of_stack[change->stack]));
 				     row; row = next_rows[row - 1])
-					add_gain(&paths, sites->folding, &growth->items[row - 1],
-						 row - 1, ms, change);
+					add_gain(&paths, sites, &growth->items[row - 1], row - 1,
+						 ms, change);
 		}
 	}
 	struct ht_site_context *contexts = ht_find_contexts(&paths, HT_COST_LEAKED, count);

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 struct details_search {
-	struct ht_folding *folding;
+	const struct ht_sites *sites;
 	const struct ht_selection *selection;
 	enum ht_cost order;
 	struct ht_site_details *all;
@@ -41,46 +41,36 @@ static int largest_first(const void *a, const void *b, void *order)
 	return result ? result : ht_compare(left->span, right->span);
 }
 
-/* The origin, or the wrapper if the site is the origin itself. 0 if it has neither. */
-static uint32_t allocating_function(struct ht_folding *folding, uint32_t trace, uint32_t span,
-				    struct ht_ascent above)
+/* For a match that is a function: its callers, with the stack's site in place of what allocates. */
+static struct ht_route route_through(const struct ht_sites *sites, size_t stack, uint32_t function)
 {
-	struct ht_ascent ascent;
-	uint32_t origin = ht_folding_origin(folding, trace, &ascent);
-	bool is_below = ascent.trace > above.trace ||
-			(ascent.trace == above.trace && ascent.taken < above.taken);
-	if (is_below && origin != span && !ht_is_own_line(ht_span_at(folding, origin)))
-		return ht_span_at(folding, origin)->function;
-	return ht_folding_via(folding, trace, span, above);
+	const struct ht_folding *folding = sites->folding;
+	struct ht_route route = { .allocator = ht_route_of(&sites->routes, stack)->site };
+	struct ht_ascent ascent = { folding->profile->stacks.items[stack].trace, 0 };
+	for (uint32_t passed; (passed = ht_ascend(folding, &ascent)) && passed != function;)
+		continue;
+	route.callers[0] = ht_next_caller(folding, &ascent, function);
+	route.callers[1] = ht_next_caller(folding, &ascent, route.callers[0]);
+	return route;
 }
 
 static void find_neighbours(const struct details_search *search)
 {
-	struct ht_folding *folding = search->folding;
-	const struct ht_stacks *stacks = &folding->profile->stacks;
-	bool is_function = search->selection->is_of_functions;
-	ht_for_each (stack, stacks) {
-		struct ht_site_details *details =
-			details_of(search, (size_t)(stack - stacks->items));
+	const struct ht_sites *sites = search->sites;
+	const struct ht_stacks *stacks = &sites->folding->profile->stacks;
+	for (size_t i = 0; i < stacks->count; i++) {
+		struct ht_site_details *details = details_of(search, i);
 		if (!details)
 			continue;
-		struct ht_costs costs = ht_stack_costs(stacks, stack);
+		struct ht_costs costs = ht_stack_costs(stacks, &stacks->items[i]);
 		if (ht_costs_are_zero(&costs))
 			continue;
-		uint32_t span = details->site->span;
-		struct ht_ascent ascent = { stack->trace, 0 }, unused;
-		if (!is_function)
-			ht_folding_site(folding, stack->trace, &ascent);
-		for (uint32_t passed = is_function;
-		     passed && (passed = ht_ascend(folding, &ascent)) != span;)
-			continue;
-		uint32_t origin =
-			is_function ? ht_folding_site(folding, stack->trace, &unused)
-				    : allocating_function(folding, stack->trace, span, ascent);
-		add_neighbour(&details->origins, origin, 0, &costs, search->order);
-		uint32_t caller = ht_next_caller(folding, &ascent, span);
-		add_neighbour(&details->callers, caller, ht_next_caller(folding, &ascent, caller),
-			      &costs, search->order);
+		struct ht_route route = search->selection->is_of_functions
+						? route_through(sites, i, details->site->span)
+						: *ht_route_of(&sites->routes, i);
+		add_neighbour(&details->origins, route.allocator, 0, &costs, search->order);
+		add_neighbour(&details->callers, route.callers[0], route.callers[1], &costs,
+			      search->order);
 	}
 }
 
@@ -105,7 +95,7 @@ static void add_points(const struct details_search *search, int64_t ms)
 /* Each point holds a change at first, and the changes of all processes are then added up. */
 static void add_course_of_process(const struct details_search *search, size_t index)
 {
-	const struct ht_profile *profile = search->folding->profile;
+	const struct ht_profile *profile = search->sites->folding->profile;
 	const struct ht_recorded_process *process = &profile->processes.items[index];
 	const struct ht_timeline *timeline = ht_process_timeline(profile, index);
 	ht_for_each (moment, &timeline->moments) {
@@ -145,7 +135,7 @@ static void finish_course(struct ht_timeline *course)
 
 static void add_habits_and_sizes(const struct details_search *search)
 {
-	const struct ht_profile *profile = search->folding->profile;
+	const struct ht_profile *profile = search->sites->folding->profile;
 	ht_for_each (entry, &profile->habits) {
 		struct ht_site_details *details = details_of(search, entry->stack);
 		if (details)
@@ -161,16 +151,16 @@ static void add_habits_and_sizes(const struct details_search *search)
 	}
 }
 
-struct ht_site_details *ht_site_details_create(struct ht_folding *folding,
+struct ht_site_details *ht_site_details_create(const struct ht_sites *sites,
 					       const struct ht_selection *selection,
 					       const struct ht_site *const *matches, size_t count,
 					       enum ht_cost order)
 {
-	const struct ht_profile *profile = folding->profile;
+	const struct ht_profile *profile = sites->folding->profile;
 	struct details_search search = {
-		folding, selection,
-		order,	 ht_new(struct ht_site_details, count),
-		count,	 ht_new(struct ht_site_details *, selection->matches.count + 1)
+		sites, selection,
+		order, ht_new(struct ht_site_details, count),
+		count, ht_new(struct ht_site_details *, selection->matches.count + 1)
 	};
 	for (size_t i = 0; i < count; i++) {
 		search.all[i].site = matches[i];

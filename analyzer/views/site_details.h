@@ -34,9 +34,9 @@ struct ht_site_details {
 
 /*
  * Returns the details of each of the matches. It looks at every stack, so give it all of them at
- * once.
+ * once. The sites must have routes.
  */
-struct ht_site_details *ht_site_details_create(struct ht_folding *folding,
+struct ht_site_details *ht_site_details_create(const struct ht_sites *sites,
 					       const struct ht_selection *selection,
 					       const struct ht_site *const *matches, size_t count,
 					       enum ht_cost order);

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "analyzer/base/progress.h"
-
 const char *const ht_grouping_names[HT_GROUPING_COUNT] = {
 	[HT_BY_NOTHING] = "",	   [HT_BY_CRATE] = "crate",	  [HT_BY_MODULE] = "module",
 	[HT_BY_FILE] = "file",	   [HT_BY_FUNCTION] = "function", [HT_BY_SITE] = "site",
@@ -11,46 +9,51 @@ const char *const ht_grouping_names[HT_GROUPING_COUNT] = {
 };
 
 static void charge_stacks(struct ht_sites *sites, struct ht_folding *folding,
-			  uint32_t (*blame)(struct ht_folding *, uint32_t trace,
-					    struct ht_ascent *))
+			  enum ht_route_detail detail)
 {
-	const struct ht_stacks *stacks = &folding->profile->stacks;
-	*sites = (struct ht_sites){ .folding = folding,
-				    .of_stack = ht_new(uint32_t, stacks->count) };
-	HT_ARRAY(uint32_t) by_span = { 0 }; /* An index plus 1. */
-	_Atomic uint64_t done = 0;
-	HT_PHASE(.action = "finding the sites", .done = &done, .total = stacks->count);
-	for (size_t i = 0; i < stacks->count; i++) {
-		ht_progress_set(&done, i);
-		struct ht_ascent ascent;
-		uint32_t span = blame(folding, stacks->items[i].trace, &ascent);
-		ht_extend(&by_span, (size_t)span + 1);
-		if (!sites->all.count || !by_span.items[span]) {
-			ht_push(&sites->all, (struct ht_site){ .span = span });
-			by_span.items[span] = (uint32_t)sites->all.count;
+	size_t count = folding->profile->stacks.count;
+	*sites = (struct ht_sites){ .folding = folding, .of_stack = ht_new(uint32_t, count) };
+	struct ht_routes *routes = &sites->routes;
+	ht_routes_init(routes, folding, detail);
+	HT_AUTO_FREE uint32_t *by_span =
+		ht_new(uint32_t, folding->spans.count); /* An index plus 1. */
+	HT_AUTO_FREE uint32_t *by_route = ht_new(uint32_t, routes->all.count);
+	ht_for_each (sum, &routes->all) {
+		uint32_t *number = &by_span[sum->route.site];
+		if (!sites->all.count || !*number) {
+			ht_push(&sites->all, (struct ht_site){ .span = sum->route.site });
+			*number = (uint32_t)sites->all.count;
 		}
-		sites->of_stack[i] = by_span.items[span] - 1;
-		struct ht_site *site = &sites->all.items[sites->of_stack[i]];
-		ht_costs_add_stack(&site->costs, stacks, &stacks->items[i]);
-		ht_block_counts_add_stack(&site->blocks, stacks, &stacks->items[i]);
+		by_route[sum - routes->all.items] = *number - 1;
+		ht_costs_add(&sites->all.items[*number - 1].costs, &sum->costs, 1);
+		ht_block_counts_add(&sites->all.items[*number - 1].blocks, sum->blocks, 1);
 	}
-	free(by_span.items);
+	for (size_t i = 0; i < count; i++)
+		sites->of_stack[i] = by_route[routes->of_stack[i]];
+	if (detail != HT_ROUTE_WHOLE)
+		ht_routes_deinit(routes);
 }
 
 void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding)
 {
-	charge_stacks(sites, folding, ht_folding_site);
+	charge_stacks(sites, folding, HT_ROUTE_SITE);
 }
 
 void ht_sites_init_by_origin(struct ht_sites *sites, struct ht_folding *folding)
 {
-	charge_stacks(sites, folding, ht_folding_origin);
+	charge_stacks(sites, folding, HT_ROUTE_ORIGIN_AS_SITE);
+}
+
+void ht_sites_init_with_routes(struct ht_sites *sites, struct ht_folding *folding)
+{
+	charge_stacks(sites, folding, HT_ROUTE_WHOLE);
 }
 
 void ht_sites_deinit(struct ht_sites *sites)
 {
 	free(sites->all.items);
 	free(sites->of_stack);
+	ht_routes_deinit(&sites->routes);
 }
 
 static int by_site_cost(const void *a, const void *b, void *cost)
@@ -61,26 +64,48 @@ static int by_site_cost(const void *a, const void *b, void *cost)
 	return order ? order : ht_compare(left->span, right->span);
 }
 
+static int ascending(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return ht_compare(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/*
+ * ranked_by has a bit for each cost by which a site is ranked. Among equal callers the first wins,
+ * so the paths are in the order of their first stacks with such a cost.
+ */
+static struct ht_call_paths paths_of_ranked(const struct ht_sites *sites, const uint8_t *ranked_by)
+{
+	HT_ARRAY(uint32_t) firsts = { 0 };
+	ht_for_each (sum, &sites->routes.all) {
+		uint32_t first = UINT32_MAX;
+		for (int cost = 0; cost < HT_COST_COUNT; cost++) {
+			uint32_t stack = sum->first_stacks[cost];
+			if (stack < first && ranked_by[sites->of_stack[stack]] & 1 << cost)
+				first = stack;
+		}
+		if (first != UINT32_MAX)
+			ht_push(&firsts, first);
+	}
+	ht_sort(&firsts, ascending, NULL);
+	struct ht_call_paths paths = { 0 };
+	ht_for_each (stack, &firsts) {
+		const struct ht_route_sum *sum =
+			&sites->routes.all.items[sites->routes.of_stack[*stack]];
+		ht_call_paths_add(&paths, sites->of_stack[*stack], &sum->route, &sum->costs);
+	}
+	free(firsts.items);
+	return paths;
+}
+
 void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,
 			      size_t count)
 {
-	/* For each site, a bit for each cost by which it is ranked. */
 	HT_AUTO_FREE uint8_t *ranked_by = ht_new(uint8_t, sites->all.count);
 	for (size_t i = 0; i < count; i++)
 		ht_for_each (ranked, &rankings[i])
 			ranked_by[ranked->site - sites->all.items] |= 1 << rankings[i].cost;
-	struct ht_call_paths paths = { 0 };
-	const struct ht_stacks *stacks = &sites->folding->profile->stacks;
-	for (size_t i = 0; i < stacks->count; i++) {
-		const struct ht_stack *stack = &stacks->items[i];
-		unsigned costs = ranked_by[sites->of_stack[i]];
-		while (costs && !ht_stack_cost(stacks, stack, (enum ht_cost)__builtin_ctz(costs)))
-			costs &= costs - 1;
-		if (!costs)
-			continue;
-		struct ht_costs own = ht_stack_costs(stacks, stack);
-		ht_call_paths_add(&paths, sites->folding, sites->of_stack[i], stack->trace, &own);
-	}
+	struct ht_call_paths paths = paths_of_ranked(sites, ranked_by);
 	for (size_t i = 0; i < count; i++) {
 		HT_AUTO_FREE struct ht_site_context *contexts =
 			ht_find_contexts(&paths, rankings[i].cost, sites->all.count);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyzer/views/callers.h"
+#include "analyzer/views/routes.h"
 
 struct ht_site {
 	struct ht_costs costs;
@@ -15,12 +15,15 @@ struct ht_site {
 struct ht_sites {
 	struct ht_folding *folding;
 	HT_ARRAY(struct ht_site) all;
-	uint32_t *of_stack; /* For each of the profile's stacks, an index into `all`. */
+	uint32_t *of_stack;	 /* For each of the profile's stacks, an index into `all`. */
+	struct ht_routes routes; /* Only after ht_sites_init_with_routes(). */
 };
 
 void ht_sites_init(struct ht_sites *sites, struct ht_folding *folding);
 /* The same with each stack charged to its origin, which tells the library that allocates. */
 void ht_sites_init_by_origin(struct ht_sites *sites, struct ht_folding *folding);
+/* As ht_sites_init(), for the views that show callers. It is slower. */
+void ht_sites_init_with_routes(struct ht_sites *sites, struct ht_folding *folding);
 void ht_sites_deinit(struct ht_sites *sites);
 
 struct ht_ranked_site {
@@ -51,7 +54,7 @@ struct ht_ranking ht_sites_rank(const struct ht_sites *sites, enum ht_cost cost,
  */
 void ht_ranking_include_direct(struct ht_ranking *ranking);
 
-/* Fills in the contexts. It looks at every stack, so give it all of the rankings at once. */
+/* Fills in the contexts of all of a report's rankings. The sites must have routes. */
 void ht_rankings_add_contexts(const struct ht_sites *sites, struct ht_ranking *rankings,
 			      size_t count);
 

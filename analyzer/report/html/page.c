@@ -6,9 +6,9 @@
 
 #include <sys/param.h>
 #include <time.h>
-#include <zlib.h>
 
 #include "analyzer/report/format.h"
+#include "analyzer/report/html/deflate.h"
 #include "analyzer/report/views/table.h"
 #include "analyzer/views/selection.h"
 
@@ -218,8 +218,8 @@ static void write_stacks(struct ht_page *page)
 	ht_patterns_deinit(&opening.crates.collapsed);
 }
 
-/* Returns the compressed document, to free. */
-static unsigned char *pack_data(struct ht_page *page, size_t *data_bytes, uLongf *packed_bytes)
+/* Returns the compressed document. */
+static struct ht_text pack_data(struct ht_page *page, size_t *data_bytes)
 {
 	HT_AUTO_FREE char *data = NULL;
 	page->json = (struct ht_json){ .out = open_memstream(&data, data_bytes) };
@@ -237,11 +237,7 @@ static unsigned char *pack_data(struct ht_page *page, size_t *data_bytes, uLongf
 	ht_page_write_frames(page);
 	ht_json_close(&page->json, '}');
 	ht_must(!ferror(page->json.out) && !fclose(page->json.out));
-
-	*packed_bytes = compressBound(*data_bytes);
-	unsigned char *packed = ht_new(unsigned char, *packed_bytes);
-	ht_must(compress(packed, packed_bytes, (const Bytef *)data, *data_bytes) == Z_OK);
-	return packed;
+	return ht_deflate(data, *data_bytes);
 }
 
 /* In lines, since mail programs break long ones. */
@@ -256,9 +252,9 @@ static void write_base64(FILE *out, const unsigned char *bytes, size_t length)
 		for (size_t i = 0; i < count; i++)
 			group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
 		if (at % bytes_per_line == 0)
-			fputc('\n', out);
+			putc_unlocked('\n', out);
 		for (size_t i = 0; i < 4; i++)
-			fputc(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', out);
+			putc_unlocked(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', out);
 	}
 }
 
@@ -268,23 +264,23 @@ static struct ht_error *write_html(struct ht_report *report)
 	page.scale = ht_pruning_by_share(&report->profile->stacks, ~0u, 100, HT_COST_PEAK).least;
 	ht_palette_init(&page.palette, report);
 	size_t data_bytes;
-	uLongf packed_bytes;
-	HT_AUTO_FREE unsigned char *packed = pack_data(&page, &data_bytes, &packed_bytes);
-	while ((data_bytes > MAX_DATA_BYTES || packed_bytes > MAX_PACKED_BYTES) &&
+	struct ht_text packed = pack_data(&page, &data_bytes);
+	while ((data_bytes > MAX_DATA_BYTES || packed.length > MAX_PACKED_BYTES) &&
 	       page.budget > LEAST_BUDGET) {
 		double fit = MIN((double)MAX_DATA_BYTES / (double)data_bytes,
-				 (double)MAX_PACKED_BYTES / (double)packed_bytes);
+				 (double)MAX_PACKED_BYTES / (double)packed.length);
 		page.budget =
 			MAX((size_t)((double)page.budget * MAX(fit * 0.8, 0.25)), LEAST_BUDGET);
-		free(packed);
-		packed = pack_data(&page, &data_bytes, &packed_bytes);
+		ht_text_deinit(&packed);
+		packed = pack_data(&page, &data_bytes);
 	}
 	ht_palette_deinit(&page.palette);
 
 	const char *template = (const char *)ht_page_template;
 	const char *marker = strstr(template, DATA_MARKER);
 	fwrite(template, 1, (size_t)(marker - template), report->out);
-	write_base64(report->out, packed, packed_bytes);
+	write_base64(report->out, (const unsigned char *)packed.bytes, packed.length);
+	ht_text_deinit(&packed);
 	fputs(marker + strlen(DATA_MARKER), report->out);
 	return NULL;
 }

@@ -186,8 +186,8 @@ void ht_page_write_site_details(struct ht_page *page, const bool *is_listed)
 	HT_AUTO_FREE const struct ht_site **matches = ht_new(const struct ht_site *, count);
 	for (size_t i = 0; i < count; i++)
 		matches[i] = &selection.matches.items[i];
-	struct ht_site_details *details =
-		ht_site_details_create(report->folding, &selection, matches, count, HT_COST_PEAK);
+	struct ht_site_details *details = ht_site_details_create(
+		ht_report_sites(report), &selection, matches, count, HT_COST_PEAK);
 	ht_json_open(&page->json, "siteDetails", '[');
 	for (size_t i = 0; i < count; i++)
 		write_details(page, &details[i]);

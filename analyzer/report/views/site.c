@@ -149,8 +149,8 @@ static void print_sizes(struct ht_report *report, const struct ht_selection *sel
 static void print_site(struct ht_report *report, const struct ht_selection *selection,
 		       const struct ht_site *site)
 {
-	struct ht_site_details *details =
-		ht_site_details_create(report->folding, selection, &site, 1, report->options->cost);
+	struct ht_site_details *details = ht_site_details_create(ht_report_sites(report), selection,
+								 &site, 1, report->options->cost);
 	const char *title =
 		selection->is_of_functions ? "All that is allocated through " : "Site: ";
 	ht_print(report, HT_INK_HEADING, "%s", title);
@@ -248,7 +248,7 @@ static void write_sites(struct ht_json *json, struct ht_report *report)
 	ht_json_open(json, "site", '[');
 	size_t count = MIN(selection.matches.count, rows_shown(report, ROWS_IN_JSON));
 	struct ht_site_details *details = ht_site_details_create(
-		report->folding, &selection, ranked, count, report->options->cost);
+		ht_report_sites(report), &selection, ranked, count, report->options->cost);
 	for (size_t i = 0; i < count; i++) {
 		ht_json_open(json, NULL, '{');
 		write_site(json, report, &details[i]);
