@@ -11,6 +11,7 @@ enum {
 	MAX_PASSED_FRAMES = 64,
 	/* Of more sizes than this, only the costly ones and an even spread are looked at. */
 	MAX_SIZES = 1 << 14,
+	CLIMBERS_PREFETCHED = 8,
 
 	/* A wrapper serves this many kinds of callers. One that uses containers must serve more. */
 	LEAST_KINDS = 3,
@@ -46,6 +47,7 @@ struct size_climber {
 	double calls;
 	double bytes;
 	double weight;
+	uint32_t stack;
 	uint32_t trace;
 	uint32_t frames_taken;
 	uint32_t chain;
@@ -82,14 +84,13 @@ static void count_calls_in_functions(struct wrapper_search *search)
 }
 
 /* `indices` maps a stack to its climber's index plus 1. */
-static void add_size(struct wrapper_search *search, const struct ht_profile *profile,
-		     const struct ht_stack_size *size, double weight, struct ht_index_map *indices)
+static void add_size(struct wrapper_search *search, const struct ht_stack_size *size, double weight,
+		     struct ht_index_map *indices)
 {
 	uint32_t number = ht_index_map_get(indices, size->stack);
 	if (!number || !search->climbers.count) {
 		ht_push(&search->climbers,
-			(struct size_climber){ .least_size = INT64_MAX,
-					       .trace = profile->stacks.items[size->stack].trace });
+			(struct size_climber){ .least_size = INT64_MAX, .stack = size->stack });
 		ht_map_put(indices, size->stack, number = (uint32_t)search->climbers.count);
 	}
 	struct size_climber *climber = &search->climbers.items[number - 1];
@@ -116,9 +117,12 @@ static void choose_climbers(struct wrapper_search *search, const struct ht_profi
 		bool is_next = !until_next;
 		until_next = is_next ? stride - 1 : until_next - 1;
 		if (weight * MAX_SIZES >= 4 || (is_next && weight > 0))
-			add_size(search, profile, size, weight, &indices);
+			add_size(search, size, weight, &indices);
 	}
 	ht_index_map_deinit(&indices);
+	/* In a loop of their own, these cache misses overlap. */
+	ht_for_each (climber, &search->climbers)
+		climber->trace = profile->stacks.items[climber->stack].trace;
 }
 
 /* Finds the climber's next frame that could be a site. *libraries counts the runtime's before it.
@@ -198,16 +202,31 @@ static bool may_be_wrapper(const struct wrapper_search *search, const struct cal
 	       calls_in_function(search, chain) <= MAX_WRAPPER_CALLS;
 }
 
+/* The climbers' traces are far apart. This fetches that of a later one, and then its callers. */
+HT_ALWAYS_INLINE void prefetch_climbers(const struct wrapper_search *search, size_t current)
+{
+	const struct ht_trace *traces = search->table->traces.items;
+	const struct size_climber *climbers = &search->climbers.items[current];
+	if (current + 2 * CLIMBERS_PREFETCHED >= search->climbers.count)
+		return;
+	__builtin_prefetch(&traces[climbers[2 * CLIMBERS_PREFETCHED].trace]);
+	const struct ht_trace *soon = &traces[climbers[CLIMBERS_PREFETCHED].trace];
+	__builtin_prefetch(&traces[soon->parent]);
+	__builtin_prefetch(&search->table->ips.items[soon->ip]);
+}
+
 static void grow_chains(struct wrapper_search *search)
 {
 	ht_push(&search->chains, (struct call_chain){ .is_reached = true });
 	for (int level = 0; level <= MAX_LEVELS; level++) {
 		size_t kept = 0;
-		ht_for_each (climber, &search->climbers)
+		ht_for_each (climber, &search->climbers) {
+			prefetch_climbers(search, (size_t)(climber - search->climbers.items));
 			if ((!level ||
 			     may_be_wrapper(search, &search->chains.items[climber->chain])) &&
 			    climb(search, climber))
 				search->climbers.items[kept++] = *climber;
+		}
 		search->climbers.count = kept;
 	}
 }

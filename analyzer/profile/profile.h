@@ -33,7 +33,7 @@ struct ht_thread {
 	int64_t start_ms;
 	int64_t end_ms;	     /* -1 if it did not end before the process. */
 	uint32_t peak_epoch; /* This and the next are used only during the replay. */
-	uint32_t last_info;
+	uint32_t temporary_key;
 };
 
 enum {

@@ -77,7 +77,8 @@ void ht_joiner_renumber_events(const struct ht_joiner *joiner, struct ht_heap_ev
 			       size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		events[i].info = joiner->infos.items[events[i].info];
+		events[i].key = joiner->infos.items[ht_event_info(&events[i])] |
+				(events[i].key & HT_RELEASE_BIT);
 }
 
 void ht_joiner_renumber(struct ht_joiner *joiner, struct ht_record *record)

@@ -343,21 +343,20 @@ HT_ALWAYS_INLINE const struct ht_split_line *take_events(struct recording_reader
 	const struct ht_split_line *first = line;
 	struct ht_heap_event *event = &reader->events[reader->event_count];
 	end = line + MIN((size_t)(end - line), BATCH_EVENTS - reader->event_count);
-	/* With the bit of a release cleared, a line of another kind looks like too large an info.
-	 */
-	const uint32_t release_bit = (uint32_t)HT_LINE_RELEASE << HT_SIMPLE_BITS;
+	_Static_assert(HT_RELEASE_BIT >> HT_SIMPLE_BITS == HT_LINE_RELEASE,
+		       "a first field is a key");
+	/* With that bit cleared, a line of another kind looks like too large an info. */
 	uint32_t info_count =
 		(uint32_t)MIN(decoder->next_index[HT_SERIES_ALLOCATION_INFOS], 1 << HT_SIMPLE_BITS);
 	uint32_t thread = decoder->thread;
-	for (; line < end && (line->fields[0] & ~release_bit) < info_count; line++, event++) {
+	for (; line < end && (line->fields[0] & ~HT_RELEASE_BIT) < info_count; line++, event++) {
 		__builtin_prefetch(line + LINES_PREFETCHED);
-		struct ht_split_line numbers = *line;
-		thread = ht_field_or(numbers.fields[2], thread);
-		*event = (struct ht_heap_event){ .info = numbers.fields[0] & ~release_bit,
-						 .is_release = numbers.fields[0] / release_bit,
-						 .age = numbers.fields[1] & ~HT_NO_FIELD,
-						 .thread = thread,
-						 .owner = ht_field_or(numbers.fields[3], thread) };
+		thread = ht_field_or(line->fields[2], thread);
+		event->key = line->fields[0];
+		event->age = line->fields[1] & ~HT_NO_FIELD;
+		event->is_flagged_temporary = false;
+		event->thread = thread;
+		event->owner = ht_field_or(line->fields[3], thread);
 	}
 	size_t count = (size_t)(line - first);
 	reader->event_count += count;

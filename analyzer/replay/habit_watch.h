@@ -81,7 +81,7 @@ HT_ALWAYS_INLINE void ht_add_to_habits(const struct ht_habit_watch *watch, struc
 				       const struct ht_heap_event *event, int64_t blocks,
 				       int64_t live_bytes)
 {
-	int64_t is_release = -(int64_t)event->is_release, weighed = blocks * watch->weight;
+	int64_t is_release = ht_release_mask(event), weighed = blocks * watch->weight;
 	habits->calls += weighed & ~is_release;
 	habits->short_lives -= weighed & is_release & -(int64_t)(event->age <= 1);
 	habits->most_live_bytes = MAX(habits->most_live_bytes, live_bytes);

@@ -4,7 +4,7 @@
 
 #include "common/format/format.h"
 
-#define NO_INFO UINT32_MAX
+#define NO_RELEASE UINT32_MAX /* No event has this key. */
 
 enum {
 	/* How many events ahead to prefetch an allocation info, and then its stack. */
@@ -22,7 +22,7 @@ static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
 		ht_push(&profile->threads, (struct ht_thread){ .number = number,
 							       .start_ms = ledger->clock->ms,
 							       .end_ms = -1,
-							       .last_info = NO_INFO });
+							       .temporary_key = NO_RELEASE });
 		index = (uint32_t)profile->threads.count;
 		ht_map_put(&ledger->thread_indices, number, index);
 	}
@@ -214,17 +214,18 @@ static bool is_wanted(const struct ht_ledger *ledger, uint32_t owner, uint64_t b
 /* heaptrack's releases have no age, so each is taken to be of the newest block of its info. */
 static bool guess_is_inside(struct ht_ledger *ledger, const struct ht_heap_event *event)
 {
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
-	bool is_inside = event->is_release ? counts->live_inside > 0
-					   : ledger->clock->window == HT_WINDOW_OPEN;
-	ledger->guessed_releases += event->is_release && is_inside && counts->live_before > 0;
-	*(is_inside ? &counts->live_inside : &counts->live_before) += event->is_release ? -1 : 1;
+	struct ht_info_counts *counts = &ledger->info_counts.items[ht_event_info(event)];
+	bool is_release = ht_release_mask(event);
+	bool is_inside =
+		is_release ? counts->live_inside > 0 : ledger->clock->window == HT_WINDOW_OPEN;
+	ledger->guessed_releases += is_release && is_inside && counts->live_before > 0;
+	*(is_inside ? &counts->live_inside : &counts->live_before) += is_release ? -1 : 1;
 	return is_inside;
 }
 
 static bool is_event_wanted(struct ht_ledger *ledger, const struct ht_heap_event *event)
 {
-	if (must_guess_ages(ledger) && event->info < ledger->info_counts.count)
+	if (must_guess_ages(ledger) && ht_event_info(event) < ledger->info_counts.count)
 		return guess_is_inside(ledger, event);
 	return is_wanted(ledger, event->owner,
 			 ledger->clock->ticks - MIN(event->age, ledger->clock->ticks));
@@ -235,8 +236,9 @@ static bool is_event_wanted(struct ht_ledger *ledger, const struct ht_heap_event
  */
 static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
 {
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
-	int64_t *samples = event->is_release ? &counts->temporary_samples : &counts->samples;
+	struct ht_info_counts *counts = &ledger->info_counts.items[ht_event_info(event)];
+	bool is_release = ht_release_mask(event);
+	int64_t *samples = is_release ? &counts->temporary_samples : &counts->samples;
 	double before = (double)(*samples)++ * counts->calls_per_sample;
 	return (int64_t)(before + counts->calls_per_sample + 0.5) - (int64_t)(before + 0.5);
 }
@@ -244,10 +246,11 @@ static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event
 /* The same for the change in live blocks, which comes back to 0 when all samples are released. */
 static int64_t count_live_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
 {
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
+	struct ht_info_counts *counts = &ledger->info_counts.items[ht_event_info(event)];
+	bool is_release = ht_release_mask(event);
 	int64_t before = (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5);
-	if (counts->live_samples || !event->is_release)
-		counts->live_samples += event->is_release ? -1 : 1;
+	if (counts->live_samples || !is_release)
+		counts->live_samples += is_release ? -1 : 1;
 	return (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5) - before;
 }
 
@@ -282,7 +285,7 @@ HT_ALWAYS_INLINE void watch_habits(struct ht_ledger *ledger, const struct open_b
 				   unsigned needs)
 {
 	struct ht_habit_watch *watch = &ledger->habits;
-	struct ht_stack_size info = books->infos[event->info];
+	struct ht_stack_size info = books->infos[ht_event_info(event)];
 	struct ht_stack_habits *entry = needs & WITH_ALL_HABITS
 						? &books->habits[info.stack]
 						: ht_habit_watch_find(watch, info.stack);
@@ -293,7 +296,7 @@ HT_ALWAYS_INLINE void watch_habits(struct ht_ledger *ledger, const struct open_b
 	ht_add_to_habits(watch, &entry->habits, event, blocks,
 			 books->stacks[info.stack].costs.of[HT_COST_LEAKED]);
 	if (!(needs & WITH_SAMPLES))
-		ht_note_replacement(watch, info, -(int64_t)event->is_release, &entry->habits);
+		ht_note_replacement(watch, info, ht_release_mask(event), &entry->habits);
 	if (needs & WITH_ALL_HABITS)
 		ht_add_to_lifetimes(watch, entry, blocks);
 }
@@ -302,30 +305,31 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *bo
 				 const struct ht_heap_event *event, unsigned needs)
 {
 	struct ht_tally *tally = &books->tally;
-	uint32_t info = event->info;
-	int64_t is_release = -(int64_t)event->is_release;
-	uint32_t is_no_call = needs & WITH_RESTATED ? NO_INFO : (uint32_t)is_release;
+	uint32_t info = ht_event_info(event);
+	int64_t is_release = ht_release_mask(event);
+	uint32_t is_no_call = needs & WITH_RESTATED ? NO_RELEASE : (uint32_t)is_release;
 	/* A release is of a temporary block if the previous event allocated with the same info. */
-	int64_t in_process = (tally->last_info == info) & is_release;
+	int64_t in_process = tally->temporary_key == event->key;
 	int64_t in_thread = in_process;
 	/*
 	 * heaptrack_print uses index 0 for "no previous allocation", so it also counts a release of
 	 * the first allocation info that follows a release. Our count is meant to equal its count.
 	 */
-	bool is_first_after_release = !(info | ~tally->last_info);
-	tally->last_info = info | is_no_call;
+	bool is_first_after_release =
+		ht_pair(event->key, tally->temporary_key) == ht_pair(HT_RELEASE_BIT, NO_RELEASE);
+	tally->temporary_key = event->key | HT_RELEASE_BIT | is_no_call;
 	if (needs & WITH_THREADS) {
 		struct ht_thread *thread = get_thread(ledger, event->thread);
-		in_thread =
-			(thread->last_info == info) & (event->owner == event->thread) & is_release;
-		thread->last_info = info | is_no_call; /* NO_INFO after a release. */
+		in_thread = (thread->temporary_key == event->key) & (event->owner == event->thread);
+		thread->temporary_key = tally->temporary_key;
 	}
 	struct ht_thread *owner =
 		needs & WITH_THREAD_COSTS ? get_thread(ledger, event->owner) : NULL;
 	if ((needs & WITH_FILTER) && !is_event_wanted(ledger, event))
 		return;
 
-	struct ledger_entry entry = { .is_release = is_release, .calls = !is_no_call };
+	struct ledger_entry entry = { .is_release = is_release,
+				      .calls = needs & WITH_RESTATED ? 0 : is_release + 1 };
 	entry.blocks = needs & WITH_SAMPLES ? count_live_sample(ledger, event) : is_release | 1;
 	if ((needs & WITH_SAMPLES) && is_release) {
 		const struct ht_info_counts *seen = &ledger->info_counts.items[info];
@@ -340,7 +344,7 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *bo
 		needs & WITH_SAMPLES ? -(int64_t)(entry.calls || !is_no_call) : -entry.calls;
 	if (ht_unlikely(is_first_after_release) &&
 	    !(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
-		entry.calls -= is_release;
+		entry.calls++;
 	if (!post(ledger, books, &books->infos[info], owner, entry))
 		return;
 	tally->temporary_per_thread += in_thread;
@@ -352,14 +356,14 @@ HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct open_books *bo
 HT_ALWAYS_INLINE void prefetch_info(const struct open_books *books,
 				    const struct ht_heap_event *event)
 {
-	__builtin_prefetch(&books->infos[event->info]);
-	__builtin_prefetch((const char *)&books->infos[event->info + 1] - 1);
+	__builtin_prefetch(&books->infos[ht_event_info(event)]);
+	__builtin_prefetch((const char *)&books->infos[ht_event_info(event) + 1] - 1);
 }
 
 HT_ALWAYS_INLINE void prefetch_stack(const struct open_books *books,
 				     const struct ht_heap_event *event, unsigned needs)
 {
-	uint32_t stack = books->infos[event->info].stack;
+	uint32_t stack = books->infos[ht_event_info(event)].stack;
 	__builtin_prefetch(&books->stacks[stack].costs);
 	__builtin_prefetch(&books->stacks[stack].peak_epoch);
 	if (needs & WITH_ALL_HABITS) {
@@ -420,7 +424,7 @@ static void post_for_one_thread(struct ht_ledger *ledger, const struct ht_heap_e
 {
 	post_with_threads(ledger, events, 1);
 	post_plainly(ledger, events + 1, count - 1);
-	get_thread(ledger, events->thread)->last_info = ledger->tally.last_info;
+	get_thread(ledger, events->thread)->temporary_key = ledger->tally.temporary_key;
 }
 
 static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_heap_event *events,
@@ -468,7 +472,7 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 {
 	if (ht_likely(!ledger->next_size || !count))
 		return post_batch(ledger, events, count);
-	struct ht_stack_size *info = &ledger->profile->sizes.items[events->info];
+	struct ht_stack_size *info = &ledger->profile->sizes.items[ht_event_info(events)];
 	int64_t rounded = info->size;
 	info->size = ledger->next_size;
 	struct ht_error *error = post_batch(ledger, events, 1);
@@ -546,7 +550,7 @@ void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
 		.summary = summary,
 		.wanted_threads = wanted_threads,
 		.habits = { .profile = profile, .replaces = HT_REPLACES_NOTHING },
-		.tally.last_info = NO_INFO,
+		.tally.temporary_key = NO_RELEASE,
 	};
 	profile->has_all_habits = ledger->query->wants_all_habits;
 	ht_suppressor_init(&ledger->suppressor, profile, ledger->query);

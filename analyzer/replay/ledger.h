@@ -37,7 +37,8 @@ struct ht_tally {
 	int64_t max_live_since_tick;
 	int64_t temporary_per_thread;
 	uint32_t peak_epoch;
-	uint32_t last_info; /* Of the previous event if it allocated; else all ones. */
+	uint32_t temporary_key; /* If the last event allocated, that of its release; else all ones.
+				 */
 };
 
 struct ht_ledger {

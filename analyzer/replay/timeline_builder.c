@@ -2,12 +2,15 @@
 
 #include <sys/param.h>
 
+#define HAS_ONLY_CALLS UINT32_C(0x80000000) /* In a position. */
+
 enum {
 	/* Past this many changes, fewer moments are kept. */
 	MAX_CHANGES = 4 << 20,
 	FEWEST_MOMENTS = 24,
 	MOST_TURNOVERS = 2048,
-	STACKS_FETCHED = 64
+	STACKS_FETCHED = 64,
+	POSITIONS_PREFETCHED = 128
 };
 
 /* Joins the point to the last one if both fall in one stride. */
@@ -58,9 +61,9 @@ static void absorb_moment(struct ht_moment *later, struct ht_moment *earlier)
 	}
 	free(earlier->changes.items);
 	free(later->changes.items);
-	later->changes.items = sum;
-	later->changes.count = (size_t)(next - sum);
-	later->changes.capacity = most;
+	later->changes.capacity = later->changes.count = (size_t)(next - sum);
+	later->changes.items = reallocarray(sum, MAX(later->changes.count, 1), sizeof(*sum));
+	ht_must(later->changes.items);
 }
 
 static bool is_later_in_time(const struct ht_timeline_builder *builder,
@@ -123,31 +126,55 @@ static bool has_too_many_moments(const struct ht_timeline_builder *builder)
 
 /* Calls that leave the live bytes as they were. Of very many such stacks, only the largest count.
  */
-static bool is_notable_turnover(const struct ht_moment *moment, int64_t live)
+static bool is_notable_turnover(const struct ht_timeline_builder *builder,
+				const struct ht_moment *moment, int64_t live)
 {
-	return moment->changes.count < MOST_TURNOVERS ||
+	return builder->changes.count < MOST_TURNOVERS ||
 	       live >= moment->heap_bytes / MOST_TURNOVERS;
 }
 
+static bool has_entry(uint32_t position)
+{
+	return position - 1 < HAS_ONLY_CALLS - 1;
+}
+
+static void remember(struct ht_timeline_builder *builder, uint32_t *position,
+		     struct ht_stack_at_moment now)
+{
+	if (!now.live && now.calls < HAS_ONLY_CALLS) {
+		if (has_entry(*position))
+			ht_push(&builder->vacant_positions, *position);
+		*position = HAS_ONLY_CALLS | (uint32_t)now.calls;
+		return;
+	}
+	if (!has_entry(*position)) {
+		if (!builder->vacant_positions.count) {
+			ht_push(&builder->at_last_moment, now);
+			ht_push(&builder->vacant_positions,
+				(uint32_t)builder->at_last_moment.count);
+		}
+		*position = builder->vacant_positions.items[--builder->vacant_positions.count];
+	}
+	builder->at_last_moment.items[*position - 1] = now;
+}
+
 static void add_change(struct ht_timeline_builder *builder, uint32_t index,
-		       struct ht_moment *moment)
+		       const struct ht_moment *moment)
 {
 	const struct ht_stack *stack = &builder->stacks->items[index];
 	uint32_t *position = &builder->positions.items[index];
 	struct ht_stack_at_moment now = { stack->costs.of[HT_COST_LEAKED],
 					  stack->costs.of[HT_COST_ALLOCATIONS] };
-	if (!*position) {
-		ht_push(&builder->at_last_moment,
-			(struct ht_stack_at_moment){ 0, now.calls - stack->blocks.live });
-		*position = (uint32_t)builder->at_last_moment.count;
-	}
-	struct ht_stack_at_moment *before = &builder->at_last_moment.items[*position - 1];
-	uint32_t calls = (uint32_t)MIN(MAX(now.calls - before->calls, 0), UINT32_MAX);
-	if (now.live != before->live ||
-	    (now.live && calls && is_notable_turnover(moment, now.live)))
-		ht_push(&moment->changes,
-			(struct ht_change){ now.live - before->live, calls, index });
-	*before = now;
+	struct ht_stack_at_moment before = { 0, *position ? *position & ~HAS_ONLY_CALLS
+							  : now.calls - stack->blocks.live };
+	if (has_entry(*position))
+		before = builder->at_last_moment.items[*position - 1];
+	uint32_t calls = (uint32_t)MIN(MAX(now.calls - before.calls, 0), UINT32_MAX);
+	if (now.live != before.live ||
+	    (now.live && calls && is_notable_turnover(builder, moment, now.live)))
+		ht_push(&builder->changes,
+			(struct ht_change){ now.live - before.live, calls, index });
+	remember(builder, position, now);
 }
 
 /*
@@ -160,17 +187,18 @@ static size_t take_touched(struct ht_timeline_builder *builder, size_t *at, size
 	enum ht_touch *flags = builder->touched->items;
 	const uint32_t *positions = builder->positions.items;
 	size_t count = 0, first = *at;
-	for (uint64_t any; first < end && count + sizeof(any) <= STACKS_FETCHED;
-	     first += sizeof(any)) {
-		size_t length = MIN(sizeof(any), end - first);
-		any = 1;
-		if (length == sizeof(any))
-			memcpy(&any, flags + first, sizeof(any));
-		for (size_t i = first; any && i < first + length; i++) {
+	for (uint64_t word; first < end && count + sizeof(word) <= STACKS_FETCHED;
+	     first += sizeof(word)) {
+		memcpy(&word, flags + first, sizeof(word));
+		if (!word)
+			continue;
+		__builtin_prefetch(&positions[first + POSITIONS_PREFETCHED]);
+#pragma GCC unroll 8
+		for (size_t i = first; i < first + sizeof(word); i++) {
 			found[count] = (uint32_t)i;
 			count += flags[i] + (positions[i] != 0) >= HT_TOUCHED_AND_LIVE;
-			flags[i] = HT_UNTOUCHED;
 		}
+		memset(flags + first, HT_UNTOUCHED, sizeof(word));
 	}
 	*at = first;
 	return count;
@@ -179,7 +207,10 @@ static size_t take_touched(struct ht_timeline_builder *builder, size_t *at, size
 static void add_changes(struct ht_timeline_builder *builder, struct ht_moment *moment)
 {
 	size_t count = MIN(builder->touched->count, builder->stacks->count);
-	ht_extend(&builder->positions, count);
+	/* The flags are read eight at a time. */
+	ht_extend(builder->touched, roundup(count, sizeof(uint64_t)));
+	ht_extend(&builder->positions, roundup(count, sizeof(uint64_t)) + POSITIONS_PREFETCHED);
+	builder->changes.count = 0;
 	/* A few stacks at a time are found and fetched, since they are seldom in the cache. */
 	for (size_t at = 0; at < count;) {
 		uint32_t found[STACKS_FETCHED];
@@ -189,11 +220,17 @@ static void add_changes(struct ht_timeline_builder *builder, struct ht_moment *m
 			uint32_t position = builder->positions.items[found[i]];
 			__builtin_prefetch(&stack->costs.of[HT_COST_ALLOCATIONS]);
 			__builtin_prefetch(&stack->blocks.live);
-			if (position)
+			if (has_entry(position))
 				__builtin_prefetch(&builder->at_last_moment.items[position - 1]);
 		}
 		for (size_t i = 0; i < found_count; i++)
 			add_change(builder, found[i], moment);
+	}
+	moment->changes.count = moment->changes.capacity = builder->changes.count;
+	if (builder->changes.count) {
+		size_t bytes = builder->changes.count * sizeof(struct ht_change);
+		ht_must((moment->changes.items = malloc(bytes)));
+		memcpy(moment->changes.items, builder->changes.items, bytes);
 	}
 }
 
@@ -216,4 +253,6 @@ void ht_timeline_builder_deinit(struct ht_timeline_builder *builder)
 {
 	free(builder->at_last_moment.items);
 	free(builder->positions.items);
+	free(builder->vacant_positions.items);
+	free(builder->changes.items);
 }

@@ -36,9 +36,15 @@ struct ht_timeline_builder {
 	int64_t point_stride_ms;
 	int64_t moment_stride_ms;
 	int64_t moment_stride_events;
-	/* Only for the stacks that have had something live at a moment, which most never have. */
+	/*
+	 * For each stack: 0 until it has had something live at a moment, which most never have.
+	 * Then an index into at_last_moment plus 1, or, while it has nothing live, its calls plus a
+	 * flag.
+	 */
+	HT_ARRAY(uint32_t) positions;
 	HT_ARRAY(struct ht_stack_at_moment) at_last_moment;
-	HT_ARRAY(uint32_t) positions; /* For each stack, an index into that plus 1, or 0. */
+	HT_ARRAY(uint32_t) vacant_positions;
+	HT_ARRAY(struct ht_change) changes; /* Of the moment that is being taken. */
 };
 
 void ht_timeline_add_point(struct ht_timeline_builder *builder, struct ht_point point);

@@ -16,10 +16,13 @@ enum {
 
 bool ht_template_matches(const char *template, const char *text)
 {
-	const char *end = text + strlen(text);
 	bool is_anchored = *template == '^';
-	if (text == end)
+	if (!*text)
 		return false;
+	/* Most templates are plain, and strstr() is much quicker to start than memmem(). */
+	if (!is_anchored && !strpbrk(template, "*$"))
+		return strstr(text, template);
+	const char *end = text + strlen(text);
 	for (template += is_anchored;; template ++, is_anchored = false) {
 		size_t length = strcspn(template, "*$");
 		const char *found = memmem(text, (size_t)(end - text), template, length);

@@ -10,31 +10,42 @@
 
 #define HT_HOT_DECODER static inline __attribute__((always_inline))
 
+#define HT_RELEASE_BIT UINT32_C(0x80000000)
+
 /* A `+` or `-` record in a compact form, with its defaults filled in. */
 struct ht_heap_event {
-	uint32_t info : 31; /* The index of an `a` record. */
-	uint32_t is_release : 1;
+	uint32_t key;	   /* The index of an `a` record, plus HT_RELEASE_BIT for a release. */
 	uint32_t age : 31; /* This, the next and `owner` describe releases. */
 	uint32_t is_flagged_temporary : 1;
 	uint32_t thread;
 	uint32_t owner;
 };
 
+static inline uint32_t ht_event_info(const struct ht_heap_event *event)
+{
+	return event->key & ~HT_RELEASE_BIT;
+}
+
+/* All ones for a release, and 0 for an allocation. */
+static inline int64_t ht_release_mask(const struct ht_heap_event *event)
+{
+	return (int64_t)(int32_t)event->key >> 63;
+}
+
 /* Converts a record of type HT_RECORD_ALLOCATION or HT_RECORD_RELEASE. */
 static inline struct ht_heap_event ht_heap_event_of(const struct ht_record *record)
 {
 	if (record->type == HT_RECORD_ALLOCATION)
-		return (struct ht_heap_event){ .info = (uint32_t)record->allocation.info,
+		return (struct ht_heap_event){ .key = (uint32_t)record->allocation.info,
 					       .thread = (uint32_t)record->allocation.thread,
 					       .owner = (uint32_t)record->allocation.thread };
 	const struct ht_event_record *release = &record->release;
-	return (struct ht_heap_event){ .info = (uint32_t)release->info,
-				       .thread = (uint32_t)release->thread,
-				       .owner = (uint32_t)release->owner,
+	return (struct ht_heap_event){ .key = (uint32_t)release->info | HT_RELEASE_BIT,
 				       .age = release->age < INT32_MAX ? (uint32_t)release->age
 								       : INT32_MAX,
 				       .is_flagged_temporary = release->temporary == 1,
-				       .is_release = true };
+				       .thread = (uint32_t)release->thread,
+				       .owner = (uint32_t)release->owner };
 }
 
 HT_HOT_DECODER bool ht_line_has_tag(const char *line, char tag)
