@@ -8,6 +8,7 @@
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define LARGE_BYTES (2 * HUGE_PAGE_BYTES)
+#define MAPPED_BYTES (128 << 10)
 #define MALLOC_HEADER_BYTES 64 /* At most. */
 
 void ht_out_of_memory(void)
@@ -25,6 +26,12 @@ static void ask_for_huge_pages(char *memory)
 	madvise(memory - into_page, into_page + malloc_usable_size(memory), MADV_HUGEPAGE);
 }
 
+/* By default glibc raises this, and then copies arrays as they grow and keeps the holes. */
+void ht_tune_malloc(void)
+{
+	mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
+}
+
 void *ht_zeroed(size_t count, size_t size)
 {
 	void *memory = calloc(count ? count : 1, size);
@@ -38,7 +45,9 @@ void *ht_zeroed(size_t count, size_t size)
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 {
 	size_t bytes = *capacity * item_size, wanted = *capacity + 1;
-	bool is_large = bytes >= LARGE_BYTES;
+	/* Arrays of small items stay small enough for the waste in a huge page to matter. */
+	bool is_large =
+		bytes >= (item_size >= sizeof(uint64_t) ? HUGE_PAGE_BYTES / 4 : LARGE_BYTES);
 	if (is_large)
 		wanted = (roundup(bytes + bytes / 2 + HUGE_PAGE_BYTES / 4, HUGE_PAGE_BYTES) -
 			  MALLOC_HEADER_BYTES) /

@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 
 __attribute__((noreturn)) void ht_out_of_memory(void);
+void ht_tune_malloc(void); /* Call it first. */
 void *ht_zeroed(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 char *ht_copy_string(const char *string) __attribute__((returns_nonnull));
 /* Makes room in an array for at least one more item. */

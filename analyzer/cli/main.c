@@ -291,6 +291,7 @@ static int analyze(struct ht_analyzer_options *options)
 
 int main(int argc, char **argv)
 {
+	ht_tune_malloc();
 	struct ht_analyzer_options options;
 	struct ht_error *error = ht_options_parse(argc, argv, &options);
 	int status = EXIT_SUCCESS;

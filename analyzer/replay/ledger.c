@@ -5,6 +5,7 @@
 #include "common/format/format.h"
 
 #define NO_RELEASE UINT32_MAX /* No event has this key. */
+#define HUGE_SIZE (INT64_C(1) << 40)
 
 enum {
 	/* How many events ahead to prefetch an allocation info, and then its stack. */
@@ -80,6 +81,7 @@ void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, 
 		requested = size;
 	uint32_t stack = stack_of(ledger, trace);
 	ht_must(!(stack >> HT_STACK_BITS));
+	ledger->has_huge_sizes |= size > HUGE_SIZE;
 	bool is_suppressed = prepare_stack(ledger, stack, trace);
 	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size,
 								 .stack = stack,
@@ -372,24 +374,42 @@ HT_ALWAYS_INLINE void prefetch_stack(const struct open_books *books,
 	}
 }
 
+static bool needs_prefetching(const struct ht_ledger *ledger, size_t count)
+{
+	return ledger->profile->sizes.count > CACHED_INFOS && count > INFO_PREFETCH;
+}
+
+/* These two fetch what a loop that looks ahead leaves out at its start, and at its end. */
+HT_ALWAYS_INLINE void prefetch_first(const struct open_books *books,
+				     const struct ht_heap_event *event, unsigned needs)
+{
+	for (size_t i = 0; i < INFO_PREFETCH; i++)
+		prefetch_info(books, event + i);
+	for (size_t i = 0; i < STACK_PREFETCH; i++)
+		prefetch_stack(books, event + i, needs);
+}
+
+HT_ALWAYS_INLINE void prefetch_last(const struct open_books *books,
+				    const struct ht_heap_event *event, unsigned needs)
+{
+	for (size_t i = STACK_PREFETCH; i < INFO_PREFETCH; i++)
+		prefetch_stack(books, event + i, needs);
+}
+
 HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *event,
 				  size_t count, unsigned needs)
 {
 	const struct ht_heap_event *end = event + count;
 	struct open_books books = open_books(ledger);
-	if (ledger->profile->sizes.count > CACHED_INFOS && count > INFO_PREFETCH) {
-		for (size_t i = 0; i < INFO_PREFETCH; i++)
-			prefetch_info(&books, event + i);
-		for (size_t i = 0; i < STACK_PREFETCH; i++)
-			prefetch_stack(&books, event + i, needs);
+	if (needs_prefetching(ledger, count)) {
+		prefetch_first(&books, event, needs);
 		for (; event < end - INFO_PREFETCH && books.tally.allocated <= HT_MAX_AMOUNT;
 		     event++) {
 			prefetch_info(&books, event + INFO_PREFETCH);
 			prefetch_stack(&books, event + STACK_PREFETCH, needs);
 			post_event(ledger, &books, event, needs);
 		}
-		for (size_t i = STACK_PREFETCH; i < INFO_PREFETCH; i++)
-			prefetch_stack(&books, event + i, needs);
+		prefetch_last(&books, event, needs);
 	}
 	for (; event < end && books.tally.allocated <= HT_MAX_AMOUNT; event++)
 		post_event(ledger, &books, event, needs);
@@ -404,10 +424,98 @@ HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap
 		post_events(ledger, events, count, needs);                                  \
 	}
 
-DEFINE_LOOP(post_plainly, 0)
+DEFINE_LOOP(post_without_threads, 0)
 DEFINE_LOOP(post_with_threads, WITH_THREADS)
 DEFINE_LOOP(post_with_thread_costs, WITH_THREADS | WITH_THREAD_COSTS)
 DEFINE_LOOP(post_with_everything, WITH_THREADS | WITH_THREAD_COSTS | WITH_ALL_HABITS)
+
+/*
+ * What post_event() does when nothing is needed, in two thirds of the instructions. It keeps fewer
+ * totals as it goes, and returns at the first event that takes more care. The sizes must be too
+ * small for a sum to overflow.
+ */
+HT_ALWAYS_INLINE const struct ht_heap_event *post_usual_events(struct ht_ledger *ledger,
+							       const struct ht_heap_event *first,
+							       const struct ht_heap_event *end,
+							       bool prefetches)
+{
+	const struct open_books books = open_books(ledger);
+	struct ht_tally *tally = &ledger->tally;
+	uint32_t temporary_key = tally->temporary_key;
+	int64_t total = tally->live, most = tally->max_live_since_tick, moved = 0, temporaries = 0;
+	const struct ht_heap_event *event = first;
+	for (; event < end && event->key != HT_RELEASE_BIT; event++) {
+		if (prefetches) {
+			prefetch_info(&books, event + INFO_PREFETCH);
+			prefetch_stack(&books, event + STACK_PREFETCH, 0);
+		}
+		uint32_t key = event->key;
+		int64_t is_release = ht_release_mask(event);
+		struct ht_stack_size *info = &books.infos[ht_event_info(event)];
+		size_t index = info->stack;
+		struct ht_stack *stack = &books.stacks[index];
+		int64_t size = info->size, sign = is_release | 1;
+		int64_t live = stack->costs.of[HT_COST_LEAKED] + size * sign;
+		if (ht_unlikely(live < 0))
+			break;
+		save_stack_peak(stack, tally->peak_epoch);
+		stack->costs.of[HT_COST_LEAKED] = live;
+		stack->blocks.live += sign;
+		books.touched[index] = HT_TOUCHED + (live != 0);
+		total += size * sign;
+		moved += size;
+		int64_t is_temporary = key == temporary_key, calls = is_release + 1 + is_temporary;
+		temporaries += is_temporary;
+		temporary_key = key | HT_RELEASE_BIT | (uint32_t)is_release;
+		info->calls += is_release + 1;
+		add_entry(stack->costs.of, size,
+			  (struct ledger_entry){ is_release, calls, -calls, sign });
+		most = MAX(most, total);
+		if (ht_unlikely(total > tally->peak)) {
+			tally->peak = total;
+			tally->peak_epoch++;
+		}
+	}
+	tally->allocated += (moved + total - tally->live) / 2;
+	tally->live = total;
+	tally->max_live_since_tick = most;
+	tally->temporary_per_thread += temporaries;
+	tally->temporary_key = temporary_key;
+	return event;
+}
+
+__attribute__((noinline)) static const struct ht_heap_event *
+post_cached_events(struct ht_ledger *ledger, const struct ht_heap_event *first,
+		   const struct ht_heap_event *end)
+{
+	return post_usual_events(ledger, first, end, false);
+}
+
+__attribute__((noinline)) static const struct ht_heap_event *
+post_far_events(struct ht_ledger *ledger, const struct ht_heap_event *first,
+		const struct ht_heap_event *end)
+{
+	return post_usual_events(ledger, first, end, true);
+}
+
+static void post_plainly(struct ht_ledger *ledger, const struct ht_heap_event *event, size_t count)
+{
+	const struct ht_heap_event *end = event + count;
+	if (ledger->has_huge_sizes || ledger->tally.allocated > HT_MAX_AMOUNT / 2) {
+		post_without_threads(ledger, event, count);
+		return;
+	}
+	if (needs_prefetching(ledger, count)) {
+		struct open_books books = open_books(ledger);
+		const struct ht_heap_event *last = end - INFO_PREFETCH;
+		prefetch_first(&books, event, 0);
+		while (event < last && (event = post_far_events(ledger, event, last)) < last)
+			post_without_threads(ledger, event++, 1);
+		prefetch_last(&books, event, 0);
+	}
+	while ((event = post_cached_events(ledger, event, end)) < end)
+		post_without_threads(ledger, event++, 1);
+}
 
 static bool is_of_one_thread(const struct ht_heap_event *events, size_t count)
 {
@@ -474,6 +582,7 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 		return post_batch(ledger, events, count);
 	struct ht_stack_size *info = &ledger->profile->sizes.items[ht_event_info(events)];
 	int64_t rounded = info->size;
+	ledger->has_huge_sizes |= ledger->next_size > HUGE_SIZE;
 	info->size = ledger->next_size;
 	struct ht_error *error = post_batch(ledger, events, 1);
 	info->size = rounded;

@@ -59,6 +59,7 @@ struct ht_ledger {
 	uint32_t recent_threads[64]; /* A cache of indices, by the low bits of the number. */
 
 	struct ht_tally tally;
+	bool has_huge_sizes; /* A batch of them might pass the limit on the sum. */
 	uint64_t events;
 	int64_t next_size;	   /* If not 0, the next event has this size and not its info's. */
 	uint64_t guessed_releases; /* They may have been of blocks from before the window. */

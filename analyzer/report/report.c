@@ -48,25 +48,52 @@ struct ht_pruning ht_report_pruning(const struct ht_report *report, double defau
 	return pruning;
 }
 
-struct export_measure {
-	const struct ht_folding *folding;
-	const struct ht_pruning *pruning;
-	size_t (*frame_bytes)(const struct ht_span *span);
-	HT_ARRAY(size_t) stack_bytes; /* Of the last row of each depth. */
+static bool is_written(const struct ht_pruning *pruning, const struct ht_costs *costs)
+{
+	for (int cost = 0; cost < HT_COST_COUNT; cost++)
+		if (pruning->least.of[cost] && costs->of[cost])
+			return true;
+	return false;
+}
+
+/* A node that a walk would visit, and the size of the stack that leads to it. */
+struct measured_node {
+	uint32_t node;
+	uint32_t depth;
 	uint64_t bytes;
 };
 
-static void measure_row(void *context, const struct ht_row *row)
+/* Whether a walk's rows fit in an export. It needs no order, and can stop early. */
+static bool fits_export(const struct ht_tree *tree, const struct ht_pruning *pruning,
+			const size_t *span_bytes)
 {
-	struct export_measure *measure = context;
-	measure->stack_bytes.count = row->depth;
-	size_t bytes = row->depth ? *ht_last(&measure->stack_bytes) : STACK_COST_BYTES;
-	bytes += measure->frame_bytes(ht_span_at(measure->folding, row->span));
-	ht_push(&measure->stack_bytes, bytes);
-	bool is_written = false;
-	for (int cost = 0; cost < HT_COST_COUNT; cost++)
-		is_written |= measure->pruning->least.of[cost] && row->self.of[cost];
-	measure->bytes += is_written ? bytes : 0;
+	const struct ht_node *nodes = tree->nodes.items;
+	const struct ht_costs *costs = tree->costs.items;
+	HT_AUTO_FREE bool *is_kept = ht_tree_find_kept(tree, pruning);
+	HT_ARRAY(struct measured_node) pending = { 0 };
+	ht_push(&pending,
+		(struct measured_node){ .bytes = STACK_COST_BYTES + span_bytes[HT_SPAN_ROOT] });
+	uint64_t total = 0;
+	while (pending.count && total <= MAX_EXPORT_BYTES) {
+		struct measured_node at = pending.items[--pending.count];
+		struct ht_costs self = costs[at.node], remainder = { 0 };
+		for (uint32_t child = nodes[at.node].first_child; child;
+		     child = nodes[child].next_sibling) {
+			ht_costs_add(&self, &costs[child], -1);
+			if (is_kept[child] && (!pruning->depth || at.depth < pruning->depth))
+				ht_push(&pending,
+					(struct measured_node){
+						child, at.depth + 1,
+						at.bytes + span_bytes[nodes[child].span] });
+			else
+				ht_costs_add(&remainder, &costs[child], 1);
+		}
+		total += is_written(pruning, &self) ? at.bytes : 0;
+		total += is_written(pruning, &remainder) ? at.bytes + span_bytes[HT_SPAN_REMAINDER]
+							 : 0;
+	}
+	free(pending.items);
+	return total <= MAX_EXPORT_BYTES;
 }
 
 struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struct ht_tree *tree,
@@ -78,20 +105,18 @@ struct ht_pruning ht_report_export_pruning(struct ht_report *report, const struc
 	const struct ht_stacks *stacks = &report->profile->stacks;
 	double percent = options->threshold < 0 ? 0 : options->threshold;
 	struct ht_pruning pruning;
-	struct export_measure measure = { .folding = report->folding,
-					  .pruning = &pruning,
-					  .frame_bytes = frame_bytes };
+	const struct ht_spans *spans = &report->folding->spans;
+	HT_AUTO_FREE size_t *span_bytes = ht_new(size_t, spans->count);
+	for (size_t i = 0; i < spans->count; i++)
+		span_bytes[i] = frame_bytes(&spans->items[i]);
 	for (;;) {
 		pruning = ht_pruning_by_share(stacks, cost_mask, percent, options->cost);
 		pruning.depth = options->depth;
-		measure.bytes = 0;
-		if (options->threshold < 0)
-			ht_tree_walk(tree, &pruning, measure_row, &measure);
-		if (measure.bytes <= MAX_EXPORT_BYTES || percent > 50)
+		if (options->threshold >= 0 || percent > 50 ||
+		    fits_export(tree, &pruning, span_bytes))
 			break;
 		percent = percent > 0 ? 2 * percent : 1e-4;
 	}
-	free(measure.stack_bytes.items);
 	if (options->threshold < 0 && percent > 0)
 		ht_messages_add(
 			&report->notes,

@@ -6,7 +6,7 @@
 #include "analyzer/base/progress.h"
 
 enum {
-	STACKS_PER_JOB = 1 << 15,
+	STACKS_PER_JOB = 1 << 14,
 	STACKS_PREFETCHED = 16
 };
 

@@ -44,13 +44,14 @@ static uint32_t *place_traces(struct ht_tree *tree, struct ht_tree_stops stops)
 	return places;
 }
 
-void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
-			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
-			   uint32_t *nodes_of_stacks)
+void ht_tree_init_shape(struct ht_tree *tree, struct ht_folding *folding,
+			const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+			uint32_t *nodes_of_stacks)
 {
 	HT_PHASE(.action = "building the tree");
 	ht_tree_start(tree, folding);
-	struct ht_tree_stops stops = ht_survey_tree(folding, stacks, pruning);
+	struct ht_tree_stops stops =
+		pruning ? ht_survey_tree(folding, stacks, pruning) : (struct ht_tree_stops){ 0 };
 	HT_AUTO_FREE uint32_t *places = place_traces(tree, stops);
 	free(stops.items);
 	ht_for_each (stack, stacks) {
@@ -60,13 +61,25 @@ void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
 		else if (ht_is_collapsed(folding, tree->nodes.items[node].span) &&
 			 tree->nodes.items[node].parent)
 			node = tree->nodes.items[node].parent;
-		ht_costs_add_stack(&tree->nodes.items[node].costs, stacks, stack);
-		if (nodes_of_stacks)
-			nodes_of_stacks[stack - stacks->items] = node;
+		nodes_of_stacks[stack - stacks->items] = node;
 	}
-	for (struct ht_node *node = ht_last(&tree->nodes); node > tree->nodes.items; node--)
-		ht_costs_add(&tree->nodes.items[node->parent].costs, &node->costs, 1);
 	ht_tree_finish(tree);
+}
+
+void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
+			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+			   uint32_t *nodes_of_stacks)
+{
+	HT_AUTO_FREE uint32_t *own_list = nodes_of_stacks ? NULL : ht_new(uint32_t, stacks->count);
+	uint32_t *nodes = nodes_of_stacks ? nodes_of_stacks : own_list;
+	ht_tree_init_shape(tree, folding, stacks, pruning, nodes);
+	HT_PHASE(.action = "adding up the tree");
+	struct ht_costs *costs = tree->costs.items = ht_new(struct ht_costs, tree->nodes.count);
+	tree->costs.count = tree->costs.capacity = tree->nodes.count;
+	for (size_t i = 0; i < stacks->count; i++)
+		ht_costs_add_stack(&costs[nodes[i]], stacks, &stacks->items[i]);
+	for (size_t i = tree->nodes.count; i-- > 1;)
+		ht_costs_add(&costs[tree->nodes.items[i].parent], &costs[i], 1);
 }
 
 /* A stack on its way from its site to its outermost caller. */
@@ -121,6 +134,7 @@ void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *fold
 {
 	HT_PHASE(.action = "building the tree");
 	ht_tree_start(tree, folding);
+	ht_extend(&tree->costs, 1);
 	HT_ARRAY(struct stack_climber) climbers = { 0 };
 	ht_for_each (stack, stacks) {
 		struct ht_costs costs = ht_stack_costs(stacks, stack);
@@ -130,7 +144,7 @@ void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *fold
 						 .weight = ht_pruning_weight(pruning, &costs) };
 		climber.next_span = ht_folding_innermost(folding, stack->trace, &climber.ascent);
 		ht_push(&climbers, climber);
-		ht_costs_add(&tree->nodes.items[0].costs, &costs, 1);
+		ht_costs_add(&tree->costs.items[0], &costs, 1);
 	}
 	for (uint32_t depth = 0; climbers.count && (!pruning->depth || depth <= pruning->depth);
 	     depth++) {
@@ -141,7 +155,8 @@ void ht_tree_init_bottom_up_placed(struct ht_tree *tree, struct ht_folding *fold
 			climber->node = span ? ht_tree_child(tree, climber->node, span) : 0;
 			if (!span)
 				continue;
-			ht_costs_add_stack(&tree->nodes.items[climber->node].costs, stacks,
+			ht_extend(&tree->costs, tree->nodes.count);
+			ht_costs_add_stack(&tree->costs.items[climber->node], stacks,
 					   climber->stack);
 			weights[climber->node - first] += climber->weight;
 			if (nodes_of_stacks)
@@ -174,13 +189,17 @@ void ht_tree_merge_lines(struct ht_tree *tree)
 		struct ht_node old = tree->nodes.items[i];
 		moved[i] = ht_tree_child(tree, moved[old.parent],
 					 ht_span_at(tree->folding, old.span)->function);
-		ht_costs_add(&tree->nodes.items[moved[i]].costs, &old.costs, 1);
+		struct ht_costs costs = tree->costs.items[i];
+		tree->costs.items[i] = (struct ht_costs){ 0 };
+		ht_costs_add(&tree->costs.items[moved[i]], &costs, 1);
 	}
+	tree->costs.count = tree->nodes.count;
 	ht_tree_finish(tree);
 }
 
 void ht_tree_deinit(struct ht_tree *tree)
 {
 	free(tree->nodes.items);
+	free(tree->costs.items);
 	*tree = (struct ht_tree){ 0 };
 }

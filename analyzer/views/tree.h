@@ -8,7 +8,6 @@
 
 /* Index 0 is the root, and a parent's index is below its children's. Some nodes have no cost. */
 struct ht_node {
-	struct ht_costs costs;
 	uint32_t span;
 	uint32_t parent;
 	uint32_t first_child; /* This and the next are 0 for none. */
@@ -18,7 +17,8 @@ struct ht_node {
 struct ht_tree {
 	struct ht_folding *folding;
 	HT_ARRAY(struct ht_node) nodes;
-	struct ht_index_map children; /* By parent and span; only while it is built. */
+	HT_ARRAY(struct ht_costs) costs; /* For each node. */
+	struct ht_index_map children;	 /* By parent and span; only while it is built. */
 };
 
 struct ht_pruning {
@@ -46,6 +46,10 @@ bool ht_pruning_keeps(const struct ht_pruning *pruning, const struct ht_costs *c
 void ht_tree_init_top_down(struct ht_tree *tree, struct ht_folding *folding,
 			   const struct ht_stacks *stacks, const struct ht_pruning *pruning,
 			   uint32_t *nodes_of_stacks);
+/* The same without costs, which take most of the memory. With no pruning, the tree is complete. */
+void ht_tree_init_shape(struct ht_tree *tree, struct ht_folding *folding,
+			const struct ht_stacks *stacks, const struct ht_pruning *pruning,
+			uint32_t *nodes_of_stacks);
 /* From sites to their callers. */
 void ht_tree_init_bottom_up(struct ht_tree *tree, struct ht_folding *folding,
 			    const struct ht_stacks *stacks, const struct ht_pruning *pruning);
@@ -70,6 +74,8 @@ struct ht_row {
 	struct ht_costs self;
 };
 
+/* Returns for each node whether the pruning keeps it, apart from its depth. The caller frees it. */
+bool *ht_tree_find_kept(const struct ht_tree *tree, const struct ht_pruning *pruning);
 /* Visits each row before its children. */
 void ht_tree_walk(const struct ht_tree *tree, const struct ht_pruning *pruning,
 		  void (*visit)(void *context, const struct ht_row *row), void *context);

@@ -35,13 +35,14 @@ struct tree_walk {
 	HT_ARRAY(uint32_t) children;
 };
 
-static void mark_kept(struct tree_walk *walk)
+bool *ht_tree_find_kept(const struct ht_tree *tree, const struct ht_pruning *pruning)
 {
-	for (size_t i = walk->tree->nodes.count; i-- > 1;) {
-		const struct ht_node *node = &walk->tree->nodes.items[i];
-		walk->is_kept[i] |= ht_pruning_keeps(walk->pruning, &node->costs);
-		walk->is_kept[node->parent] |= walk->is_kept[i];
+	bool *is_kept = ht_new(bool, tree->nodes.count);
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		is_kept[i] = is_kept[i] || ht_pruning_keeps(pruning, &tree->costs.items[i]);
+		is_kept[tree->nodes.items[i].parent] |= is_kept[i];
 	}
+	return is_kept;
 }
 
 static int smallest_first(const void *a, const void *b, void *context)
@@ -49,8 +50,8 @@ static int smallest_first(const void *a, const void *b, void *context)
 	const struct tree_walk *walk = context;
 	uint32_t left = *(const uint32_t *)a;
 	uint32_t right = *(const uint32_t *)b;
-	const struct ht_node *nodes = walk->tree->nodes.items;
-	int order = ht_costs_order(&nodes[right].costs, &nodes[left].costs, walk->pruning->order);
+	const struct ht_costs *costs = walk->tree->costs.items;
+	int order = ht_costs_order(&costs[right], &costs[left], walk->pruning->order);
 	return order ? order : ht_compare(right, left);
 }
 
@@ -58,16 +59,17 @@ static int smallest_first(const void *a, const void *b, void *context)
 static void expand(struct tree_walk *walk, struct ht_row *row)
 {
 	const struct ht_node *nodes = walk->tree->nodes.items;
+	const struct ht_costs *costs = walk->tree->costs.items;
 	struct ht_row remainder = { .span = HT_SPAN_REMAINDER, .depth = row->depth + 1 };
 	bool is_deepest = walk->pruning->depth && row->depth == walk->pruning->depth;
 	walk->children.count = 0;
 	for (uint32_t child = nodes[row->node].first_child; child;
 	     child = nodes[child].next_sibling) {
-		ht_costs_add(&row->self, &nodes[child].costs, -1);
+		ht_costs_add(&row->self, &costs[child], -1);
 		if (walk->is_kept[child] && !is_deepest) {
 			ht_push(&walk->children, child);
-		} else if (!ht_costs_are_zero(&nodes[child].costs)) {
-			ht_costs_add(&remainder.costs, &nodes[child].costs, 1);
+		} else if (!ht_costs_are_zero(&costs[child])) {
+			ht_costs_add(&remainder.costs, &costs[child], 1);
 			remainder.pooled++;
 		}
 	}
@@ -75,12 +77,13 @@ static void expand(struct tree_walk *walk, struct ht_row *row)
 	bool is_chain = walk->pruning->keeps_chains && walk->children.count == 1;
 	if (remainder.pooled && !is_chain)
 		ht_push(&walk->pending, remainder);
-	ht_sort(&walk->children, smallest_first, walk);
+	if (walk->children.count > 1)
+		ht_sort(&walk->children, smallest_first, walk);
 	ht_for_each (child, &walk->children)
 		ht_push(&walk->pending, (struct ht_row){ .node = *child,
 							 .span = nodes[*child].span,
 							 .depth = row->depth + 1,
-							 .costs = nodes[*child].costs });
+							 .costs = costs[*child] });
 	if (remainder.pooled && is_chain)
 		ht_push(&walk->pending, remainder);
 	row->children = (uint32_t)(walk->pending.count - first);
@@ -95,9 +98,8 @@ void ht_tree_walk(const struct ht_tree *tree, const struct ht_pruning *pruning,
 {
 	struct tree_walk walk = { .tree = tree,
 				  .pruning = pruning,
-				  .is_kept = ht_new(bool, tree->nodes.count) };
-	mark_kept(&walk);
-	ht_push(&walk.pending, (struct ht_row){ .costs = tree->nodes.items[0].costs,
+				  .is_kept = ht_tree_find_kept(tree, pruning) };
+	ht_push(&walk.pending, (struct ht_row){ .costs = tree->costs.items[0],
 						.is_last_child = true,
 						.is_only_child = true });
 	while (walk.pending.count) {

@@ -52,10 +52,10 @@ static void measure_nodes(struct flame_graph *flame)
 	enum ht_cost cost = flame->report->options->cost;
 	const struct ht_node *nodes = flame->tree.nodes.items;
 	for (size_t i = flame->tree.nodes.count; i-- > 0;) {
-		int64_t self = nodes[i].costs.of[cost];
+		int64_t self = flame->tree.costs.items[i].of[cost];
 		for (uint32_t child = nodes[i].first_child; child;
 		     child = nodes[child].next_sibling) {
-			self -= nodes[child].costs.of[cost];
+			self -= flame->tree.costs.items[child].of[cost];
 			flame->widths[i] += flame->widths[child];
 		}
 		flame->widths[i] += llabs(self);
@@ -66,7 +66,7 @@ static void add_to_box(struct flame_graph *flame, struct flame_box *box, uint32_
 {
 	const struct ht_node *node = &flame->tree.nodes.items[index];
 	box->has_several_lines |= box->first_node && box->span != node->span;
-	box->amount += node->costs.of[flame->report->options->cost];
+	box->amount += flame->tree.costs.items[index].of[flame->report->options->cost];
 	box->width += flame->widths[index];
 	if (flame->widths[index] > box->widest_line) {
 		box->widest_line = flame->widths[index];
@@ -140,7 +140,7 @@ static bool lay_out(struct flame_graph *flame, double percent)
 	flame->boxes.count = 0;
 	ht_push(&flame->boxes,
 		(struct flame_box){
-			.amount = flame->tree.nodes.items[0].costs.of[flame->report->options->cost],
+			.amount = flame->tree.costs.items[0].of[flame->report->options->cost],
 			.width = flame->widths[0] });
 	for (size_t i = 0; i < flame->boxes.count && flame->boxes.count <= MAX_BOXES; i++)
 		if (flame->boxes.items[i].span != HT_SPAN_REMAINDER)

@@ -275,6 +275,7 @@ static struct ht_error *write_html(struct ht_report *report)
 		packed = pack_data(&page, &data_bytes);
 	}
 	ht_palette_deinit(&page.palette);
+	free(page.stack_weights);
 
 	const char *template = (const char *)ht_page_template;
 	const char *marker = strstr(template, DATA_MARKER);

@@ -13,7 +13,8 @@ struct ht_page {
 	struct ht_json json;
 	/* The most nodes in a prepared tree; the other lists are limited in proportion. */
 	size_t budget;
-	struct ht_costs scale; /* What a share of each cost is a share of. */
+	struct ht_costs scale;	/* What a share of each cost is a share of. */
+	int64_t *stack_weights; /* See page_trees.c. NULL until it needs them. */
 
 	/* The spans and texts that the document refers to by number. It lists them last. */
 	HT_ARRAY(struct ht_span) frames;

@@ -16,6 +16,7 @@ enum {
 	/* A bottom-up node gets children only if it weighs this many times total / budget. */
 	BOTTOM_UP_MARGIN = 4,
 	TOP_DOWN_DEEPENING = 64,
+	DIGIT_BITS = 16,
 	/*
 	 * The stacks stay whole up to this many nodes for each unit of the budget, and this many
 	 * frames in all stacks together, which the script must be able to fold at a click.
@@ -34,9 +35,8 @@ struct kept_node {
 
 struct weighed_tree {
 	struct ht_page *page;
-	struct ht_stacks stacks; /* The profile's, with weights for costs. */
-	int64_t total;
 	struct ht_tree whole;
+	int64_t *weights;	   /* For each of its nodes. */
 	uint32_t *nodes_of_stacks; /* In the whole tree. */
 	HT_ARRAY(struct kept_node) nodes;
 	uint32_t *places; /* For each node of the whole tree, the kept node that has its costs. */
@@ -59,7 +59,7 @@ static void add_moment_weights(const struct ht_timeline *timeline, double *weigh
 	}
 }
 
-static struct weighed_tree weigh_stacks(struct ht_page *page)
+static int64_t *weigh_stacks(const struct ht_page *page)
 {
 	const struct ht_profile *profile = page->report->profile;
 	size_t count = profile->stacks.count;
@@ -67,54 +67,78 @@ static struct weighed_tree weigh_stacks(struct ht_page *page)
 	HT_AUTO_FREE bool *was_live =
 		ht_new(bool, count); /* In a diff, its costs may still be 0. */
 	add_moment_weights(&profile->timeline, shares, was_live);
-	struct ht_stacks weighed = { .items = ht_new(struct ht_stack, count),
-				     .count = count,
-				     .capacity = count };
-	int64_t total = 0;
+	int64_t *weights = ht_new(int64_t, count);
 	for (size_t i = 0; i < count; i++) {
-		const struct ht_stack *stack = &profile->stacks.items[i];
-		weighed.items[i].trace = stack->trace;
-		struct ht_costs costs = ht_stack_costs(&profile->stacks, stack);
+		struct ht_costs costs = ht_stack_costs(&profile->stacks, &profile->stacks.items[i]);
 		if (ht_costs_are_zero(&costs) && !was_live[i])
 			continue;
 		double share = MIN(MAX(shares[i], 0), MOMENTS_SHARE) + ht_page_weight(page, &costs);
-		total += weighed.items[i].costs.of[WEIGHT] = 1 + (int64_t)(share * WHOLE_SHARE);
+		weights[i] = 1 + (int64_t)(share * WHOLE_SHARE);
 	}
+	return weights;
+}
+
+static struct weighed_tree start_weighed_tree(struct ht_page *page)
+{
+	if (!page->stack_weights)
+		page->stack_weights = weigh_stacks(page);
 	return (struct weighed_tree){ .page = page,
-				      .stacks = weighed,
-				      .total = total,
-				      .nodes_of_stacks = ht_new(uint32_t, count) };
+				      .nodes_of_stacks = ht_new(
+					      uint32_t, page->report->profile->stacks.count) };
+}
+
+static int64_t add_up(int64_t a, int64_t b)
+{
+	return a + b;
+}
+
+static int64_t heavier(int64_t a, int64_t b)
+{
+	return MAX(a, b);
+}
+
+/* A node has the weights of the stacks that end in it, combined with those of its children. */
+HT_ALWAYS_INLINE void weigh_nodes(struct weighed_tree *tree, int64_t (*combine)(int64_t, int64_t))
+{
+	free(tree->weights);
+	int64_t *weights = tree->weights = ht_new(int64_t, tree->whole.nodes.count);
+	for (size_t i = 0; i < tree->page->report->profile->stacks.count; i++)
+		weights[tree->nodes_of_stacks[i]] += tree->page->stack_weights[i];
+	for (size_t i = tree->whole.nodes.count; i-- > 1;) {
+		int64_t *above = &weights[tree->whole.nodes.items[i].parent];
+		*above = combine(*above, weights[i]);
+	}
 }
 
 static void weighed_tree_deinit(struct weighed_tree *tree)
 {
 	ht_tree_deinit(&tree->whole);
-	free(tree->stacks.items);
+	free(tree->weights);
 	free(tree->nodes_of_stacks);
 	free(tree->nodes.items);
 	free(tree->places);
 	free(tree->ends.items);
 }
 
-static int descending(const void *a, const void *b, void *context)
-{
-	(void)context;
-	return ht_compare(*(const int64_t *)b, *(const int64_t *)a);
-}
-
 /* Raises `least` until at most `most` nodes weigh that much. */
-static int64_t least_weight_kept(const struct ht_tree *tree, int64_t least, size_t most)
+static int64_t least_weight_kept(const struct weighed_tree *tree, int64_t least, size_t most)
 {
-	HT_ARRAY(int64_t) weights = { 0 };
-	ht_for_each (node, &tree->nodes)
-		if (node->costs.of[WEIGHT] >= least)
-			ht_push(&weights, node->costs.of[WEIGHT]);
-	if (weights.count > most) {
-		ht_sort(&weights, descending, NULL);
-		least = weights.items[most] + 1;
+	/* This finds the weight that comes after the `most` heaviest, one digit at a time. */
+	uint64_t found = 0;
+	size_t room = most;
+	for (int shift = 64 - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+		HT_AUTO_FREE uint32_t *counts = ht_new(uint32_t, 1 << DIGIT_BITS);
+		for (size_t i = 0; i < tree->whole.nodes.count; i++) {
+			uint64_t digits = (uint64_t)tree->weights[i] >> shift;
+			if (digits >> DIGIT_BITS == found)
+				counts[digits % (1 << DIGIT_BITS)]++;
+		}
+		uint32_t digit = (1 << DIGIT_BITS) - 1;
+		for (; digit && counts[digit] <= room; digit--)
+			room -= counts[digit];
+		found = found << DIGIT_BITS | digit;
 	}
-	free(weights.items);
-	return least;
+	return MAX(least, (int64_t)found + 1);
 }
 
 static uint32_t keep(struct weighed_tree *tree, uint32_t parent, uint32_t span)
@@ -130,10 +154,9 @@ static void cut_tree(struct weighed_tree *tree, int64_t least)
 	for (size_t i = 1; i < tree->whole.nodes.count; i++) {
 		const struct ht_node *node = &tree->whole.nodes.items[i];
 		uint32_t place = tree->places[node->parent];
-		if (node->costs.of[WEIGHT] >= least) {
+		if (tree->weights[i] >= least) {
 			place = keep(tree, place, node->span);
-		} else if (node->costs.of[WEIGHT] &&
-			   tree->nodes.items[place].span != HT_SPAN_REMAINDER) {
+		} else if (tree->weights[i] && tree->nodes.items[place].span != HT_SPAN_REMAINDER) {
 			if (!tree->nodes.items[place].remainder) {
 				uint32_t remainder = keep(tree, place, HT_SPAN_REMAINDER);
 				tree->nodes.items[place].remainder = remainder;
@@ -147,7 +170,7 @@ static void cut_tree(struct weighed_tree *tree, int64_t least)
 /* The kept node at which the stack ends, or NULL if the stack has no weight. */
 static struct kept_node *last_node(const struct weighed_tree *tree, size_t stack)
 {
-	return tree->stacks.items[stack].costs.of[WEIGHT]
+	return tree->page->stack_weights[stack]
 		       ? &tree->nodes.items[tree->places[tree->nodes_of_stacks[stack]]]
 		       : NULL;
 }
@@ -239,40 +262,65 @@ static void write_cut_tree(struct weighed_tree *tree, const char *key, int64_t l
 	ht_json_close(&tree->page->json, '}');
 }
 
-/* Builds deeper and deeper, until the tree has all the nodes that the budget has room for. */
-static struct ht_pruning build_heaviest_top_down(struct weighed_tree *tree,
-						 struct ht_folding *folding)
+/* Returns the profile's stacks with weights for costs, and sets *total. */
+static struct ht_stacks stacks_by_weight(const struct ht_page *page, int64_t *total)
+{
+	const struct ht_stacks *real = &page->report->profile->stacks;
+	struct ht_stacks stacks = { .items = ht_new(struct ht_stack, real->count),
+				    .count = real->count,
+				    .capacity = real->count };
+	*total = 0;
+	for (size_t i = 0; i < real->count; i++) {
+		stacks.items[i].trace = real->items[i].trace;
+		*total += stacks.items[i].costs.of[WEIGHT] = page->stack_weights[i];
+	}
+	return stacks;
+}
+
+/*
+ * Builds deeper and deeper, until the tree has all the nodes that the budget has room for. Returns
+ * the least weight that is kept.
+ */
+static int64_t build_top_down(struct weighed_tree *tree, struct ht_folding *folding,
+			      const struct ht_stacks *stacks, int64_t total)
 {
 	size_t budget = tree->page->budget;
-	for (int64_t least = tree->stacks.count > budget ? tree->total / (int64_t)budget : 0;;
+	for (int64_t least = stacks->count > budget ? total / (int64_t)budget : 0;;
 	     least /= TOP_DOWN_DEEPENING) {
 		struct ht_pruning pruning = { .least.of[WEIGHT] = MAX(least, 1) };
-		ht_tree_init_top_down(&tree->whole, folding, &tree->stacks, &pruning,
-				      tree->nodes_of_stacks);
-		size_t heavy = 0;
-		ht_for_each (node, &tree->whole.nodes)
-			heavy += node->costs.of[WEIGHT] >= least;
-		if (heavy > budget || least <= 1)
-			return pruning;
+		ht_tree_init_shape(&tree->whole, folding, stacks, &pruning, tree->nodes_of_stacks);
+		weigh_nodes(tree, add_up);
+		int64_t kept = least_weight_kept(tree, 1, budget);
+		if (kept > least || least <= 1)
+			return kept;
 		ht_tree_deinit(&tree->whole);
 	}
+}
+
+static int64_t build_bottom_up(struct weighed_tree *tree, struct ht_folding *folding,
+			       const struct ht_stacks *stacks, int64_t total)
+{
+	size_t budget = tree->page->budget;
+	struct ht_pruning pruning = { .least.of[WEIGHT] = 1 };
+	if (stacks->count > budget)
+		pruning.least.of[WEIGHT] +=
+			(int64_t)((double)total * BOTTOM_UP_MARGIN / (double)budget);
+	ht_tree_init_bottom_up_placed(&tree->whole, folding, stacks, &pruning,
+				      tree->nodes_of_stacks);
+	weigh_nodes(tree, add_up);
+	return least_weight_kept(tree, pruning.least.of[WEIGHT], budget);
 }
 
 void ht_page_write_tree(struct ht_page *page, const char *key, struct ht_folding *folding,
 			bool is_bottom_up)
 {
-	struct weighed_tree tree = weigh_stacks(page);
-	struct ht_pruning pruning = { .least.of[WEIGHT] = 1 };
-	if (is_bottom_up && tree.stacks.count > page->budget)
-		pruning.least.of[WEIGHT] +=
-			(int64_t)((double)tree.total * BOTTOM_UP_MARGIN / (double)page->budget);
-	if (is_bottom_up)
-		ht_tree_init_bottom_up_placed(&tree.whole, folding, &tree.stacks, &pruning,
-					      tree.nodes_of_stacks);
-	else
-		pruning = build_heaviest_top_down(&tree, folding);
-	write_cut_tree(&tree, key,
-		       least_weight_kept(&tree.whole, pruning.least.of[WEIGHT], page->budget));
+	struct weighed_tree tree = start_weighed_tree(page);
+	int64_t total;
+	struct ht_stacks stacks = stacks_by_weight(page, &total);
+	int64_t least = is_bottom_up ? build_bottom_up(&tree, folding, &stacks, total)
+				     : build_top_down(&tree, folding, &stacks, total);
+	ht_stacks_deinit(&stacks);
+	write_cut_tree(&tree, key, least);
 	weighed_tree_deinit(&tree);
 }
 
@@ -283,10 +331,10 @@ static bool is_foldable(const struct weighed_tree *tree, int64_t least)
 	size_t count = tree->whole.nodes.count, kept = 0, frames = 0;
 	HT_AUTO_FREE uint32_t *depths = ht_new(uint32_t, count);
 	HT_AUTO_FREE bool *is_end = ht_new(bool, count);
-	for (size_t i = 0; i < tree->stacks.count; i++)
-		is_end[tree->nodes_of_stacks[i]] |= tree->stacks.items[i].costs.of[WEIGHT] != 0;
+	for (size_t i = 0; i < tree->page->report->profile->stacks.count; i++)
+		is_end[tree->nodes_of_stacks[i]] |= tree->page->stack_weights[i] != 0;
 	for (size_t i = 1; i < count; i++) {
-		int64_t weight = nodes[i].costs.of[WEIGHT];
+		int64_t weight = tree->weights[i];
 		depths[i] = weight < least ? 0 : depths[nodes[i].parent] + 1;
 		is_end[nodes[i].parent] |= weight && weight < least;
 		kept += weight >= least;
@@ -297,21 +345,6 @@ static bool is_foldable(const struct weighed_tree *tree, int64_t least)
 	       frames <= tree->page->budget * FRAMES_PER_BUDGET;
 }
 
-/*
- * Only a whole stack tells its site. So a node gets the weight of the heaviest stack through it, in
- * place of their sum, and a cut then keeps the heaviest stacks to their ends.
- */
-static void weigh_by_heaviest_stack(struct ht_tree *tree)
-{
-	struct ht_node *nodes = tree->nodes.items;
-	for (size_t i = 1; i < tree->nodes.count; i++)
-		nodes[nodes[i].parent].costs.of[WEIGHT] -= nodes[i].costs.of[WEIGHT];
-	for (size_t i = tree->nodes.count; i-- > 1;) {
-		int64_t *above = &nodes[nodes[i].parent].costs.of[WEIGHT];
-		*above = MAX(*above, nodes[i].costs.of[WEIGHT]);
-	}
-}
-
 bool ht_page_write_stacks(struct ht_page *page)
 {
 	const struct ht_folding *asked = page->report->folding;
@@ -320,16 +353,21 @@ bool ht_page_write_stacks(struct ht_page *page)
 					  .expand_recursion = true };
 	struct ht_folding unfolded;
 	ht_folding_init(&unfolded, asked->profile, asked->strings, &rules);
-	struct weighed_tree tree = weigh_stacks(page);
-	ht_tree_init_top_down(&tree.whole, &unfolded, &tree.stacks,
-			      &(struct ht_pruning){ .least.of[WEIGHT] = 1 }, tree.nodes_of_stacks);
+	struct weighed_tree tree = start_weighed_tree(page);
+	ht_tree_init_shape(&tree.whole, &unfolded, &asked->profile->stacks, NULL,
+			   tree.nodes_of_stacks);
+	/*
+	 * Only a whole stack tells its site. So a node gets the weight of the heaviest stack
+	 * through it, in place of their sum, and a cut then keeps the heaviest stacks to their
+	 * ends.
+	 */
+	weigh_nodes(&tree, heavier);
 	bool is_whole = is_foldable(&tree, 1);
 	int64_t least = 1;
 	if (!is_whole) {
-		weigh_by_heaviest_stack(&tree.whole);
 		size_t most = page->budget * POOLED_NODES_PER_BUDGET;
 		do {
-			least = least_weight_kept(&tree.whole, least, most);
+			least = least_weight_kept(&tree, least, most);
 			most /= 2;
 		} while (!is_foldable(&tree, least));
 	}
