@@ -1,18 +1,20 @@
-/* The bytes of a file or pipe, decompressed. */
 /* Reads a file as plain text, zstd or gzip. Damaged data ends the stream without an error. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "analyzer/base/alloc.h"
+#include "analyzer/read/frames_ahead.h"
 #include "analyzer/read/source.h"
 
 enum {
 	MAX_WINDOW_LOG = 27, /* zstd's window may be up to 128 MiB. */
 	INPUT_BYTES = 32 << 10,
+	LEAST_FRAME_AHEAD_BYTES = 128 << 10, /* Of text. Smaller ones are not worth a thread. */
 	MAGIC_BYTES = 4,
 	GZIP_ONLY = 16 /* Added to the window bits, it makes zlib expect a gzip header. */
 };
@@ -25,6 +27,10 @@ struct file_source {
 	struct ht_error *(*decode)(struct file_source *file, ZSTD_outBuffer *out);
 	ZSTD_DCtx *zstd;
 	z_stream gzip;
+	uint64_t frame_bytes;	       /* The text of the current zstd frame so far. */
+	struct ht_frames_ahead *ahead; /* While it is not NULL, the input is not read here. */
+	struct ht_slice ahead_text;
+	off_t origin; /* Where the descriptor was at first. Known with `ahead`. */
 	bool inside_frame;
 	bool input_ended;
 	bool ended;
@@ -65,6 +71,56 @@ static struct ht_error *decode_plain(struct file_source *file, ZSTD_outBuffer *o
 	return NULL;
 }
 
+/* After a frame of a moderate size, the next ones are likely to be such too. */
+static void end_frame(struct file_source *file)
+{
+	bool is_moderate = file->frame_bytes >= LEAST_FRAME_AHEAD_BYTES &&
+			   file->frame_bytes <= HT_MAX_FRAME_AHEAD_BYTES;
+	file->frame_bytes = 0;
+	if (!is_moderate || !file->status->frame_threads)
+		return;
+	file->origin = lseek(file->fd, 0, SEEK_CUR) - (off_t)file->status->bytes_read;
+	uint64_t used = file->status->bytes_read - (file->in.size - file->in.pos);
+	file->ahead = ht_frames_ahead_create(file->fd, file->origin + (off_t)used,
+					     file->status->frame_threads);
+	if (file->ahead)
+		file->status->bytes_read = used;
+}
+
+/*
+ * How much text comes before a damage depends on the pieces in which zstd gets its input. So those
+ * are made the same as if no frame had been taken ahead.
+ */
+static struct ht_error *resume_reading(struct file_source *file)
+{
+	ht_frames_ahead_destroy(file->ahead);
+	file->ahead = NULL;
+	size_t used = file->status->bytes_read % INPUT_BYTES;
+	file->status->bytes_read -= used;
+	lseek(file->fd, file->origin + (off_t)file->status->bytes_read, SEEK_SET);
+	file->in.pos = file->in.size = 0;
+	struct ht_error *error = read_input(file);
+	file->in.pos = MIN(used, file->in.size);
+	return error;
+}
+
+static struct ht_error *take_from_ahead(struct file_source *file, ZSTD_outBuffer *out)
+{
+	struct ht_slice *text = &file->ahead_text;
+	if (!text->length) {
+		struct ht_slice next;
+		size_t packed_bytes;
+		if (!ht_frames_ahead_next(file->ahead, &next, &packed_bytes))
+			return resume_reading(file);
+		file->status->bytes_read += packed_bytes;
+		*text = next;
+	}
+	out->pos = MIN(text->length, out->size);
+	memcpy(out->dst, text->bytes, out->pos);
+	*text = (struct ht_slice){ text->bytes + out->pos, text->length - out->pos };
+	return NULL;
+}
+
 static struct ht_error *decode_zstd(struct file_source *file, ZSTD_outBuffer *out)
 {
 	size_t before = file->in.pos;
@@ -73,6 +129,9 @@ static struct ht_error *decode_zstd(struct file_source *file, ZSTD_outBuffer *ou
 	case ZSTD_error_no_error:
 		if (out->pos || file->in.pos != before)
 			file->inside_frame = result != 0;
+		file->frame_bytes += out->pos;
+		if (!result)
+			end_frame(file);
 		return NULL;
 	case ZSTD_error_frameParameter_windowTooLarge:
 		return ht_error_create("the zstd window is over the limit of %u MiB; "
@@ -140,8 +199,8 @@ static struct ht_error *read_file(struct ht_source *source, char *buffer, size_t
 	struct ht_error *error = file->decode ? NULL : choose_codec(file);
 	ZSTD_outBuffer out = { .dst = buffer, .size = capacity };
 	while (!error && !out.pos && !file->ended) {
-		error = file->decode(file, &out);
-		if (error || out.pos || file->ended || file->in.pos < file->in.size)
+		error = file->ahead ? take_from_ahead(file, &out) : file->decode(file, &out);
+		if (error || out.pos || file->ended || file->ahead || file->in.pos < file->in.size)
 			continue;
 		if (!file->input_ended)
 			error = read_input(file);
@@ -157,6 +216,7 @@ static struct ht_error *read_file(struct ht_source *source, char *buffer, size_t
 static void destroy_file(struct ht_source *source)
 {
 	struct file_source *file = (struct file_source *)source;
+	ht_frames_ahead_destroy(file->ahead);
 	ZSTD_freeDCtx(file->zstd);
 	if (file->decode == decode_gzip)
 		inflateEnd(&file->gzip);

@@ -26,6 +26,8 @@ struct ht_file_status {
 	_Atomic uint64_t bytes_read; /* For a progress display on any thread. */
 	/* Valid once the end was read: why the data stopped early, or NULL. A static string. */
 	const char *damage;
+	unsigned frame_threads; /* Optional, for a regular file: how many may decompress its frames.
+				 */
 	/* Optional, for a file that grows: it is called at the end, and says whether to read on. */
 	bool (*wait_for_more)(struct ht_file_status *status);
 };

@@ -16,8 +16,9 @@
 #include <immintrin.h>
 #include <pthread.h>
 
-#define WITH_AVX512 \
-	__attribute__((target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,lzcnt,popcnt")))
+#define WITH_AVX512     \
+	__attribute__(( \
+		target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,lzcnt,popcnt,prfchw")))
 /* The bytes of the slots that are the first of their lines. */
 #define FIRST_SLOTS UINT64_C(0x11111111)
 /* The top byte of each 32-bit lane. */
@@ -26,6 +27,7 @@
 enum {
 	WINDOW_BYTES = 64,
 	WINDOW_LINES = 8,
+	LINES_PREFETCHED = 128,
 	VECTOR_SLOTS = 16,
 	TOP_BIT = 0x80,
 	NO_WORD = 64 /* Added to the number of any word, it gives that of none. */
@@ -198,6 +200,9 @@ WITH_AVX512 static size_t split(const char *text, size_t from, size_t to, struct
 		size_t length = 0;
 		/* This loop has no call, so that the constants stay in registers. */
 		for (;; at += length, next += __builtin_popcountll(newlines)) {
+			/* Another core has read these lines last. */
+			__builtin_prefetch(next + LINES_PREFETCHED, 1);
+			__builtin_prefetch(next + LINES_PREFETCHED + WINDOW_LINES / 2, 1);
 			__m512i bytes = _mm512_loadu_si512(text + at);
 			newlines = _pdep_u64((1 << WINDOW_LINES) - 1, equal_to(bytes, '\n'));
 			if (ht_unlikely(to - at < WINDOW_BYTES))

@@ -84,8 +84,16 @@ struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht
 /* Takes every live block for released, as at a gap in a rotated recording. */
 void ht_ledger_forget_live(struct ht_ledger *ledger);
 
+struct ht_thread *ht_ledger_find_thread(struct ht_ledger *ledger, uint32_t number);
+
 /* Adds the thread if it is new, which moves the others. */
-struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number);
+static inline struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number)
+{
+	uint32_t recent = ledger->recent_threads[number % HT_COUNT(ledger->recent_threads)];
+	struct ht_thread *thread = &ledger->profile->threads.items[recent];
+	return ht_likely(thread->number == number) ? thread : ht_ledger_find_thread(ledger, number);
+}
+
 /* The index of the trace's stack, which is added if it is new. */
 uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace);
 

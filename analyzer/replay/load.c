@@ -4,15 +4,18 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "analyzer/base/jobs.h"
 #include "analyzer/base/progress.h"
 #include "analyzer/replay/caveats.h"
 #include "common/format/file_state.h"
 #include "common/format/format.h"
 
 enum {
-	WRITER_PATIENCE_MS = 10000
+	WRITER_PATIENCE_MS = 10000,
+	MOST_FRAME_THREADS = 2 /* They then outrun the replay. */
 };
 
 /* A recording being read. */
@@ -136,11 +139,19 @@ static struct ht_error *open_file(struct recording_input *input, size_t index)
 	return NULL;
 }
 
+/* Splitting lines and the replay take a core each. */
+static unsigned count_frame_threads(void)
+{
+	return (unsigned)MIN(MAX(ht_core_count(), 2) - 2, MOST_FRAME_THREADS);
+}
+
 static struct ht_error *read_file(struct recording_input *input, struct ht_joiner *joiner,
 				  struct ht_replay *replay)
 {
 	struct ht_profile *profile = replay->profile;
-	input->status = (struct ht_file_status){ 0 };
+	input->status =
+		(struct ht_file_status){ .frame_threads =
+						 input->is_regular ? count_frame_threads() : 0 };
 	lseek(input->fd, input->start, SEEK_SET);
 	HT_PHASE(.action = "reading", .subject = ht_base_name(input->path),
 		 .done = &input->status.bytes_read, .total = input->size);

@@ -359,3 +359,27 @@ def test_a_pruned_bottom_up_tree_is_part_of_the_whole_one(seed):
         for path, peak, calls in paths("--threshold=0")
         if peak * 50 >= totals["peak_bytes"] or calls * 50 >= totals["allocations"]
     }
+
+
+@pytest.mark.parametrize("folding", [[], ["--lines"], ["--collapse-crates=rayon,std"]])
+def test_a_pruned_tree_has_the_large_nodes_of_the_whole_one(folding):
+    """A function may be large though each of its lines is small, and each stack smaller still."""
+    chance = random.Random(5)
+    frames = [f"app::f{n}@src/a.rs:{line}" for n in range(3) for line in range(1, 5)]
+    frames += [f"rayon::join@{RAYON}:1", f"core::call@{STD}/core/src/ops.rs:2"]
+    recording = RecordingBuilder()
+    for _ in range(3000):
+        stack = ["|".join(chance.choices(frames, k=chance.randint(1, 2))) for _ in range(5)]
+        recording.allocate(["app::main@src/a.rs:9", *stack[: chance.randint(1, 5)]], 1)
+    recording.save()
+
+    def nodes(threshold):
+        sums = {}
+        for stack, amount in stacks(f"--threshold={threshold}", *folding).items():
+            names = tuple(stack.split(";"))
+            for depth in range(1, len(names) + (names[-1] != "[other]")):
+                sums[names[:depth]] = sums.get(names[:depth], 0) + amount
+        return sums
+
+    large = {path: amount for path, amount in nodes(0).items() if amount >= 15}
+    assert nodes(0.5) == large and max(map(len, large)) >= 3

@@ -350,6 +350,30 @@ def test_a_long_read_shows_progress_on_a_terminal():
     assert "peak heap" in read_all(process, leader)
 
 
+@pytest.mark.parametrize("columns, shown", [(80, "writing slow.json"), (20, "writing slow")])
+def test_progress_goes_on_after_the_reading_and_is_erased(columns, shown):
+    leaks({"main;work": 1})
+    os.mkfifo("slow.json")  # Opening it waits for a reader.
+    process, leader = on_terminal(columns, "-o", "slow.json")
+    seen = b""
+    while seen.count(b"\r") < 2:
+        seen += os.read(leader, 4096)
+    assert json.loads(Path("slow.json").read_text())["totals"]["leaked_bytes"] == 1
+    *lines, last = (seen.decode() + read_all(process, leader)).split("\r")[1:]
+    assert re.fullmatch(rf"{shown}: \d+\.\d s\x1b\[K", lines[0]) and last == "\x1b[K"
+
+
+@pytest.mark.parametrize(
+    "line, reason",
+    [("- 1", "index of 0x1 is not defined"), ("t 0 1", "is not defined"), ("a 8", "expected")],
+)
+def test_damage_far_into_a_file_is_placed_exactly(line, reason):
+    before = "v 10400 3\n#heaptrace 1\na 8 0\n" + "+ 0\n- 0 1 2\n" * 200_001
+    Path("input").write_bytes(zstd(f"{before}{line}\n{'+ 0' * 100_000}\n".encode()))
+    message = refusal("input")
+    assert f"line {len(before.splitlines()) + 1}: " in message and reason in message
+
+
 def write_generic_names(path, rounds):
     """500,000 stack nodes, up to 100 deep, over 2,000 names of 10 kB; each node allocates."""
     nodes, names, arguments = 500_000, 2000, "app::Item<u8>, " * 666

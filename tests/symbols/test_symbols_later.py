@@ -168,6 +168,24 @@ def test_raw_versions_through_a_pipe(version):
     assert len(print_stacks("named.zst")[0]) == 2
 
 
+def test_merged_recordings_read_a_module_once_and_each_gets_its_own_names():
+    stream = raw_stream()
+    build("symbols/inlined.c", "-Dinnermost=third", output="lib a c.so")
+    for number in range(6):
+        Path(f"raw{number}").write_text(stream.replace("a b.so", "a c.so") if number % 2 else stream)
+    files = sorted(Path().glob("raw?"))
+    assert folded(*files, cost="allocated") == {("outer", "middle", "innermost"): 6 * 16,
+                                                ("outer", "middle", "other"): 3 * 64,
+                                                ("outer", "middle", "third"): 3 * 64}
+
+    def opens(*recordings):
+        run("strace", "-f", "-e", "trace=openat", "-o", "calls", ANALYZER, *recordings,
+            env={"ASAN_OPTIONS": "detect_leaks=0"})  # LeakSanitizer cannot run under strace.
+        return Path("calls").read_text().count("my program")
+
+    assert opens(*files) == opens(files[0]) > 0
+
+
 def test_raw_stream_of_a_rebuilt_program_is_not_misnamed():
     Path("raw").write_text(raw_stream())
     build("symbols/inlined.c", "-O0", output="my program")

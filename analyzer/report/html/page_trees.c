@@ -200,9 +200,13 @@ static void write_nodes(const struct weighed_tree *tree)
 		ht_json_integer(json, NULL, node - tree->nodes.items - node->parent);
 	ht_json_close(json, ']');
 	ht_json_open(json, "frames", '[');
-	ht_for_each (node, &tree->nodes)
-		ht_json_integer(json, NULL,
-				ht_page_frame(tree->page, tree->whole.folding, node->span));
+	const struct ht_folding *folding = tree->whole.folding;
+	HT_AUTO_FREE uint32_t *frames = ht_new(uint32_t, folding->spans.count); /* Plus 1. */
+	ht_for_each (node, &tree->nodes) {
+		if (!frames[node->span])
+			frames[node->span] = 1 + ht_page_frame(tree->page, folding, node->span);
+		ht_json_integer(json, NULL, frames[node->span] - 1);
+	}
 	ht_json_close(json, ']');
 	ht_json_open(json, "endDistances", '[');
 	for (size_t node = 0, previous = 0; node < tree->nodes.count; node++) {
@@ -232,19 +236,28 @@ static void write_moments(const struct weighed_tree *tree)
 {
 	struct ht_json *json = &tree->page->json;
 	HT_AUTO_FREE int64_t *changes = ht_new(int64_t, tree->ends.count);
+	size_t words = howmany(tree->ends.count, 64);
+	HT_AUTO_FREE uint64_t *changed = ht_new(uint64_t, words); /* A bit for each end. */
 	ht_json_open(json, "changes", '[');
 	ht_for_each (moment, &tree->page->report->profile->timeline.moments) {
-		ht_for_each (change, &moment->changes)
-			if (change->bytes)
-				changes[last_node(tree, change->stack)->end - 1] += change->bytes;
-		ht_json_open(json, NULL, '[');
-		for (size_t end = 0, previous = 0; end < tree->ends.count; end++) {
-			if (!changes[end])
+		ht_for_each (change, &moment->changes) {
+			if (!change->bytes)
 				continue;
-			ht_json_integer(json, NULL, (int64_t)(end - previous));
-			ht_json_integer(json, NULL, changes[end]);
-			changes[end] = 0;
-			previous = end;
+			uint32_t end = last_node(tree, change->stack)->end - 1;
+			changes[end] += change->bytes;
+			changed[end / 64] |= UINT64_C(1) << end % 64;
+		}
+		ht_json_open(json, NULL, '[');
+		for (size_t word = 0, previous = 0; word < words; word++) {
+			for (; changed[word]; changed[word] &= changed[word] - 1) {
+				size_t end = word * 64 + (size_t)__builtin_ctzll(changed[word]);
+				if (!changes[end])
+					continue;
+				ht_json_integer(json, NULL, (int64_t)(end - previous));
+				ht_json_integer(json, NULL, changes[end]);
+				changes[end] = 0;
+				previous = end;
+			}
 		}
 		ht_json_close(json, ']');
 	}
@@ -347,14 +360,18 @@ static bool is_foldable(const struct weighed_tree *tree, int64_t least)
 
 bool ht_page_write_stacks(struct ht_page *page)
 {
-	const struct ht_folding *asked = page->report->folding;
-	struct ht_folding_rules rules = { .naming = asked->rules->naming,
-					  .show_startup = asked->rules->show_startup,
+	struct ht_folding *asked = page->report->folding;
+	const struct ht_folding_rules *asked_rules = asked->rules;
+	struct ht_folding_rules rules = { .naming = asked_rules->naming,
+					  .show_startup = asked_rules->show_startup,
 					  .expand_recursion = true };
-	struct ht_folding unfolded;
-	ht_folding_init(&unfolded, asked->profile, asked->strings, &rules);
+	/* Only trees look at the rule for recursion, so the options' folding may do. */
+	struct ht_folding without_crates = { 0 }, *unfolded = asked;
+	if (asked_rules->crates.collapsed.count || asked_rules->crates.expanded.count)
+		ht_folding_init(unfolded = &without_crates, asked->profile, asked->strings, &rules);
+	unfolded->rules = &rules;
 	struct weighed_tree tree = start_weighed_tree(page);
-	ht_tree_init_shape(&tree.whole, &unfolded, &asked->profile->stacks, NULL,
+	ht_tree_init_shape(&tree.whole, unfolded, &asked->profile->stacks, NULL,
 			   tree.nodes_of_stacks);
 	/*
 	 * Only a whole stack tells its site. So a node gets the weight of the heaviest stack
@@ -373,6 +390,7 @@ bool ht_page_write_stacks(struct ht_page *page)
 	}
 	write_cut_tree(&tree, "stacks", least);
 	weighed_tree_deinit(&tree);
-	ht_folding_deinit(&unfolded);
+	ht_folding_deinit(&without_crates);
+	asked->rules = asked_rules;
 	return is_whole;
 }

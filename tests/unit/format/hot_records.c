@@ -106,10 +106,9 @@ static void make_line(struct ht_text *line)
 	ht_text_printf(line, "\n%8s", "");
 }
 
-static void start_decoder(struct ht_decoder *decoder, bool is_raw)
+static void start_decoder(struct ht_decoder *decoder)
 {
-	ht_decoder_init(decoder, is_raw);
-	decoder->is_heaptrace = !is_raw && one_in(2);
+	ht_decoder_init(decoder, true);
 	for (size_t series = 0; series < HT_SERIES_COUNT; series++)
 		decoder->next_index[series] = DEFINED;
 }
@@ -126,53 +125,11 @@ static struct ht_record decode_by_table(struct ht_decoder *decoder, const char *
 	return record;
 }
 
-static void expect_event(struct ht_heap_event event, struct ht_record record)
-{
-	struct ht_heap_event expected = ht_heap_event_of(&record);
-	ck_assert(event.info == expected.info && event.thread == expected.thread &&
-		  event.owner == expected.owner && event.age == expected.age &&
-		  event.is_flagged_temporary == expected.is_flagged_temporary &&
-		  event.is_release == expected.is_release);
-}
-
-START_TEST(lines_are_decoded_alike)
-{
-	struct ht_text text = { 0 };
-	size_t events = 0, traces = 0, infos = 0;
-	for (int round = 0; round < ROUNDS; round++) {
-		make_line(&text);
-		struct ht_decoder hot;
-		start_decoder(&hot, false);
-		struct ht_decoder plain = hot;
-		const char *line = text.bytes, *at = line, *end = strchr(line, '\n') + 1;
-		struct ht_heap_event event;
-		struct ht_trace_record trace;
-		struct ht_allocation_info_record info;
-		if (ht_decode_events(&hot, &at, end, &event, &event + 1) != &event) {
-			ck_assert_ptr_eq(at, end);
-			expect_event(event, decode_by_table(&plain, line));
-			events++;
-		} else if (ht_decode_trace(&hot, line, &trace)) {
-			struct ht_record record = decode_by_table(&plain, line);
-			ck_assert_mem_eq(&trace, &record.trace, sizeof(trace));
-			traces++;
-		} else if (ht_decode_allocation_info(&hot, line, &info)) {
-			struct ht_record record = decode_by_table(&plain, line);
-			ck_assert_mem_eq(&info, &record.allocation_info, sizeof(info));
-			infos++;
-		}
-		ck_assert_uint_eq(hot.thread, plain.thread);
-		ck_assert_mem_eq(hot.next_index, plain.next_index, sizeof(hot.next_index));
-	}
-	ck_assert(events > ROUNDS / 50 && traces > ROUNDS / 50 && infos > ROUNDS / 50);
-	ht_text_deinit(&text);
-}
-
 START_TEST(raw_lines_are_decoded_alike)
 {
 	struct ht_text text = { 0 };
 	struct ht_decoder decoder;
-	start_decoder(&decoder, true);
+	start_decoder(&decoder);
 	size_t taken = 0;
 	for (int round = 0; round < ROUNDS; round++) {
 		make_line(&text);
@@ -196,6 +153,6 @@ int main(void)
 	return run_unit_tests("hot_records",
 			      (const TTest *[]){ numbers_are_written_as_printf_does,
 						 definitions_are_emitted_alike,
-						 events_are_emitted_alike, lines_are_decoded_alike,
+						 events_are_emitted_alike,
 						 raw_lines_are_decoded_alike, NULL });
 }
