@@ -485,10 +485,11 @@ static struct ht_error *announce_coming_tick(struct recording_reader *reader)
 	uint64_t time;
 	bool is_found = find_tick(block, reader->next_line, &time);
 	for (size_t ahead = 0; !is_found && !block->is_last && ahead <= MAX_LOOKAHEAD_BYTES;) {
-		struct ht_error *error = block->next ? NULL : fetch_block(reader);
+		struct ht_text_block *next = block->next;
+		struct ht_error *error = next ? NULL : fetch_block(reader);
 		if (error)
 			return error;
-		block = block->next;
+		block = next ? next : reader->blocks.last;
 		is_found = find_tick(block, 0, &time);
 		ahead += block->text.length;
 		if (ahead > MAX_SPLIT_LOOKAHEAD_BYTES)

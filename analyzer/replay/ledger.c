@@ -1,7 +1,5 @@
 #include "analyzer/replay/ledger.h"
 
-#include "analyzer/replay/posting.h"
-
 enum {
 	ROOM_AHEAD = 1024 /* Arrays of zeros grow by this many items at a time. */
 };

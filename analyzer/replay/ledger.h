@@ -1,6 +1,5 @@
 /*
- * Adds each allocation and release to the costs of its stack, its thread and its size. This is the
- * analyzer's hot loop.
+ * Adds each allocation and release to the costs of its stack, its thread and its size.
  *
  * Each stack's share of the peak needs no second pass. Every new peak starts an epoch. The first
  * change to a stack in an epoch saves what the stack had live until then, which is what it had at
@@ -11,10 +10,10 @@
  */
 #pragma once
 
+#include "analyzer/base/stack_index.h"
 #include "analyzer/read/reader.h"
 #include "analyzer/replay/clock.h"
 #include "analyzer/replay/habit_watch.h"
-#include "analyzer/replay/stack_index.h"
 #include "analyzer/replay/suppressions.h"
 #include "analyzer/replay/timeline_builder.h"
 
@@ -106,3 +105,37 @@ struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint
 				  int64_t bytes);
 void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner, int64_t bytes,
 		       uint64_t birth_tick);
+
+/* The rest is what ledger.c shares with the hot loops in posting.c. */
+
+#define HT_NO_RELEASE UINT32_MAX /* No event has this key. */
+#define HT_HUGE_SIZE (INT64_C(1) << 40)
+
+/* Returns whether its leaks are suppressed, which only the threads need to know before the end. */
+bool ht_ledger_prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint32_t trace);
+/* Saves the peak of every stack and thread, and counts the epochs from 0 again. */
+void ht_ledger_save_peaks(struct ht_ledger *ledger);
+
+static inline bool ht_ledger_guesses_ages(const struct ht_ledger *ledger)
+{
+	return ledger->query->from.text && !ledger->summary->is_heaptrace;
+}
+
+/* On the first change in an epoch, copies the live bytes to the peak cost. It has no branch. */
+static inline void ht_save_thread_peak(struct ht_thread *thread, uint32_t current_epoch)
+{
+	int64_t *costs = thread->costs.of,
+		is_stale = -(int64_t)(thread->peak_epoch != current_epoch);
+	costs[HT_COST_PEAK] ^= (costs[HT_COST_PEAK] ^ costs[HT_COST_LEAKED]) & is_stale;
+	thread->peak_epoch = current_epoch;
+}
+
+/* Here a branch costs less, since there are two figures to copy and new peaks come in runs. */
+static inline void ht_save_stack_peak(struct ht_stack *stack, uint32_t current_epoch)
+{
+	if (ht_likely(stack->peak_epoch == current_epoch))
+		return;
+	stack->blocks.at_peak = stack->blocks.live;
+	stack->costs.of[HT_COST_PEAK] = stack->costs.of[HT_COST_LEAKED];
+	stack->peak_epoch = current_epoch;
+}

@@ -1,5 +1,5 @@
 /* The ledger's hot loops, which post events and charges to their stacks and threads. */
-#include "analyzer/replay/posting.h"
+#include "analyzer/replay/ledger.h"
 
 #include <sys/param.h>
 

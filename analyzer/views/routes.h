@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analyzer/views/callers.h"
+#include "analyzer/fold/callers.h"
 
 struct ht_route_sum {
 	struct ht_route route;

@@ -2,7 +2,6 @@
 
 #include "analyzer/base/progress.h"
 #include "analyzer/views/tree_builder.h"
-#include "analyzer/views/tree_survey.h"
 
 /* Added to a trace's node if its callees stay there too. */
 #define IS_STOP UINT32_C(0x80000000)

@@ -29,3 +29,20 @@ struct ht_descent {
 /* Where a stack that has reached `node` is after one more span. */
 uint32_t ht_descend(struct ht_descent *descent, uint32_t node, uint32_t span);
 void ht_descent_deinit(struct ht_descent *descent);
+
+/* After so many of its spans, a trace is in a node that needs no children. So are its callees. */
+struct ht_tree_stop {
+	uint32_t trace;
+	uint32_t spans; /* At least 1. */
+};
+
+struct ht_tree_stops {
+	struct ht_tree_stop *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* In tree_survey.c. The stops also hold if the lines of each function are merged. The caller frees
+ * `items`. */
+struct ht_tree_stops ht_survey_tree(struct ht_folding *folding, const struct ht_stacks *stacks,
+				    const struct ht_pruning *pruning);

@@ -1,5 +1,8 @@
-#include "analyzer/views/tree_survey.h"
-
+/*
+ * Finds out where a top-down tree can stop. A complete one has a node for nearly every trace, and a
+ * report shows few of them. Whether a node is shown depends on all the traces that lead into it, so
+ * a scratch tree is grown level by level, and only below the nodes that weigh enough.
+ */
 #include <sys/param.h>
 
 #include "analyzer/views/tree_builder.h"

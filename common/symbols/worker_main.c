@@ -116,16 +116,21 @@ static void load(struct naming_server *server, int fd)
 	require_memory(server, known.object && ht_array_push(&server->loaded, known));
 }
 
+static size_t place_after(const struct naming_server *server, size_t place)
+{
+	return place + 1 < server->unloaded_room ? place + 1 : 0;
+}
+
 static void unload(struct naming_server *server)
 {
 	uint32_t number;
 	memcpy(&number, server->request.bytes, sizeof(number));
 	size_t place = server->next_unloaded;
 	for (size_t i = 0; i < server->unloaded_room && server->unloaded[place].object; i++)
-		place = (place + 1) % server->unloaded_room;
+		place = place_after(server, place);
 	ht_object_destroy(server->unloaded[place].object);
 	server->unloaded[place] = server->loaded.items[number];
-	server->next_unloaded = (place + 1) % server->unloaded_room;
+	server->next_unloaded = place_after(server, place);
 }
 
 /* The result lasts until the next call. */

@@ -172,7 +172,7 @@ def test_merged_recordings_read_a_module_once_and_each_gets_its_own_names():
     stream = raw_stream()
     build("symbols/inlined.c", "-Dinnermost=third", output="lib a c.so")
     for number in range(6):
-        Path(f"raw{number}").write_text(stream.replace("a b.so", "a c.so") if number % 2 else stream)
+        Path(f"raw{number}").write_text(stream.replace("a b.so", f"a {'bc'[number % 2]}.so"))
     files = sorted(Path().glob("raw?"))
     assert folded(*files, cost="allocated") == {("outer", "middle", "innermost"): 6 * 16,
                                                 ("outer", "middle", "other"): 3 * 64,

@@ -298,7 +298,7 @@ static int64_t build_top_down(struct weighed_tree *tree, struct ht_folding *fold
 			      const struct ht_stacks *stacks, int64_t total)
 {
 	size_t budget = tree->page->budget;
-	for (int64_t least = stacks->count > budget ? total / (int64_t)budget : 0;;
+	for (int64_t least = stacks->count > budget ? total / (int64_t)(budget + 1) : 0;;
 	     least /= TOP_DOWN_DEEPENING) {
 		struct ht_pruning pruning = { .least.of[WEIGHT] = MAX(least, 1) };
 		ht_tree_init_shape(&tree->whole, folding, stacks, &pruning, tree->nodes_of_stacks);

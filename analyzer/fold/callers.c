@@ -1,4 +1,4 @@
-#include "analyzer/views/callers.h"
+#include "analyzer/fold/callers.h"
 
 uint32_t ht_next_caller(const struct ht_folding *folding, struct ht_ascent *ascent, uint32_t callee)
 {

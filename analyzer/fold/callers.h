@@ -21,7 +21,7 @@ struct ht_site_context {
 	struct ht_span_share callers[HT_SITE_CALLERS];
 };
 
-/* See routes.h. These are spans, or 0. */
+/* See views/routes.h. These are spans, or 0. */
 struct ht_route {
 	uint32_t site;
 	uint32_t via;
