@@ -62,11 +62,11 @@ static uint8_t top_byte_of(enum ht_line_kind kind)
 static void make_constants(void)
 {
 	uint8_t values[TOP_BIT], kinds[TOP_BIT], positions[TOP_BIT], quarters[TOP_BIT];
-	for (uint8_t byte = 0; byte < TOP_BIT; byte++) {
+	for (int byte = 0; byte < TOP_BIT; byte++) {
 		values[byte] = TOP_BIT;
 		kinds[byte] = top_byte_of(ht_line_kind_of_tag((char)byte));
-		positions[byte] = byte;
-		quarters[byte] = byte / 4;
+		positions[byte] = (uint8_t)byte;
+		quarters[byte] = (uint8_t)(byte / 4);
 	}
 	for (uint8_t value = 0; value < 16; value++)
 		values[(uint8_t) "0123456789abcdef"[value]] = value;

@@ -4,11 +4,11 @@
  */
 #include "analyzer/report/html/page.h"
 
+#include <libdeflate.h>
 #include <sys/param.h>
 #include <time.h>
 
 #include "analyzer/report/format.h"
-#include "analyzer/report/html/deflate.h"
 #include "analyzer/report/views/table.h"
 #include "analyzer/views/selection.h"
 
@@ -22,6 +22,7 @@ enum {
 	/* The first keeps the page quick to open, and the second keeps it under 5 MB. */
 	MAX_DATA_BYTES = 40000000,
 	MAX_PACKED_BYTES = 3500000,
+	COMPRESSION_LEVEL = 6,
 	BUDGET_PER_MARK = 60,
 	BUDGET_PER_MEMORY_PART = 150,
 	MEMORY_PARTS_SHOWN = 20
@@ -218,6 +219,19 @@ static void write_stacks(struct ht_page *page)
 	ht_patterns_deinit(&opening.crates.collapsed);
 }
 
+/* libdeflate makes zlib's format in a third of its time. */
+static struct ht_text deflate_text(const char *bytes, size_t length)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+	struct ht_text packed = { 0 };
+	ht_must(compressor &&
+		ht_text_reserve(&packed, libdeflate_zlib_compress_bound(compressor, length)));
+	packed.length =
+		libdeflate_zlib_compress(compressor, bytes, length, packed.bytes, packed.capacity);
+	libdeflate_free_compressor(compressor);
+	return packed;
+}
+
 /* Returns the compressed document. */
 static struct ht_text pack_data(struct ht_page *page, size_t *data_bytes)
 {
@@ -237,7 +251,7 @@ static struct ht_text pack_data(struct ht_page *page, size_t *data_bytes)
 	ht_page_write_frames(page);
 	ht_json_close(&page->json, '}');
 	ht_must(!ferror(page->json.out) && !fclose(page->json.out));
-	return ht_deflate(data, *data_bytes);
+	return deflate_text(data, *data_bytes);
 }
 
 /* In lines, since mail programs break long ones. */
