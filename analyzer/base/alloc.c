@@ -3,17 +3,25 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/param.h>
 
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
-#define MALLOC_HEADER_BYTES 64 /* At most. */
+enum {
+	MAPPED_BYTES = 128 << 10
+};
 
 void ht_out_of_memory(void)
 {
 	fputs("heaptrace-analyze: out of memory; raise the limit or use a larger machine\n",
 	      stderr);
 	_exit(EXIT_FAILURE);
+}
+
+/*
+ * By default glibc raises this limit, and then copies arrays as they grow and keeps the holes. Huge
+ * pages are not asked for: they waste memory, and a virtual machine can be slow to supply them.
+ */
+void ht_tune_malloc(void)
+{
+	mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
 }
 
 void *ht_zeroed(size_t count, size_t size)
@@ -23,25 +31,9 @@ void *ht_zeroed(size_t count, size_t size)
 	return memory;
 }
 
-/*
- * With millions of stacks, page faults and TLB misses dominate, so a large array asks for huge
- * pages. The kernel aligns a mapping for those only if its size is a multiple of theirs.
- */
 void ht_grow(void *items_pointer, size_t *capacity, size_t item_size)
 {
-	size_t bytes = *capacity * item_size, wanted = *capacity + 1;
-	bool is_large = bytes >= HUGE_PAGE_BYTES / 2;
-	if (is_large)
-		wanted = (roundup(bytes + bytes / 2 + HUGE_PAGE_BYTES / 4, HUGE_PAGE_BYTES) -
-			  MALLOC_HEADER_BYTES) /
-			 item_size;
-	ht_must(ht_array_grow(items_pointer, capacity, wanted, item_size));
-	if (!is_large)
-		return;
-	char *items;
-	memcpy(&items, items_pointer, sizeof(items));
-	size_t into_page = (uintptr_t)items % (size_t)getpagesize();
-	madvise(items - into_page, into_page + malloc_usable_size(items), MADV_HUGEPAGE);
+	ht_must(ht_array_grow(items_pointer, capacity, *capacity + 1, item_size));
 }
 
 void ht_extend_to(void *items_pointer, size_t *count, size_t *capacity, size_t wanted,

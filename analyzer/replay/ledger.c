@@ -1,20 +1,10 @@
 #include "analyzer/replay/ledger.h"
 
-#include <sys/param.h>
-
-#include "common/format/format.h"
-
-#define NO_INFO UINT32_MAX
-
 enum {
-	/* How many events ahead to prefetch an allocation info, and then its stack. */
-	INFO_PREFETCH = 32,
-	STACK_PREFETCH = 16,
-	CACHED_INFOS = 4096,
 	ROOM_AHEAD = 1024 /* Arrays of zeros grow by this many items at a time. */
 };
 
-static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
+struct ht_thread *ht_ledger_find_thread(struct ht_ledger *ledger, uint32_t number)
 {
 	struct ht_profile *profile = ledger->profile;
 	uint32_t index = ht_index_map_get(&ledger->thread_indices, number);
@@ -22,7 +12,7 @@ static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
 		ht_push(&profile->threads, (struct ht_thread){ .number = number,
 							       .start_ms = ledger->clock->ms,
 							       .end_ms = -1,
-							       .last_info = NO_INFO });
+							       .temporary_key = HT_NO_RELEASE });
 		index = (uint32_t)profile->threads.count;
 		ht_map_put(&ledger->thread_indices, number, index);
 	}
@@ -30,31 +20,20 @@ static struct ht_thread *find_thread(struct ht_ledger *ledger, uint32_t number)
 	return &profile->threads.items[index - 1];
 }
 
-static inline struct ht_thread *get_thread(struct ht_ledger *ledger, uint32_t number)
+HT_ALWAYS_INLINE uint32_t stack_of(struct ht_ledger *ledger, uint32_t trace)
 {
-	uint32_t recent = ledger->recent_threads[number % HT_COUNT(ledger->recent_threads)];
-	struct ht_thread *thread = &ledger->profile->threads.items[recent];
-	return ht_likely(thread->number == number) ? thread : find_thread(ledger, number);
-}
-
-struct ht_thread *ht_ledger_thread(struct ht_ledger *ledger, uint32_t number)
-{
-	return get_thread(ledger, number);
+	struct ht_stacks *stacks = &ledger->profile->stacks;
+	uint32_t index = ht_stack_index_add(&ledger->stack_index, trace, (uint32_t)stacks->count);
+	if (index == stacks->count)
+		ht_push(stacks, (struct ht_stack){ .trace = trace });
+	return index;
 }
 
 uint32_t ht_ledger_stack(struct ht_ledger *ledger, uint32_t trace)
 {
-	if (ledger->trace_stacks.count <= trace)
-		ht_extend(&ledger->trace_stacks, (size_t)trace + ROOM_AHEAD);
-	uint32_t *index = &ledger->trace_stacks.items[trace];
-	if (!*index) {
-		ht_push(&ledger->profile->stacks, (struct ht_stack){ .trace = trace });
-		*index = (uint32_t)ledger->profile->stacks.count;
-	}
-	return *index - 1;
+	return stack_of(ledger, trace);
 }
 
-/* Returns whether its leaks are suppressed, which only the threads need to know before the end. */
 static inline bool prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint32_t trace)
 {
 	if (ledger->touched.count <= stack)
@@ -66,9 +45,9 @@ static inline bool prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint3
 	       (query->suppressed_traces && ht_index_map_get(query->suppressed_traces, trace));
 }
 
-static bool must_guess_ages(const struct ht_ledger *ledger)
+bool ht_ledger_prepare_stack(struct ht_ledger *ledger, uint32_t stack, uint32_t trace)
 {
-	return ledger->query->from.text && !ledger->summary->is_heaptrace;
+	return prepare_stack(ledger, stack, trace);
 }
 
 void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, int64_t requested)
@@ -76,10 +55,14 @@ void ht_ledger_add_info(struct ht_ledger *ledger, int64_t size, uint32_t trace, 
 	bool is_sampled = ledger->profile->sample_bytes != 0;
 	if (!is_sampled || !requested || requested > size)
 		requested = size;
-	uint32_t stack = ht_ledger_stack(ledger, trace);
-	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size, .stack = stack });
-	ht_last(&ledger->profile->sizes)->is_suppressed = prepare_stack(ledger, stack, trace);
-	if (is_sampled || must_guess_ages(ledger))
+	uint32_t stack = stack_of(ledger, trace);
+	ht_must(!(stack >> HT_STACK_BITS));
+	ledger->has_huge_sizes |= size > HT_HUGE_SIZE;
+	bool is_suppressed = prepare_stack(ledger, stack, trace);
+	ht_push(&ledger->profile->sizes, (struct ht_stack_size){ .size = size,
+								 .stack = stack,
+								 .is_suppressed = is_suppressed });
+	if (is_sampled || ht_ledger_guesses_ages(ledger))
 		ht_push(&ledger->info_counts,
 			(struct ht_info_counts){
 				.calls_per_sample = size ? (double)size / (double)requested : 1,
@@ -92,317 +75,23 @@ void ht_ledger_mark_realloc(struct ht_ledger *ledger)
 		ht_last(&ledger->profile->sizes)->is_realloc = true;
 }
 
-/* On the first change in an epoch, copies the live bytes to the peak cost. It has no branch. */
-static inline void save_peak(struct ht_costs *costs, uint32_t *epoch, uint32_t current_epoch)
-{
-	int64_t is_stale = -(int64_t)(*epoch != current_epoch);
-	costs->of[HT_COST_PEAK] ^= (costs->of[HT_COST_PEAK] ^ costs->of[HT_COST_LEAKED]) & is_stale;
-	*epoch = current_epoch;
-}
-
-/* Here a branch costs less, since there are two figures to copy and new peaks come in runs. */
-static inline void save_stack_peak(struct ht_stack *stack, uint32_t current_epoch)
-{
-	if (ht_likely(stack->peak_epoch == current_epoch))
-		return;
-	stack->blocks.at_peak = stack->blocks.live;
-	stack->costs.of[HT_COST_PEAK] = stack->costs.of[HT_COST_LEAKED];
-	stack->peak_epoch = current_epoch;
-}
-
-static void save_all_peaks(struct ht_ledger *ledger)
+void ht_ledger_save_peaks(struct ht_ledger *ledger)
 {
 	ht_for_each (stack, &ledger->profile->stacks) {
-		save_stack_peak(stack, ledger->tally.peak_epoch);
+		ht_save_stack_peak(stack, ledger->tally.peak_epoch);
 		stack->peak_epoch = 0;
 	}
 	ht_for_each (thread, &ledger->profile->threads) {
-		save_peak(&thread->costs, &thread->peak_epoch, ledger->tally.peak_epoch);
+		ht_save_thread_peak(thread, ledger->tally.peak_epoch);
 		thread->peak_epoch = 0;
 	}
 	ledger->tally.peak_epoch = 0;
 }
 
-/*
- * An allocation or a release, as masks and counts. The processor cannot predict which of the two
- * comes next, so both go through the same arithmetic with no branch.
- */
-struct ledger_entry {
-	int64_t is_release;  /* All ones, or 0. */
-	int64_t is_restated; /* The same. Such a block is live, but was allocated earlier. */
-	int64_t calls;
-	int64_t blocks; /* The change in those that are live. */
-	int64_t temporary_calls;
-	int64_t is_temporary; /* All ones, or 0. */
-};
-
-HT_ALWAYS_INLINE void add_entry(int64_t *costs, int64_t size, struct ledger_entry entry)
-{
-	costs[HT_COST_ALLOCATIONS] += entry.calls;
-	costs[HT_COST_ALLOCATED] += size & ~(entry.is_release | entry.is_restated);
-	costs[HT_COST_TEMPORARY] += entry.temporary_calls;
-	costs[HT_COST_TEMPORARY_BYTES] += size & entry.is_temporary;
-	costs[HT_COST_LEAKED] += (size ^ entry.is_release) - entry.is_release;
-}
-
-/* Returns false, having done nothing, for a release of more than the stack has live. */
-HT_ALWAYS_INLINE bool post(struct ht_ledger *ledger, struct ht_tally *tally,
-			   struct ht_stack_size *counted, struct ht_thread *owner,
-			   struct ledger_entry entry)
-{
-	struct ht_stack_size info = *counted;
-	struct ht_stack *stack = &ledger->profile->stacks.items[info.stack];
-	int64_t change = (info.size ^ entry.is_release) - entry.is_release;
-	int64_t live = stack->costs.of[HT_COST_LEAKED] + change;
-	if (ht_unlikely(live < 0)) {
-		ledger->unmatched_releases++;
-		return false;
-	}
-	ledger->touched.items[info.stack] = HT_TOUCHED + (live != 0);
-	save_stack_peak(stack, tally->peak_epoch);
-	add_entry(stack->costs.of, info.size, entry);
-	stack->blocks.live += entry.blocks;
-	if (owner) {
-		save_peak(&owner->costs, &owner->peak_epoch, tally->peak_epoch);
-		add_entry(owner->costs.of, info.size, entry);
-		if (ht_unlikely(info.is_suppressed))
-			owner->suppressed_bytes += change;
-	}
-	counted->calls += entry.calls;
-	tally->allocated += info.size & ~entry.is_release;
-	tally->live += change;
-	tally->max_live_since_tick = MAX(tally->max_live_since_tick, tally->live);
-	tally->peak_epoch += tally->live > tally->peak;
-	tally->peak = MAX(tally->peak, tally->live);
-	return true;
-}
-
-static bool is_wanted(const struct ht_ledger *ledger, uint32_t owner, uint64_t birth_tick)
-{
-	return ledger->clock->window == HT_WINDOW_OPEN &&
-	       birth_tick >= ledger->clock->opening_tick &&
-	       (!ledger->wanted_threads || ht_index_map_get(ledger->wanted_threads, owner));
-}
-
-/* heaptrack's releases have no age, so each is taken to be of the newest block of its info. */
-static bool guess_is_inside(struct ht_ledger *ledger, const struct ht_heap_event *event)
-{
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
-	bool is_inside = event->is_release ? counts->live_inside > 0
-					   : ledger->clock->window == HT_WINDOW_OPEN;
-	ledger->guessed_releases += event->is_release && is_inside && counts->live_before > 0;
-	*(is_inside ? &counts->live_inside : &counts->live_before) += event->is_release ? -1 : 1;
-	return is_inside;
-}
-
-static bool is_event_wanted(struct ht_ledger *ledger, const struct ht_heap_event *event)
-{
-	if (must_guess_ages(ledger) && event->info < ledger->info_counts.count)
-		return guess_is_inside(ledger, event);
-	return is_wanted(ledger, event->owner,
-			 ledger->clock->ticks - MIN(event->age, ledger->clock->ticks));
-}
-
-/*
- * How many calls one more sample stands for. It rounds the running total, so errors do not add up.
- */
-static int64_t count_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
-{
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
-	int64_t *samples = event->is_release ? &counts->temporary_samples : &counts->samples;
-	double before = (double)(*samples)++ * counts->calls_per_sample;
-	return (int64_t)(before + counts->calls_per_sample + 0.5) - (int64_t)(before + 0.5);
-}
-
-/* The same for the change in live blocks, which comes back to 0 when all samples are released. */
-static int64_t count_live_sample(struct ht_ledger *ledger, const struct ht_heap_event *event)
-{
-	struct ht_info_counts *counts = &ledger->info_counts.items[event->info];
-	int64_t before = (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5);
-	if (counts->live_samples || !event->is_release)
-		counts->live_samples += event->is_release ? -1 : 1;
-	return (int64_t)((double)counts->live_samples * counts->calls_per_sample + 0.5) - before;
-}
-
-static struct ht_error *too_many_bytes(void)
-{
-	return ht_error_create("the sizes add up to more than 2^60 bytes; the file is damaged");
-}
-
-static struct ht_error *check_tally(struct ht_ledger *ledger)
-{
-	if (ledger->tally.peak_epoch > UINT32_MAX / 2)
-		save_all_peaks(ledger);
-	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
-	ledger->profile->totals.costs.of[HT_COST_PEAK] = ledger->tally.peak;
-	return ledger->tally.allocated > HT_MAX_AMOUNT ? too_many_bytes() : NULL;
-}
-
-/* The work that a batch of events needs. The two commonest sets get loops compiled for them. */
-enum {
-	WITH_THREADS = 1 << 0,
-	WITH_FILTER = 1 << 1,
-	WITH_SAMPLES = 1 << 2,
-	WITH_THREAD_TEMPORARIES = 1 << 3,
-	WITH_THREAD_COSTS = 1 << 4,
-	WITH_HABITS = 1 << 5,
-	WITH_RESTATED = 1 << 6,
-};
-
-HT_ALWAYS_INLINE void post_event(struct ht_ledger *ledger, struct ht_tally *tally,
-				 const struct ht_heap_event *event, unsigned needs)
-{
-	/* A release is of a temporary block if the previous event allocated with the same info. */
-	uint32_t is_release = -(uint32_t)event->is_release;
-	uint32_t is_no_call = needs & WITH_RESTATED ? NO_INFO : is_release;
-	int64_t in_process = (tally->last_info == event->info) & is_release;
-	/*
-	 * heaptrack_print uses index 0 for "no previous allocation", so it also counts a release of
-	 * the first allocation info that follows a release. Our count is meant to equal its count.
-	 */
-	int64_t by_heaptrack = (tally->last_info == NO_INFO) & (event->info == 0) & is_release;
-	int64_t in_thread = 0;
-	tally->last_info = event->info | is_no_call;
-	struct ht_thread *owner = NULL;
-	if (needs & WITH_THREADS) {
-		struct ht_thread *thread = get_thread(ledger, event->thread);
-		in_thread = (thread->last_info == event->info) & (event->owner == event->thread) &
-			    is_release;
-		thread->last_info = event->info | is_no_call; /* NO_INFO after a release. */
-	}
-	if (needs & WITH_THREAD_COSTS)
-		owner = get_thread(ledger, event->owner);
-	if ((needs & WITH_FILTER) && !is_event_wanted(ledger, event))
-		return;
-
-	struct ledger_entry entry = { .is_release = -(int64_t)event->is_release,
-				      .is_restated = needs & WITH_RESTATED ? -1 : 0,
-				      .calls = !is_no_call };
-	entry.blocks =
-		needs & WITH_SAMPLES ? count_live_sample(ledger, event) : entry.is_release | 1;
-	if ((needs & WITH_SAMPLES) && event->is_release) {
-		const struct ht_info_counts *seen = &ledger->info_counts.items[event->info];
-		bool is_temporary =
-			event->is_flagged_temporary && seen->temporary_samples < seen->samples;
-		in_thread = in_process = is_temporary ? count_sample(ledger, event) : 0;
-	} else if ((needs & WITH_SAMPLES) && !is_no_call) {
-		entry.calls = count_sample(ledger, event);
-	}
-	entry.temporary_calls = needs & WITH_THREAD_TEMPORARIES ? in_thread : in_process;
-	entry.is_temporary = -(int64_t)(entry.temporary_calls != 0);
-	if (!(needs & (WITH_THREAD_TEMPORARIES | WITH_SAMPLES)))
-		entry.temporary_calls += by_heaptrack;
-	if (!post(ledger, tally, &ledger->profile->sizes.items[event->info], owner, entry))
-		return;
-	tally->temporary_per_thread += in_thread;
-	if (needs & WITH_HABITS)
-		ht_habit_watch_event(&ledger->habits, event, entry.blocks);
-}
-
-HT_ALWAYS_INLINE void post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
-				  size_t count, unsigned needs)
-{
-	const struct ht_stack_size *infos = ledger->profile->sizes.items;
-	const struct ht_stack *stacks = ledger->profile->stacks.items;
-	bool outgrows_cache = ledger->profile->sizes.count > CACHED_INFOS;
-	struct ht_tally tally = ledger->tally;
-	for (size_t i = 0; i < count && tally.allocated <= HT_MAX_AMOUNT; i++) {
-		if (outgrows_cache && i + INFO_PREFETCH < count) {
-			const struct ht_stack *soon =
-				&stacks[infos[events[i + STACK_PREFETCH].info].stack];
-			/* An item may lie in two cache lines, so both of its ends are fetched. */
-			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].size);
-			__builtin_prefetch(&infos[events[i + INFO_PREFETCH].info].stack);
-			__builtin_prefetch(&soon->costs);
-			__builtin_prefetch(&soon->peak_epoch);
-		}
-		post_event(ledger, &tally, &events[i], needs);
-	}
-	ledger->tally = tally;
-}
-
-static struct ht_error *post_batch(struct ht_ledger *ledger, const struct ht_heap_event *events,
-				   size_t count)
-{
-	const struct ht_query *query = ledger->query;
-	if (query->ignores_heap || ledger->clock->window == HT_WINDOW_CLOSED)
-		return NULL;
-	unsigned needs = ledger->summary->is_heaptrace ? WITH_THREADS : 0;
-	if (needs && (query->temporary_per_thread || query->thread))
-		needs |= WITH_THREAD_TEMPORARIES;
-	if (needs && !query->skips_thread_costs)
-		needs |= WITH_THREAD_COSTS;
-	if (query->from.text || ledger->wanted_threads)
-		needs |= WITH_FILTER;
-	if (ledger->profile->sample_bytes)
-		needs |= WITH_SAMPLES;
-	if (ledger->summary->is_restating) {
-		needs |= WITH_RESTATED;
-		if (query->wants_all_habits && ht_habit_watch_begin_batch(&ledger->habits, 0))
-			needs |= WITH_HABITS;
-	} else {
-		if (ht_habit_watch_begin_batch(&ledger->habits, ledger->events))
-			needs |= WITH_HABITS;
-		ledger->events += count;
-	}
-
-	if (!needs)
-		post_events(ledger, events, count, 0);
-	else if (needs == WITH_THREADS)
-		post_events(ledger, events, count, WITH_THREADS);
-	else
-		post_events(ledger, events, count, needs);
-	return check_tally(ledger);
-}
-
-struct ht_error *ht_ledger_post_events(struct ht_ledger *ledger, const struct ht_heap_event *events,
-				       size_t count)
-{
-	if (ht_likely(!ledger->next_size || !count))
-		return post_batch(ledger, events, count);
-	int64_t *size = &ledger->profile->sizes.items[events->info].size, rounded = *size;
-	*size = ledger->next_size;
-	struct ht_error *error = post_batch(ledger, events, 1);
-	*size = rounded;
-	ledger->next_size = 0;
-	return error ? error : post_batch(ledger, events + 1, count - 1);
-}
-
-/* Heap events are ignored when there are charges, so it does no harm that indices shift. */
-static struct ht_stack_size *info_of_charge(struct ht_ledger *ledger, uint32_t stack, int64_t bytes)
-{
-	struct ht_stack_size info = { .size = bytes, .stack = stack };
-	info.is_suppressed =
-		prepare_stack(ledger, stack, ledger->profile->stacks.items[stack].trace);
-	return ht_profile_size(ledger->profile, &ledger->charged_sizes, info);
-}
-
-struct ht_error *ht_ledger_charge(struct ht_ledger *ledger, uint32_t stack, uint32_t thread,
-				  int64_t bytes)
-{
-	if (bytes > HT_MAX_AMOUNT)
-		return too_many_bytes();
-	if (is_wanted(ledger, thread, ledger->clock->ticks))
-		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
-		     get_thread(ledger, thread),
-		     (struct ledger_entry){ .is_restated = -(int64_t)ledger->summary->is_restating,
-					    .calls = !ledger->summary->is_restating });
-	return check_tally(ledger);
-}
-
-void ht_ledger_release(struct ht_ledger *ledger, uint32_t stack, uint32_t owner, int64_t bytes,
-		       uint64_t birth_tick)
-{
-	if (is_wanted(ledger, owner, birth_tick))
-		post(ledger, &ledger->tally, info_of_charge(ledger, stack, bytes),
-		     get_thread(ledger, owner), (struct ledger_entry){ .is_release = -1 });
-	ledger->profile->totals.costs.of[HT_COST_LEAKED] = ledger->tally.live;
-}
-
 void ht_ledger_forget_live(struct ht_ledger *ledger)
 {
 	struct ht_profile *profile = ledger->profile;
-	save_all_peaks(ledger);
+	ht_ledger_save_peaks(ledger);
 	ht_extend(&ledger->touched, profile->stacks.count);
 	for (uint32_t i = 0; i < profile->stacks.count; i++) {
 		struct ht_stack *stack = &profile->stacks.items[i];
@@ -429,12 +118,12 @@ void ht_ledger_init(struct ht_ledger *ledger, struct ht_profile *profile,
 		.clock = clock,
 		.summary = summary,
 		.wanted_threads = wanted_threads,
-		.habits.profile = profile,
-		.tally.last_info = NO_INFO,
+		.habits = { .profile = profile, .replaces = HT_REPLACES_NOTHING },
+		.tally.temporary_key = HT_NO_RELEASE,
 	};
 	profile->has_all_habits = ledger->query->wants_all_habits;
 	ht_suppressor_init(&ledger->suppressor, profile, ledger->query);
-	find_thread(ledger, 1);
+	ht_ledger_find_thread(ledger, 1);
 }
 
 static int by_number(const void *a, const void *b, void *context)
@@ -452,7 +141,7 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 	ht_suppressor_begin(&ledger->suppressor);
 	totals->costs = (struct ht_costs){ 0 };
 	ht_for_each (stack, &profile->stacks) {
-		save_stack_peak(stack, ledger->tally.peak_epoch);
+		ht_save_stack_peak(stack, ledger->tally.peak_epoch);
 		stack->loss = 0;
 		/* What is live at the end of a window is not yet leaked. */
 		if (!profile->is_windowed)
@@ -468,7 +157,7 @@ void ht_ledger_finish(struct ht_ledger *ledger)
 
 	size_t kept = 0;
 	ht_for_each (thread, &profile->threads) {
-		save_peak(&thread->costs, &thread->peak_epoch, ledger->tally.peak_epoch);
+		ht_save_thread_peak(thread, ledger->tally.peak_epoch);
 		thread->costs.of[HT_COST_LEAKED] -= thread->suppressed_bytes;
 		if (!profile->has_threads && thread->number == 1)
 			thread->costs = totals->costs;
@@ -488,7 +177,7 @@ void ht_ledger_deinit(struct ht_ledger *ledger)
 	ht_habit_watch_deinit(&ledger->habits);
 	free(ledger->touched.items);
 	free(ledger->info_counts.items);
-	free(ledger->trace_stacks.items);
+	ht_stack_index_deinit(&ledger->stack_index);
 	ht_size_index_deinit(&ledger->charged_sizes);
 	ht_index_map_deinit(&ledger->thread_indices);
 }

@@ -6,10 +6,6 @@
 #include "analyzer/rewrite/named_source.h"
 #include "analyzer/suppress/stack_rules.h"
 
-struct ht_text_sink {
-	struct ht_error *(*take)(struct ht_text_sink *sink, const char *bytes, size_t length);
-};
-
 /* What a time's `ms` counts. Before a replay, merge/window.h turns all into the first kind. */
 enum ht_time_base {
 	HT_SINCE_START,
@@ -55,9 +51,6 @@ struct ht_query {
 
 	struct ht_naming naming;
 	struct ht_text_sink *copy; /* If not NULL, it is given the text that is read. */
-
-	/* Called now and then. total_bytes is 0 for a pipe. */
-	void (*progress)(const char *path, uint64_t bytes_read, uint64_t total_bytes);
 };
 
 /* Why no scan can answer the query, or NULL. */
