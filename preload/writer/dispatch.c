@@ -217,7 +217,7 @@ static void dispatch_batch(void *context, const struct ht_event_batch *batch)
 {
 	struct ht_dispatcher *dispatcher = context;
 	catch_up(dispatcher, batch->ring_count);
-	dispatcher->output->is_parallel = batch->is_parallel;
+	dispatcher->output->is_pressed = batch->is_pressed;
 	if (batch->matches)
 		dispatch_matched(dispatcher, batch);
 	else

@@ -88,9 +88,9 @@ static struct ht_error *compress(struct ht_compressor *compressor, const char *t
 	return NULL;
 }
 
-void ht_compressor_note_parallel_text(struct ht_compressor *compressor, size_t size)
+void ht_compressor_note_pressed_text(struct ht_compressor *compressor, size_t size)
 {
-	compressor->pacer.parallel_bytes += size;
+	compressor->pacer.pressed_bytes += size;
 }
 
 enum ht_pace ht_compressor_pace(const struct ht_compressor *compressor)

@@ -32,5 +32,5 @@ void ht_compressor_begin_file(struct ht_compressor *compressor, int fd);
 struct ht_compressed_sizes ht_compressor_sizes(const struct ht_compressor *compressor);
 /* Any thread may ask. */
 enum ht_pace ht_compressor_pace(const struct ht_compressor *compressor);
-/* This much of the text to come is from threads that ran at the same time; see pace.h. */
-void ht_compressor_note_parallel_text(struct ht_compressor *compressor, size_t size);
+/* This much of the text to come was made while the writer was pressed; see pace.h. */
+void ht_compressor_note_pressed_text(struct ht_compressor *compressor, size_t size);

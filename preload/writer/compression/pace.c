@@ -10,7 +10,7 @@ enum {
 /* Compression ratios. Fast compression reaches at least 2, so it adds a bounded amount. */
 #define REGULAR 24.0
 #define ORDINARY 16.0
-#define IRREGULAR_IN_PARALLEL 5.0
+#define IRREGULAR_WHEN_PRESSED 5.0
 #define IRREGULAR 2.75
 
 struct ht_pacer ht_pacer_start(unsigned cores)
@@ -20,14 +20,14 @@ struct ht_pacer ht_pacer_start(unsigned cores)
 
 static enum ht_pace suitable_pace(struct ht_pacer *pacer, double ratio)
 {
-	bool is_parallel = pacer->parallel_bytes > pacer->bytes_in / 2;
-	bool slows_program = is_parallel || !pacer->has_spare_cores;
+	bool is_pressed = pacer->pressed_bytes > pacer->bytes_in / 2;
+	bool slows_program = is_pressed || !pacer->has_spare_cores;
 	if (pacer->pace == HT_PACE_FAST)
 		return slows_program && ratio < IRREGULAR && --pacer->fast_reviews_left
 			       ? HT_PACE_FAST
 			       : HT_PACE_NORMAL;
 	pacer->fast_reviews_left = MOST_FAST_REVIEWS;
-	if (slows_program && ratio < (is_parallel ? IRREGULAR_IN_PARALLEL : IRREGULAR))
+	if (slows_program && ratio < (is_pressed ? IRREGULAR_WHEN_PRESSED : IRREGULAR))
 		return HT_PACE_FAST;
 	if (ratio >= REGULAR)
 		return HT_PACE_THOROUGH;
@@ -41,6 +41,6 @@ bool ht_pacer_review(struct ht_pacer *pacer)
 	enum ht_pace before = pacer->pace;
 	pacer->pace =
 		suitable_pace(pacer, (double)pacer->bytes_in / (double)(pacer->bytes_out + 1));
-	pacer->bytes_in = pacer->bytes_out = pacer->parallel_bytes = 0;
+	pacer->bytes_in = pacer->bytes_out = pacer->pressed_bytes = 0;
 	return pacer->pace != before;
 }

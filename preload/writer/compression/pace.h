@@ -4,7 +4,8 @@
  * The normal pace suits most programs. Very regular text packs twice as well at the thorough pace,
  * which is then no slower. In irregular text the search takes two thirds of the time and finds
  * little. So while the writer competes with the program for cores, such text gets fast compression,
- * which is little more than entropy coding.
+ * which is little more than entropy coding. More text counts as irregular while the writer is
+ * *pressed*: when several threads allocate, or it has fallen behind.
  */
 #pragma once
 
@@ -24,7 +25,7 @@ struct ht_pacer {
 	/* Since the last review; the caller adds to these. */
 	size_t bytes_in;
 	size_t bytes_out;
-	size_t parallel_bytes; /* Of bytes_in. */
+	size_t pressed_bytes; /* Of bytes_in. */
 };
 
 struct ht_pacer ht_pacer_start(unsigned cores);

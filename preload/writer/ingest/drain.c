@@ -63,6 +63,8 @@ bool ht_ingest_begin(struct ht_ingest *ingest)
 	find_active_readers(ingest);
 	ingest->unfinished = ingest->active.count;
 	ingest->end_stamp = end;
+	ingest->is_pressed =
+		ingest->unfinished > 1 || ht_ingest_unread_bytes(ingest) > HT_LARGE_RING_BYTES / 2;
 	if (!ingest->unfinished)
 		ingest->next_stamp = end;
 	return ingest->unfinished != 0;
@@ -121,7 +123,7 @@ static void deliver(const struct ht_ingest *ingest, const struct ht_ordered_even
 		    size_t count, const struct ht_matches *matches)
 {
 	struct ht_event_batch batch = { events, count, (uint32_t)ingest->readers.count,
-					ingest->active.count > 1, matches };
+					ingest->is_pressed, matches };
 	if (count)
 		ingest->sink.consume(ingest->sink.context, &batch);
 }

@@ -25,6 +25,7 @@ struct ht_ingest {
 	struct ht_turns turns;
 	uint64_t next_stamp;   /* The first that no window has covered. */
 	uint64_t end_stamp;    /* Of the drain. */
+	bool is_pressed;       /* As in ht_event_batch. */
 	uint64_t events_taken; /* From all rings, since the start. */
 };
 

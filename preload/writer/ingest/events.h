@@ -41,7 +41,7 @@ struct ht_event_batch {
 	const struct ht_ordered_event *events;
 	size_t count;
 	uint32_t ring_count; /* Every event's ring is below this. It never falls. */
-	bool is_parallel;    /* Whether several rings had events in this drain. */
+	bool is_pressed;     /* Several rings had events in this drain, or it began far behind. */
 	/* If not NULL, other threads have applied the events to the live blocks (matching.h). */
 	const struct ht_matches *matches;
 };

@@ -28,7 +28,7 @@ struct text_chunk {
 	size_t module_count;
 	uint64_t number; /* From 1, in the order of submission. */
 	enum ht_flush flush;
-	bool is_parallel;
+	bool is_pressed;
 	bool has_deferred_records;
 	bool is_packed;
 	struct ht_packing_job packing;
@@ -81,10 +81,10 @@ static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 		ht_futex_wake(queue->doorbell);
 	if (chunk->is_packed)
 		ht_packers_await(&queue->packers, &chunk->packing);
-	if (chunk->is_parallel)
-		ht_compressor_note_parallel_text(queue->compressor,
-						 chunk->is_packed ? chunk->packing.text_size
-								  : chunk->size);
+	if (chunk->is_pressed)
+		ht_compressor_note_pressed_text(queue->compressor,
+						chunk->is_packed ? chunk->packing.text_size
+								 : chunk->size);
 	ht_check(chunk->is_packed ? ht_compressor_write_packed(queue->compressor, &chunk->packing)
 				  : ht_compressor_write(queue->compressor, chunk->text, chunk->size,
 							chunk->flush));
@@ -237,7 +237,7 @@ void ht_output_submit(struct ht_output *output, enum ht_flush flush)
 	struct text_chunk *chunk = queue->filling;
 	chunk->size = (size_t)(output->cursor - chunk->text);
 	chunk->flush = flush;
-	chunk->is_parallel = output->is_parallel;
+	chunk->is_pressed = output->is_pressed;
 	chunk->is_packed = try_packing(queue, chunk);
 	chunk->next = NULL;
 	queue->submitted_chunks++;

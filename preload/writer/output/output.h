@@ -18,7 +18,7 @@ struct ht_output {
 	char *cursor;	      /* In the chunk that is being filled. */
 	char *limit;	      /* A cursor below this has HT_HOT_RECORD_ROOM bytes after it. */
 	uint32_t last_thread; /* Of the last `+` or `-`. */
-	bool is_parallel;     /* Whether several threads had events in the last drain. */
+	bool is_pressed;      /* As the last batch of events was (ingest/events.h). */
 
 	uint32_t ticks;		      /* The number of `c` records so far. */
 	uint64_t start_ns;	      /* The recording's time 0. */

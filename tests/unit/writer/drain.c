@@ -15,7 +15,7 @@ static struct {
 	size_t gaps;
 	size_t batches;
 	size_t largest_batch;
-	bool is_parallel;
+	bool is_pressed;
 } seen;
 
 static void collect(void *context, const struct ht_event_batch *batch)
@@ -32,7 +32,7 @@ static void collect(void *context, const struct ht_event_batch *batch)
 	seen.batches++;
 	if (batch->count > seen.largest_batch)
 		seen.largest_batch = batch->count;
-	seen.is_parallel = batch->is_parallel;
+	seen.is_pressed = batch->is_pressed;
 }
 
 static void forget_seen(void)
@@ -72,11 +72,11 @@ START_TEST(events_of_several_rings_come_in_the_order_of_their_stamps)
 	expect_drain(0, WORDS(0, 1, 2, 3, 4, 5, 6));
 	for (size_t stamp = 0; stamp < HT_COUNT(ring_of); stamp++)
 		ck_assert_uint_eq(seen.events[stamp].ring, ring_of[stamp]);
-	ck_assert(seen.is_parallel);
+	ck_assert(seen.is_pressed);
 	expect_drain(0, NULL, 0);
 	put(2, 7);
 	expect_drain(0, WORDS(7));
-	ck_assert(!seen.is_parallel);
+	ck_assert(!seen.is_pressed);
 }
 END_TEST
 

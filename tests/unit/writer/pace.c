@@ -3,11 +3,11 @@
 
 #include "tests/lib/unit.h"
 
-static enum ht_pace pace_after(struct ht_pacer *pacer, double ratio, bool is_parallel)
+static enum ht_pace pace_after(struct ht_pacer *pacer, double ratio, bool is_pressed)
 {
 	pacer->bytes_in = 1 << 20;
 	pacer->bytes_out = (size_t)((double)pacer->bytes_in / ratio);
-	pacer->parallel_bytes = is_parallel ? pacer->bytes_in : 0;
+	pacer->pressed_bytes = is_pressed ? pacer->bytes_in : 0;
 	ht_pacer_review(pacer);
 	return pacer->pace;
 }
