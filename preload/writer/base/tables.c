@@ -1,6 +1,9 @@
 #include "preload/writer/base/tables.h"
 
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "preload/writer/base/failure.h"
 
@@ -22,6 +25,9 @@ void *ht_allocate_table(size_t size)
 	ht_check_memory(table != MAP_FAILED);
 	if (is_kept_from_children)
 		madvise(table, size, MADV_DONTFORK);
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_register_root_region(table, size); /* Some tables point into the heap. */
+#endif
 	return table;
 }
 
