@@ -40,7 +40,7 @@ struct ht_old_page {
 
 /* Zero-initialize it. Index 0 of both arrays is never used. */
 struct ht_old_blocks {
-	bool has_layers; /* Blocks may share an address, so their order is kept. */
+	bool has_layers;	       /* Blocks may share an address, so their order is kept. */
 	struct ht_index_map directory; /* From a page's number to its index in `pages`. */
 	HT_ARRAY(struct ht_old_page) pages;
 	HT_ARRAY(struct ht_cohort) cohorts;
