@@ -5,9 +5,7 @@
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/limits.h"
 
-enum {
-	MAX_RINGS = UINT16_MAX + 1, /* An event has 16 bits for its ring. */
-};
+_Static_assert(HT_MAX_RINGS <= UINT16_MAX + 1, "an event has 16 bits for its ring");
 
 void ht_ingest_init(struct ht_ingest *ingest, const struct ht_control *control, int shared_fd,
 		    struct ht_info_table *infos, const struct ht_live_blocks *live,
@@ -25,7 +23,7 @@ static void map_new_rings(struct ht_ingest *ingest)
 {
 	/* The shim counts a ring before it takes a stamp for it. */
 	uint32_t count = atomic_load(&ingest->control->ring_count);
-	if (count > MAX_RINGS)
+	if (count > HT_MAX_RINGS)
 		ht_fail_for_damage();
 	while (ingest->readers.count < count) {
 		uint32_t index = (uint32_t)ingest->readers.count;
