@@ -6,7 +6,7 @@
 #include "preload/shim/unwind/plain_unwind.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/unwind/x86_64/rules.h"
+#include "preload/shim/unwind/fast/rules.h"
 #endif
 
 enum {

@@ -14,7 +14,7 @@
 #include "preload/shim/transport/waiting.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/unwind/x86_64/rules.h"
+#include "preload/shim/unwind/fast/rules.h"
 #endif
 
 /* glibc exports both for its own sanitizers and debuggers. */
@@ -101,7 +101,7 @@ static HT_INLINE void describe_caller(struct ht_scan_caller *caller, unsigned sk
 	ht_capture_registers(registers);
 	if (ht_unwind_registers(registers, skipped_frames + 1)) {
 		memcpy(caller->registers, registers, sizeof(registers));
-		caller->stack_pointer = registers[HT_RSP];
+		caller->stack_pointer = registers[HT_SP];
 	}
 #else
 	(void)skipped_frames;

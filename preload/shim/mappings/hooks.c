@@ -15,7 +15,7 @@
 #include "preload/shim/transport/channel.h"
 
 #ifdef __x86_64__
-#include "preload/shim/mappings/redirect_x86_64.h"
+#include "preload/shim/mappings/redirect.h"
 #endif
 
 static bool is_redirected;

@@ -6,7 +6,7 @@
 #include "preload/shim/unwind/plain_unwind.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/unwind/x86_64/walk.h"
+#include "preload/shim/unwind/fast/walk.h"
 #endif
 
 static _Atomic bool is_ready;

@@ -5,7 +5,7 @@
 #include "preload/shim/record/threads.h"
 
 #if HT_HAS_FAST_WALK
-#include "preload/shim/unwind/x86_64/walk.h"
+#include "preload/shim/unwind/fast/walk.h"
 #endif
 
 /* A hardened build would add a stack check to these, only because of their ht_buffer_user. */

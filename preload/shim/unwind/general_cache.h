@@ -1,4 +1,4 @@
-/* What x86_64/general_walk.h keeps for one thread buffer. Zero-initialize it. */
+/* What fast/general_walk.h keeps for one thread buffer. Zero-initialize it. */
 #pragma once
 
 #include "preload/protocol/protocol.h"

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 
-#include "preload/shim/unwind/x86_64/unwinder.h"
+#include "preload/shim/unwind/fast/unwinder.h"
 #include "tests/lib/check.h"
 
 static const struct ht_unwinder *unwinder;

@@ -1,6 +1,6 @@
-#include "preload/shim/unwind/x86_64/own_frames.h"
+#include "preload/shim/unwind/fast/own_frames.h"
 
-#include "preload/shim/unwind/x86_64/rules.h"
+#include "preload/shim/unwind/fast/rules.h"
 
 /* These frames have fixed sizes, so the same return addresses mean the same places. */
 static bool is_as_before(const struct ht_own_frames *own, const uintptr_t *origin)
@@ -28,15 +28,15 @@ static bool note_saves(struct ht_own_frames *own, const struct ht_frame_layout *
 static __attribute__((noinline)) bool unwind(struct ht_own_frames *own, const uintptr_t *captured,
 					     intptr_t caller_place)
 {
-	const uintptr_t *origin = (const uintptr_t *)captured[HT_RSP], *sp = origin;
+	const uintptr_t *origin = (const uintptr_t *)captured[HT_SP], *sp = origin;
 	own->caller_place = own->count = own->saved = 0;
-	for (uintptr_t ip = captured[HT_RIP]; sp - origin != caller_place; own->count++) {
+	for (uintptr_t ip = captured[HT_IP]; sp - origin != caller_place; own->count++) {
 		union ht_rule rule = ht_rule_for(ip);
 		if (rule.kind > HT_RULE_BP || !rule.layout || own->count == HT_MAX_OWN_FRAMES)
 			return false;
 		uintptr_t base = rule.kind == HT_RULE_SP
 					 ? (uintptr_t)sp
-					 : ht_own_frames_register(own, captured, HT_RBP);
+					 : ht_own_frames_register(own, captured, HT_BP);
 		sp = (const uintptr_t *)(base + rule.cfa_offset);
 		if (!note_saves(own, &ht_layouts[rule.layout], sp - origin))
 			return false;
@@ -51,7 +51,7 @@ static __attribute__((noinline)) bool unwind(struct ht_own_frames *own, const ui
 bool ht_own_frames_locate(struct ht_own_frames *own, const uintptr_t captured[HT_REGISTERS],
 			  ht_caller caller)
 {
-	const uintptr_t *origin = (const uintptr_t *)captured[HT_RSP];
+	const uintptr_t *origin = (const uintptr_t *)captured[HT_SP];
 	intptr_t caller_place = (const uintptr_t *)ht_caller_sp(caller) - origin;
 	return (own->caller_place == caller_place && is_as_before(own, origin)) ||
 	       unwind(own, captured, caller_place);

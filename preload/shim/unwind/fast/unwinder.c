@@ -4,7 +4,7 @@
  * What comes out then shows how it was computed. If the caller's rsp comes out as rbp's placeholder
  * plus 16, for instance, the rule is "CFA = rbp + 16".
  */
-#include "preload/shim/unwind/x86_64/unwinder.h"
+#include "preload/shim/unwind/fast/unwinder.h"
 
 #include <errno.h>
 #include <libunwind.h>
@@ -224,7 +224,7 @@ static bool describe_cfa(const struct unwind_context *context, uintptr_t value, 
 	size_t number = value >> 32 & 0xffff;
 	int32_t added;
 	if (!is_offset_from(value, placeholder(number), &added) ||
-	    number >= HT_REGISTERS + context->load_count || number == HT_RIP)
+	    number >= HT_REGISTERS + context->load_count || number == HT_IP)
 		return false;
 	if (number < HT_REGISTERS) {
 		layout->base = (uint16_t)number;
@@ -243,14 +243,14 @@ static struct ht_register_save describe_save(const struct unwind_context *contex
 {
 	const uintptr_t origins[] = { [HT_SAVED_AT_CFA] = cfa,
 				      [HT_SAVED_AT_BASE] = placeholder(base),
-				      [HT_SAVED_AT_SP] = placeholder(HT_RSP) };
+				      [HT_SAVED_AT_SP] = placeholder(HT_SP) };
 	uintptr_t slot = source_of(context, value);
 	int32_t offset;
 	for (uint32_t kind = 0; kind < sizeof(origins) / sizeof(*origins); kind++)
 		if (is_offset_from(slot, origins[kind], &offset) && abs(offset) < FARTHEST_SAVE)
 			return (struct ht_register_save){ kind, offset };
-	for (int32_t number = 0; number < HT_RIP; number++)
-		if (value == placeholder((size_t)number) && number != HT_RSP)
+	for (int32_t number = 0; number < HT_IP; number++)
+		if (value == placeholder((size_t)number) && number != HT_SP)
 			return (struct ht_register_save){ HT_SAVED_IN_REGISTER, number };
 	return (struct ht_register_save){ HT_SAVED_ELSEWHERE, 0 };
 }
@@ -263,20 +263,20 @@ static bool is_saved_at_cfa(const struct ht_frame_layout *layout, int number, in
 
 static bool is_signal_frame(const struct ht_frame_layout *layout)
 {
-	struct ht_register_save ip = layout->saves[HT_RIP];
-	return layout->base == HT_RSP && ip.kind == HT_SAVED_AT_BASE &&
+	struct ht_register_save ip = layout->saves[HT_IP];
+	return layout->base == HT_SP && ip.kind == HT_SAVED_AT_BASE &&
 	       ip.offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
 }
 
 /* Whether the inline walk can do without the layout. */
 static bool is_usual(const struct ht_frame_layout *layout, int32_t cfa_offset)
 {
-	bool saves_bp = layout->saved >> HT_RBP & 1;
-	if (layout->load_count || !is_saved_at_cfa(layout, HT_RIP, -(int)sizeof(uintptr_t)) ||
-	    (saves_bp && !is_saved_at_cfa(layout, HT_RBP, INT8_MIN)))
+	bool saves_bp = layout->saved >> HT_BP & 1;
+	if (layout->load_count || !is_saved_at_cfa(layout, HT_IP, -(int)sizeof(uintptr_t)) ||
+	    (saves_bp && !is_saved_at_cfa(layout, HT_BP, INT8_MIN)))
 		return false;
 	/* That walk assumes that the CFA rises, and that a function which sets rbp has saved it. */
-	return layout->base == HT_RSP ? cfa_offset > 0 : layout->base == HT_RBP && saves_bp;
+	return layout->base == HT_SP ? cfa_offset > 0 : layout->base == HT_BP && saves_bp;
 }
 
 /* The cursor has made its one step. */
@@ -286,25 +286,25 @@ static union ht_rule classify(const struct unwind_context *context, unw_cursor_t
 	const union ht_rule other = { .kind = HT_RULE_OTHER };
 	union ht_rule rule = { .kind = HT_RULE_UNUSUAL };
 	unw_word_t cfa, value;
-	if (unw_get_reg(cursor, HT_RSP, &cfa) != 0 ||
+	if (unw_get_reg(cursor, HT_SP, &cfa) != 0 ||
 	    !describe_cfa(context, cfa, &rule.cfa_offset, layout))
 		return other;
 	for (int number = 0; number < HT_REGISTERS; number++) {
 		if (unw_get_reg(cursor, number, &value) != 0)
 			value = 0;
-		if (number == HT_RSP || value == placeholder((size_t)number))
+		if (number == HT_SP || value == placeholder((size_t)number))
 			continue;
 		layout->saved |= 1u << number;
 		layout->saves[number] = describe_save(context, value, cfa, layout->base);
 	}
 
-	if (layout->saves[HT_RIP].kind == HT_SAVED_ELSEWHERE)
+	if (layout->saves[HT_IP].kind == HT_SAVED_ELSEWHERE)
 		return other;
 	if (is_signal_frame(layout)) {
 		rule.kind = HT_RULE_SIGNAL;
 	} else if (is_usual(layout, rule.cfa_offset)) {
-		rule.kind = layout->base == HT_RSP ? HT_RULE_SP : HT_RULE_BP;
-		rule.bp_offset = (int8_t)layout->saves[HT_RBP].offset;
+		rule.kind = layout->base == HT_SP ? HT_RULE_SP : HT_RULE_BP;
+		rule.bp_offset = (int8_t)layout->saves[HT_BP].offset;
 	}
 	return rule;
 }
@@ -312,9 +312,9 @@ static union ht_rule classify(const struct unwind_context *context, unw_cursor_t
 static union ht_rule guess_frame_pointer(struct ht_frame_layout *layout)
 {
 	*layout = (struct ht_frame_layout){
-		.base = HT_RBP,
-		.saved = 1u << HT_RBP | 1u << HT_RIP,
-		.saves = { [HT_RBP] = { HT_SAVED_AT_CFA, -16 }, [HT_RIP] = { HT_SAVED_AT_CFA, -8 } }
+		.base = HT_BP,
+		.saved = 1u << HT_BP | 1u << HT_IP,
+		.saves = { [HT_BP] = { HT_SAVED_AT_CFA, -16 }, [HT_IP] = { HT_SAVED_AT_CFA, -8 } }
 	};
 	return (union ht_rule){ .kind = HT_RULE_GUESS, .bp_offset = -16, .cfa_offset = 16 };
 }
@@ -330,9 +330,9 @@ static bool read_epilogue(uintptr_t address, union ht_rule *rule, struct ht_fram
 	    memcmp(code, "\x48\x83\xc4", 3) != 0 || code[3] % 8 || code[3] > INT8_MAX ||
 	    code[4] != 0xc3)
 		return false;
-	*layout = (struct ht_frame_layout){ .base = HT_RSP,
-					    .saved = 1u << HT_RIP,
-					    .saves[HT_RIP] = { HT_SAVED_AT_CFA, -8 } };
+	*layout = (struct ht_frame_layout){ .base = HT_SP,
+					    .saved = 1u << HT_IP,
+					    .saves[HT_IP] = { HT_SAVED_AT_CFA, -8 } };
 	*rule = (union ht_rule){ .kind = HT_RULE_SP, .cfa_offset = code[3] + 8 };
 	return true;
 }

@@ -6,7 +6,7 @@
 
 #include "preload/shim/base/arch.h"
 #include "preload/shim/unwind/general_cache.h"
-#include "preload/shim/unwind/x86_64/unwinder.h"
+#include "preload/shim/unwind/fast/unwinder.h"
 
 /* `captured` is from ht_capture_registers(), always at one place. Returns false on failure. */
 bool ht_own_frames_locate(struct ht_own_frames *own, const uintptr_t captured[HT_REGISTERS],
@@ -16,6 +16,6 @@ static inline uintptr_t ht_own_frames_register(const struct ht_own_frames *own,
 					       const uintptr_t captured[HT_REGISTERS],
 					       unsigned number)
 {
-	const uintptr_t *origin = (const uintptr_t *)captured[HT_RSP];
+	const uintptr_t *origin = (const uintptr_t *)captured[HT_SP];
 	return own->saved >> number & 1 ? origin[own->register_places[number]] : captured[number];
 }

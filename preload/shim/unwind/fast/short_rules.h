@@ -6,7 +6,7 @@
 #pragma once
 
 #include "preload/shim/base/system.h"
-#include "preload/shim/unwind/x86_64/unwinder.h"
+#include "preload/shim/unwind/fast/unwinder.h"
 
 enum {
 	HT_SHORT_RULES = 1 << 13,

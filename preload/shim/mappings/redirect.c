@@ -1,4 +1,4 @@
-#include "preload/shim/mappings/redirect_x86_64.h"
+#include "preload/shim/mappings/redirect.h"
 
 #include <errno.h>
 #include <stdarg.h>

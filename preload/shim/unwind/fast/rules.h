@@ -5,7 +5,7 @@
 #pragma once
 
 #include "preload/shim/base/system.h"
-#include "preload/shim/unwind/x86_64/unwinder.h"
+#include "preload/shim/unwind/fast/unwinder.h"
 
 struct ht_rule_slot {
 	_Atomic uintptr_t ip; /* 0 marks a free slot; once set, it never changes. */

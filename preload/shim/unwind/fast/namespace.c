@@ -1,4 +1,4 @@
-#include "preload/shim/unwind/x86_64/namespace.h"
+#include "preload/shim/unwind/fast/namespace.h"
 
 #include <dlfcn.h>
 #include <sys/single_threaded.h>

@@ -1,4 +1,4 @@
-#include "preload/shim/unwind/x86_64/rules.h"
+#include "preload/shim/unwind/fast/rules.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -10,8 +10,8 @@
 #include "preload/shim/base/state.h"
 #include "preload/shim/transport/helpers.h"
 #include "preload/shim/unwind/modules.h"
-#include "preload/shim/unwind/x86_64/namespace.h"
-#include "preload/shim/unwind/x86_64/short_rules.h"
+#include "preload/shim/unwind/fast/namespace.h"
+#include "preload/shim/unwind/fast/short_rules.h"
 
 enum {
 	FIRST_BITS = 11,

@@ -40,9 +40,9 @@ union ht_rule {
 
 /* Registers go by their DWARF numbers. */
 enum {
-	HT_RBP = 6,
-	HT_RSP = 7,
-	HT_RIP = 16,
+	HT_BP = 6,
+	HT_SP = 7,
+	HT_IP = 16,
 	HT_REGISTERS = 17,
 	HT_MAX_CFA_LOADS = 2
 };

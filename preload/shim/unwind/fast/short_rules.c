@@ -1,6 +1,6 @@
-#include "preload/shim/unwind/x86_64/short_rules.h"
+#include "preload/shim/unwind/fast/short_rules.h"
 
-#include "preload/shim/unwind/x86_64/rules.h"
+#include "preload/shim/unwind/fast/rules.h"
 
 _Atomic uint64_t ht_short_rules[HT_SHORT_RULES];
 

@@ -1,10 +1,10 @@
-#include "preload/shim/unwind/x86_64/general_walk.h"
+#include "preload/shim/unwind/fast/general_walk.h"
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/patch/detour_x86_64.h"
 #include "preload/shim/unwind/deep_stacks.h"
-#include "preload/shim/unwind/x86_64/own_frames.h"
-#include "preload/shim/unwind/x86_64/walk.h"
+#include "preload/shim/unwind/fast/own_frames.h"
+#include "preload/shim/unwind/fast/walk.h"
 
 enum {
 	PAGE_BYTES = 4096,
@@ -104,7 +104,7 @@ static HT_INLINE bool find_register(struct frame_walker *walker, const struct ht
 		}
 		number = (unsigned)save.offset;
 	}
-	if (number == HT_RBP) {
+	if (number == HT_BP) {
 		*value = ht_caller_bp(walker->caller);
 		return true;
 	}
@@ -211,7 +211,7 @@ static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general
 	step[1].sp = cfa;
 	if (ht_likely(rule.kind < HT_RULE_UNUSUAL))
 		return load(walker, cfa - sizeof(cfa), &step[1].ip);
-	if (!find_register(walker, step + 1, HT_RIP, &step[1].ip))
+	if (!find_register(walker, step + 1, HT_IP, &step[1].ip))
 		return false;
 	/* That is no return address, but 1 will be subtracted as if it were. */
 	if (rule.kind == HT_RULE_SIGNAL)
@@ -230,7 +230,7 @@ static HT_INLINE enum walk_result take_step(struct frame_walker *walker)
 		return end_at(walker, 0);
 	}
 	unsigned base = layout_of(step)->base;
-	bool has_base = base == HT_RSP || find_register(walker, step, base, &step->base);
+	bool has_base = base == HT_SP || find_register(walker, step, base, &step->base);
 	bool has_left = has_base && leave_frame(walker, step);
 	if (ht_likely(has_left && step[1].ip >= PAGE_BYTES))
 		return WALK_GOES_ON;
@@ -292,8 +292,8 @@ static HT_INLINE void add_checks(struct frame_walker *walker, struct ht_known_fr
 	const struct ht_frame_layout *layout = layout_of(step);
 	uintptr_t *values = walker->needed, moved[HT_REGISTERS];
 	uint32_t moved_to = 0;
-	values[HT_RIP] = step[1].ip - (rule_of(step).kind == HT_RULE_SIGNAL);
-	for (uint32_t left = (frame->needs | 1u << HT_RIP) & layout->saved; left;
+	values[HT_IP] = step[1].ip - (rule_of(step).kind == HT_RULE_SIGNAL);
+	for (uint32_t left = (frame->needs | 1u << HT_IP) & layout->saved; left;
 	     left &= left - 1) {
 		int number = __builtin_ctz(left);
 		struct ht_register_save save = layout->saves[number];
@@ -331,7 +331,7 @@ static HT_INLINE bool push_steps(struct frame_walker *walker)
 			if (ht_likely(has_caller))
 				add_checks(walker, &frame, step);
 			unsigned base = layout_of(step)->base;
-			if (base != HT_RSP) {
+			if (base != HT_SP) {
 				frame.needs |= (uint16_t)(1u << base);
 				walker->needed[base] = step->base;
 			}

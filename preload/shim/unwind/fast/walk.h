@@ -31,9 +31,9 @@
 #include <string.h>
 
 #include "preload/shim/unwind/stack_cache.h"
-#include "preload/shim/unwind/x86_64/general_walk.h"
-#include "preload/shim/unwind/x86_64/rules.h"
-#include "preload/shim/unwind/x86_64/short_rules.h"
+#include "preload/shim/unwind/fast/general_walk.h"
+#include "preload/shim/unwind/fast/rules.h"
+#include "preload/shim/unwind/fast/short_rules.h"
 
 /* Without an unwind table, rbp is taken for a frame pointer only if it is this close to rsp. */
 enum {
