@@ -12,6 +12,7 @@
 enum {
 	MAX_OWN_FRAMES = 10,
 	SHORTCUTS = 128,
+	WORKER_BITS = 24,
 	NOWHERE = 1
 };
 
@@ -82,9 +83,10 @@ static HT_INLINE bool step_out(ht_caller *caller)
 		return false;
 	uintptr_t cfa = (rule.kind == HT_RULE_SP ? ht_caller_sp(*caller) : ht_caller_bp(*caller)) +
 			(uintptr_t)rule.cfa_offset;
-	caller->frame = (const uintptr_t *)cfa - 2;
-	if (rule.bp_offset)
-		caller->saved_bp = (const uintptr_t *)(cfa + rule.bp_offset);
+	uintptr_t end_of_saves = cfa - ht_rule_gap(rule);
+	*caller = ht_caller_in((const uintptr_t *)end_of_saves - 1, cfa,
+			       rule.bp_offset ? (const uintptr_t *)(end_of_saves + rule.bp_offset)
+					      : ht_caller_saved_bp(*caller));
 	return true;
 }
 
@@ -95,10 +97,11 @@ static HT_INLINE bool step_out(ht_caller *caller)
  */
 union frame_shortcut {
 	struct {
-		uint32_t worker; /* The low half of the worker's return address. */
+		uint32_t worker : WORKER_BITS; /* The low bits of the worker's return address. */
 		uint8_t to_worker;
 		uint8_t to_arguments;
-		uint8_t to_frame;
+		uint8_t to_slot;
+		uint8_t to_sp;
 		uint8_t to_saved_bp;
 	};
 	uint64_t bits;
@@ -109,18 +112,20 @@ static _Atomic uint64_t shortcuts[SHORTCUTS];
 static __attribute__((noinline)) bool leave_worker(ht_caller *caller, const uintptr_t *arguments,
 						   _Atomic uint64_t *remembered, uintptr_t *worker)
 {
-	const uintptr_t *origin = caller->frame, *worker_slot = origin;
+	const uintptr_t *origin = ht_caller_saved_bp(*caller), *worker_slot = origin;
 	for (int own = 0; ht_caller_sp(*caller) <= (uintptr_t)arguments; own++) {
-		worker_slot = caller->frame + 1;
+		worker_slot = ht_caller_slot(*caller);
 		if (own == MAX_OWN_FRAMES || !step_out(caller))
 			return false;
 	}
-	*worker = *worker_slot;
-	if (caller->frame - origin <= UINT8_MAX && caller->saved_bp >= origin)
+	*worker = ht_without_signature(*worker_slot);
+	const uintptr_t *sp = (const uintptr_t *)ht_caller_sp(*caller);
+	if (sp - origin <= UINT8_MAX && ht_caller_saved_bp(*caller) >= origin)
 		*remembered = (union frame_shortcut){
 			{ (uint32_t)*worker, (uint8_t)(worker_slot - origin),
-			  (uint8_t)(arguments - origin), (uint8_t)(caller->frame - origin),
-			  (uint8_t)(caller->saved_bp - origin) }
+			  (uint8_t)(arguments - origin),
+			  (uint8_t)(ht_caller_slot(*caller) - origin), (uint8_t)(sp - origin),
+			  (uint8_t)(ht_caller_saved_bp(*caller) - origin) }
 		}.bits;
 	return true;
 }
@@ -128,14 +133,16 @@ static __attribute__((noinline)) bool leave_worker(ht_caller *caller, const uint
 static HT_INLINE ht_caller caller_by_rules(ht_caller caller, const uintptr_t *arguments,
 					   struct ht_inner_function *inner)
 {
-	const uintptr_t *origin = caller.frame;
+	const uintptr_t *origin = ht_caller_saved_bp(caller);
 	size_t distance = (size_t)(arguments - origin);
 	_Atomic uint64_t *remembered = &shortcuts[(distance * 2 + (inner != NULL)) % SHORTCUTS];
 	union frame_shortcut way = { .bits = atomic_load_explicit(remembered,
 								  memory_order_relaxed) };
-	uintptr_t worker = way.to_arguments == distance ? origin[way.to_worker] : 0;
-	if (ht_likely(worker && (uint32_t)worker == way.worker))
-		caller = (ht_caller){ origin + way.to_frame, origin + way.to_saved_bp };
+	uintptr_t worker =
+		way.to_arguments == distance ? ht_without_signature(origin[way.to_worker]) : 0;
+	if (ht_likely(worker && worker % (1 << WORKER_BITS) == way.worker))
+		caller = ht_caller_in(origin + way.to_slot, (uintptr_t)(origin + way.to_sp),
+				      origin + way.to_saved_bp);
 	else if (!leave_worker(&caller, arguments, remembered, &worker))
 		return caller;
 	if (calls_directly(ht_caller_ip(caller), inner, worker))
@@ -148,7 +155,7 @@ ht_caller ht_jemalloc_caller(ht_caller caller, const uintptr_t *arguments,
 			     struct ht_inner_function *inner)
 {
 #if HT_HAS_FAST_WALK
-	if (ht_likely(atomic_load_explicit(&ht_packed_rule_table, memory_order_relaxed)))
+	if (ht_likely(ht_rules_are_usable()))
 		return caller_by_rules(caller, arguments, inner);
 #endif
 	return caller_by_libunwind(caller, arguments, inner);

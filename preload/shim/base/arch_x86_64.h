@@ -5,41 +5,59 @@
 #include <stdint.h>
 
 #define HT_HAS_FAST_WALK 1
+#define HT_HAS_LINK_REGISTER 0
 #define HT_LARGEST_PAGE 4096
 
-/*
- * Where a hook was called from: the hook's own frame, which holds the caller's rbp and the return
- * address. HT_CALLER() must be written in the hook itself, and the hook must not return or
- * make a tail call while the result is in use.
- */
+/* Registers go by their DWARF numbers: rbp, rsp and rip. */
+enum {
+	HT_BP = 6,
+	HT_SP = 7,
+	HT_IP = 16,
+	HT_REGISTERS
+};
+/* A bit for each register below HT_IP. */
+typedef uint16_t ht_register_bits;
+
 typedef struct {
-	const uintptr_t *frame;
-	const uintptr_t
-		*saved_bp; /* Where the caller's rbp is: `frame`, unless frames were skipped. */
+	const uintptr_t *frame;	   /* The hook's own: the caller's rbp, then the return address. */
+	const uintptr_t *saved_bp; /* `frame`, unless frames were skipped. */
 } ht_caller;
 
 #define HT_CALLER() ((ht_caller){ __builtin_frame_address(0), __builtin_frame_address(0) })
 
-/* A frame further out. Only plain libunwind can start from it, since its rbp is unknown. */
-static inline ht_caller ht_caller_at(uintptr_t ip, uintptr_t sp)
+/* `slot` holds the return address, and `sp` is the stack pointer after the return. */
+static inline ht_caller ht_caller_in(const uintptr_t *slot, uintptr_t sp, const uintptr_t *saved_bp)
 {
-	(void)ip;
-	return (ht_caller){ (const uintptr_t *)sp - 2, (const uintptr_t *)sp - 2 };
+	(void)sp;
+	return (ht_caller){ slot - 1, saved_bp };
 }
 
-static inline uintptr_t ht_caller_bp(ht_caller caller)
+static inline const uintptr_t *ht_caller_slot(ht_caller caller)
 {
-	return *caller.saved_bp;
+	return caller.frame + 1;
 }
 
-static inline uintptr_t ht_caller_ip(ht_caller caller)
+static inline const uintptr_t *ht_caller_saved_bp(ht_caller caller)
 {
-	return caller.frame[1];
+	return caller.saved_bp;
 }
 
 static inline uintptr_t ht_caller_sp(ht_caller caller)
 {
 	return (uintptr_t)(caller.frame + 2);
+}
+
+/* Return addresses are never signed here. */
+static inline uintptr_t ht_without_signature(uintptr_t address)
+{
+	return address;
+}
+
+static inline uintptr_t ht_thread_pointer(void)
+{
+	uintptr_t pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
 }
 
 /* For a counter that no other thread changes: one instruction, which no signal can divide. */

@@ -13,7 +13,7 @@
 #include "preload/shim/transport/channel.h"
 #include "preload/shim/transport/waiting.h"
 
-#if HT_HAS_FAST_WALK
+#ifdef __x86_64__
 #include "preload/shim/unwind/fast/rules.h"
 #endif
 
@@ -95,7 +95,7 @@ static HT_INLINE void describe_caller(struct ht_scan_caller *caller, unsigned sk
 	caller->stack_pointer = below_callers_frame();
 	caller->thread_pointer = (uintptr_t)pthread_self();
 	memset(caller->registers, 0, sizeof(caller->registers));
-#if HT_HAS_FAST_WALK
+#ifdef __x86_64__
 	uintptr_t registers[HT_REGISTERS] = { 0 };
 	_Static_assert(sizeof(registers) == sizeof(caller->registers), "all registers are sent");
 	ht_capture_registers(registers);

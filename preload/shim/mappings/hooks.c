@@ -14,7 +14,7 @@
 #include "preload/shim/mappings/own_queue.h"
 #include "preload/shim/transport/channel.h"
 
-#ifdef __x86_64__
+#if HT_HAS_FAST_WALK
 #include "preload/shim/mappings/redirect.h"
 #endif
 
@@ -48,7 +48,7 @@ void ht_pages_start(bool may_patch)
 {
 	if (!ht_settings.pages)
 		return;
-#ifdef __x86_64__
+#if HT_HAS_FAST_WALK
 		/* malloc maps under an arena's lock, and plain libunwind would then take the
 		 * loader's. */
 #define HOOK(name) ht_hook_##name,
@@ -66,7 +66,7 @@ void ht_pages_start(bool may_patch)
 /* Given the next definition, returns what to call. */
 static void *begin_forwarding(void *real)
 {
-#ifdef __x86_64__
+#if HT_HAS_FAST_WALK
 	void *bare = is_redirected ? ht_redirect_shortcut(real) : NULL;
 	if (bare)
 		return bare;

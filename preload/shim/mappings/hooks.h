@@ -1,6 +1,6 @@
 /*
  * The exported hooks for mmap and its relatives, which forward to the next definition. They do not
- * see glibc's internal calls; on x86-64, redirect.h catches those.
+ * see glibc's internal calls; on x86-64 and arm64, redirect.h catches those.
  */
 #pragma once
 

@@ -8,16 +8,10 @@
 #include "preload/shim/elf/image.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/mappings/calls.h"
+#include "preload/shim/mappings/entry_jump.h"
 #include "preload/shim/mappings/notes.h"
 #include "preload/shim/patch/patch.h"
 #include "preload/shim/transport/channel.h"
-
-enum {
-	SEARCHED_BYTES = 192,
-	ENTRY_BYTES = 16, /* The longest patch that other libraries write. */
-	BREAKPOINT = 0xcc,
-	NO_OPERATION = 0x90,
-};
 
 #define INDEX(name) INDEX_OF_##name,
 enum {
@@ -27,7 +21,7 @@ enum {
 /* The start of a function, and what it held once we had made our changes. */
 struct watched_entry {
 	void *function;
-	uint8_t code[ENTRY_BYTES];
+	uint8_t code[HT_ENTRY_BYTES];
 };
 
 extern void *__curbrk;
@@ -83,14 +77,8 @@ static int bare_brk(void *end)
 
 static bool is_overwritten(const struct watched_entry *entry)
 {
-	const uint8_t *code = entry->function;
-	if (memcmp(code, entry->code, ENTRY_BYTES) == 0)
-		return false;
-	for (size_t i = 0; i < ENTRY_BYTES; i++)
-		if (code[i] != entry->code[i] && code[i] != BREAKPOINT &&
-		    entry->code[i] != BREAKPOINT)
-			return true;
-	return false;
+	return memcmp(entry->function, entry->code, HT_ENTRY_BYTES) != 0 &&
+	       !ht_differs_by_breakpoints(entry->function, entry->code);
 }
 
 /* This runs at every call that we do see, such as the mprotect after a patch, and at the exit. */
@@ -178,71 +166,24 @@ static const struct redirected_function {
 #define REPLACEMENT(name) new_##name,
 static HT_THREAD_LOCAL void *volatile replacements[] = { HT_PAGE_FUNCTIONS(REPLACEMENT) };
 
-/*
- * jmp *%fs:offset, through a thread-local variable. It is one instruction, so the unwind table
- * stays right. Unlike a jump relative to rip, it also works in the copy that a later patcher may
- * make of a function's first instructions in order to call the original.
- */
-struct __attribute__((packed)) movable_jump {
-	uint8_t through_fs[4];
-	int32_t offset;
-	uint8_t padding[ENTRY_BYTES - 8]; /* So that such a patcher can decode what follows. */
-};
-
-static struct movable_jump jump_through(void *volatile const *variable)
-{
-	uintptr_t thread_pointer;
-	__asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
-	struct movable_jump jump = { .through_fs = { 0x64, 0xff, 0x24, 0x25 },
-				     .offset = (int32_t)((uintptr_t)variable - thread_pointer) };
-	memset(jump.padding, NO_OPERATION, sizeof(jump.padding));
-	return jump;
-}
-
-/*
- * Where the jump may go. An endbr64 stays, and so does a first instruction that loads the system
- * call's number, which is just the room that a patcher needs for a near jump. The address is NULL
- * unless the function loads that number, and if it begins with another tool's jump or a debugger's
- * breakpoint.
- */
-static struct ht_code_patch place_jump(uint8_t *function, uint8_t system_call,
-				       const struct movable_jump *jump)
-{
-	static const uint8_t landing_pad[] = { 0xf3, 0x0f, 0x1e, 0xfa };
-	const uint8_t load_number[] = { 0xb8, system_call, 0, 0, 0 };
-	const uint8_t *load =
-		function ? memmem(function, SEARCHED_BYTES, load_number, sizeof(load_number))
-			 : NULL;
-	if (!load)
-		return (struct ht_code_patch){ 0 };
-	uint8_t *place = function;
-	if (memcmp(place, landing_pad, sizeof(landing_pad)) == 0)
-		place += sizeof(landing_pad);
-	bool is_jump = place[0] == 0xe9 || place[0] == 0xff ||
-		       ((place[0] & 0xfe) == 0x48 && (place[1] & 0xf8) == 0xb8) ||
-		       memcmp(place, jump->through_fs, sizeof(jump->through_fs)) == 0;
-	if (is_jump || place[0] == BREAKPOINT || function[0] == BREAKPOINT)
-		return (struct ht_code_patch){ 0 };
-	size_t kept = load == place ? sizeof(load_number) : 0;
-	return (struct ht_code_patch){ place + kept, jump, sizeof(*jump) - kept };
-}
-
 static void watch(struct watched_entry *entry, void *function)
 {
 	entry->function = function;
-	memcpy(entry->code, function, ENTRY_BYTES);
+	memcpy(entry->code, function, HT_ENTRY_BYTES);
 }
 
 bool ht_redirect_libc(void *const hooks[])
 {
 	void *libc = __libc_single_threaded ? ht_open_c_library() : NULL;
 	uint8_t *originals[FUNCTION_COUNT];
-	struct movable_jump jumps[FUNCTION_COUNT];
+	uint8_t jumps[FUNCTION_COUNT][HT_ENTRY_BYTES];
 	struct ht_code_patch patches[FUNCTION_COUNT];
 	for (size_t i = 0; i < FUNCTION_COUNT; i++) {
 		originals[i] = libc ? dlsym(libc, functions[i].name) : NULL;
-		jumps[i] = jump_through(&replacements[i]);
-		patches[i] = place_jump(originals[i], functions[i].system_call, &jumps[i]);
+		if (!originals[i])
+			return false;
+		patches[i] = ht_entry_jump(originals[i], functions[i].system_call, &replacements[i],
+					   jumps[i]);
 		if (!patches[i].address)
 			return false;
 	}

@@ -1,5 +1,6 @@
 #include "preload/shim/record/capture.h"
 
+#include "preload/shim/base/message.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/transport/channel.h"
 #include "preload/shim/unwind/modules.h"
@@ -17,9 +18,16 @@ const char *ht_capture_init(void)
 #if HT_HAS_FAST_WALK
 	if (ht_settings.unwind != HT_UNWIND_PLAIN)
 		error = ht_rules_init();
+	if (ht_settings.unwind != HT_UNWIND_PLAIN && !error && !ht_rules_are_usable()) {
+		ht_say("this system's libunwind does not fit the one that heaptrace was built "
+		       "with, "
+		       "so tracing will be much slower (build heaptrace on this system)");
+		ht_settings.unwind = HT_UNWIND_PLAIN;
+	}
 #endif
 	if (!error && ht_settings.unwind != HT_UNWIND_FAST)
-		error = ht_plain_unwind_init();
+		error = ht_plain_unwind_init(HT_HAS_LINK_REGISTER &&
+					     ht_settings.unwind == HT_UNWIND_VERIFY);
 	is_ready = !error;
 	return error;
 }
@@ -50,8 +58,12 @@ static bool equals_plain_stack(struct ht_stack_cache *stack, ht_caller caller)
 			return count > HT_MAX_FRAMES;
 		if (ip <= HT_MARKER_COUNT)
 			return true;
+		/* On arm64 the other walk ends where we follow a frame pointer. */
+		if (i == count)
+			return HT_HAS_LINK_REGISTER &&
+			       ht_rule_for(stack->addresses[i - 1]).kind == HT_RULE_GUESS;
 		/* Our walk adds 1 to an address at which a signal arrived. */
-		if (i == count || ip - stack->addresses[i] > 1)
+		if (ip - stack->addresses[i] > 1)
 			return false;
 	}
 	return count == stack->depth;
@@ -74,6 +86,8 @@ static __attribute__((noinline)) uint32_t capture_and_verify(struct ht_stack_cac
 	/* fast_size stays 0 in this mode, to keep every call off the inline path. */
 	bool may_reuse = !ht_plain_unwind_saw_unload(stack) && !stack->general.stays_for;
 	uint32_t kept = capture_by_rules(stack, caller, may_reuse ? stack->bounds.size : 0);
+	if (!ht_plain_unwind_is_safe(stack, caller))
+		return kept;
 	atomic_fetch_add(&ht_control->stacks_compared, 1);
 	if (!equals_plain_stack(stack, caller))
 		atomic_fetch_add(&ht_control->stacks_differing, 1);

@@ -2,21 +2,35 @@
 #pragma once
 
 #include "preload/protocol/protocol.h"
+#include "preload/shim/base/arch.h"
 
 enum {
 	HT_CHECK_GROUP = 4, /* Cached frames are checked this many at a time. */
 	HT_FIRST_FRAME_CAPACITY = HT_MAX_FRAMES + 8,
 	HT_CHECKS_PER_FRAME = 2, /* On average: a return address and a frame pointer. */
-	HT_MAX_OWN_FRAMES = 24,
-	HT_GENERAL_REGISTERS = 16
+	HT_MAX_OWN_FRAMES = 24
 };
+
+/*
+ * Where a call is on the stack. `slot` holds its return address. `top` is the word below the
+ * caller's stack pointer, and tells calls apart. Without a link register they are the same word.
+ */
+#if HT_HAS_LINK_REGISTER
+#define HT_PLACE_OF_CALL const uintptr_t *slot, *top
+#else
+#define HT_PLACE_OF_CALL                     \
+	union {                              \
+		const uintptr_t *slot, *top; \
+	}
+#endif
 
 /* A word of the stack and what it held. For the inline walk, that is a return address. */
 struct ht_cached_frame {
-	const uintptr_t *slot; /* NULL forbids reusing the frame. */
+	HT_PLACE_OF_CALL; /* NULL forbids reusing the frame. */
 	uintptr_t ip;
 };
 
+#if HT_HAS_FAST_WALK
 /* A frame of the walk in progress. Its CFA is the next one's `sp`. */
 struct ht_general_step {
 	uintptr_t sp;
@@ -31,17 +45,17 @@ struct ht_known_frame {
 	uintptr_t ip;
 	uintptr_t needed_values; /* A digest of the registers in `needs`. */
 	uint32_t check_count;	 /* The checks below this index are its own and its callers'. */
-	uint16_t needs;		 /* A bit for each register. */
-	bool is_unusual;	 /* The inline walk would give up, here or further out. */
-	bool leaves_own_stack;	 /* Some of those checks lie outside the thread's own stack. */
+	ht_register_bits needs;
+	bool is_unusual;       /* The inline walk would give up, here or further out. */
+	bool leaves_own_stack; /* Some of those checks lie outside the thread's own stack. */
 };
 
-/* The shim's frames between a hook and the walk. Places are in words from the walk's own rsp. */
+/* The shim's frames between a hook and the walk. Places are in words from the walk's own sp. */
 struct ht_own_frames {
 	intptr_t caller_place; /* That of the stack pointer of the hook's caller; 0 if unknown. */
 	uint32_t count;
-	uint32_t saved; /* A bit for each register that has a place. */
-	intptr_t register_places[HT_GENERAL_REGISTERS];
+	ht_register_bits saved; /* Those that have a place. */
+	intptr_t register_places[HT_IP];
 	struct {
 		intptr_t place;
 		uintptr_t ip;
@@ -66,3 +80,4 @@ struct ht_general_cache {
 	struct ht_known_frame first_frames[HT_FIRST_FRAME_CAPACITY];
 	struct ht_cached_frame first_checks[HT_FIRST_FRAME_CAPACITY * HT_CHECKS_PER_FRAME];
 };
+#endif

@@ -1,12 +1,14 @@
 #include "preload/shim/unwind/plain_unwind.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/elf/image.h"
 #include "preload/shim/unwind/libunwind_locks.h"
 #include "preload/shim/unwind/modules.h"
 
@@ -37,8 +39,24 @@ static struct {
 
 static _Atomic uint32_t unloads, unloads_flushed;
 
-const char *ht_plain_unwind_init(void)
+static struct ht_code libgcc; /* Empty unless it takes libunwind's place. */
+
+static const char *load_libgcc(void)
 {
+	struct ht_image image;
+	void *library = dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL), *address;
+	if (!library || !ht_image_at(dlsym(library, "_Unwind_Backtrace"), &image))
+		return "verifying stacks needs libgcc_s.so.1 (install it)";
+	libgcc = ht_code_of(&image.info);
+	backtrace(&address, 1); /* The first call goes through the loader. */
+	return NULL;
+}
+
+const char *ht_plain_unwind_init(bool by_libgcc)
+{
+	libgcc = (struct ht_code){ 0 };
+	if (by_libgcc)
+		return load_libgcc();
 	if (unwind.local_space)
 		return NULL;
 	void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
@@ -107,11 +125,19 @@ static void trace_by_steps(struct plain_trace *trace)
 static void run_trace(void *argument)
 {
 	struct plain_trace *trace = argument;
-	/* unw_backtrace is much faster, but nothing flushes its cache of frame layouts. */
-	if (unloads)
+	if (libgcc.end)
+		trace->count = (size_t)backtrace((void **)trace->addresses, CAPACITY);
+	else if (unloads) /* Nothing flushes the cache of the much faster unw_backtrace. */
 		trace_by_steps(trace);
 	else
 		trace->count = (size_t)unwind.backtrace((void **)trace->addresses, CAPACITY);
+}
+
+/* libgcc trusts every address, and allocates under its lock. */
+bool ht_plain_unwind_is_safe(struct ht_stack_cache *stack, ht_caller caller)
+{
+	return !libgcc.end || (ht_stack_frames(stack)[1].ip != ht_marker_frame(HT_CUT_UNREADABLE) &&
+			       !ht_code_holds(&libgcc, ht_caller_ip(caller)));
 }
 
 size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller)
@@ -134,6 +160,10 @@ size_t ht_plain_unwind(struct ht_stack_cache *stack, ht_caller caller)
 		for (size_t i = 0; i < count; i++)
 			stack->addresses[i] = stack->addresses[own + i] + shortfall;
 		ht_modules_cover(stack->addresses, count);
+		/* Where libunwind fails on arm64, it takes the link register again, and stops. */
+		if (HT_HAS_LINK_REGISTER && !libgcc.end && count > 1 && trace.count < CAPACITY &&
+		    stack->addresses[count - 1] == stack->addresses[count - 2])
+			stack->addresses[count - 1] = ht_marker_frame(HT_CUT_UNEXPLAINED);
 		return count;
 	}
 	stack->addresses[0] = ht_caller_ip(caller);

@@ -17,7 +17,7 @@ void ht_stack_reset(struct ht_stack_cache *stack)
 #endif
 	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
 		stack->padded_frames[i] =
-			(struct ht_cached_frame){ &stack->padded_frames[i].ip, 0 };
+			(struct ht_cached_frame){ .slot = &stack->padded_frames[i].ip };
 }
 
 void ht_stack_set_bounds(struct ht_stack_cache *stack, struct ht_stack_bounds bounds)
@@ -65,7 +65,7 @@ uint32_t ht_stack_replace(struct ht_stack_cache *stack, size_t count)
 	       frames[kept + 1].ip == stack->addresses[count - 1 - kept])
 		kept++;
 	for (size_t level = 1; level <= count; level++)
-		frames[level] = (struct ht_cached_frame){ NULL, stack->addresses[count - level] };
+		frames[level] = (struct ht_cached_frame){ .ip = stack->addresses[count - level] };
 	stack->depth = (uint32_t)count;
 	return kept;
 }

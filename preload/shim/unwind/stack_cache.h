@@ -18,7 +18,7 @@ struct ht_stack_bounds {
 	size_t size; /* 0 if unknown. */
 };
 
-/* What the walk from one level outwards has taken from rbp. */
+/* What the walk from one level outwards has taken from bp. */
 struct ht_bp_needs {
 	uintptr_t value; /* What the register must hold at this level; 0 if it does not matter. */
 	size_t check_count; /* Of the saved values that outer frames need; see ht_stack_bp_checks().
@@ -27,7 +27,7 @@ struct ht_bp_needs {
 
 /* A frame that has been walked, but is not in the cache yet. */
 struct ht_walk_step {
-	const uintptr_t *slot;
+	HT_PLACE_OF_CALL;
 	uint64_t rule; /* A union ht_short_rule. */
 };
 
@@ -38,7 +38,7 @@ struct ht_stack_cache {
 	/* bounds.size, or 0 to make the next walk a full one. Any thread may clear it. */
 	_Atomic uintptr_t fast_size;
 	uintptr_t first_bp;  /* In the innermost frame of the walk in progress. */
-	bool may_need_bp;    /* False if neither that walk nor the previous stack has used rbp. */
+	bool may_need_bp;    /* False if neither that walk nor the previous stack has used bp. */
 	uint8_t rule_misses; /* For ht_short_rule_gives_way(). */
 	char *side_stack;    /* For plain libunwind, as is the next member. */
 	uint32_t unloads_seen;
@@ -52,7 +52,9 @@ struct ht_stack_cache {
 	/* The walk in progress, innermost first. */
 	union {
 		struct ht_walk_step steps[HT_MAX_FRAMES + 1];
+#if HT_HAS_FAST_WALK
 		struct ht_general_step first_general_steps[HT_FIRST_FRAME_CAPACITY];
+#endif
 		uintptr_t addresses[4 * HT_MAX_FRAMES];
 	};
 #if HT_HAS_FAST_WALK
@@ -66,7 +68,7 @@ static HT_INLINE struct ht_cached_frame *ht_stack_frames(struct ht_stack_cache *
 	return stack->padded_frames + HT_CHECK_GROUP - 1;
 }
 
-/* Where values of rbp are saved, and what they were. From index 1, outermost first. */
+/* Where values of bp are saved, and what they were. From index 1, outermost first. */
 static HT_INLINE struct ht_cached_frame *ht_stack_bp_checks(struct ht_stack_cache *stack)
 {
 	return stack->padded_bp_checks + HT_CHECK_GROUP - 1;

@@ -1,10 +1,15 @@
 #include "preload/shim/unwind/fast/general_walk.h"
 
 #include "preload/shim/base/own_memory.h"
-#include "preload/shim/patch/detour_x86_64.h"
 #include "preload/shim/unwind/deep_stacks.h"
 #include "preload/shim/unwind/fast/own_frames.h"
 #include "preload/shim/unwind/fast/walk.h"
+
+#ifdef __x86_64__
+#include "preload/shim/patch/detour_x86_64.h"
+#else
+#define ht_place_without_detour(ip) (ip)
+#endif
 
 enum {
 	PAGE_BYTES = 4096,
@@ -81,9 +86,10 @@ static HT_INLINE const struct ht_frame_layout *layout_of(const struct ht_general
 
 static HT_INLINE uintptr_t slot_of(const struct ht_general_step *step, struct ht_register_save save)
 {
-	uintptr_t from = ht_likely(save.kind == HT_SAVED_AT_CFA) ? step[1].sp
-			 : save.kind == HT_SAVED_AT_BASE	 ? step->base
-								 : step->sp;
+	uintptr_t from = ht_likely(save.kind == HT_SAVED_AT_CFA)
+				 ? step[1].sp - ht_rule_gap(rule_of(step))
+			 : save.kind == HT_SAVED_AT_BASE ? step->base
+							 : step->sp;
 	return from + (uintptr_t)(intptr_t)save.offset;
 }
 
@@ -120,7 +126,7 @@ static HT_INLINE bool find_register(struct frame_walker *walker, const struct ht
 }
 
 /* Different values of a single register never have the same digest. */
-static HT_INLINE uintptr_t digest(uint32_t needs, const uintptr_t *values)
+static HT_INLINE uintptr_t digest(ht_register_bits needs, const uintptr_t *values)
 {
 	uintptr_t sum = 0;
 	for (; needs; needs &= needs - 1)
@@ -131,7 +137,7 @@ static HT_INLINE uintptr_t digest(uint32_t needs, const uintptr_t *values)
 static HT_INLINE bool has_needed_values(struct frame_walker *walker)
 {
 	const struct ht_known_frame *known = walker->known;
-	for (uint32_t left = known->needs; left; left &= left - 1) {
+	for (ht_register_bits left = known->needs; left; left &= left - 1) {
 		unsigned number = (unsigned)__builtin_ctz(left);
 		if (!find_register(walker, walker->step, number, &walker->needed[number]))
 			return false;
@@ -149,7 +155,8 @@ static HT_INLINE const struct ht_cached_frame *find_failed_check(struct frame_wa
 	if (ht_likely(!inner->leaves_own_stack))
 		return ht_find_stale_frame(check, beyond);
 	for (uintptr_t value; check != beyond; check--)
-		if (!load(walker, (uintptr_t)check->slot, &value) || value != check->ip)
+		if (!load(walker, (uintptr_t)check->slot, &value) ||
+		    !ht_is_same_address(value, check->ip))
 			return check;
 	return NULL;
 }
@@ -193,6 +200,26 @@ static enum walk_result end_at(struct frame_walker *walker, uintptr_t marker)
 	return walker->needs_libunwind ? WALK_NEEDS_LIBUNWIND : WALK_DONE;
 }
 
+/*
+ * With a link register, a frame record may lie anywhere in its frame, so without an unwind table
+ * the frame's end is unknown. It is taken to be such that the caller's rule finds the next record.
+ */
+static bool leave_guessed_frame(struct frame_walker *walker, struct ht_general_step *step)
+{
+	uintptr_t next_record, ip;
+	if (!load(walker, step->base, &next_record) || !load(walker, step->base + sizeof(ip), &ip))
+		return false;
+	step[1].ip = ht_without_signature(ip);
+	step[1].sp = step->base - HT_FRAME_RECORD;
+	if (step[1].ip < PAGE_BYTES)
+		return true;
+	union ht_rule rule = ht_rule_for(step[1].ip);
+	uintptr_t sp = next_record - HT_FRAME_RECORD + ht_rule_gap(rule) - rule.cfa_offset;
+	if (rule.kind == HT_RULE_SP && rule.bp_offset && sp - step[1].sp < HT_LARGEST_GUESSED_FRAME)
+		step[1].sp = sp;
+	return true;
+}
+
 /* Finds the caller's `sp` and `ip`, given the step's base. */
 static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general_step *step)
 {
@@ -201,6 +228,8 @@ static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general
 	uintptr_t cfa = step->base + (uintptr_t)(intptr_t)rule.cfa_offset;
 	if (rule.kind == HT_RULE_GUESS && step->base - step->sp > HT_LARGEST_GUESSED_FRAME)
 		return false;
+	if (HT_HAS_LINK_REGISTER && ht_unlikely(rule.kind == HT_RULE_GUESS))
+		return leave_guessed_frame(walker, step);
 	for (size_t i = 0; ht_unlikely(i < layout->load_count); i++) {
 		if (!load(walker, cfa, &cfa))
 			return false;
@@ -209,10 +238,12 @@ static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general
 	if (ht_unlikely(cfa <= step->sp) && ++walker->switches > MAX_STACK_SWITCHES)
 		return false;
 	step[1].sp = cfa;
-	if (ht_likely(rule.kind < HT_RULE_UNUSUAL))
-		return load(walker, cfa - sizeof(cfa), &step[1].ip);
-	if (!find_register(walker, step + 1, HT_IP, &step[1].ip))
+	uintptr_t ip;
+	if (ht_likely(rule.kind < HT_RULE_UNUSUAL)
+		    ? !load(walker, cfa - ht_rule_gap(rule) - sizeof(ip), &ip)
+		    : !find_register(walker, step + 1, HT_IP, &ip))
 		return false;
+	step[1].ip = ht_without_signature(ip);
 	/* That is no return address, but 1 will be subtracted as if it were. */
 	if (rule.kind == HT_RULE_SIGNAL)
 		step[1].ip = ht_place_without_detour(step[1].ip) + 1;
@@ -277,7 +308,7 @@ static HT_INLINE void add_check(struct frame_walker *walker, struct ht_known_fra
 				uintptr_t slot, uintptr_t value)
 {
 	walker->cache->checks[frame->check_count++] =
-		(struct ht_cached_frame){ (const uintptr_t *)slot, value };
+		(struct ht_cached_frame){ .slot = (const uintptr_t *)slot, .ip = value };
 	frame->leaves_own_stack |= !is_on_own_stack(walker->stack, slot);
 }
 
@@ -291,20 +322,25 @@ static HT_INLINE void add_checks(struct frame_walker *walker, struct ht_known_fr
 {
 	const struct ht_frame_layout *layout = layout_of(step);
 	uintptr_t *values = walker->needed, moved[HT_REGISTERS];
-	uint32_t moved_to = 0;
+	ht_register_bits moved_to = 0;
+	if (HT_HAS_LINK_REGISTER && ht_unlikely(rule_of(step).kind == HT_RULE_GUESS)) {
+		/* leave_guessed_frame() has used the saved bp. */
+		frame->needs |= ht_register_bit(HT_BP);
+		values[HT_BP] = *(const uintptr_t *)step->base;
+	}
 	values[HT_IP] = step[1].ip - (rule_of(step).kind == HT_RULE_SIGNAL);
-	for (uint32_t left = (frame->needs | 1u << HT_IP) & layout->saved; left;
+	for (uint64_t left = (frame->needs | ht_register_bit(HT_IP)) & layout->saved; left;
 	     left &= left - 1) {
-		int number = __builtin_ctz(left);
+		int number = __builtin_ctzll(left);
 		struct ht_register_save save = layout->saves[number];
 		if (ht_likely(save.kind != HT_SAVED_IN_REGISTER)) {
 			add_check(walker, frame, slot_of(step, save), values[number]);
 		} else {
 			moved[save.offset] = values[number];
-			moved_to |= 1u << save.offset;
+			moved_to |= ht_register_bit(save.offset);
 		}
 	}
-	frame->needs = (uint16_t)((frame->needs & ~layout->saved) | moved_to);
+	frame->needs = (ht_register_bits)((frame->needs & ~layout->saved) | moved_to);
 	for (; ht_unlikely(moved_to); moved_to &= moved_to - 1)
 		values[__builtin_ctz(moved_to)] = moved[__builtin_ctz(moved_to)];
 
@@ -332,13 +368,14 @@ static HT_INLINE bool push_steps(struct frame_walker *walker)
 				add_checks(walker, &frame, step);
 			unsigned base = layout_of(step)->base;
 			if (base != HT_SP) {
-				frame.needs |= (uint16_t)(1u << base);
+				frame.needs |= ht_register_bit(base);
 				walker->needed[base] = step->base;
 			}
 			frame.needed_values = digest(frame.needs, walker->needed);
 		}
 		has_caller = true;
-		frame.is_unusual |= rule.kind >= HT_RULE_UNUSUAL;
+		frame.is_unusual |=
+			rule.kind != HT_RULE_OUTERMOST && !ht_is_rule_for_inline_walk(rule);
 		frame.sp = step->sp;
 		frame.ip = step->ip;
 		*++to = frame;
@@ -354,7 +391,7 @@ static void empty_cache(struct ht_general_cache *cache)
 	cache->frames->sp = 0;
 	/* These pass, so that a group of checks may reach back before the first real one. */
 	for (size_t i = 0; i < HT_CHECK_GROUP; i++)
-		cache->checks[i] = (struct ht_cached_frame){ &zero, 0 };
+		cache->checks[i] = (struct ht_cached_frame){ .slot = &zero };
 }
 
 static HT_COLD void use_first_arrays(struct ht_stack_cache *stack)
@@ -400,7 +437,7 @@ static HT_INLINE uint32_t send_whole(struct ht_stack_cache *stack, uint32_t same
 	for (uint32_t level = kept + 1; level <= depth; level++) {
 		kept += kept + 1 == level && level <= stack->depth &&
 			to[level].ip == from[level].ip;
-		to[level] = (struct ht_cached_frame){ NULL, from[level].ip };
+		to[level] = (struct ht_cached_frame){ .ip = from[level].ip };
 	}
 	stack->depth = depth;
 	cache->sent = cache->depth + 1;
@@ -472,7 +509,7 @@ uint32_t ht_general_walk(struct ht_stack_cache *stack, ht_caller caller)
 	walker.caller = caller;
 	walker.has_located_own_frames = false;
 	ht_capture_registers(walker.captured);
-	trust_around(&walker, (uintptr_t)caller.frame);
+	trust_around(&walker, (uintptr_t)ht_caller_slot(caller));
 	for (bool may_grow = true;; may_grow = grow(cache)) {
 		enum walk_result result = walk(&walker, may_grow);
 		if (ht_unlikely(result == WALK_NEEDS_LIBUNWIND))

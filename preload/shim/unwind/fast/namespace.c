@@ -3,12 +3,21 @@
 #include <dlfcn.h>
 #include <sys/single_threaded.h>
 
+#include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
 #include "preload/shim/elf/image.h"
 #include "preload/shim/elf/loader.h"
 
+/* On arm64 the blocks lie above the thread pointer, after a header of two words. */
+#ifdef __aarch64__
+#define BLOCKS_GROW_UP true
+#else
+#define BLOCKS_GROW_UP false
+#endif
+
 /* glibc budgets 144 bytes for each copy of itself. The rest is for alignment. */
-static HT_THREAD_LOCAL _Alignas(8) char lent_room[152];
+#define TLS_ALIGNMENT (BLOCKS_GROW_UP ? 16 : 8)
+static HT_THREAD_LOCAL _Alignas(TLS_ALIGNMENT) char lent_room[144 + TLS_ALIGNMENT];
 
 struct static_tls {
 	size_t module_count;
@@ -17,11 +26,11 @@ struct static_tls {
 	const char *c_library; /* Its path, if its block fits in lent_room. */
 };
 
-static size_t distance_below_descriptor(const void *address)
+/* The value of the mark at which the next block goes into lent_room. */
+static size_t mark_of_lent_room(void)
 {
-	uintptr_t descriptor;
-	__asm__("mov %%fs:0, %0" : "=r"(descriptor));
-	return descriptor - (uintptr_t)address;
+	return BLOCKS_GROW_UP ? (uintptr_t)lent_room - ht_thread_pointer()
+			      : ht_thread_pointer() - (uintptr_t)(lent_room + sizeof(lent_room));
 }
 
 static int survey_module(struct dl_phdr_info *module, size_t size, void *argument)
@@ -62,7 +71,7 @@ static size_t *find_mark(const struct static_tls *tls)
 static Lmid_t prepare_namespace(void)
 {
 	static bool is_lent;
-	struct static_tls tls = { 0 };
+	struct static_tls tls = { .most_used = BLOCKS_GROW_UP ? 2 * sizeof(void *) : 0 };
 	/* Another thread could load a library while the mark is moved. */
 	if (!__libc_single_threaded || is_lent)
 		return LM_ID_NEWLM;
@@ -73,7 +82,7 @@ static Lmid_t prepare_namespace(void)
 
 	is_lent = true;
 	size_t used = *mark;
-	*mark = distance_below_descriptor(lent_room + sizeof(lent_room));
+	*mark = mark_of_lent_room();
 	void *library = dlmopen(LM_ID_NEWLM, tls.c_library, RTLD_NOW);
 	*mark = used;
 	Lmid_t id;

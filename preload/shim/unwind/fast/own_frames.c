@@ -1,25 +1,25 @@
 #include "preload/shim/unwind/fast/own_frames.h"
 
-#include "preload/shim/unwind/fast/rules.h"
+#include "preload/shim/unwind/fast/walk.h"
 
 /* These frames have fixed sizes, so the same return addresses mean the same places. */
 static bool is_as_before(const struct ht_own_frames *own, const uintptr_t *origin)
 {
 	for (uint32_t i = 0; i < own->count; i++)
-		if (origin[own->returns[i].place] != own->returns[i].ip)
+		if (!ht_is_same_address(origin[own->returns[i].place], own->returns[i].ip))
 			return false;
 	return true;
 }
 
 static bool note_saves(struct ht_own_frames *own, const struct ht_frame_layout *layout,
-		       intptr_t cfa_place)
+		       intptr_t end_place)
 {
-	for (uint32_t left = (uint16_t)layout->saved; left; left &= left - 1) {
+	for (ht_register_bits left = (ht_register_bits)layout->saved; left; left &= left - 1) {
 		int number = __builtin_ctz(left);
 		if (layout->saves[number].kind != HT_SAVED_AT_CFA)
 			return false;
 		own->register_places[number] =
-			cfa_place + layout->saves[number].offset / (intptr_t)sizeof(uintptr_t);
+			end_place + layout->saves[number].offset / (intptr_t)sizeof(uintptr_t);
 	}
 	own->saved |= layout->saved;
 	return true;
@@ -38,10 +38,11 @@ static __attribute__((noinline)) bool unwind(struct ht_own_frames *own, const ui
 					 ? (uintptr_t)sp
 					 : ht_own_frames_register(own, captured, HT_BP);
 		sp = (const uintptr_t *)(base + rule.cfa_offset);
-		if (!note_saves(own, &ht_layouts[rule.layout], sp - origin))
+		const uintptr_t *end_of_saves = sp - ht_rule_gap(rule) / sizeof(*sp);
+		if (!note_saves(own, &ht_layouts[rule.layout], end_of_saves - origin))
 			return false;
-		own->returns[own->count].place = sp - 1 - origin;
-		own->returns[own->count].ip = ip = sp[-1];
+		own->returns[own->count].place = end_of_saves - 1 - origin;
+		own->returns[own->count].ip = ip = ht_without_signature(end_of_saves[-1]);
 	}
 	own->count--; /* The last one leads into the program, and makes no difference here. */
 	own->caller_place = caller_place;

@@ -8,23 +8,27 @@
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/state.h"
+#include "preload/shim/elf/image.h"
 #include "preload/shim/transport/helpers.h"
-#include "preload/shim/unwind/modules.h"
 #include "preload/shim/unwind/fast/namespace.h"
 #include "preload/shim/unwind/fast/short_rules.h"
+#include "preload/shim/unwind/modules.h"
 
 enum {
 	FIRST_BITS = 11,
 	PADDING_SLOTS = 256,
 	SPARSE_UP_TO_BITS = 14,
-	MAX_LAYOUTS = 1024
+	MAX_LAYOUTS = 1 << HT_LAYOUT_BITS
 };
+
+#define NO_MEMORY "no memory for the unwinder (is ulimit -v too low?)"
 
 _Atomic uintptr_t ht_packed_rule_table;
 _Atomic uint32_t ht_rules_epoch;
 struct ht_frame_layout ht_layouts[MAX_LAYOUTS];
 
 static const struct ht_unwinder *unwinder;
+static const struct ht_code *code_on_trial;
 static size_t rule_count;
 /* libunwind needs more stack than the program may have left. Guarded by modules_lock. */
 static _Alignas(16) char side_stack[64 << 10];
@@ -81,28 +85,6 @@ static bool make_room(void)
 	return rule_count < most || replace_table(bits + 1);
 }
 
-const char *ht_rules_init(void)
-{
-	static char path[PATH_MAX], error[PATH_MAX + 64];
-	if (unwinder)
-		return NULL;
-	if (!ht_find_helper(HT_UNWINDER_FILE, path))
-		return ht_join(error, sizeof(error), path, " is missing (reinstall heaptrace)");
-	void *library = ht_open_in_new_namespace(path);
-	const struct ht_unwinder *loaded = library ? dlsym(library, HT_UNWINDER_SYMBOL) : NULL;
-	if (!loaded) {
-		const char *reason = dlerror();
-		return ht_join(error, sizeof(error),
-			       "cannot load the unwinder: ", reason ? reason : "out of memory");
-	}
-	if (loaded->version != HT_PROTOCOL_VERSION)
-		return ht_join(error, sizeof(error), path, " is from another version of heaptrace");
-	if (!replace_table(FIRST_BITS) || !loaded->init(ht_modules_find_code, ht_is_readable))
-		return "no memory for the unwinder (is ulimit -v too low?)";
-	unwinder = loaded;
-	return NULL;
-}
-
 /* Returns 0 if the table is full. Compilers make only a few dozen different layouts. */
 static uint16_t number_layout(const struct ht_frame_layout *layout)
 {
@@ -125,6 +107,59 @@ static void learn_on_side_stack(void *argument)
 	if (rule.kind != HT_RULE_OUTERMOST && rule.kind != HT_RULE_OTHER)
 		rule.layout = number_layout(&layout);
 	*ip_then_rule = rule.bits;
+}
+
+/* The list of modules is still empty during the trial. */
+static const struct ht_code *find_code(uintptr_t address)
+{
+	return code_on_trial ? code_on_trial : ht_modules_find_code(address);
+}
+
+/*
+ * Whether libunwind finds this function's caller. Its structs have changed under one soname, and a
+ * release other than ours would quietly cut every stack short.
+ */
+static __attribute__((noinline)) bool passes_trial(void)
+{
+	struct ht_image shim;
+	if (!ht_image_at(passes_trial, &shim))
+		return false;
+	struct ht_code code = ht_code_of(&shim.info);
+	uintptr_t registers[HT_REGISTERS];
+	ht_capture_registers(registers);
+	union ht_rule rule = { .bits = registers[HT_IP] };
+	code_on_trial = &code;
+	ht_call_on_stack(&rule.bits, learn_on_side_stack, side_stack + sizeof(side_stack));
+	code_on_trial = NULL;
+	uintptr_t base = registers[rule.kind == HT_RULE_SP ? HT_SP : HT_BP];
+	return (rule.kind == HT_RULE_SP || rule.kind == HT_RULE_BP) &&
+	       base + rule.cfa_offset == ht_caller_sp(HT_CALLER());
+}
+
+const char *ht_rules_init(void)
+{
+	static char path[PATH_MAX], error[PATH_MAX + 64];
+	if (unwinder)
+		return NULL;
+	if (!ht_find_helper(HT_UNWINDER_FILE, path))
+		return ht_join(error, sizeof(error), path, " is missing (reinstall heaptrace)");
+	void *library = ht_open_in_new_namespace(path);
+	const struct ht_unwinder *loaded = library ? dlsym(library, HT_UNWINDER_SYMBOL) : NULL;
+	if (!loaded) {
+		const char *reason = dlerror();
+		return ht_join(error, sizeof(error),
+			       "cannot load the unwinder: ", reason ? reason : "out of memory");
+	}
+	if (loaded->version != HT_PROTOCOL_VERSION)
+		return ht_join(error, sizeof(error), path, " is from another version of heaptrace");
+	if (!loaded->init(find_code, ht_is_readable))
+		return NO_MEMORY;
+	unwinder = loaded;
+	bool has_passed = passes_trial();
+	if (has_passed && replace_table(FIRST_BITS))
+		return NULL;
+	unwinder = NULL;
+	return has_passed ? NO_MEMORY : NULL;
 }
 
 HT_COLD union ht_rule ht_rule_learn(uintptr_t ip)

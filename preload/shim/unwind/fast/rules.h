@@ -28,11 +28,17 @@ extern struct ht_frame_layout ht_layouts[] HT_HIDDEN;
 /* Raised whenever rules are forgotten. */
 extern _Atomic uint32_t ht_rules_epoch HT_HIDDEN;
 
-/* Stores the preserved registers of its caller. In registers.S. */
+/* Stores the preserved registers of its caller. It is in assembly. */
 void ht_capture_registers(uintptr_t registers[HT_REGISTERS]);
 
 /* Call within the shim's scope. Returns NULL, or what went wrong. */
 const char *ht_rules_init(void);
+
+/* False after a successful ht_rules_init() if the system's libunwind does not fit our build. */
+static HT_INLINE bool ht_rules_are_usable(void)
+{
+	return atomic_load_explicit(&ht_packed_rule_table, memory_order_relaxed);
+}
 
 /* Derives the rule from the unwind table, and caches it. Takes ht_process.modules_lock. */
 union ht_rule ht_rule_learn(uintptr_t ip);

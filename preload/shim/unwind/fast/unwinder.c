@@ -1,8 +1,8 @@
 /*
  * To learn a rule, we run libunwind for one step on placeholder values and not on real registers.
  * Each register holds a distinct large number, and a load through one of them gives a further one.
- * What comes out then shows how it was computed. If the caller's rsp comes out as rbp's placeholder
- * plus 16, for instance, the rule is "CFA = rbp + 16".
+ * What comes out then shows how it was computed. If the caller's sp comes out as bp's placeholder
+ * plus 16, for instance, the rule is "CFA = bp + 16".
  */
 #include "preload/shim/unwind/fast/unwinder.h"
 
@@ -12,11 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/ucontext.h>
 
 #include "preload/protocol/protocol.h"
 #include "preload/shim/base/system.h"
 #include "preload/shim/elf/eh_frame.h"
+#include "preload/shim/unwind/fast/processor.h"
+#include "preload/shim/unwind/fast/signing.h"
 
 /* Exported by libunwind for custom accessors, but absent from its headers. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -66,7 +67,7 @@ HT_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 #define PLACEHOLDER_BASE 0x80000001u
 enum {
 	MAX_LOADS = 64,
-	FARTHEST_SAVE = 1 << 27,
+	FARTHEST_OFFSET = 1 << (HT_OFFSET_BITS - 2), /* The sum of two still fits. */
 	SMALLEST_PAGE = 4096
 };
 
@@ -75,6 +76,8 @@ struct unwind_context {
 	const struct ht_code *code;
 	bool uses_placeholders;
 	bool found_table;
+	bool has_left_signal_frame;
+	struct ht_cfa_program programs[2]; /* The common entry's, and the function's own. */
 	uintptr_t readable_page;
 	size_t load_count;
 	uintptr_t loads[MAX_LOADS];
@@ -99,7 +102,7 @@ static bool is_offset_from(uintptr_t value, uintptr_t base, int32_t *offset)
 {
 	intptr_t difference = (intptr_t)(value - base);
 	*offset = (int32_t)difference;
-	return difference > -(1 << 30) && difference < 1 << 30 && difference % 8 == 0;
+	return difference > -FARTHEST_OFFSET && difference < FARTHEST_OFFSET && difference % 8 == 0;
 }
 
 /* The address from which value was loaded, or 0. */
@@ -142,6 +145,13 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 		return -UNW_EINVAL;
 	if (code && ht_code_holds(code, address)) {
 		memcpy(value, (const void *)address, sizeof(*value));
+		for (size_t i = 0; HT_HAS_LINK_REGISTER && i < HT_COUNT(context->programs); i++)
+			ht_hide_signing(&context->programs[i], address, (uint8_t *)value);
+		return 0;
+	}
+	/* libunwind looks for a signal's trampoline there, which step() has done already. */
+	if (HT_HAS_LINK_REGISTER && address == context->registers[HT_IP]) {
+		*value = 0;
 		return 0;
 	}
 	if (context->uses_placeholders)
@@ -187,6 +197,11 @@ static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
 	};
 	int result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
 	context->found_table = result == 0;
+	/* This struct is private, but has begun with the bounds of both programs in every release.
+	 */
+	const uint8_t *const *bounds = result == 0 && need_unwind_info ? info->unwind_info : NULL;
+	for (size_t i = 0; bounds && i < HT_COUNT(context->programs); i++)
+		context->programs[i] = ht_cfa_program_between(bounds[2 * i], bounds[2 * i + 1]);
 	return result;
 }
 
@@ -202,6 +217,14 @@ static int no_dynamic_info(unw_addr_space_t space, unw_word_t *list, void *argum
 	return -UNW_ENOINFO;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libunwind gives the types. */
+static int no_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t size,
+		   unw_word_t *offset, void *argument)
+{
+	(void)space, (void)ip, (void)name, (void)size, (void)offset, (void)argument;
+	return -UNW_ENOINFO;
+}
+
 static bool init(const struct ht_code *(*code_finder)(uintptr_t), bool (*prober)(uintptr_t))
 {
 	static unw_accessors_t accessors = {
@@ -210,11 +233,51 @@ static bool init(const struct ht_code *(*code_finder)(uintptr_t), bool (*prober)
 		.get_dyn_info_list_addr = no_dynamic_info,
 		.access_mem = access_memory,
 		.access_reg = access_register,
+		.get_proc_name = no_name,
 	};
 	find_code = code_finder;
 	is_readable = prober;
 	address_space = unw_create_addr_space(&accessors, 0);
 	return address_space && unw_set_caching_policy(address_space, UNW_CACHE_NONE) == 0;
+}
+
+static int leave_signal_frame(struct unwind_context *context, uintptr_t *callers)
+{
+	uintptr_t saved = context->registers[HT_SP] + HT_SIGNAL_IP_OFFSET - HT_IP * sizeof(saved);
+	context->code = find_code(context->registers[HT_IP] + 1);
+	context->found_table = context->has_left_signal_frame = true;
+	for (size_t i = 0; i < HT_REGISTERS; i++)
+		if (access_memory(address_space, saved + i * sizeof(saved), &callers[i], 0,
+				  context))
+			return -UNW_EINVAL;
+	return 1;
+}
+
+/*
+ * Computes the caller's registers from those of the context, whose ip lies inside an instruction. A
+ * register that is lost gets 0. The result is as unw_step's. Each step has a new cursor, since
+ * libunwind cannot go on from a signed address.
+ */
+static int step(struct unwind_context *context, uintptr_t callers[static HT_REGISTERS])
+{
+	if (ht_is_signal_trampoline(context->registers[HT_IP] + 1, is_readable))
+		return leave_signal_frame(context, callers);
+	unw_cursor_t cursor;
+	int result = unw_init_remote(&cursor, address_space, context);
+	if (result < 0 || (result = unw_step(&cursor)) < 0)
+		return result;
+	for (int number = 0; number < HT_REGISTERS; number++)
+		if (unw_get_reg(&cursor, number, &callers[number]) != 0)
+			callers[number] = 0;
+#if HT_HAS_LINK_REGISTER
+	/* Here libunwind hides a failure by losing this register, and may stop early if bp is 0. */
+	callers[HT_IP] = callers[HT_LINK_REGISTER];
+	context->has_left_signal_frame = false;
+	return callers[HT_IP] ? 1 : -result;
+#else
+	context->has_left_signal_frame = unw_is_signal_frame(&cursor) > 0;
+	return result;
+#endif
 }
 
 /* Expresses value as a register plus an offset, followed by loads. */
@@ -247,7 +310,7 @@ static struct ht_register_save describe_save(const struct unwind_context *contex
 	uintptr_t slot = source_of(context, value);
 	int32_t offset;
 	for (uint32_t kind = 0; kind < sizeof(origins) / sizeof(*origins); kind++)
-		if (is_offset_from(slot, origins[kind], &offset) && abs(offset) < FARTHEST_SAVE)
+		if (is_offset_from(slot, origins[kind], &offset))
 			return (struct ht_register_save){ kind, offset };
 	for (int32_t number = 0; number < HT_IP; number++)
 		if (value == placeholder((size_t)number) && number != HT_SP)
@@ -265,76 +328,78 @@ static bool is_signal_frame(const struct ht_frame_layout *layout)
 {
 	struct ht_register_save ip = layout->saves[HT_IP];
 	return layout->base == HT_SP && ip.kind == HT_SAVED_AT_BASE &&
-	       ip.offset == offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+	       ip.offset == HT_SIGNAL_IP_OFFSET;
 }
 
 /* Whether the inline walk can do without the layout. */
-static bool is_usual(const struct ht_frame_layout *layout, int32_t cfa_offset)
+static bool is_usual(const struct ht_frame_layout *layout, union ht_rule rule)
 {
 	bool saves_bp = layout->saved >> HT_BP & 1;
+	int lowest_bp = HT_HAS_LINK_REGISTER ? HT_FRAME_RECORD : INT8_MIN;
 	if (layout->load_count || !is_saved_at_cfa(layout, HT_IP, -(int)sizeof(uintptr_t)) ||
-	    (saves_bp && !is_saved_at_cfa(layout, HT_BP, INT8_MIN)))
+	    (saves_bp && !is_saved_at_cfa(layout, HT_BP, lowest_bp)))
 		return false;
-	/* That walk assumes that the CFA rises, and that a function which sets rbp has saved it. */
-	return layout->base == HT_SP ? cfa_offset > 0 : layout->base == HT_BP && saves_bp;
+	/* That walk assumes that the slots rise, and that a function which sets bp has saved it. */
+	return layout->base == HT_SP ? rule.cfa_offset > (intptr_t)ht_rule_gap(rule)
+				     : layout->base == HT_BP && saves_bp;
 }
 
-/* The cursor has made its one step. */
-static union ht_rule classify(const struct unwind_context *context, unw_cursor_t *cursor,
+/* The words between the return address and the CFA, or 0 if a rule cannot hold their number. */
+static uintptr_t count_gap(const struct unwind_context *context, const uintptr_t *callers)
+{
+	uintptr_t gap = callers[HT_SP] - source_of(context, callers[HT_IP]) - sizeof(gap);
+	bool fits = gap % sizeof(gap) == 0 && gap / sizeof(gap) < 1 << HT_GAP_BITS;
+	return HT_HAS_LINK_REGISTER && fits ? gap / sizeof(gap) : 0;
+}
+
+static union ht_rule classify(const struct unwind_context *context, const uintptr_t *callers,
 			      struct ht_frame_layout *layout)
 {
 	const union ht_rule other = { .kind = HT_RULE_OTHER };
-	union ht_rule rule = { .kind = HT_RULE_UNUSUAL };
-	unw_word_t cfa, value;
-	if (unw_get_reg(cursor, HT_SP, &cfa) != 0 ||
-	    !describe_cfa(context, cfa, &rule.cfa_offset, layout))
+	int32_t cfa_offset;
+	if (!describe_cfa(context, callers[HT_SP], &cfa_offset, layout))
 		return other;
-	for (int number = 0; number < HT_REGISTERS; number++) {
-		if (unw_get_reg(cursor, number, &value) != 0)
-			value = 0;
-		if (number == HT_SP || value == placeholder((size_t)number))
+	union ht_rule rule = { .kind = HT_RULE_UNUSUAL,
+			       .gap_words = count_gap(context, callers),
+			       .cfa_offset = cfa_offset };
+	for (unsigned number = 0; number < HT_REGISTERS; number++) {
+		if (number == HT_SP || callers[number] == placeholder(number))
 			continue;
-		layout->saved |= 1u << number;
-		layout->saves[number] = describe_save(context, value, cfa, layout->base);
+		layout->saved |= ht_register_bit(number);
+		layout->saves[number] = describe_save(
+			context, callers[number], callers[HT_SP] - ht_rule_gap(rule), layout->base);
 	}
 
 	if (layout->saves[HT_IP].kind == HT_SAVED_ELSEWHERE)
 		return other;
 	if (is_signal_frame(layout)) {
 		rule.kind = HT_RULE_SIGNAL;
-	} else if (is_usual(layout, rule.cfa_offset)) {
+	} else if (is_usual(layout, rule)) {
 		rule.kind = layout->base == HT_SP ? HT_RULE_SP : HT_RULE_BP;
 		rule.bp_offset = (int8_t)layout->saves[HT_BP].offset;
 	}
 	return rule;
 }
 
+/* bp points at a *frame record*: the caller's bp, and then the return address. */
 static union ht_rule guess_frame_pointer(struct ht_frame_layout *layout)
 {
 	*layout = (struct ht_frame_layout){
 		.base = HT_BP,
-		.saved = 1u << HT_BP | 1u << HT_IP,
-		.saves = { [HT_BP] = { HT_SAVED_AT_CFA, -16 }, [HT_IP] = { HT_SAVED_AT_CFA, -8 } }
+		.saved = ht_register_bit(HT_BP) | ht_register_bit(HT_IP),
+		.saves = { [HT_BP] = { HT_SAVED_AT_BASE, 0 }, [HT_IP] = { HT_SAVED_AT_BASE, 8 } }
 	};
-	return (union ht_rule){ .kind = HT_RULE_GUESS, .bp_offset = -16, .cfa_offset = 16 };
+	return (union ht_rule){ .kind = HT_RULE_GUESS,
+				.bp_offset = HT_FRAME_RECORD,
+				.cfa_offset = -HT_FRAME_RECORD };
 }
 
-/*
- * Generated code without a frame pointer, such as Python's trampolines for perf maps, may return
- * straight after its call, by `add $SIZE, %rsp; ret`. That gives its frame's size.
- */
-static bool read_epilogue(uintptr_t address, union ht_rule *rule, struct ht_frame_layout *layout)
+static union ht_rule frame_of_size(size_t size, struct ht_frame_layout *layout)
 {
-	const uint8_t *code = (const uint8_t *)address;
-	if (!is_readable(address) || !is_readable(address + 4) ||
-	    memcmp(code, "\x48\x83\xc4", 3) != 0 || code[3] % 8 || code[3] > INT8_MAX ||
-	    code[4] != 0xc3)
-		return false;
 	*layout = (struct ht_frame_layout){ .base = HT_SP,
-					    .saved = 1u << HT_IP,
+					    .saved = ht_register_bit(HT_IP),
 					    .saves[HT_IP] = { HT_SAVED_AT_CFA, -8 } };
-	*rule = (union ht_rule){ .kind = HT_RULE_SP, .cfa_offset = code[3] + 8 };
-	return true;
+	return (union ht_rule){ .kind = HT_RULE_SP, .cfa_offset = (int64_t)size };
 }
 
 /* makecontext and its kin end a stack with a function's entry in place of a return address. */
@@ -348,27 +413,38 @@ static bool is_function_entry(struct unwind_context *context, uintptr_t address)
 static union ht_rule learn(uintptr_t return_address, struct ht_frame_layout *layout)
 {
 	*layout = (struct ht_frame_layout){ 0 };
-	uintptr_t registers[HT_REGISTERS];
+	uintptr_t registers[HT_REGISTERS], callers[HT_REGISTERS];
 	for (size_t i = 0; i < HT_REGISTERS; i++)
 		registers[i] = placeholder(i);
-	registers[UNW_X86_64_RIP] = return_address - 1;
+	registers[HT_IP] = return_address - 1;
 
 	struct unwind_context context = { .registers = registers, .uses_placeholders = true };
-	unw_cursor_t cursor;
-	int result = unw_init_remote(&cursor, address_space, &context);
-	if (result == 0)
-		result = unw_step(&cursor);
+	int result = step(&context, callers);
 	bool has_table = context.found_table;
-	union ht_rule rule;
-	if (!context.code && read_epilogue(return_address, &rule, layout))
-		return rule;
+	size_t size = context.code ? 0 : ht_frame_size_from_epilogue(return_address, is_readable);
+	if (size)
+		return frame_of_size(size, layout);
 	if (!has_table && !is_function_entry(&context, return_address))
 		return guess_frame_pointer(layout);
 	if (!has_table || result == 0)
 		return (union ht_rule){ .kind = HT_RULE_OUTERMOST };
 	if (result < 0)
 		return (union ht_rule){ .kind = HT_RULE_OTHER };
-	return classify(&context, &cursor, layout);
+	return classify(&context, callers, layout);
+}
+
+/* A step on real registers. Their ip is a return address, or 1 past where a signal arrived. */
+static int step_in_place(struct unwind_context *context, uintptr_t registers[static HT_REGISTERS])
+{
+	uintptr_t callees[HT_REGISTERS];
+	memcpy(callees, registers, sizeof(callees));
+	callees[HT_IP]--;
+	*context = (struct unwind_context){ .registers = callees,
+					    .readable_page = context->readable_page };
+	int result = step(context, registers);
+	context->registers = NULL;
+	registers[HT_IP] = ht_without_signature(registers[HT_IP]) + context->has_left_signal_frame;
+	return result;
 }
 
 static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, uintptr_t first_sp,
@@ -377,18 +453,17 @@ static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, 
 	enum {
 		MAX_OWN_FRAMES = 32
 	};
-	struct unwind_context context = { .registers = registers };
-	unw_cursor_t cursor;
+	struct unwind_context context = { 0 };
+	uintptr_t frame[HT_REGISTERS];
+	memcpy(frame, registers, sizeof(frame));
 	size_t count = 0;
-	int result = unw_init_remote(&cursor, address_space, &context) == 0 ? 1 : -1;
-	for (size_t steps = 0; result > 0 && count < capacity - 1; steps++) {
-		unw_word_t ip, sp;
-		result = unw_step(&cursor);
-		if (result <= 0 || unw_get_reg(&cursor, UNW_REG_IP, &ip) != 0 || !ip ||
-		    unw_get_reg(&cursor, UNW_REG_SP, &sp) != 0)
+	int result = 1;
+	for (size_t steps = 0; count < capacity - 1; steps++) {
+		result = step_in_place(&context, frame);
+		if (result <= 0 || !frame[HT_IP])
 			break;
-		if (count || (ip == first_ip && sp == first_sp))
-			addresses[count++] = ip + (unw_is_signal_frame(&cursor) > 0);
+		if (count || (frame[HT_IP] == first_ip && frame[HT_SP] == first_sp))
+			addresses[count++] = frame[HT_IP];
 		else if (steps > MAX_OWN_FRAMES)
 			break;
 	}
@@ -403,18 +478,13 @@ static size_t walk(const uintptr_t registers[HT_REGISTERS], uintptr_t first_ip, 
 
 static bool step_out(uintptr_t registers[HT_REGISTERS], size_t frames)
 {
-	struct unwind_context context = { .registers = registers };
-	unw_cursor_t cursor;
-	if (unw_init_remote(&cursor, address_space, &context) != 0)
-		return false;
+	struct unwind_context context = { 0 };
+	uintptr_t frame[HT_REGISTERS];
+	memcpy(frame, registers, sizeof(frame));
 	while (frames--)
-		if (unw_step(&cursor) <= 0 || !context.found_table)
+		if (step_in_place(&context, frame) <= 0 || !context.found_table)
 			return false;
-	uintptr_t callers[HT_REGISTERS];
-	for (int number = 0; number < HT_REGISTERS; number++)
-		if (unw_get_reg(&cursor, number, &callers[number]) != 0)
-			return false;
-	memcpy(registers, callers, sizeof(callers));
+	memcpy(registers, frame, sizeof(frame));
 	return true;
 }
 

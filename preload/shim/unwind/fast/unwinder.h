@@ -9,18 +9,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "preload/shim/base/arch.h"
 #include "preload/shim/elf/segments.h"
 
 /*
  * How to get from a frame to its caller. The canonical frame address (CFA) is the value that the
- * caller's stack pointer had before the call. walk.h has a picture.
+ * caller's stack pointer had before the call. `bp` is the frame pointer: rbp or x29.
+ * walk.h has a picture.
  */
 enum ht_rule_kind {
 	HT_RULE_UNKNOWN,
-	/* The return address is just below the CFA, and rbp is at bp_offset from it, if not 0. */
-	HT_RULE_SP,    /* CFA = rsp + cfa_offset */
-	HT_RULE_BP,    /* CFA = rbp + cfa_offset */
-	HT_RULE_GUESS, /* No unwind table: as for a frame pointer, if rbp looks like one. */
+	/* The saves end with the return address. bp is at bp_offset from that end, if not 0. */
+	HT_RULE_SP,    /* CFA = sp + cfa_offset */
+	HT_RULE_BP,    /* CFA = bp + cfa_offset */
+	HT_RULE_GUESS, /* No unwind table: as for a frame pointer, if bp looks like one. */
 	HT_RULE_OUTERMOST,
 	/* Only the layout describes the next two. */
 	HT_RULE_UNUSUAL,
@@ -28,28 +30,39 @@ enum ht_rule_kind {
 	HT_RULE_OTHER,	/* No layout can describe it. */
 };
 
+enum {
+	HT_LAYOUT_BITS = 10,
+	HT_GAP_BITS = 14,
+	HT_OFFSET_BITS = 28,
+	HT_MAX_CFA_LOADS = 2,
+	HT_FRAME_RECORD = -16 /* The bp_offset of a bp that lies next to the return address. */
+};
+
 union ht_rule {
 	struct {
-		uint8_t kind;
 		int8_t bp_offset;
-		uint16_t layout; /* An index into ht_layouts, or 0 if it has none. */
-		int32_t cfa_offset;
+		uint64_t kind : 4;
+		uint64_t layout
+		    : HT_LAYOUT_BITS; /* An index into ht_layouts, or 0 if it has none. */
+		uint64_t gap_words : HT_GAP_BITS;
+		int64_t cfa_offset : HT_OFFSET_BITS;
 	};
 	uint64_t bits;
 };
 
-/* Registers go by their DWARF numbers. */
-enum {
-	HT_BP = 6,
-	HT_SP = 7,
-	HT_IP = 16,
-	HT_REGISTERS = 17,
-	HT_MAX_CFA_LOADS = 2
-};
+/*
+ * The bytes between the end of the saves and the CFA. Saves are counted from their end, so that
+ * frames of different sizes share a layout.
+ */
+static inline uintptr_t ht_rule_gap(union ht_rule rule)
+{
+	return HT_HAS_LINK_REGISTER ? rule.gap_words * sizeof(uintptr_t) : 0;
+}
 
 /* Where a frame keeps its caller's value of a register. */
 enum ht_save_kind {
-	HT_SAVED_AT_CFA, /* These three are in memory, at `offset` from that address. */
+	/* These three are in memory, at `offset` from the CFA less the gap, the base or sp. */
+	HT_SAVED_AT_CFA,
 	HT_SAVED_AT_BASE,
 	HT_SAVED_AT_SP,
 	HT_SAVED_IN_REGISTER, /* `offset` is that register's number. */
@@ -58,7 +71,7 @@ enum ht_save_kind {
 
 struct ht_register_save {
 	uint32_t kind : 4;
-	int32_t offset : 28;
+	int32_t offset : HT_OFFSET_BITS;
 };
 
 /*
@@ -67,12 +80,17 @@ struct ht_register_save {
  * CFA = *CFA + after_load[i].
  */
 struct ht_frame_layout {
+	uint64_t saved; /* A bit for each register that has an entry in `saves`. */
 	uint16_t base;
 	uint16_t load_count;
 	int32_t after_load[HT_MAX_CFA_LOADS];
-	uint32_t saved; /* A bit for each register that has an entry in `saves`. */
 	struct ht_register_save saves[HT_REGISTERS];
 };
+
+static inline uint64_t ht_register_bit(unsigned number)
+{
+	return (uint64_t)1 << number;
+}
 
 struct ht_unwinder {
 	uint32_t version;
