@@ -19,6 +19,7 @@
 #include <stdint.h>
 
 #include "common/format/markers.h"
+#include "preload/protocol/doorbell.h"
 #include "preload/protocol/entry_search.h"
 #include "preload/protocol/scan_request.h"
 #include "preload/protocol/zoom.h"
@@ -314,13 +315,6 @@ struct ht_pages_control {
 	_Atomic uint32_t own_claimed;
 	_Atomic uint32_t own_taken;
 	struct ht_own_mapping own[HT_OWN_QUEUE];
-};
-
-/* The writer sleeps only if nobody has rung since it last began to look for work. */
-enum ht_doorbell {
-	HT_DOORBELL_QUIET,
-	HT_DOORBELL_ASLEEP,
-	HT_DOORBELL_RUNG
 };
 
 enum ht_ending {

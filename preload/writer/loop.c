@@ -184,18 +184,13 @@ static void keep_file_current(struct main_loop *loop, uint64_t now_ns)
 	}
 }
 
-/*
- * The shim's ht_wake_writer() sets the doorbell to RUNG, and wakes us if it was ASLEEP. If it has
- * rung since this pass set it to QUIET, the exchange fails and we do not sleep.
- */
 static void sleep_until_needed(const struct main_loop *loop)
 {
 	_Atomic uint32_t *doorbell = &loop->control->doorbell;
 	int64_t timeout_ns =
 		loop->has_ended ? EXITING_POLL_NS : (int64_t)(loop->next_tick_ns - ht_now_ns());
 	timeout_ns = MIN(timeout_ns, ht_turns_timeout_ns(&loop->stages->ingest.turns));
-	uint32_t quiet = HT_DOORBELL_QUIET;
-	if (timeout_ns > 0 && atomic_compare_exchange_strong(doorbell, &quiet, HT_DOORBELL_ASLEEP))
+	if (timeout_ns > 0 && ht_doorbell_lets_sleep(doorbell))
 		ht_futex_wait(doorbell, HT_DOORBELL_ASLEEP, timeout_ns);
 }
 
@@ -205,8 +200,8 @@ static bool run_pass(struct main_loop *loop)
 	struct ht_writer_stages *stages = loop->stages;
 	struct ht_control *control = loop->control;
 
+	ht_doorbell_silence(&control->doorbell);
 	/* These are read before the drain, so that it covers every event that preceded them. */
-	atomic_store(&control->doorbell, HT_DOORBELL_QUIET);
 	uint32_t module_asked = control->change_module.asked;
 	uint32_t finish_asked = control->finish.asked;
 	uint32_t zoom_asked = control->zoom.request.asked;

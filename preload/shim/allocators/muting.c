@@ -1,5 +1,6 @@
 #include "preload/shim/allocators/muting.h"
 
+#include "preload/shim/base/barrier.h"
 #include "preload/shim/base/real.h"
 #include "preload/shim/patch/got.h"
 
@@ -51,8 +52,7 @@ void ht_mute_hooks_below_malloc(void)
 	if (unmuted.malloc || !ht_image_at(ht_real.malloc, &image) || ht_image_is_c_library(&image))
 		return;
 	unmuted = ht_real;
-	/* Other threads may be running, and must not find a wrapper before what it wraps. */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	ht_barrier_before_redirecting();
 #define INSTALL(type, name, parameters, arguments) ht_real.name = muted_##name;
 	FUNCTIONS_WITH_RESULT(INSTALL)
 	ht_real.free = muted_free;
@@ -76,6 +76,7 @@ void ht_mute_reentry(const struct ht_image *library)
 	ht_mute_hooks_below_malloc();
 #define FIND_HOOK(type, name, parameters, arguments) hooks.name = ht_image_export(&shim, #name);
 	FUNCTIONS_WITH_RESULT(FIND_HOOK)
+	ht_barrier_before_redirecting();
 #define REDIRECTION(type, name, parameters, arguments) { #name, NULL, reenter_##name },
 	const struct ht_redirection items[] = { FUNCTIONS_WITH_RESULT(REDIRECTION) };
 	ht_got_redirect(library, (struct ht_redirections){ items, HT_COUNT(items) });

@@ -6,6 +6,7 @@
 #include "preload/shim/allocators/entry_points.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/unknown_entries.h"
+#include "preload/shim/base/barrier.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/leaks/scanning.h"
 #include "preload/shim/patch/got.h"
@@ -150,6 +151,7 @@ static const struct redirection_plan *intercept(const struct ht_allocator_candid
 	plan.is_second_copy = false;
 	mute_unknown_malloc();
 	choose_entry_points(&plan, precedes_shim);
+	ht_barrier_before_redirecting();
 	dl_iterate_phdr(redirect_module, &plan);
 	plan.succeeded &= bind_to_itself(&plan, precedes_shim);
 	plan.succeeded &= ht_got_redirect_definitions(

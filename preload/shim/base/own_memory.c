@@ -21,8 +21,9 @@ enum own_memory_kind {
 /* Only the earliest fit, but those are the ones that outlive a fork. A start of 0 is unused. */
 static struct {
 	_Atomic uintptr_t start;
-	size_t size;
-	enum own_memory_kind kind;
+	/* list() stores it last, and readers load it before `kind`. It is 0 until then. */
+	_Atomic size_t size;
+	_Atomic enum own_memory_kind kind;
 } listed[MAX_LISTED];
 static _Atomic size_t listed_end; /* No later entry has ever been used. */
 
@@ -41,7 +42,7 @@ void ht_own_memory_listen(ht_own_memory_listener *listener)
 void ht_own_memory_visit(ht_own_memory_listener *listener)
 {
 	for (size_t i = 0; i < listed_end; i++)
-		if (listed[i].start && listed[i].kind != OWN_SHARED)
+		if (listed[i].size && listed[i].kind != OWN_SHARED)
 			listener(listed[i].start, listed[i].size);
 }
 

@@ -27,10 +27,11 @@ struct ht_process {
 	_Atomic uint32_t release_mode;
 	_Atomic bool is_initialized;
 
-	_Alignas(64) _Atomic int32_t calls_in_progress; /* See ht_syscall6(). */
+	/* Apart from the modes, even where a cache line has 128 bytes. */
+	_Alignas(128) _Atomic int32_t calls_in_progress; /* See ht_syscall6(). */
 	_Atomic int32_t waits_in_progress; /* Likewise: sleeps, and spells with signals blocked. */
 
-	_Alignas(64) struct ht_lock attach_lock; /* Serving a request of the launcher's. */
+	_Alignas(128) struct ht_lock attach_lock; /* Serving a request of the launcher's. */
 	struct ht_lock scan_lock;		 /* Asking for a scan for leaks. */
 	struct ht_lock toggle_lock;		 /* Pausing or resuming by signal. */
 	struct ht_lock start_lock;		 /* Initializing from inside a hook. */

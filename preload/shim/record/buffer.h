@@ -111,6 +111,7 @@ static HT_INLINE bool ht_buffer_try_enter(struct ht_buffer *buffer, struct ht_bu
 
 static HT_INLINE void ht_buffer_leave(struct ht_buffer *buffer)
 {
+	/* Release, matched by the load in recall(): whoever takes the ring sees where it ends. */
 	atomic_store_explicit(&buffer->user, 0, memory_order_release);
 }
 

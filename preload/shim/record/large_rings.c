@@ -1,8 +1,8 @@
 #include "preload/shim/record/large_rings.h"
 
-#include <linux/membarrier.h>
 #include <sys/param.h>
 
+#include "preload/shim/base/barrier.h"
 #include "preload/shim/base/session.h"
 
 enum {
@@ -102,12 +102,6 @@ void ht_large_rings_end_lease(struct ht_buffer *buffer)
 		buffer->lease->last_stamp = 0;
 }
 
-static bool run_barrier_on_all_cores(void)
-{
-	return ht_syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0 &&
-	       ht_syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
-}
-
 /* A limit that is not NULL was set by an event that had begun before the recall. */
 static void recall(struct ht_ring_lease *lease)
 {
@@ -116,7 +110,7 @@ static void recall(struct ht_ring_lease *lease)
 	__atomic_store_n(&holder->producer.limit, NULL, __ATOMIC_SEQ_CST);
 	/* A child of vfork in another PID namespace would find every thread gone. */
 	if ((ht_buffer_owner_is_gone(holder) && ht_syscall(SYS_getpid) == ht_session.pid) ||
-	    (run_barrier_on_all_cores() && !holder->user &&
+	    (ht_barrier_on_all_cores() && !holder->user &&
 	     !__atomic_load_n(&holder->producer.limit, __ATOMIC_SEQ_CST)))
 		ht_large_rings_take_back(holder);
 	else

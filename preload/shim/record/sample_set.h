@@ -34,7 +34,7 @@ static HT_INLINE size_t ht_sample_hash(uintptr_t block)
 /* False for nearly all blocks that are not in the set, and never for one that is. */
 static HT_INLINE bool ht_may_be_sampled(uintptr_t block)
 {
-	/* Acquire, matched by the store in grow(): the new table is complete. */
+	/* Acquire, matched by the exchange in switch_to(): the new table is complete. */
 	struct ht_sample_table *table = atomic_load_explicit(&ht_samples, memory_order_acquire);
 	size_t bit = ht_sample_hash(block) & table->filter_mask;
 	uint32_t bits = (uint32_t)atomic_load_explicit(

@@ -32,6 +32,9 @@ enum {
 	ANCHOR_BYTES = HT_LARGEST_PAGE,
 };
 
+_Static_assert((HT_CONTROL_BYTES | HT_SMALL_RING_BYTES | HT_LARGE_RING_BYTES) % ANCHOR_BYTES == 0,
+	       "every ring is mapped by itself, so it must begin with a page");
+
 struct ht_control *ht_control;
 
 static void *lifeline;
@@ -196,6 +199,7 @@ struct ht_ring_producer ht_channel_add_ring(size_t bytes)
 	used_bytes += bytes;
 	if (bytes == HT_LARGE_RING_BYTES)
 		ht_make_ring_large(ht_control, index);
+	/* Matched in map_new_rings(), which then sees whether the ring is large. */
 	atomic_store(&ht_control->ring_count, index + 1);
 	struct ht_ring *ring = (struct ht_ring *)start;
 	return (struct ht_ring_producer){ ring->words, ring->words, ring, place };
@@ -233,13 +237,13 @@ bool ht_check_writer(void)
 
 void ht_wake_writer(void)
 {
-	if (atomic_exchange(&ht_control->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
+	if (ht_doorbell_ring(&ht_control->doorbell))
 		ht_futex_wake(&ht_control->doorbell);
 }
 
 void ht_post_request(struct ht_request *request)
 {
-	request->asked++;
+	request->asked++; /* Matched by the writer's load before its drain. */
 	ht_wake_writer();
 }
 
@@ -251,6 +255,7 @@ bool ht_await_answer(struct ht_request *request)
 		request == &ht_control->finish ||
 		(request == &ht_control->scan.from_shim.request && ht_self.exiting_process);
 	for (struct ht_writer_wait wait = { .is_for_whole_file = is_at_exit };;) {
+		/* Matched in ht_answer_request(). */
 		uint32_t answered = atomic_load(&request->answered);
 		if ((int32_t)(answered - ticket) >= 0)
 			return true;

@@ -10,11 +10,11 @@
 #include "preload/shim/base/arch.h"
 #include "preload/shim/base/system.h"
 
+/* Either way a release, matched in ht_ingest_begin(), which sees all that was published before. */
 static HT_INLINE uint64_t ht_take_stamp(struct ht_control *control)
 {
 	if (__libc_single_threaded)
 		return ht_increment_alone(&control->next_stamp);
-	/* Release, matched by the writer's acquire: it then sees all that was published before. */
 	return atomic_fetch_add_explicit(&control->next_stamp, 1, memory_order_acq_rel);
 }
 

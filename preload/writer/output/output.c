@@ -6,6 +6,7 @@
 
 #include "common/base/array.h"
 #include "common/format/emit.h"
+#include "preload/protocol/doorbell.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/failure.h"
 #include "preload/writer/base/futex.h"
@@ -75,9 +76,7 @@ static void write_chunk(struct ht_output_queue *queue, struct text_chunk *chunk)
 {
 	ht_naming_stage_run(&queue->naming, chunk->jobs.items, chunk->jobs.count,
 			    queue->compressor);
-	/* Like the shim, we wake the main thread only if it sleeps. See sleep_until_needed(). */
-	if (++queue->named_chunks == queue->awaited_chunks &&
-	    atomic_exchange(queue->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
+	if (++queue->named_chunks == queue->awaited_chunks && ht_doorbell_ring(queue->doorbell))
 		ht_futex_wake(queue->doorbell);
 	if (chunk->is_packed)
 		ht_packers_await(&queue->packers, &chunk->packing);

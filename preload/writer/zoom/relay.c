@@ -74,7 +74,7 @@ struct ht_error *ht_relay_open(struct ht_relay *relay, const struct ht_control *
 
 static void wake(struct ht_control *control)
 {
-	if (atomic_exchange(&control->doorbell, HT_DOORBELL_RUNG) == HT_DOORBELL_ASLEEP)
+	if (ht_doorbell_ring(&control->doorbell))
 		ht_futex_wake(&control->doorbell);
 }
 
