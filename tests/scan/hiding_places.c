@@ -288,6 +288,19 @@ static void pool(void)
 	exit(0);
 }
 
+/* With arm64's memory tagging, malloc's own blocks have such addresses. */
+static void tagged_blocks(void)
+{
+	const uintptr_t tag = (uintptr_t)0x0b << 56;
+	char *memory = calloc(1, 4096);
+	heaptrace_report_alloc((void *)((uintptr_t)(memory + 64) | tag), 64);
+	heaptrace_report_alloc((void *)((uintptr_t)(memory + 256) | tag), 77);
+	global = (void *)((uintptr_t)(memory + 64) | tag);
+	*(void **)(memory + 64) = kept_block();
+	wipe_traces();
+	exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -297,6 +310,7 @@ int main(int argc, char **argv)
 		SCENARIO(large_reservation),
 		SCENARIO(own_break),
 		SCENARIO(tagged_pointer),
+		SCENARIO(tagged_blocks),
 		SCENARIO(packed_pointers),
 		SCENARIO(shifted_integers),
 		SCENARIO(across_pages),

@@ -65,6 +65,15 @@ struct ht_live_blocks {
 	uint32_t crowded_reviews; /* In a row; see ht_live_blocks_review(). */
 };
 
+/*
+ * Where in memory a pointer leads. Its top 16 bits may hold a tag: the program's, that of arm64's
+ * memory tagging, or the top bit, which the shim sets for the blocks of pools.
+ */
+static inline uint64_t ht_untagged(uint64_t pointer)
+{
+	return pointer & (((uint64_t)1 << 48) - 1);
+}
+
 /* shard_count is a power of two, up to HT_MAX_SHARDS. */
 void ht_live_blocks_init(struct ht_live_blocks *live, bool expects_few, size_t shard_count);
 

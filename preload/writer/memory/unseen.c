@@ -81,7 +81,7 @@ static void find_traced_sources(const struct ht_unseen_watch *watch, struct ht_i
 		const struct ht_recent_block *block = &live->recent[i];
 		bool is_pools = sizeof(void *) == sizeof(uint64_t) && block->address > INT64_MAX;
 		const struct ht_range *range =
-			block->address ? ht_mappings_at(mappings, block->address & INT64_MAX)
+			block->address ? ht_mappings_at(mappings, ht_untagged(block->address))
 				       : NULL;
 		if (!range)
 			continue;

@@ -99,7 +99,9 @@ void ht_usage_find_heaps(struct ht_mappings *mappings, const struct ht_live_bloc
 		return;
 	struct ht_range seen = { 0 };
 	for (size_t i = 0; i <= live->recent_mask; i++) {
+		/* A pool's top bit stays, so that its mapping is not taken for malloc's. */
 		uint64_t address = live->recent[i].address;
+		address = address > INT64_MAX ? address : ht_untagged(address);
 		const struct ht_range *range = NULL;
 		if (live->recent[i].info && address - seen.start >= seen.end - seen.start)
 			range = ht_mappings_at(mappings, address);

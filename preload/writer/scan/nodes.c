@@ -12,9 +12,6 @@ enum {
 	FOUND_AT_ONCE = 64
 };
 
-/* The shim sets the top bit in the addresses of pools' blocks. */
-#define ADDRESS_MASK (UINTPTR_MAX >> (sizeof(void *) == sizeof(uint64_t)))
-
 static void count_block(void *count, uint64_t address, uint32_t info)
 {
 	(void)address, (void)info;
@@ -64,20 +61,20 @@ static void collect_block(void *context, uint64_t address, uint32_t info)
 	if (!*known) {
 		struct ht_node_class class = { ht_info_size(collector->infos, info),
 					       ht_info_trace(collector->infos, info), true,
-					       address <= ADDRESS_MASK };
+					       address <= INT64_MAX /* Not a pool's. */ };
 		collector->has_failed |= !ht_array_push(&nodes->classes, class);
 		*known = (uint32_t)nodes->classes.count;
 	}
 	if (collector->has_failed)
 		return;
-	append(nodes, address & ADDRESS_MASK, *known - 1);
+	append(nodes, ht_untagged(address), *known - 1);
 	ht_add_node(&nodes->counted, &nodes->classes.items[*known - 1]);
 }
 
 static bool append_uncounted(struct ht_scan_nodes *to, struct ht_scan_nodes *owner,
 			     struct ht_address_span span)
 {
-	append(to, span.start, owner->classes.count);
+	append(to, ht_untagged(span.start), owner->classes.count);
 	return ht_array_push(&owner->classes,
 			     (struct ht_node_class){ .size = span.end - span.start });
 }

@@ -93,8 +93,3 @@ void ht_scan_nodes_find(const struct ht_scan_nodes *nodes, const uintptr_t *word
  */
 void ht_scan_nodes_find_unaligned(const struct ht_scan_nodes *nodes, uintptr_t *words, size_t count,
 				  uint32_t *found, _Atomic bool *is_doubtful);
-
-static inline uint64_t ht_untagged(uintptr_t word)
-{
-	return word & (((uint64_t)1 << 48) - 1);
-}
