@@ -1,14 +1,16 @@
 #include "preload/shim/record/thread_stacks.h"
 
+#include <sys/param.h>
 #include <sys/resource.h>
 
+#include "common/proc/pagemap.h"
 #include "preload/shim/record/buffer.h"
 
 enum {
-	/* What glibc leaves resident in a stack that it keeps for reuse, and a little more. */
+	/* A little more than glibc leaves resident on x86-64 in a stack that it keeps for reuse. */
 	LEFTOVER_BYTES = 32 << 10,
-	PAGES_PER_CALL = 1024,
-	HUGE_PAGE_BYTES = 2 << 20
+	START_BYTES = 16 << 10, /* Our own calls at a thread's start go less deep than this. */
+	PAGES_PER_CALL = 1024
 };
 
 static HT_THREAD_LOCAL uint8_t own_origin; /* An ht_stack_origin. */
@@ -52,8 +54,9 @@ static uintptr_t lowest_resident(uintptr_t low, uintptr_t high)
 /* A huge page is resident as a whole, so find the first of its pages that is not all zeros. */
 static uintptr_t skip_unwritten(uintptr_t lowest, uintptr_t high)
 {
-	uintptr_t page = (uintptr_t)getpagesize(), end = lowest + HUGE_PAGE_BYTES;
-	if (lowest % HUGE_PAGE_BYTES || end > high)
+	uintptr_t page = (uintptr_t)getpagesize(), huge_page = (uintptr_t)ht_huge_page_bytes(page);
+	uintptr_t end = lowest + huge_page;
+	if (lowest % huge_page || end > high)
 		return lowest;
 	for (uintptr_t at = lowest; at < end && ht_is_readable(at); at += page)
 		for (const uintptr_t *word = (const uintptr_t *)at;
@@ -91,7 +94,8 @@ void ht_thread_stack_begin(struct ht_stack_bounds bounds, bool is_supplied)
 	if (!bounds.size)
 		return;
 	/* Deep pages are resident already after mlockall, with huge pages, or after a fork. */
-	uintptr_t probe = (uintptr_t)__builtin_frame_address(0) - LEFTOVER_BYTES;
+	uintptr_t depth = MAX(LEFTOVER_BYTES, START_BYTES + (uintptr_t)getpagesize());
+	uintptr_t probe = (uintptr_t)__builtin_frame_address(0) - depth;
 	bool is_touched =
 		probe - bounds.low < bounds.size && lowest_resident(probe, probe + 1) == probe;
 	own_origin = is_supplied  ? HT_STACK_SUPPLIED

@@ -14,7 +14,6 @@
 
 enum {
 	PAGES_PER_READ = 2048,
-	HUGE_PAGE_BYTES = 2 << 20,
 	/* A limit is needed because sanitizers and virtual machines reserve terabytes. */
 	PAGES_PER_READING = 32 << 20
 };
@@ -155,8 +154,8 @@ static void probe_stack(struct ht_reading_job *reading, struct ht_stack_probe *p
 				continue;
 			uint64_t lowest = (page + i) * reading->page_size;
 			probe->used = probe->high - MAX(lowest, probe->low);
-			probe->may_overstate =
-				lowest % HUGE_PAGE_BYTES == 0 && probe->used >= HUGE_PAGE_BYTES;
+			uint64_t huge_page = ht_huge_page_bytes(reading->page_size);
+			probe->may_overstate = lowest % huge_page == 0 && probe->used >= huge_page;
 			return;
 		}
 	}
