@@ -1,7 +1,7 @@
 #include "preload/shim/allocators/muting.h"
 
-#include "preload/shim/base/barrier.h"
 #include "preload/shim/base/real.h"
+#include "preload/shim/patch/barrier.h"
 #include "preload/shim/patch/got.h"
 
 #define FUNCTIONS_WITH_RESULT(X)                                                          \

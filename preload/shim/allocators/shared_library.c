@@ -6,9 +6,9 @@
 #include "preload/shim/allocators/entry_points.h"
 #include "preload/shim/allocators/muting.h"
 #include "preload/shim/allocators/unknown_entries.h"
-#include "preload/shim/base/barrier.h"
 #include "preload/shim/elf/loader.h"
 #include "preload/shim/leaks/scanning.h"
+#include "preload/shim/patch/barrier.h"
 #include "preload/shim/patch/got.h"
 #include "preload/shim/record/findings.h"
 

@@ -32,9 +32,9 @@ struct ht_process {
 	_Atomic int32_t waits_in_progress; /* Likewise: sleeps, and spells with signals blocked. */
 
 	_Alignas(128) struct ht_lock attach_lock; /* Serving a request of the launcher's. */
-	struct ht_lock scan_lock;		 /* Asking for a scan for leaks. */
-	struct ht_lock toggle_lock;		 /* Pausing or resuming by signal. */
-	struct ht_lock start_lock;		 /* Initializing from inside a hook. */
+	struct ht_lock scan_lock;		  /* Asking for a scan for leaks. */
+	struct ht_lock toggle_lock;		  /* Pausing or resuming by signal. */
+	struct ht_lock start_lock;		  /* Initializing from inside a hook. */
 	/* The modules, and the unwinder that reads them. Its holder may wait for the writer. */
 	struct ht_lock modules_lock;
 	struct ht_lock buffers_lock;  /* The lists of thread buffers, and adding rings. */

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "preload/shim/base/barrier.h"
 #include "preload/shim/base/session.h"
+#include "preload/shim/patch/barrier.h"
 
 enum {
 	RINGS_PER_CORE = 2,
