@@ -1,13 +1,10 @@
 """Small programs that break heap tracers. Each one's first lines say how to build and judge it."""
-import platform
-
 import pytest
 
 from lib.case_runner import DIRECTORY, build, judge
 from lib.harness import FULL, finished, recordings
 
-CASES = [path for path in sorted(DIRECTORY.iterdir())
-         if path.stem != "jit_frames" or platform.machine() == "x86_64"]
+CASES = sorted(DIRECTORY.iterdir())
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)

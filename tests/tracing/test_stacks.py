@@ -1,6 +1,4 @@
 """Allocation works anywhere, and gets the right stack there."""
-import platform
-
 import pytest
 
 from lib import support
@@ -50,16 +48,16 @@ def test_plain_libunwind_sees_the_same_stacks(scenario):
     assert stacks_at(scenario) == stacks_at(scenario, HEAPTRACE_UNWIND="libunwind")
 
 
-if platform.machine() == "x86_64":
-    def test_unusual_frames_have_rules_too():
-        probe = support.build("tracing/programs/unwind_rules.c")
-        support.run(probe, next(support.SHIM.parent.glob("**/heaptrace-unwinder.so")))
+def test_unusual_frames_have_rules_too():
+    probe = support.build("tracing/programs/unwind_rules.c")
+    support.run(probe, next(support.SHIM.parent.glob("**/heaptrace-unwinder.so")))
 
-    @pytest.mark.parametrize("scenario", ["signal_handler", "alternate_stack", "realigned"])
-    def test_those_rules_agree_with_libunwind(scenario):
-        stacks_at(scenario, HEAPTRACE_UNWIND="verify")
-        compared, differing = finished().records["#verified"][-1].split()
-        assert compared != "0" and differing == "0"
+
+@pytest.mark.parametrize("scenario", ["signal_handler", "alternate_stack", "realigned"])
+def test_those_rules_agree_with_libunwind(scenario):
+    stacks_at(scenario, HEAPTRACE_UNWIND="verify")
+    compared, differing = finished().records["#verified"][-1].split()
+    assert compared != "0" and differing == "0"
 
 
 def test_equal_frames_under_different_callers():

@@ -5,6 +5,8 @@ void *call_blindly(void *(*function)(void))
 {
 #ifdef __x86_64__
 	__asm__ volatile("xor %%ebp, %%ebp" : : : "rbp");
+#else
+	__asm__ volatile("mov x29, 0");
 #endif
 	void *volatile block = function();
 	return block;

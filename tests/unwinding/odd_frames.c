@@ -1,7 +1,7 @@
 /*
- * Allocates below the frames of odd_frames_x86_64.S.
+ * Allocates below the frames of odd_frames_PROCESSOR.S.
  * usage: odd_frames cost ABOVE BELOW KIND...   prints the instructions of an allocation with those
- *                                              frames between so many ordinary ones
+ *                                              frames between so many ordinary ones (x86-64)
  *        odd_frames mix THREADS CALLS KIND...  allocates on random stacks of those frames. A
  * block's size is the sum of each kind's length times its depth
  */
@@ -12,11 +12,14 @@
 #include <string.h>
 
 #include "tests/lib/check.h"
-#include "tests/unwinding/instructions_x86_64.h"
 
 typedef void frame_function(void (*function)(void *), void *argument);
-frame_function through_rsp, through_rbx, through_r12, through_r13, through_r14, through_r15,
-	through_load, through_two_loads, through_moved_register, through_sum;
+frame_function through_sp, through_base1, through_base2, through_base3, through_base4,
+	through_base5, through_load, through_two_loads, through_moved_register, through_sum;
+#ifdef __aarch64__
+frame_function through_gap, through_long_gap, through_longest_gap, through_signed,
+	through_record_only;
+#endif
 
 static NOINLINE void through_alloca(void (*function)(void *), void *argument)
 {
@@ -36,9 +39,14 @@ static NOINLINE void through_realigned(void (*function)(void *), void *argument)
 
 static NOINLINE void through_saving_all(void (*function)(void *), void *argument)
 {
+#ifdef __x86_64__
 	__asm__ volatile("xor %%ebx, %%ebx; xor %%r12d, %%r12d; xor %%r13d, %%r13d;"
 			 "xor %%r14d, %%r14d; xor %%r15d, %%r15d" ::
 				 : "rbx", "r12", "r13", "r14", "r15");
+#else
+	__asm__ volatile("mov x19, 0; mov x20, 0; mov x21, 0; mov x22, 0; mov x28, 0" ::
+				 : "x19", "x20", "x21", "x22", "x28");
+#endif
 	function(argument);
 	KEEP(argument);
 }
@@ -51,9 +59,12 @@ static const struct {
 	const char *name;
 	frame_function *call;
 } kinds[] = {
-	KIND(rsp),	 KIND(rbx),	   KIND(r12),	    KIND(r13),	  KIND(r14),
-	KIND(r15),	 KIND(load),	   KIND(two_loads), KIND(alloca), KIND(moved_register),
-	KIND(realigned), KIND(saving_all), KIND(sum)
+	KIND(sp),	 KIND(base1),	   KIND(base2),	      KIND(base3),  KIND(base4),
+	KIND(base5),	 KIND(load),	   KIND(two_loads),   KIND(alloca), KIND(moved_register),
+	KIND(realigned), KIND(saving_all), KIND(sum),
+#ifdef __aarch64__
+	KIND(gap),	 KIND(long_gap),   KIND(longest_gap), KIND(signed), KIND(record_only)
+#endif
 };
 enum {
 	KIND_COUNT = sizeof(kinds) / sizeof(*kinds)
@@ -65,21 +76,6 @@ static NOINLINE void marked_site(size_t size)
 	free(block);
 }
 
-static void allocate(void)
-{
-	marked_site(32);
-}
-
-static void descend(void *argument)
-{
-	if (argument)
-		through_rsp(descend, (char *)argument - 1);
-	else
-		printf("%ld\n", count_instructions(allocate));
-}
-
-static long above, below;
-
 static size_t find_kind(const char *name)
 {
 	size_t kind = 0;
@@ -88,16 +84,35 @@ static size_t find_kind(const char *name)
 	return kind;
 }
 
+#ifdef __x86_64__
+#include "tests/unwinding/instructions_x86_64.h"
+
+static void allocate(void)
+{
+	marked_site(32);
+}
+
+static void descend(void *argument)
+{
+	if (argument)
+		through_sp(descend, (char *)argument - 1);
+	else
+		printf("%ld\n", count_instructions(allocate));
+}
+
+static long above, below;
+
 static void enter_named(void *argument)
 {
 	char **names = argument;
 	if (above-- > 0)
-		through_rsp(enter_named, names);
+		through_sp(enter_named, names);
 	else if (*names)
 		kinds[find_kind(*names)].call(enter_named, names + 1);
 	else
 		descend((void *)below);
 }
+#endif
 
 static char **mixed_names;
 static int mixed_count;
@@ -137,12 +152,14 @@ static void *mix(void *calls)
 int main(int argc, char **argv)
 {
 	CHECK(argc >= 4);
+#ifdef __x86_64__
 	if (!strcmp(argv[1], "cost")) {
 		above = atol(argv[2]);
 		below = atol(argv[3]);
 		enter_named(argv + 4);
 		return 0;
 	}
+#endif
 	mixed_names = argv + 4;
 	mixed_count = argc - 4;
 	pthread_t threads[16];

@@ -22,17 +22,17 @@
 	call *%rax
 .endm
 
-function through_rsp
+function through_sp
 	push %rax
 	.cfi_def_cfa_offset 16
 	call_argument
 	pop %rax
 	.cfi_def_cfa_offset 8
-end through_rsp
+end through_sp
 
 /* As in the loader's _dl_runtime_resolve. */
-.irp register, rbx, r12, r13, r14, r15
-function through_\register
+.macro based_on number, register
+function through_base\number
 	push %\register
 	.cfi_def_cfa_offset 16
 	.cfi_offset %\register, -16
@@ -44,8 +44,13 @@ function through_\register
 	.cfi_def_cfa_register %rsp
 	pop %\register
 	.cfi_def_cfa_offset 8
-end through_\register
-.endr
+end through_base\number
+.endm
+based_on 1, rbx
+based_on 2, r12
+based_on 3, r13
+based_on 4, r14
+based_on 5, r15
 
 /* As in OpenSSL: CFA = *(rsp + 8) + 8. */
 function through_load

@@ -1,6 +1,4 @@
 """A report says why stacks lack frames."""
-import platform
-
 import pytest
 
 from lib import support
@@ -23,23 +21,25 @@ def test_pooled_stacks():
     assert "HEAPTRACE_MAX_STACKS" in notes()[0]
 
 
-if platform.machine() == "x86_64":
-    def trace_blind_library(other_calls):
-        library = program("unwinding/cut_stacks.c", "-DLIBRARY", "-shared", "-fPIC",
-                          "-fno-asynchronous-unwind-tables", name="libblind.so")
-        support.trace(program("unwinding/cut_stacks.c", library), other_calls)
+def trace_blind_library(other_calls):
+    library = program("unwinding/cut_stacks.c", "-DLIBRARY", "-shared", "-fPIC",
+                      "-fno-asynchronous-unwind-tables", name="libblind.so")
+    support.trace(program("unwinding/cut_stacks.c", library), other_calls)
 
-    @pytest.mark.parametrize("files", [["out.zst"], ["out.zst", "out.zst"]])
-    def test_a_module_without_unwind_tables_is_named(files):
-        trace_blind_library(0)
-        [note] = notes(*files)
-        assert "code in libblind.so has neither unwind tables" in note
 
-    def test_a_rare_cut_is_explained_only_where_it_can_be_seen():
-        trace_blind_library(1000)
-        assert "unwind" not in support.analyze().replace("unwinding/", "")
-        assert "neither unwind tables" in support.analyze("--tree")
+@pytest.mark.parametrize("files", [["out.zst"], ["out.zst", "out.zst"]])
+def test_a_module_without_unwind_tables_is_named(files):
+    trace_blind_library(0)
+    [note] = notes(*files)
+    assert "code in libblind.so has neither unwind tables" in note
 
-    def test_the_gap_in_a_deep_stack():
-        support.trace(program("unwinding/deep_recursion.c"), "twins", 2000)
-        assert "middle of a stack" in notes()[0]
+
+def test_a_rare_cut_is_explained_only_where_it_can_be_seen():
+    trace_blind_library(1000)
+    assert "unwind" not in support.analyze().replace("unwinding/", "")
+    assert "neither unwind tables" in support.analyze("--tree")
+
+
+def test_the_gap_in_a_deep_stack():
+    support.trace(program("unwinding/deep_recursion.c"), "twins", 2000)
+    assert "middle of a stack" in notes()[0]

@@ -1,13 +1,11 @@
 """A stack of more than 1,024 frames keeps its two ends, and adds little to the recording."""
-import platform
-
 import pytest
 
 from lib import support
 from lib.harness import finished, program
 from lib.recording import CUT, GAP
 
-UNWINDERS = ["libunwind"] + ["fast"] * (platform.machine() == "x86_64")
+UNWINDERS = ["libunwind", "fast"]
 OTHER_FRAMES = 6  # Of `twins`: marked_site, leaf, left or right, twins, and two of glibc's.
 
 

@@ -1,12 +1,10 @@
 """Plain libunwind does not deadlock with the loader, nor in a child."""
-import platform
-
 import pytest
 
 from lib import support
 from lib.harness import finished, program
 
-UNWINDERS = ["libunwind"] + ["verify"] * (platform.machine() == "x86_64")
+UNWINDERS = ["libunwind", "verify"]
 
 
 @pytest.mark.parametrize("unwinder", UNWINDERS)

@@ -6,9 +6,9 @@
 #include <stdint.h>
 
 #if defined(__x86_64__)
-#include "preload/shim/base/arch_x86_64.h"
+#include "preload/shim/processor/arch_x86_64.h"
 #elif defined(__aarch64__)
-#include "preload/shim/base/arch_aarch64.h"
+#include "preload/shim/processor/arch_aarch64.h"
 #else
 #define HT_HAS_FAST_WALK 0
 #define HT_HAS_LINK_REGISTER 1
@@ -67,6 +67,7 @@ static inline void ht_call_on_stack(void *argument, void (*function)(void *), vo
 #endif
 
 #ifndef __x86_64__
+/* It must be at least a release, or a ring could hold several late events. */
 static inline uint64_t ht_increment_alone(_Atomic uint64_t *counter)
 {
 	return (*counter)++;

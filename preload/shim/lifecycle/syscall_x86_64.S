@@ -4,7 +4,7 @@
  */
 #include <sys/syscall.h>
 
-#include "preload/shim/base/asm_x86_64.inc"
+#include "preload/shim/processor/asm_x86_64.inc"
 
 function syscall
 	cmp $SYS_seccomp, %rdi

@@ -2,7 +2,7 @@
  * The child of vfork returns first, on its parent's stack, and would overwrite the frame of a
  * wrapper in C. So this hook keeps no frame, and jumps to the real function.
  */
-#include "preload/shim/base/asm_x86_64.inc"
+#include "preload/shim/processor/asm_x86_64.inc"
 
 function vfork
 	sub $8, %rsp

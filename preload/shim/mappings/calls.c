@@ -12,10 +12,16 @@ extern void *__curbrk;
 
 HT_THREAD_LOCAL bool ht_is_forwarding_pages;
 
+/* On arm64 the kernel ignores a tag in an address's top byte. Elsewhere such a call fails. */
+static uint64_t untagged(const void *address)
+{
+	return (uint64_t)(uintptr_t)address << 8 >> 8;
+}
+
 static struct ht_page_call describe(enum ht_page_action action, const void *start, size_t size)
 {
 	return (struct ht_page_call){
-		.note = { .action = action, .start = (uintptr_t)start, .size = size }
+		.note = { .action = action, .start = untagged(start), .size = size }
 	};
 }
 
@@ -47,7 +53,7 @@ void *ht_traced_mremap(__typeof__(mremap) *next, struct ht_page_origin origin, v
 		       size_t old_size, size_t size, int flags, void *wanted)
 {
 	struct ht_page_call call = describe(HT_PAGES_REMAP, wanted, size);
-	call.note.old_start = (uintptr_t)old;
+	call.note.old_start = untagged(old);
 	call.note.old_size = flags & MREMAP_DONTUNMAP ? 0 : old_size;
 	ht_page_call_begin(&call);
 	void *mapped = next(old, old_size, size, flags, wanted);

@@ -17,7 +17,8 @@ static const struct ht_code *find_code(uintptr_t address)
 {
 	static struct ht_code code;
 	struct dl_find_object found;
-	CHECK(_dl_find_object((void *)address, &found) == 0);
+	if (_dl_find_object((void *)address, &found) != 0)
+		return NULL;
 	code = (struct ht_code){ (uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
 				 found.dlfo_eh_frame };
 	return &code;
@@ -51,7 +52,11 @@ static NOINLINE void realigned_frame(size_t extra)
 	_Alignas(256) char aligned[256];
 	KEEP(aligned);
 	KEEP(alloca(extra));
+#ifdef __x86_64__
 	CHECK(callers_kind() == HT_RULE_UNUSUAL && layout.load_count == 1);
+#else
+	CHECK(callers_kind() == HT_RULE_BP);
+#endif
 }
 
 int main(int argc, char **argv)

@@ -5,7 +5,7 @@
  *
  * The detour has saved %r11 just below the stack pointer, where no signal handler writes.
  */
-#include "preload/shim/base/asm_x86_64.inc"
+#include "preload/shim/processor/asm_x86_64.inc"
 
 /* The members of struct ht_detour. */
 #define ORIGINAL 8

@@ -1,5 +1,5 @@
 /* Stores the caller's preserved registers in an array, indexed by their DWARF numbers. */
-#include "preload/shim/base/asm_x86_64.inc"
+#include "preload/shim/processor/asm_x86_64.inc"
 
 	.hidden ht_capture_registers
 function ht_capture_registers

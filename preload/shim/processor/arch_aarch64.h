@@ -62,12 +62,12 @@ static inline uintptr_t ht_caller_sp(ht_caller caller)
 /*
  * Pointer authentication puts a signature in the upper bits of a saved return address. Which bits
  * those are depends on the kernel, so we see what xpaclri clears. Older processors ignore that
- * instruction. Its operand is constant, so the compiler runs it once for a whole loop.
+ * instruction. The operand is constant, so that one result can serve many addresses.
  */
 static inline uintptr_t ht_without_signature(uintptr_t address)
 {
-	register uintptr_t kept_bits __asm__("x30") = ((uintptr_t)1 << 55) - 1;
-	__asm__("hint 7" : "+r"(kept_bits));
+	uintptr_t kept_bits;
+	__asm__("mov x30, (1 << 55) - 1; hint 7; mov %0, x30" : "=r"(kept_bits) : : "x30");
 	return address & kept_bits;
 }
 

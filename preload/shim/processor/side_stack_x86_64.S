@@ -1,5 +1,5 @@
 /* ht_call_on_stack(), which arch.h describes. rbp keeps the old stack pointer. */
-#include "preload/shim/base/asm_x86_64.inc"
+#include "preload/shim/processor/asm_x86_64.inc"
 
 	.hidden ht_call_on_stack
 function ht_call_on_stack
