@@ -106,19 +106,23 @@ function through_two_loads
 	pop x19
 end through_two_loads
 
-/* The return address is kept in x20, and x29 far from where a frame record would have it. */
+/* The caller's x19 is kept in x20, and its x29 far from where a frame record would have it. */
 function through_moved_register
 	sub sp, sp, 272
 	.cfi_def_cfa_offset 272
 	stp x20, x29, [sp]
+	str x30, [sp, 200]
 	.cfi_offset x20, -272
 	.cfi_offset x29, -264
-	mov x20, x30
-	.cfi_register x30, x20
+	.cfi_offset x30, -72
+	mov x20, x19
+	.cfi_register x19, x20
+	mov x19, 0
 	mov x29, 0
 	call_argument
-	mov x30, x20
+	mov x19, x20
 	ldp x20, x29, [sp]
+	ldr x30, [sp, 200]
 	add sp, sp, 272
 	.cfi_def_cfa_offset 0
 end through_moved_register

@@ -23,7 +23,7 @@ def test_pooled_stacks():
 
 def trace_blind_library(other_calls):
     library = program("unwinding/cut_stacks.c", "-DLIBRARY", "-shared", "-fPIC",
-                      "-fno-asynchronous-unwind-tables", name="libblind.so")
+                      "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", name="libblind.so")
     support.trace(program("unwinding/cut_stacks.c", library), other_calls)
 
 

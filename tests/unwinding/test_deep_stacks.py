@@ -35,13 +35,13 @@ def test_the_limit_is_1024_frames(unwinder):
         assert stack[-1] == CUT if unwinder == "libunwind" else GAP in stack
 
 
-if "fast" in UNWINDERS:
-    @pytest.mark.parametrize("depth", [1100, 1300, 5000, 100_000])
-    def test_the_outer_end_is_kept(depth):
-        callers = recorded("twins", depth, "fast").callers()
-        assert {stack[stack.index(GAP) + 1:][:3]: count for stack, count in callers.items()} == \
-            {("descend", "left", "twins"): 20, ("descend", "right", "twins"): 10}
+@pytest.mark.parametrize("depth", [1100, 1300, 5000, 100_000])
+def test_the_outer_end_is_kept(depth):
+    callers = recorded("twins", depth, "fast").callers()
+    assert {stack[stack.index(GAP) + 1:][:3]: count for stack, count in callers.items()} == \
+        {("descend", "left", "twins"): 20, ("descend", "right", "twins"): 10}
 
-    def test_libunwind_agrees():
-        compared, differing = recorded("flood", 100, "verify").records["#verified"][-1].split()
-        assert compared != "0" and differing == "0"
+
+def test_libunwind_agrees():
+    compared, differing = recorded("flood", 100, "verify").records["#verified"][-1].split()
+    assert compared != "0" and differing == "0"
