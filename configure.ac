@@ -52,6 +52,7 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([_Thread_local int probe;], [return probe;])], [
 LDFLAGS=$ht_saved_ldflags
 AM_CONDITIONAL([HAVE_LINKER_INSERT], [test "$ht_inserts" = yes])
 
+AM_CONDITIONAL([CAN_STOP_THREADS], [test "$host_cpu" = x86_64 || test "$host_cpu" = aarch64])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 

@@ -67,6 +67,7 @@ static struct ht_proc_status parse_status(const char *text)
 		.has_shared_signals = strtoull(FIELD(text, "ShdPnd"), NULL, 16) != 0,
 		.seccomp_mode = *seccomp ? (int)strtol(seccomp, NULL, 10) : -1,
 		.seccomp_filters = (int)strtol(FIELD(text, "Seccomp_filters"), NULL, 10),
+		.sleeps = strtoull(FIELD(text, "voluntary_ctxt_switches"), NULL, 10),
 		.has_shadow_stack =
 			strncmp(FIELD(text, "x86_Thread_features"), "shstk", strlen("shstk")) == 0,
 	};

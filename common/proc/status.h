@@ -23,6 +23,7 @@ struct ht_proc_status {
 	uint64_t effective_capabilities; /* CapEff, with a bit for each CAP_ number. */
 	int seccomp_mode;		 /* SECCOMP_MODE_*; -1 if it is missing. */
 	int seccomp_filters;		 /* How many; missing before Linux 5.9. */
+	uint64_t sleeps;		 /* How often it has given up the processor. */
 	bool has_shadow_stack;
 	bool has_shared_signals; /* ShdPnd: some are pending for the process as a whole. */
 };

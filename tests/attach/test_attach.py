@@ -3,7 +3,9 @@
 HT_FULL=1 makes 200 rounds of each kind.
 """
 import os
+import platform
 import random
+import re
 import shutil
 import signal
 import time
@@ -16,6 +18,7 @@ from lib.attaching import (BURST, KEPT, attach_briefly, attach_target, attached,
                            launch, mappings, running, status, tell)
 
 ROUNDS = 200 if harness.FULL else 8
+SIGNED_RETURNS = ["-mbranch-protection=pac-ret+leaf"] if platform.machine() == "aarch64" else []
 
 
 def check_burst(bursts=1, path="out.zst", ending="detach"):
@@ -101,7 +104,8 @@ def test_ways_of_linking(flags):
 
 def test_loader_run_as_the_program_and_program_deleted():
     shutil.copy(harness.program("lib/programs/attach_target.c"), "gone")
-    with running("/lib64/ld-linux-x86-64.so.2", "./gone", 1) as process, attached(process):
+    loader = re.search(r"interpreter: (.*)]", support.run("readelf", "-l", "gone").stdout)[1]
+    with running(loader, "./gone", 1) as process, attached(process):
         tell(process, "b")
     check_burst()
     with running("./gone", 1) as process:
@@ -192,15 +196,16 @@ def wake(process, way):
         process.send_signal(signal.SIGUSR1)
 
 
-def waiting_in(way):
-    return running(harness.program("attach/waiting_thread.c"), way)
+def waiting_in(way, *flags):
+    return running(harness.program("attach/waiting_thread.c", *flags), way)
 
 
 def await_wait(process, way):
     harness.eventually(lambda: way in ("spin", "copy") or status(process, "State") == "S")
 
 
-WAYS = ["read", "poll", "epoll", "sleep", "socket", "sigsuspend", "sigwait", "spin", "copy"]
+WAYS = ["read", "poll", "epoll", "sleep", "marked_sleep", "futex", "socket", "sigsuspend",
+        "sigwait", "spin", "copy"]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -215,7 +220,7 @@ def test_interrupted_thread_notices_nothing(way):
 
 @pytest.mark.parametrize("way", ["loader", "handler"])
 def test_unsafe_thread_is_left_alone_until_it_comes_out(way):
-    with waiting_in(way) as process:
+    with waiting_in(way, *SIGNED_RETURNS) as process:
         await_wait(process, way)
         with launch(process, "--duration=1ms") as launcher:
             time.sleep(0.5)
@@ -246,6 +251,41 @@ def test_launcher_killed_during_an_injected_call(way):
             harness.eventually(lambda: status(process, "SigBlk")[0] != "f")
         await_wait(process, way)
         wake(process, way)
+
+
+def attach_and_die(process):
+    """Whether the launcher was killed, one step further on than the last."""
+    tracer = harness.program("attach/dying_tracer.c", "-shared", "-fPIC")
+    result = attach_briefly(process, "-q", env={"LD_PRELOAD": tracer}, status=None)
+    harness.eventually(lambda: status(process, "SigBlk")[0] != "f")
+    harness.eventually(lambda: harness.is_at_rest("out.zst"))
+    assert result.returncode in (0, -signal.SIGKILL) or process.poll() is not None, result.stderr
+    return result.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("way", ["read", "poll", "marked_sleep", "futex", "spin"])
+def test_launcher_killed_at_each_step(way):
+    with waiting_in(way) as process:
+        attach_briefly(process)
+        while attach_and_die(process):
+            signal.alarm(support.TIMEOUT)
+            assert process.poll() is None, process.stdout.read()
+        assert Path("deaths").read_text().count("\n") > 20
+        await_wait(process, way)
+        wake(process, way)
+
+
+@pytest.mark.parametrize("way", ["sleep", "futex", "socket"])
+def test_signal_that_comes_meanwhile_ends_the_wait(way):
+    """The launcher holds the thread until the writer has started, which waits for its pipe."""
+    os.mkfifo("pipe")
+    with waiting_in(way) as process:
+        await_wait(process, way)
+        with launch(process, "-q", "-o", "pipe"):
+            harness.eventually(lambda: "memfd:" in mappings(process))
+            assert status(process, "SigBlk")[0] == "f"
+            process.send_signal(signal.SIGUSR1)
+            Path("pipe").read_bytes()
 
 
 def test_killed_launcher_ends_the_recording_and_attaching_works_again():

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <link.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -19,6 +20,8 @@
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "tests/attach/marked_registers.h"
 
 enum {
 	LONG_S = 1000,
@@ -98,26 +101,22 @@ static bool by_sigwait(void)
 	return is_right;
 }
 
-/* With marks in the registers that calls destroy, and in the red zone. */
 static bool by_spinning(void)
 {
-	long differences = 0;
-#ifdef __x86_64__
-	long has_avx = __builtin_cpu_supports("avx");
-	__asm__ volatile("mov $0x12345678, %%r10\n mov %%r10, -120(%%rsp)\n"
-			 "movq %%r10, %%xmm0\n"
-			 "test %2, %2\n jz 1f\n vinsertf128 $1, %%xmm0, %%ymm0, %%ymm0\n"
-			 "1: std\n"
-			 "2: cmpl $0, (%1)\n je 2b\n"
-			 "mov -120(%%rsp), %0\n xor %%r10, %0\n"
-			 "pushf\n pop %%r11\n cld\n not %%r11\n and $0x400, %%r11\n or %%r11, %0\n"
-			 "test %2, %2\n jz 3f\n vextractf128 $1, %%ymm0, %%xmm0\n vzeroupper\n"
-			 "3: movq %%xmm0, %%r11\n xor $0x12345678, %%r11\n or %%r11, %0\n"
-			 : "=&r"(differences)
-			 : "r"(&is_woken), "r"(has_avx)
-			 : "r10", "r11", "xmm0", "cc", "memory");
-#endif
-	return !differences;
+	return spin_with_marks(&is_woken);
+}
+
+static bool by_marked_sleep(void)
+{
+	return sleep_with_marks(&(struct timespec){ LONG_S, 0 }) && is_woken;
+}
+
+/* As Rust waits, with the call's number in a variable. */
+static bool by_futex(void)
+{
+	int word = 0;
+	return was_woken((int)syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0,
+				      &(struct timespec){ LONG_S, 0 }));
 }
 
 static bool by_copying(void)
@@ -172,6 +171,8 @@ static const struct {
 	{ "epoll", by_epoll },
 	{ "sleep", by_sleep },
 	{ "short_sleep", by_short_sleep },
+	{ "marked_sleep", by_marked_sleep },
+	{ "futex", by_futex },
 	{ "socket", by_socket },
 	{ "sigsuspend", by_sigsuspend },
 	{ "sigwait", by_sigwait },

@@ -19,7 +19,7 @@ bool ht_address_is_in(const struct ht_address_space *space, struct ht_remote_elf
 
 uintptr_t ht_find_code_padding(const struct ht_address_space *space, size_t size)
 {
-	const struct ht_remote_elf libraries[] = { space->libc, space->loader };
+	const struct ht_remote_elf libraries[] = { space->libc, space->loader, space->program };
 	for (size_t i = 0; i < HT_COUNT(libraries); i++) {
 		ElfW(Phdr) code;
 		if (!ht_remote_elf_segment(libraries[i], PT_LOAD, PF_X, &code))

@@ -35,6 +35,6 @@ bool ht_address_is_in(const struct ht_address_space *space, struct ht_remote_elf
 
 /*
  * Finds `size` executable bytes that nothing uses, or returns 0. They are in the padding between
- * the end of the C library's or the loader's code and the end of that page.
+ * the end of the C library's, the loader's or the program's code and the end of that page.
  */
 uintptr_t ht_find_code_padding(const struct ht_address_space *space, size_t size);

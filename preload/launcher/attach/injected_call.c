@@ -1,7 +1,5 @@
 #include "preload/launcher/attach/injected_call.h"
 
-#include <cpuid.h>
-#include <elf.h>
 #include <errno.h>
 #include <linux/rseq.h>
 #include <signal.h>
@@ -10,23 +8,10 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "common/proc/ptrace_stops.h"
-
 enum {
-	RED_ZONE = 128,
-	DIRECTION_FLAG = 1 << 10,
 	SCRATCH_BYTES = 1 << 20,
-	SYSCALL_STOP = SIGTRAP | 0x80,
-	SYSCALL_BYTES = 2,
-	MOV_TO_EAX = 0xb8,
-	/* Offsets and sizes in an XSAVE area, and the CPUID leaf that describes the rest. */
-	SOFTWARE_BYTES_AT = 464,
-	FEATURES_AT = 512,
-	SMALLEST_XSAVE = 576,
-	XSAVE_LEAF = 0xd,
 	/* glibc sends this signal to make every thread repeat a setuid or the like. */
 	SETXID_SIGNAL = 33,
 };
@@ -35,166 +20,58 @@ enum {
 #define PTRACE_GET_RSEQ_CONFIGURATION 0x420f
 #endif
 
-/*
- * mov %rax, %rdi; mov $SYS_rt_sigreturn, %eax; syscall
- * The system call needs rax, so the function's result moves to rdi, where we read it.
- */
-static const uint8_t trampoline[16] = { 0x48, 0x89, 0xc7, MOV_TO_EAX, SYS_rt_sigreturn,
-					0,    0,    0,	  0x0f,	      0x05 };
-enum {
-	TRAMPOLINE_END = 10
-};
-
-/* What rt_sigreturn expects, with the stack pointer just above the return address. */
-struct sigreturn_frame {
-	uintptr_t return_address;
-	ucontext_t context;
-};
+static size_t trampoline_offset(const uint8_t *label)
+{
+	return (uintptr_t)label - (uintptr_t)ht_trampolines;
+}
 
 static bool wait_for_stop(struct ht_tracee *tracee, int *status)
 {
 	pid_t result;
-	while ((result = waitpid(tracee->tid, status, __WALL)) < 0 && errno == EINTR)
+	while ((result = waitpid(tracee->stop.tid, status, __WALL)) < 0 && errno == EINTR)
 		continue;
 	tracee->is_lost = result < 0 || !WIFSTOPPED(*status);
 	return !tracee->is_lost;
 }
 
-/* The signal that the thread was about to take, or 0. It is lost unless we pass it back. */
-static long signal_to_deliver(int status)
-{
-	return ht_is_event_stop(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
-}
-
 int ht_tracee_stop(struct ht_tracee *tracee, const struct ht_address_space *space, pid_t tid)
 {
-	*tracee = (struct ht_tracee){ .space = space, .tid = tid };
-	/* Unlike PTRACE_ATTACH, this sends no SIGSTOP that the program could notice. */
-	if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
+	*tracee = (struct ht_tracee){ .space = space };
+	if (!ht_thread_interrupt(&tracee->stop, tid))
 		return errno == ESRCH ? EAGAIN : errno;
 	int status;
-	struct user_regs_struct *registers = &tracee->registers;
-	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-	if (!wait_for_stop(tracee, &status))
-		return EAGAIN;
-	bool has_registers = ptrace(PTRACE_GETREGS, tid, 0, registers) == 0;
-	if (has_registers)
-		ht_tracee_keep_call(tid, registers);
-	/* SIGTRAP marks our own interrupt. After any other stop we let the thread go on. */
-	if (has_registers && ht_is_event_stop(status) && WSTOPSIG(status) == SIGTRAP)
+	do {
+		if (!wait_for_stop(tracee, &status))
+			return EAGAIN;
+	} while (!ht_thread_has_stopped(&tracee->stop, status));
+	/* After any other stop than our own we let the thread go on. */
+	if (ht_is_interrupt_stop(status))
 		return 0;
-	if (ptrace(PTRACE_DETACH, tid, 0, signal_to_deliver(status)) != 0)
+	if (ptrace(PTRACE_DETACH, tid, 0, ht_signal_to_deliver(status)) != 0)
 		/* It was killed, and its parent hears of that only after we have waited. */
 		wait_for_stop(tracee, &status);
 	return EAGAIN;
 }
 
-/*
- * The registers for the signal frame. rt_sigreturn does not restart an interrupted system call, so
- * we do as the kernel would: step back to the syscall instruction, with the call's number in rax.
- */
-static struct user_regs_struct registers_to_resume(const struct ht_tracee *tracee)
-{
-	struct user_regs_struct registers = tracee->registers;
-	long error = (long)registers.orig_rax < 0 ? 0 : -(long)registers.rax;
-	if (error != HT_ERESTARTSYS && error != HT_ERESTARTNOINTR && error != HT_ERESTARTNOHAND &&
-	    error != HT_ERESTART_RESTARTBLOCK)
-		return registers;
-	registers.rip -= SYSCALL_BYTES;
-	registers.rax = registers.orig_rax;
-
-	/*
-	 * A sleep that has been stopped before is in restart_syscall, which fails with EINTR after
-	 * rt_sigreturn. The original number is in the "mov $N, %eax" before the instruction.
-	 */
-	uint8_t load[5];
-	if (registers.rax == SYS_restart_syscall &&
-	    ht_remote_read(tracee->space->memory, registers.rip - sizeof(load), load,
-			   sizeof(load)) &&
-	    load[0] == MOV_TO_EAX && !load[3] && !load[4])
-		registers.rax = load[1] | (unsigned)load[2] << 8;
-	return registers;
-}
-
-/*
- * Writes the XSAVE area below *top, and lowers *top. ptrace reports room for every feature of the
- * processor, but rt_sigreturn restores only x87 and SSE from an area that is larger than this
- * thread may use (as with AMX). So we cut it after the last feature in use, and add the size and
- * the two magic numbers that the kernel checks.
- */
-static bool write_vector_state(const struct ht_tracee *tracee, uintptr_t *top)
-{
-	struct _fpx_sw_bytes description = { FP_XSTATE_MAGIC1, .xstate_size = SMALLEST_XSAVE };
-	memcpy(&description.xstate_bv, tracee->vector_state + FEATURES_AT, sizeof(uint64_t));
-	description.xstate_bv |= 3; /* x87 and SSE */
-	for (unsigned feature = 2; feature < 64; feature++) {
-		unsigned size, offset, unused;
-		if ((description.xstate_bv >> feature & 1) &&
-		    __get_cpuid_count(XSAVE_LEAF, feature, &size, &offset, &unused, &unused) &&
-		    offset + size > description.xstate_size)
-			description.xstate_size = offset + size;
-	}
-	const uint32_t end_mark = FP_XSTATE_MAGIC2, size = description.xstate_size;
-	description.extended_size = size + sizeof(end_mark);
-	*top = (*top - description.extended_size) & ~(uintptr_t)63;
-	return size <= tracee->vector_size &&
-	       ht_remote_write(tracee->space->memory, *top, tracee->vector_state, size) &&
-	       ht_remote_write(tracee->space->memory, *top + SOFTWARE_BYTES_AT, &description,
-			       sizeof(description)) &&
-	       ht_remote_write(tracee->space->memory, *top + size, &end_mark, sizeof(end_mark));
-}
-
 /* Writes a signal frame below `top`, and makes it the one that later calls return to. */
 static bool write_frame(struct ht_tracee *tracee, uintptr_t top)
 {
-	if (!write_vector_state(tracee, &top))
-		return false;
-	const struct user_regs_struct r = registers_to_resume(tracee);
-	const unsigned long long general[NGREG] = {
-		[REG_R8] = r.r8,
-		[REG_R9] = r.r9,
-		[REG_R10] = r.r10,
-		[REG_R11] = r.r11,
-		[REG_R12] = r.r12,
-		[REG_R13] = r.r13,
-		[REG_R14] = r.r14,
-		[REG_R15] = r.r15,
-		[REG_RDI] = r.rdi,
-		[REG_RSI] = r.rsi,
-		[REG_RBP] = r.rbp,
-		[REG_RBX] = r.rbx,
-		[REG_RDX] = r.rdx,
-		[REG_RAX] = r.rax,
-		[REG_RCX] = r.rcx,
-		[REG_RSP] = r.rsp,
-		[REG_RIP] = r.rip,
-		[REG_EFL] = r.eflags,
-		[REG_CSGSFS] = r.cs | r.ss << 48,
-	};
-	struct sigreturn_frame frame = { .return_address = tracee->trampoline };
-	memcpy(frame.context.uc_mcontext.gregs, general, sizeof(general));
-	memcpy(&frame.context.uc_sigmask, &tracee->signal_mask, sizeof(tracee->signal_mask));
-	frame.context.uc_mcontext.fpregs = (void *)top;
-	/*
-	 * rt_sigreturn also sets the alternate signal stack, which we do not know. It silently
-	 * skips that step for this invalid pair of flags.
-	 */
-	frame.context.uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
-
-	uintptr_t address = ((top - sizeof(frame)) & ~(uintptr_t)15) - sizeof(frame.return_address);
-	if (!ht_remote_write(tracee->space->memory, address, &frame, sizeof(frame)))
-		return false;
-	tracee->frame = address;
-	return true;
+	uintptr_t frame = ht_write_signal_frame(
+		tracee->space->memory, top,
+		(struct ht_frame_contents){ &tracee->stop, &tracee->vectors, tracee->signal_mask,
+					    tracee->trampoline });
+	if (frame)
+		tracee->frame = frame;
+	return frame;
 }
 
-/* PTRACE_POKETEXT can write to read-only code. The trampoline stays there for good. */
-static bool write_trampoline(const struct ht_tracee *tracee)
+/* PTRACE_POKETEXT can write to read-only code. The trampolines stay there for good. */
+static bool write_trampolines(const struct ht_tracee *tracee, uintptr_t address)
 {
-	for (size_t at = 0; at < sizeof(trampoline); at += sizeof(long)) {
+	for (size_t at = 0; at < trampoline_offset(ht_trampolines_end); at += sizeof(long)) {
 		long word;
-		memcpy(&word, trampoline + at, sizeof(word));
-		if (ptrace(PTRACE_POKETEXT, tracee->tid, tracee->trampoline + at, word) != 0)
+		memcpy(&word, ht_trampolines + at, sizeof(word));
+		if (ptrace(PTRACE_POKETEXT, tracee->stop.tid, address + at, word) != 0)
 			return false;
 	}
 	return true;
@@ -208,81 +85,86 @@ static void unblock_setxid(const struct ht_tracee *tracee)
 {
 	uint64_t mask, bit = (uint64_t)1 << (SETXID_SIGNAL - 1);
 	if (tracee->signal_mask & bit ||
-	    ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(mask), &mask) != 0)
+	    ptrace(PTRACE_GETSIGMASK, tracee->stop.tid, sizeof(mask), &mask) != 0)
 		return;
 	mask &= ~bit;
-	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask);
+	ptrace(PTRACE_SETSIGMASK, tracee->stop.tid, sizeof(mask), &mask);
 }
 
-/* Runs the tracee from one system call to the next, until it enters the trampoline's. */
-static bool run_to_trampoline(struct ht_tracee *tracee, struct user_regs_struct *registers)
+/* Runs the tracee to its next stop at either end of a system call. */
+static bool run_to_system_call(struct ht_tracee *tracee)
 {
-	for (int status = 0;;) {
-		ptrace(PTRACE_SYSCALL, tracee->tid, 0, signal_to_deliver(status));
-		if (!wait_for_stop(tracee, &status))
-			return false;
-		/* The thread stops at both ends of a system call. On entry, rax is -ENOSYS. */
-		if (WSTOPSIG(status) != SYSCALL_STOP ||
-		    ptrace(PTRACE_GETREGS, tracee->tid, 0, registers) != 0 ||
-		    (long)registers->rax != -ENOSYS)
-			continue;
-		if (registers->rip == tracee->trampoline + TRAMPOLINE_END)
-			return true;
-		/* The shim blocks all signals itself, so we repeat this whenever it may wait. */
-		if (registers->orig_rax == SYS_futex)
-			unblock_setxid(tracee);
-		if (tracee->watcher.on_entry)
-			tracee->watcher.on_entry(tracee->watcher.context, registers);
-	}
+	int status = 0;
+	do
+		ptrace(PTRACE_SYSCALL, tracee->stop.tid, 0, ht_signal_to_deliver(status));
+	while (wait_for_stop(tracee, &status) && WSTOPSIG(status) != HT_SYSCALL_STOP);
+	return !tracee->is_lost;
 }
 
 /*
- * The tracee is about to make rt_sigreturn, which would make the kernel forget how much of an
- * interrupted sleep is left. We turn that call into a harmless getpid and interrupt the thread
- * again. That is the kind of stop that it began in, so once its registers are back, the kernel
- * restarts its own system call as usual. If we die in between, it runs the trampoline again.
+ * Runs a function until the thread enters the trampoline's system call, which would restore it too
+ * early. We turn that into a harmless getpid. If we die then, it runs the trampoline again.
  */
-static bool stop_instead_of_returning(struct ht_tracee *tracee, struct user_regs_struct registers)
+static bool run_function(struct ht_tracee *tracee, uintptr_t function,
+			 const uintptr_t arguments[static 6], uintptr_t *result)
 {
-	registers.orig_rax = SYS_getpid;
-	registers.rip = tracee->trampoline;
-	ptrace(PTRACE_SETREGS, tracee->tid, 0, &registers);
+	if (tracee->is_lost)
+		return false;
+	struct user_regs_struct registers = ht_registers_for_call(
+		&tracee->stop, (struct ht_function_call){ function, arguments, tracee->frame,
+							  tracee->trampoline });
+	/* Registers first: if we died with only the mask set, nothing would restore it. */
+	uint64_t everything = UINT64_MAX;
+	tracee->has_called = true;
+	ht_set_general_registers(tracee->stop.tid, &registers);
+	ptrace(PTRACE_SETSIGMASK, tracee->stop.tid, sizeof(everything), &everything);
+
+	while (run_to_system_call(tracee)) {
+		if (!ht_get_general_registers(tracee->stop.tid, &registers))
+			continue;
+		struct ht_thread_call call = ht_call_being_entered(&registers);
+		if (call.number == HT_NO_CALL)
+			continue;
+		if (HT_PC_OF(registers) == tracee->trampoline + HT_TRAMPOLINE_FIRST_CALL_END) {
+			*result = call.arguments[0];
+			ht_replace_system_call(tracee->stop.tid, registers, tracee->trampoline);
+			return true;
+		}
+		/* The shim blocks all signals itself, so we repeat this whenever it may wait. */
+		if (call.number == SYS_futex || call.number == SYS_ppoll)
+			unblock_setxid(tracee);
+		if (tracee->watcher.on_entry)
+			tracee->watcher.on_entry(tracee->watcher.context, &call);
+	}
+	return false;
+}
+
+/* Afterwards the thread is in the kind of stop that it began in, that for an interrupt. */
+bool ht_tracee_call(struct ht_tracee *tracee, uintptr_t function,
+		    const uintptr_t arguments[static 6], uintptr_t *result)
+{
+	if (!run_function(tracee, function, arguments, result))
+		return false;
 	int status = 0;
 	do {
-		ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
-		ptrace(PTRACE_CONT, tracee->tid, 0, signal_to_deliver(status));
+		ptrace(PTRACE_INTERRUPT, tracee->stop.tid, 0, 0);
+		ptrace(PTRACE_CONT, tracee->stop.tid, 0, ht_signal_to_deliver(status));
 	} while (wait_for_stop(tracee, &status) && !ht_is_event_stop(status));
 	return !tracee->is_lost;
 }
 
-bool ht_tracee_call(struct ht_tracee *tracee, uintptr_t function,
-		    const uintptr_t arguments[static 6], uintptr_t *result)
+/*
+ * Once the thread's registers are back, the kernel must restart its call as usual, or make it fail
+ * if a signal has come meanwhile. Where a stop for an interrupt is too late for that, we go to the
+ * end of a system call. Its first argument is the one that the kernel will put back.
+ */
+static void stop_before_restart(struct ht_tracee *tracee)
 {
-	if (tracee->is_lost)
-		return false;
-	struct user_regs_struct registers = tracee->registers;
-	registers.rip = function;
-	registers.rsp = tracee->frame;
-	registers.rdi = arguments[0];
-	registers.rsi = arguments[1];
-	registers.rdx = arguments[2];
-	registers.rcx = arguments[3];
-	registers.r8 = arguments[4];
-	registers.r9 = arguments[5];
-	registers.rax = 0;
-	/* This tells the kernel that there is no system call to restart. */
-	registers.orig_rax = (unsigned long)-1;
-	registers.eflags &= ~(unsigned long)DIRECTION_FLAG;
-
-	/* Registers first: if we died with only the mask set, nothing would restore it. */
-	uint64_t everything = UINT64_MAX;
-	tracee->has_called = true;
-	ptrace(PTRACE_SETREGS, tracee->tid, 0, &registers);
-	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(everything), &everything);
-	if (!run_to_trampoline(tracee, &registers))
-		return false;
-	*result = registers.rdi;
-	return stop_instead_of_returning(tracee, registers);
+	uintptr_t ignored;
+	if (HT_RESTART_PRECEDES_STOP && ht_is_restart_code(tracee->stop.result) &&
+	    run_function(tracee, tracee->trampoline,
+			 (uintptr_t[6]){ tracee->stop.call.arguments[0] }, &ignored))
+		run_to_system_call(tracee);
 }
 
 static uintptr_t in_libc(const struct ht_tracee *tracee, const char *name)
@@ -290,10 +172,7 @@ static uintptr_t in_libc(const struct ht_tracee *tracee, const char *name)
 	return ht_remote_elf_symbol(tracee->space->libc, name).address;
 }
 
-/*
- * Uses syscall(3), since the program may have hooked mmap. Returns UINTPTR_MAX on failure. The
- * system call's sixth argument comes from the stack, where it is uc_flags, which is 0.
- */
+/* Uses syscall(3), since the program may have hooked mmap. Returns UINTPTR_MAX on failure. */
 static uintptr_t make_syscall(struct ht_tracee *tracee, const uintptr_t arguments[static 6])
 {
 	uintptr_t function = in_libc(tracee, "syscall"), result;
@@ -303,18 +182,15 @@ static uintptr_t make_syscall(struct ht_tracee *tracee, const uintptr_t argument
 
 static bool save_state(struct ht_tracee *tracee)
 {
-	struct iovec vectors = { tracee->vector_state, sizeof(tracee->vector_state) };
-	bool saved = ptrace(PTRACE_GETREGSET, tracee->tid, NT_X86_XSTATE, &vectors) == 0 &&
-		     ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(tracee->signal_mask),
-			    &tracee->signal_mask) == 0;
-	tracee->vector_size = vectors.iov_len;
-	return saved;
+	return ht_save_vector_state(tracee->stop.tid, &tracee->vectors) &&
+	       ptrace(PTRACE_GETSIGMASK, tracee->stop.tid, sizeof(tracee->signal_mask),
+		      &tracee->signal_mask) == 0;
 }
 
 /*
  * A thread that is interrupted inside a restartable sequence (rseq) must resume at the sequence's
  * abort handler. The kernel sees to that only if the thread's next instruction is in the sequence,
- * which it is not during an injected call, so we move the saved rip ourselves.
+ * which it is not during an injected call, so we move the saved address ourselves.
  */
 static void abort_rseq(struct ht_tracee *tracee)
 {
@@ -324,15 +200,15 @@ static void abort_rseq(struct ht_tracee *tracee)
 	} registered;
 	uint64_t current;
 	struct rseq_cs sequence;
-	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(registered), &registered) >
-		    0 &&
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->stop.tid, sizeof(registered),
+		   &registered) > 0 &&
 	    registered.area &&
 	    ht_remote_read(tracee->space->memory, registered.area + offsetof(struct rseq, rseq_cs),
 			   &current, sizeof(current)) &&
 	    current &&
 	    ht_remote_read(tracee->space->memory, current, &sequence, sizeof(sequence)) &&
-	    tracee->registers.rip - sequence.start_ip < sequence.post_commit_offset)
-		tracee->registers.rip = sequence.abort_ip;
+	    HT_PC_OF(tracee->stop.registers) - sequence.start_ip < sequence.post_commit_offset)
+		HT_PC_OF(tracee->stop.registers) = sequence.abort_ip;
 }
 
 /*
@@ -356,14 +232,18 @@ static void set_dlerror_aside(struct ht_tracee *tracee)
 struct ht_error *ht_tracee_prepare(struct ht_tracee *tracee)
 {
 	uintptr_t errno_location = in_libc(tracee, "__errno_location");
-	tracee->trampoline = ht_find_code_padding(tracee->space, sizeof(trampoline));
-	if (!tracee->trampoline || !errno_location)
+	uintptr_t room = ht_find_code_padding(tracee->space, trampoline_offset(ht_trampolines_end));
+	if (!room || !errno_location)
 		return ht_error_create("its C library has no room for the code that we need");
+	bool is_sleeping = tracee->stop.result == -HT_ERESTART_RESTARTBLOCK;
+	tracee->trampoline =
+		room + trampoline_offset(is_sleeping ? ht_sleep_trampoline : ht_plain_trampoline);
 	abort_rseq(tracee);
-	if (!save_state(tracee) || !write_frame(tracee, tracee->registers.rsp - RED_ZONE) ||
-	    !write_trampoline(tracee))
+	if (!save_state(tracee) ||
+	    !write_frame(tracee, HT_SP_OF(tracee->stop.registers) - HT_RED_ZONE) ||
+	    !write_trampolines(tracee, room))
 		return ht_error_from_errno(errno, "cannot save the state of thread %d",
-					   tracee->tid);
+					   tracee->stop.tid);
 	tracee->own_frame = tracee->frame;
 
 	if (!ht_tracee_call(tracee, errno_location, (uintptr_t[6]){ 0 }, &tracee->errno_address) ||
@@ -388,21 +268,23 @@ void ht_tracee_release(struct ht_tracee *tracee)
 	tracee->frame = tracee->own_frame;
 	if (tracee->scratch)
 		make_syscall(tracee, (uintptr_t[6]){ SYS_munmap, tracee->scratch, SCRATCH_BYTES });
+	if (tracee->has_called)
+		stop_before_restart(tracee);
 	if (tracee->is_lost)
 		return;
 	if (tracee->has_called) {
-		struct iovec vectors = { tracee->vector_state, tracee->vector_size };
+		struct user_regs_struct registers = ht_registers_after_system_call(&tracee->stop);
 		ht_remote_write(tracee->space->memory, tracee->errno_address, &tracee->saved_errno,
 				sizeof(int));
 		if (tracee->dlerror_address)
 			ht_remote_write(tracee->space->memory, tracee->dlerror_address,
 					&tracee->saved_dlerror, sizeof(uintptr_t));
-		ptrace(PTRACE_SETREGSET, tracee->tid, NT_X86_XSTATE, &vectors);
-		ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(tracee->signal_mask),
+		ht_restore_vector_state(tracee->stop.tid, &tracee->vectors);
+		ptrace(PTRACE_SETSIGMASK, tracee->stop.tid, sizeof(tracee->signal_mask),
 		       &tracee->signal_mask);
-		ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
+		ht_set_general_registers(tracee->stop.tid, &registers);
 	}
 	int status;
-	if (ptrace(PTRACE_DETACH, tracee->tid, 0, 0) != 0)
+	if (ptrace(PTRACE_DETACH, tracee->stop.tid, 0, 0) != 0)
 		wait_for_stop(tracee, &status);
 }

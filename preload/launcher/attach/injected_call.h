@@ -5,30 +5,26 @@
  *
  * The tracee must survive the launcher's death at any moment, so a call does not return to a
  * breakpoint. We save the thread's state on its stack in the form of a signal frame, and point the
- * return address at a trampoline that makes the rt_sigreturn system call:
+ * return address at a trampoline that restores the thread from it, usually by rt_sigreturn:
  *
  *     the thread's own frames           higher addresses
- *     red zone
- *     vector registers (XSAVE area)  <-.
- *     ucontext_t  ---------------------'   general registers and signal mask
- *     address of the trampoline      <- rsp on entry to the function
+ *     red zone, on x86-64
+ *     signal frame                      registers and signal mask
  *     the function's frames             lower addresses
  *
  * We run the call with PTRACE_SYSCALL, which stops the thread at each system call, so we normally
- * catch it as it enters rt_sigreturn. We take the result there, and later restore the state
- * ourselves. If we have died, nothing stops the thread and the kernel restores it from the frame.
+ * catch it at the trampoline's first. We take the result there, and later restore the state
+ * ourselves. If we have died, nothing stops the thread, and it runs on through the trampoline.
  *
  * Only small calls run on the thread's own stack. One of them maps a scratch area, which holds
  * `data` and below that a second copy of the frame, as the stack for the caller's calls.
  */
 #pragma once
 
-#include <sys/user.h>
-
 #include "preload/launcher/attach/address_space.h"
+#include "preload/launcher/attach/processor.h"
 
 enum {
-	HT_MAX_VECTOR_STATE = 16 << 10,
 	/* How much of the thread's own stack the frame and the small calls can take. */
 	HT_TRACEE_STACK_NEEDED = HT_MAX_VECTOR_STATE + (2 << 10),
 	HT_TRACEE_DATA_BYTES = 128 << 10,
@@ -36,14 +32,13 @@ enum {
 
 /* Called at the entry to each system call within an injected call. The tracee waits meanwhile. */
 struct ht_syscall_watcher {
-	void (*on_entry)(void *context, const struct user_regs_struct *registers);
+	void (*on_entry)(void *context, const struct ht_thread_call *call);
 	void *context;
 };
 
 struct ht_tracee {
 	const struct ht_address_space *space;
-	pid_t tid;
-	struct user_regs_struct registers; /* Those that it will resume with. */
+	struct ht_thread_stop stop; /* The state that it will resume in. */
 	uintptr_t data; /* HT_TRACEE_DATA_BYTES in the target for arguments, once prepared. */
 	struct ht_syscall_watcher watcher; /* Optional. */
 
@@ -59,8 +54,7 @@ struct ht_tracee {
 	int saved_errno;
 	uintptr_t dlerror_address; /* Of the thread's pointer to its last loader error, or 0. */
 	uintptr_t saved_dlerror;
-	size_t vector_size;
-	uint8_t vector_state[HT_MAX_VECTOR_STATE];
+	struct ht_vector_state vectors;
 };
 
 /*

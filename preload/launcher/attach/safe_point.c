@@ -6,8 +6,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "common/proc/ptrace_stops.h"
-
 enum {
 	MAX_FRAMES = 4096,
 	MAX_LOADER_STATE = 16 << 10
@@ -28,8 +26,11 @@ struct ht_safe_point_checker {
 	/* Each locking function, in the C library and in the allocator. */
 	struct ht_remote_symbol locking[2 * HT_COUNT(locking_functions)];
 	/* The state of the stack walk in progress. */
+	const struct ht_thread_stop *stop;
+	uintptr_t signature_bits;
 	size_t frames;
-	uintptr_t caller; /* Of the innermost function. */
+	size_t words_read;
+	uintptr_t leaf_caller; /* Of the innermost function, if that has saved no registers. */
 	bool is_safe;
 };
 
@@ -63,15 +64,51 @@ static int set_module_data(Dwfl_Module *module, void **slot, const char *name, D
 	return DWARF_CB_OK;
 }
 
+/* libdw sees only the thread that we hold. */
+static pid_t next_thread(Dwfl *unwinder, void *argument, void **thread)
+{
+	(void)unwinder;
+	struct ht_safe_point_checker *checker = argument;
+	pid_t tid = *thread ? 0 : checker->stop->tid;
+	*thread = checker;
+	return tid;
+}
+
+/* Most versions of libdw would stop at a signed return address. No other address has those bits. */
+static bool read_word(Dwfl *unwinder, Dwarf_Addr address, Dwarf_Word *word, void *argument)
+{
+	(void)unwinder;
+	struct ht_safe_point_checker *checker = argument;
+	checker->words_read++;
+	if (!HT_REMOTE_READ(checker->space->memory, address, *word))
+		return false;
+	*word &= ~checker->signature_bits;
+	return true;
+}
+
+static bool give_registers(Dwfl_Thread *thread, void *argument)
+{
+	const struct ht_safe_point_checker *checker = argument;
+	Dwarf_Word values[HT_MAX_DWARF_REGISTERS];
+	unsigned count = ht_dwarf_registers(&checker->stop->registers, values);
+	for (unsigned i = 0; i < count; i++)
+		values[i] &= ~checker->signature_bits;
+	dwfl_thread_state_register_pc(thread, HT_PC_OF(checker->stop->registers));
+	return dwfl_thread_state_registers(thread, 0, count, values);
+}
+
 static Dwfl *create_unwinder(struct ht_safe_point_checker *checker)
 {
+	static const Dwfl_Thread_Callbacks reading = { .next_thread = next_thread,
+						       .memory_read = read_word,
+						       .set_initial_registers = give_registers };
 	static const Dwfl_Callbacks callbacks = { .find_elf = find_elf,
 						  .find_debuginfo = find_no_debuginfo };
 	Dwfl *unwinder = dwfl_begin(&callbacks);
 	if (unwinder && dwfl_linux_proc_report(unwinder, checker->space->tid) == 0 &&
 	    dwfl_report_end(unwinder, NULL, NULL) == 0 &&
 	    dwfl_getmodules(unwinder, set_module_data, checker, 0) == 0 &&
-	    dwfl_linux_proc_attach(unwinder, checker->space->tid, true) == 0)
+	    dwfl_attach_state(unwinder, NULL, checker->space->tid, &reading, checker))
 		return unwinder;
 	dwfl_end(unwinder);
 	return NULL;
@@ -143,13 +180,14 @@ static int check_frame(Dwfl_Frame *frame, void *argument)
 	bool is_exact;
 	if (!dwfl_frame_pc(frame, &address, &is_exact))
 		return DWARF_CB_ABORT;
-	if (checker->frames == 1)
-		checker->caller = address;
+	if (checker->frames == 1 && checker->words_read <= HT_LEAF_STACK_WORDS)
+		checker->leaf_caller = address;
 	/*
 	 * An outer frame has an exact address, and not a return address, only if a signal
 	 * interrupted it. Then we are in a handler, which may have interrupted anything.
 	 */
-	bool is_under_handler = is_exact && checker->frames > 0;
+	bool is_under_handler = (is_exact && checker->frames > 0) ||
+				ht_is_unmarked_signal_return(checker->space->memory, address);
 	checker->is_safe = !is_under_handler && !may_hold_locks(checker, address - !is_exact);
 	return checker->is_safe && ++checker->frames < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
@@ -157,56 +195,55 @@ static int check_frame(Dwfl_Frame *frame, void *argument)
 /*
  * A coroutine's stack may be too small for the signal frame, and we cannot tell its size. The main
  * stack grows as needed. Any other thread's own stack is in the same mapping as its thread
- * descriptor, which glibc puts at the top and fs_base points to.
+ * descriptor, which glibc puts at the top with the thread pointer.
  */
-static bool is_on_own_stack(const struct ht_address_space *space,
-			    const struct user_regs_struct *registers)
+static bool is_on_own_stack(const struct ht_address_space *space, const struct ht_thread_stop *stop)
 {
-	const struct ht_maps_entry *stack = ht_maps_find(&space->maps, registers->rsp);
+	uintptr_t pointer = HT_SP_OF(stop->registers);
+	const struct ht_maps_entry *stack = ht_maps_find(&space->maps, pointer);
 	if (!stack)
 		return false;
 	if (strcmp(ht_maps_name(&space->maps, stack), "[stack]") == 0)
 		return true;
-	return registers->rsp < registers->fs_base && registers->fs_base < stack->end &&
-	       registers->rsp - stack->start >= HT_TRACEE_STACK_NEEDED;
+	return pointer < stop->thread_pointer && stop->thread_pointer < stack->end &&
+	       pointer - stack->start >= HT_TRACEE_STACK_NEEDED;
 }
 
 /*
  * A thread may spend nearly all its time in a leaf function such as memcpy, which is safe if the
- * program called it directly. A leaf has its return address at the top of the stack. Returns that
- * word if it points outside the C library, or 0; the stack walk must confirm it.
+ * program called it directly. The stack walk must agree on where it returns to.
  */
-static uintptr_t caller_of_leaf(const struct ht_address_space *space,
-				const struct user_regs_struct *registers)
+static bool is_in_leaf_of_program(const struct ht_safe_point_checker *checker)
 {
-	uintptr_t caller;
-	return ht_remote_read(space->memory, registers->rsp, &caller, sizeof(caller)) &&
-			       !ht_address_is_in(space, space->libc, caller)
-		       ? caller
-		       : 0;
+	const struct ht_address_space *space = checker->space;
+	uintptr_t caller = ht_leaf_return_address(space->memory, &checker->stop->registers);
+	return caller && caller == checker->leaf_caller &&
+	       !ht_address_is_in(space, space->libc, caller);
 }
 
 bool ht_is_at_safe_point(struct ht_safe_point_checker *checker, const struct ht_tracee *tracee)
 {
 	const struct ht_address_space *space = checker->space;
-	const struct user_regs_struct *registers = &tracee->registers;
-	bool is_waiting = ht_syscall_is_waiting(registers);
+	const struct ht_thread_stop *stop = &tracee->stop;
+	uintptr_t address = HT_PC_OF(stop->registers);
+	bool is_waiting = ht_syscall_is_waiting(&stop->call);
 	/* An allocator inside the program cannot be told from the program's other code. */
 	bool has_own_malloc = space->allocator.dynamic == space->program.dynamic;
 	if (!checker->unwinder || (has_own_malloc && !is_waiting) ||
-	    !ht_maps_find(&space->maps, registers->rip) || !is_on_own_stack(space, registers) ||
-	    ht_loader_is_busy(checker))
+	    !ht_maps_find(&space->maps, address) || !is_on_own_stack(space, stop) ||
+	    !ht_processor_allows_calls(stop->tid) || ht_loader_is_busy(checker))
 		return false;
 
 	/*
 	 * The walk ends early at JIT-compiled code, which has no unwind tables. We accept that,
 	 * because the C library holds no lock around such code.
 	 */
-	checker->frames = checker->caller = 0;
+	checker->stop = stop;
+	checker->signature_bits = ht_signature_bits(stop->tid);
+	checker->frames = checker->words_read = checker->leaf_caller = 0;
 	checker->is_safe = false;
-	dwfl_getthread_frames(checker->unwinder, tracee->tid, check_frame, checker);
-	if (!is_waiting && ht_address_is_in(space, space->libc, registers->rip))
-		checker->is_safe &=
-			checker->caller && checker->caller == caller_of_leaf(space, registers);
+	dwfl_getthread_frames(checker->unwinder, stop->tid, check_frame, checker);
+	if (!is_waiting && ht_address_is_in(space, space->libc, address))
+		checker->is_safe &= is_in_leaf_of_program(checker);
 	return checker->is_safe;
 }

@@ -83,15 +83,15 @@ static struct ht_error *load_shim(struct shim_exchange *exchange, const char *pa
  * The shim passes us its two memory files as the arguments of a marked getpid. The thread stays
  * stopped at that system call until we have started the writer on them.
  */
-static void watch_for_handover(void *context, const struct user_regs_struct *registers)
+static void watch_for_handover(void *context, const struct ht_thread_call *call)
 {
 	struct shim_exchange *exchange = context;
-	if (registers->orig_rax != SYS_getpid || registers->rdi != HT_ATTACH_HANDOVER ||
+	if (call->number != SYS_getpid || call->arguments[0] != HT_ATTACH_HANDOVER ||
 	    !exchange->writer || exchange->writer->pid || exchange->writer_error)
 		return;
 	exchange->writer_error =
 		ht_writer_process_start(exchange->writer, exchange->target, exchange->space.tid,
-					(int)registers->rsi, (int)registers->rdx);
+					(int)call->arguments[1], (int)call->arguments[2]);
 }
 
 static struct ht_error *send_request(struct shim_exchange *exchange, uintptr_t entry)
@@ -133,7 +133,8 @@ static struct ht_error *use_thread(struct shim_exchange *exchange, const char *s
 				shim);
 	}
 	/* The thread may have gained a seccomp filter since ht_target_init(). */
-	struct ht_error *error = ht_target_check_filter(exchange->target, exchange->tracee.tid);
+	struct ht_error *error =
+		ht_target_check_filter(exchange->target, exchange->tracee.stop.tid);
 	if (!error)
 		error = ht_tracee_prepare(&exchange->tracee);
 	if (!error && !entry)

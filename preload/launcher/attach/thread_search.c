@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/base/index_map.h"
-#include "common/proc/ptrace_stops.h"
 #include "preload/launcher/attach/safe_point.h"
 #include "preload/launcher/base/clock.h"
 
@@ -63,9 +62,8 @@ static struct ht_error *try_thread(struct thread_search *search,
 		return NULL;
 	ht_tracee_release(search->tracee);
 	/* Each stop restarts such a call's timeout, which would never expire if we kept on. */
-	const struct user_regs_struct *registers = &search->tracee->registers;
-	if ((long)registers->rax == -HT_ERESTARTNOHAND &&
-	    ht_syscall_needs_restarting((long)registers->orig_rax) &&
+	const struct ht_thread_stop *stop = &search->tracee->stop;
+	if (stop->result == -HT_ERESTARTNOHAND && ht_syscall_needs_restarting(stop->call.number) &&
 	    !ht_index_map_put(&search->skip_until_ms, (uint64_t)tid,
 			      elapsed_ms + AVOID_TIMEOUTS_MS))
 		return &ht_no_memory;

@@ -48,6 +48,7 @@ struct ht_thread_state {
 	bool is_below_malloc; /* It is in a call that one of our standard hooks has forwarded. */
 	bool exiting_process;
 	bool has_distance; /* bytes_until_sample has been drawn. */
+	bool is_borrowed;  /* The launcher has interrupted it, to make it call us. */
 	uint32_t id;
 	/* The thread is suspended in vfork, and its child has installed a seccomp filter. */
 	volatile uint32_t is_confined_vfork_child;

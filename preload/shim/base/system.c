@@ -98,8 +98,25 @@ bool ht_is_readable(uintptr_t address)
 	       ht_syscall(SYS_rt_sigprocmask, -1, address, 0, sizeof(ht_signal_mask)) == -EINVAL;
 }
 
+/*
+ * The kernel keeps the rest of only one interrupted sleep for each thread, and a borrowed thread
+ * may need that for its own. If the launcher's death interrupted a timed wait on a futex, that wait
+ * would take its place. ppoll does not. Returns false if it cannot be used.
+ */
+static bool wait_by_polling(_Atomic uint32_t *word, uint32_t expected, unsigned timeout_ms)
+{
+	for (unsigned waited_ms = 0; waited_ms < timeout_ms && *word == expected; waited_ms++) {
+		struct timespec nap = { 0, 1000000 };
+		if (ht_syscall(SYS_ppoll, NULL, 0, &nap, NULL, sizeof(ht_signal_mask)) != 0)
+			return false;
+	}
+	return true;
+}
+
 void ht_futex_wait(_Atomic uint32_t *word, uint32_t expected, unsigned timeout_ms)
 {
+	if (ht_self.is_borrowed && timeout_ms && wait_by_polling(word, expected, timeout_ms))
+		return;
 	struct timespec timeout = { timeout_ms / 1000, (long)(timeout_ms % 1000) * 1000000 };
 	ht_syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout_ms ? &timeout : NULL);
 }

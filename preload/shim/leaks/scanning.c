@@ -1,6 +1,5 @@
 #include "preload/shim/leaks/scanning.h"
 
-#include <pthread.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
@@ -32,12 +31,16 @@ static void measure_thread_storage(struct ht_scan_hints *hints)
 
 static uintptr_t fiber_return_address(void)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 	static ucontext_t context;
 	static uintptr_t stack[32];
 	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
 	makecontext(&context, abort, 0);
+#endif
+#if defined(__x86_64__)
 	return *(const uintptr_t *)context.uc_mcontext.gregs[REG_RSP];
+#elif defined(__aarch64__)
+	return context.uc_mcontext.regs[30]; /* The fiber's first function saves it. */
 #else
 	return 0;
 #endif
@@ -93,7 +96,7 @@ static HT_INLINE void describe_caller(struct ht_scan_caller *caller, unsigned sk
 {
 	__builtin_unwind_init(); /* Saves the preserved registers in this frame. */
 	caller->stack_pointer = below_callers_frame();
-	caller->thread_pointer = (uintptr_t)pthread_self();
+	caller->thread_pointer = (uintptr_t)__builtin_thread_pointer();
 	memset(caller->registers, 0, sizeof(caller->registers));
 #if HT_HAS_FAST_WALK
 	uintptr_t registers[HT_REGISTERS] = { 0 };

@@ -95,6 +95,7 @@ static const char *serve(struct ht_attach_request *request)
 HT_EXPORT void heaptrace_attach(struct ht_attach_request *request)
 {
 	const char *error = "another version of heaptrace is loaded in it; use that one";
+	ht_self.is_borrowed = true;
 	ht_ensure_initialized();
 	ht_seccomp_trust_launcher();
 	struct ht_shim_scope scope = ht_enter_shim();
@@ -107,4 +108,5 @@ HT_EXPORT void heaptrace_attach(struct ht_attach_request *request)
 	ht_unlock(&ht_process.attach_lock);
 	ht_forget_loader_errors();
 	ht_leave_shim(scope);
+	ht_self.is_borrowed = false;
 }

@@ -184,6 +184,9 @@ static const struct ht_running_thread *announced(const struct region_builder *bu
 	return index ? &table->running.items[index - 1] : NULL;
 }
 
+/* Above these, a saved return address may have a signature. */
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
 /*
  * A fiber's stack or a signal stack may be an array within the thread's own, and then there are
  * live frames below the stack pointer. makecontext has left its return address above that pointer,
@@ -206,7 +209,7 @@ static bool may_be_on_inner_stack(const struct region_builder *builder,
 			stack_t inner;
 			memcpy(&inner, &words[i], sizeof(inner));
 			uint64_t low = (uintptr_t)inner.ss_sp;
-			if ((fiber_return && words[i] == fiber_return) ||
+			if ((fiber_return && (words[i] & ADDRESS_BITS) == fiber_return) ||
 			    (ht_span_holds(stack, low) &&
 			     (inner.ss_flags & INT_MAX) <= SS_ONSTACK &&
 			     pointer - low < inner.ss_size && inner.ss_size <= stack.end - low))
@@ -240,18 +243,20 @@ static void assign_thread_storage(struct region_builder *builder,
 				  const struct ht_stopped_thread *thread, uint32_t number)
 {
 	const struct ht_scan_hints *hints = builder->sources->hints;
-	uint64_t pointer = thread->thread_pointer, end = pointer + hints->descriptor_bytes;
+	uint64_t pointer = thread->thread_pointer;
 	uint64_t size =
 		hints->static_tls_bytes - MIN(hints->descriptor_bytes, hints->static_tls_bytes);
 #ifdef __x86_64__
 	struct ht_address_span storage = { pointer - size, pointer };
+	struct ht_address_span descriptor = { pointer, pointer + hints->descriptor_bytes };
 #else
-	struct ht_address_span storage = { end, end + size };
+	struct ht_address_span storage = { pointer, pointer + size };
+	struct ht_address_span descriptor = { pointer - hints->descriptor_bytes, pointer };
 #endif
 	struct ht_scan_root root = { HT_ROOT_TLS, .thread = number };
 	assign(builder, storage.start, storage.end, add_root(builder, root));
 	root.is_secondary = true;
-	assign(builder, pointer, end, add_root(builder, root));
+	assign(builder, descriptor.start, descriptor.end, add_root(builder, root));
 }
 
 static void assign_threads(struct region_builder *builder)

@@ -1,11 +1,9 @@
 #include "preload/writer/scan/stopping.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "common/base/index_map.h"
@@ -13,10 +11,6 @@
 #include "common/proc/status.h"
 #include "preload/writer/base/clock.h"
 #include "preload/writer/base/futex.h"
-
-#ifdef __x86_64__
-#include "common/proc/ptrace_stops.h"
-#endif
 
 #define CANNOT_STOP "the program's threads cannot be stopped, because "
 
@@ -43,22 +37,21 @@ static bool has_ended(const struct ht_thread_stopper *stopper, int32_t tid)
 	return state == 'Z' || state == 'X';
 }
 
-#ifdef __x86_64__
-static const bool is_supported = true;
-
-static bool describe_stop(struct ht_stopped_thread *thread, int wait_status)
+#if HT_CAN_STOP_THREADS
+static bool describe_stop(struct ht_thread_stop *stop, int wait_status,
+			  struct ht_stopped_thread *ret)
 {
-	const uint64_t red_zone = 128;
-	struct user_regs_struct registers;
-	thread->pending_signal = ht_is_event_stop(wait_status) ? 0 : WSTOPSIG(wait_status);
-	if (ptrace(PTRACE_GETREGS, thread->tid, 0, &registers) != 0)
+	if (!ht_thread_has_stopped(stop, wait_status))
 		return false;
-	ht_tracee_keep_call(thread->tid, &registers);
-	thread->is_in_system_call = (long)registers.orig_rax >= 0;
-	thread->may_be_cut_short = thread->is_in_system_call && (long)registers.rax > 0;
-	thread->instruction_pointer = registers.rip;
-	thread->stack_pointer = registers.rsp - red_zone;
-	thread->thread_pointer = registers.fs_base;
+	*ret = (struct ht_stopped_thread){
+		.tid = stop->tid,
+		.pending_signal = (int)ht_signal_to_deliver(wait_status),
+		.is_in_system_call = stop->call.number != HT_NO_CALL,
+		.may_be_cut_short = stop->result > 0,
+		.instruction_pointer = HT_PC_OF(stop->registers),
+		.stack_pointer = HT_SP_OF(stop->registers) - HT_RED_ZONE,
+		.thread_pointer = stop->thread_pointer,
+	};
 	return true;
 }
 
@@ -68,26 +61,38 @@ static bool would_be_cut_short(const struct ht_thread_stopper *stopper, int32_t 
 	       ht_thread_is_in_long_transfer(stopper->process->proc_fd,
 					     path_of(tid, "syscall").text);
 }
-#else
-/* There, a call that a stop has interrupted cannot be restarted in the same way. */
-static const bool is_supported = false;
-#define describe_stop(thread, wait_status) false
-#define would_be_cut_short(stopper, tid) false
-#endif
 
 size_t ht_read_registers(int32_t tid, uintptr_t words[static HT_MAX_REGISTER_WORDS])
 {
-	static const long sets[] = { NT_PRSTATUS, NT_X86_XSTATE };
+	static const long sets[] = {
+		NT_PRSTATUS,
+#ifdef __x86_64__
+		NT_X86_XSTATE,
+#else
+		NT_PRFPREG, NT_ARM_SVE, /* Not every processor has it. */
+#endif
+	};
 	size_t count = 0;
 	for (size_t i = 0; i < HT_COUNT(sets); i++) {
-		struct iovec room = { words + count,
-				      (HT_MAX_REGISTER_WORDS - count) * sizeof(*words) };
-		if (ptrace(PTRACE_GETREGSET, tid, sets[i], &room) != 0)
+		size_t room = (HT_MAX_REGISTER_WORDS - count) * sizeof(*words);
+		size_t size = ht_get_registers(tid, sets[i], words + count, room);
+		if (!size && sets[i] != NT_ARM_SVE)
 			return 0;
-		count += room.iov_len / sizeof(*words);
+		count += size / sizeof(*words);
 	}
 	return count;
 }
+#else
+#define ht_thread_interrupt(stop, tid) false
+#define describe_stop(stop, wait_status, ret) false
+#define would_be_cut_short(stopper, tid) false
+
+size_t ht_read_registers(int32_t tid, uintptr_t words[static HT_MAX_REGISTER_WORDS])
+{
+	(void)tid, (void)words;
+	return 0;
+}
+#endif
 
 /* A thread that was stopped in a sleep goes on with restart_syscall. */
 static bool try_calls(void)
@@ -100,10 +105,10 @@ static bool try_calls(void)
 
 static struct ht_error *check_means(struct ht_thread_stopper *stopper)
 {
-	if (!is_supported)
+	if (!HT_CAN_STOP_THREADS)
 		return ht_error_create(CANNOT_STOP
-				       "heaptrace can do that only on x86-64; join them "
-				       "before the scan");
+				       "heaptrace can do that only on x86-64 and arm64; "
+				       "join them before the scan");
 	if (!stopper->has_tried_ptrace)
 		stopper->may_use_ptrace = ht_seccomp_allows(try_calls);
 	stopper->has_tried_ptrace = true;
@@ -172,15 +177,16 @@ static void collect_stops(struct ht_thread_stopper *stopper)
 {
 	size_t left = 0;
 	for (size_t i = 0; i < stopper->stragglers.count; i++) {
-		struct ht_stopped_thread thread = { .tid = stopper->stragglers.items[i] };
+		struct ht_thread_stop *stop = &stopper->stragglers.items[i];
+		struct ht_stopped_thread thread;
 		int status;
-		pid_t result = waitpid(thread.tid, &status, __WALL | WNOHANG);
+		pid_t result = waitpid(stop->tid, &status, __WALL | WNOHANG);
 		if (result < 0 || (result && !WIFSTOPPED(status)))
 			continue;
-		if (result && describe_stop(&thread, status))
+		if (result && describe_stop(stop, status, &thread))
 			stopper->stopped.items[stopper->stopped.count++] = thread;
 		else
-			stopper->stragglers.items[left++] = thread.tid;
+			stopper->stragglers.items[left++] = *stop;
 	}
 	stopper->stragglers.count = left;
 }
@@ -188,7 +194,7 @@ static void collect_stops(struct ht_thread_stopper *stopper)
 static bool is_straggler(const struct ht_thread_stopper *stopper, int32_t tid)
 {
 	for (size_t i = 0; i < stopper->stragglers.count; i++)
-		if (stopper->stragglers.items[i] == tid)
+		if (stopper->stragglers.items[i].tid == tid)
 			return true;
 	return false;
 }
@@ -224,9 +230,9 @@ static struct ht_error *seize_each(struct ht_thread_stopper *stopper,
 {
 	for (size_t i = 0; i < running->count; i++) {
 		int32_t tid = running->items[i];
-		if (ptrace(PTRACE_SEIZE, tid, 0, 0) == 0) {
-			ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-			stopper->stragglers.items[stopper->stragglers.count++] = tid;
+		if (ht_thread_interrupt(&stopper->stragglers.items[stopper->stragglers.count],
+					tid)) {
+			stopper->stragglers.count++;
 			continue;
 		}
 		int errnum = errno;
@@ -246,7 +252,7 @@ static struct ht_error *seize_with_reaper(struct ht_thread_stopper *stopper,
 	for (size_t i = 0; i < stopper->stopped.count; i++)
 		has_memory &= ht_array_push(&reaper.tids, stopper->stopped.items[i].tid);
 	for (size_t i = 0; i < stopper->stragglers.count; i++)
-		has_memory &= ht_array_push(&reaper.tids, stopper->stragglers.items[i]);
+		has_memory &= ht_array_push(&reaper.tids, stopper->stragglers.items[i].tid);
 	pthread_t thread;
 	int errnum = has_memory ? pthread_create(&thread, NULL, reap_zombies, &reaper) : ENOMEM;
 	struct ht_error *error =
@@ -285,13 +291,13 @@ static struct ht_error *await_stops(struct ht_thread_stopper *stopper, uint64_t 
 	for (;;) {
 		collect_stops(stopper);
 		size_t count = stopper->stragglers.count;
-		if (!count || (count == 1 && stopper->stragglers.items[0] == stopper->pid &&
+		if (!count || (count == 1 && stopper->stragglers.items[0].tid == stopper->pid &&
 			       has_ended(stopper, stopper->pid)))
 			return NULL;
 		if (ht_now_ns() > deadline_ns)
 			return ht_error_create(CANNOT_STOP "thread %" PRId32
 							   " is stuck in the kernel",
-					       stopper->stragglers.items[0]);
+					       stopper->stragglers.items[0].tid);
 		nanosleep(&(struct timespec){ 0, POLL_NS }, NULL);
 	}
 }
@@ -346,7 +352,8 @@ void ht_release_thread(struct ht_thread_stopper *stopper, size_t index)
 	stopper->stopped.items[index] = stopper->stopped.items[--stopper->stopped.count];
 	/* If it has been killed, the program's parent hears of that only after we have waited. */
 	if (ptrace(PTRACE_DETACH, thread.tid, 0, (long)thread.pending_signal) != 0)
-		stopper->stragglers.items[stopper->stragglers.count++] = thread.tid;
+		stopper->stragglers.items[stopper->stragglers.count++] =
+			(struct ht_thread_stop){ .tid = thread.tid };
 }
 
 void ht_release_leader(struct ht_thread_stopper *stopper)

@@ -8,6 +8,16 @@
 #include "common/base/error.h"
 #include "preload/writer/base/process.h"
 
+#if defined(__x86_64__) || defined(__aarch64__)
+#define HT_CAN_STOP_THREADS 1
+#include "common/proc/thread_stop.h"
+#else
+#define HT_CAN_STOP_THREADS 0
+struct ht_thread_stop {
+	int32_t tid;
+};
+#endif
+
 struct ht_stopped_thread {
 	int32_t tid;
 	int pending_signal; /* The one that it was about to take, or 0. */
@@ -33,7 +43,7 @@ struct ht_thread_stopper {
 
 	HT_ARRAY(struct ht_stopped_thread) stopped;
 	/* Seized, but not stopped. They must be let go when they stop, or reaped when they end. */
-	HT_ARRAY(int32_t) stragglers;
+	HT_ARRAY(struct ht_thread_stop) stragglers;
 	bool has_tried_ptrace;
 	bool may_use_ptrace;
 };

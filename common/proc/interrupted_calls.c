@@ -1,4 +1,4 @@
-#include "common/proc/ptrace_stops.h"
+#include "common/proc/interrupted_calls.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -25,7 +25,9 @@ bool ht_syscall_needs_restarting(long number)
 #ifdef SYS_epoll_pwait2
 	case SYS_epoll_pwait2:
 #endif
+#ifdef SYS_epoll_wait
 	case SYS_epoll_wait:
+#endif
 	case SYS_io_getevents:
 	case SYS_io_pgetevents:
 	case SYS_io_uring_enter:
@@ -52,14 +54,14 @@ bool ht_syscall_needs_restarting(long number)
 	}
 }
 
-bool ht_syscall_is_waiting(const struct user_regs_struct *registers)
+bool ht_syscall_is_waiting(const struct ht_thread_call *call)
 {
-	long number = (long)registers->orig_rax;
-	int operation = (int)registers->rsi & FUTEX_CMD_MASK;
+	long number = call->number;
+	int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
 	switch (number) {
 	case SYS_futex:
 		return operation == FUTEX_WAIT_BITSET ||
-		       (operation == FUTEX_WAIT && (int)registers->rdx != CONTENDED_LOCK);
+		       (operation == FUTEX_WAIT && (int)call->arguments[2] != CONTENDED_LOCK);
 	case SYS_clock_nanosleep:
 	case SYS_fcntl:
 	case SYS_flock:
@@ -70,17 +72,19 @@ bool ht_syscall_is_waiting(const struct user_regs_struct *registers)
 	case SYS_msgsnd:
 	case SYS_nanosleep:
 	case SYS_openat:
-	case SYS_pause:
-	case SYS_poll:
 	case SYS_ppoll:
 	case SYS_pread64:
 	case SYS_pselect6:
 	case SYS_pwrite64:
 	case SYS_restart_syscall:
 	case SYS_rt_sigsuspend:
-	case SYS_select:
 	case SYS_wait4:
 	case SYS_waitid:
+#ifdef SYS_poll
+	case SYS_pause:
+	case SYS_poll:
+	case SYS_select:
+#endif
 		return true;
 	default:
 		return ht_syscall_needs_restarting(number);
@@ -107,28 +111,31 @@ static bool may_transfer_part(long number, const unsigned long arguments[static 
 	}
 }
 
-/* The file gives the number and the arguments of the system call. */
-bool ht_thread_is_in_long_transfer(int directory, const char *path)
+/* The file gives the number and the arguments of the system call, or -1, or "running". */
+struct ht_thread_call ht_read_blocked_call(int directory, const char *path)
 {
 	char text[256], *at;
-	if (!ht_proc_read_value(directory, path, text, sizeof(text)))
-		return false;
-	long number = strtol(text, &at, 10);
-	unsigned long arguments[4];
-	for (size_t i = 0; i < HT_COUNT(arguments); i++)
-		arguments[i] = strtoul(at, &at, 16);
-	return may_transfer_part(number, arguments);
+	struct ht_thread_call call = { .number = HT_NO_CALL };
+	if (!ht_proc_read_value(directory, path, text, sizeof(text)) || *text == 'r')
+		return call;
+	call.number = strtol(text, &at, 10);
+	for (size_t i = 0; i < HT_COUNT(call.arguments); i++)
+		call.arguments[i] = strtoul(at, &at, 16);
+	return call;
+}
+
+bool ht_thread_is_in_long_transfer(int directory, const char *path)
+{
+	struct ht_thread_call call = ht_read_blocked_call(directory, path);
+	return may_transfer_part(call.number, call.arguments);
 }
 
 /*
  * With ERESTARTNOHAND in place of EINTR, the kernel restarts the call unless a signal handler runs,
  * which is what would have happened without the stop.
  */
-void ht_tracee_keep_call(pid_t tid, struct user_regs_struct *registers)
+long ht_result_without_stop(long number, long result)
 {
-	if ((long)registers->rax != -EINTR ||
-	    !ht_syscall_needs_restarting((long)registers->orig_rax))
-		return;
-	registers->rax = (unsigned long)-HT_ERESTARTNOHAND;
-	ptrace(PTRACE_SETREGS, tid, 0, registers);
+	return result == -EINTR && ht_syscall_needs_restarting(number) ? -HT_ERESTARTNOHAND
+								       : result;
 }
