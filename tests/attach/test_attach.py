@@ -253,10 +253,13 @@ def test_launcher_killed_during_an_injected_call(way):
         wake(process, way)
 
 
+def meddling(*flags):
+    return {"LD_PRELOAD": harness.program("attach/meddling_tracer.c", "-shared", "-fPIC", *flags)}
+
+
 def attach_and_die(process):
     """Whether the launcher was killed, one step further on than the last."""
-    tracer = harness.program("attach/dying_tracer.c", "-shared", "-fPIC")
-    result = attach_briefly(process, "-q", env={"LD_PRELOAD": tracer}, status=None)
+    result = attach_briefly(process, "-q", env=meddling(), status=None)
     harness.eventually(lambda: status(process, "SigBlk")[0] != "f")
     harness.eventually(lambda: harness.is_at_rest("out.zst"))
     assert result.returncode in (0, -signal.SIGKILL) or process.poll() is not None, result.stderr
@@ -277,15 +280,9 @@ def test_launcher_killed_at_each_step(way):
 
 @pytest.mark.parametrize("way", ["sleep", "futex", "socket"])
 def test_signal_that_comes_meanwhile_ends_the_wait(way):
-    """The launcher holds the thread until the writer has started, which waits for its pipe."""
-    os.mkfifo("pipe")
     with waiting_in(way) as process:
         await_wait(process, way)
-        with launch(process, "-q", "-o", "pipe"):
-            harness.eventually(lambda: "memfd:" in mappings(process))
-            assert status(process, "SigBlk")[0] == "f"
-            process.send_signal(signal.SIGUSR1)
-            Path("pipe").read_bytes()
+        attach_briefly(process, env=meddling("-DWAKE"))
 
 
 def test_killed_launcher_ends_the_recording_and_attaching_works_again():
