@@ -58,6 +58,7 @@ include tests/scan/Makemodule.am
 include tests/attach/Makemodule.am
 include tests/long_runs/Makemodule.am
 include tests/cross/Makemodule.am
+include tests/roots/Makemodule.am
 include tests/tracing/Makemodule.am
 include tests/disruption/Makemodule.am
 include tests/html/Makemodule.am
