@@ -157,7 +157,10 @@ static void leave(struct ht_follower *follower)
 struct ht_error *ht_live_run(const struct ht_live_options *options)
 {
 	int64_t now_ms = ht_clock_ms(CLOCK_MONOTONIC);
-	struct live_view view = { .follower = { options->path, options->naming, visit, leave },
+	struct live_view view = { .follower = { .path = options->path,
+						.naming = options->naming,
+						.visit = visit,
+						.leave = leave },
 				  .options = options,
 				  .board.rules = options->folding,
 				  .screen.order = options->order,

@@ -66,7 +66,7 @@ static bool parse_pattern(const char *line, struct ht_frame_pattern *ret)
 	static const char *const prefixes[] = {
 		[HT_TEST_FUNCTION] = "fun:", [HT_TEST_OBJECT] = "obj:", [HT_TEST_SOURCE] = "src:"
 	};
-	*ret = (struct ht_frame_pattern){ HT_TEST_ANY_FRAMES };
+	*ret = (struct ht_frame_pattern){ .test = HT_TEST_ANY_FRAMES };
 	for (enum ht_frame_test test = HT_TEST_FUNCTION; test < HT_COUNT(prefixes); test++)
 		ret->test = ht_starts_with(line, prefixes[test]) ? test : ret->test;
 	if (ret->test == HT_TEST_ANY_FRAMES)

@@ -145,7 +145,7 @@ static struct ht_trend judge_row(struct course_table *table, struct course_row *
 	bool is_hidden = !site->is_growing && site->range >= trend.rise_bytes / 2;
 	return is_hidden && row->is_growing && trend.steps >= HT_STEPS_OF_A_SLOPE
 		       ? trend
-		       : (struct ht_trend){ HT_TREND_STEADY };
+		       : (struct ht_trend){ .kind = HT_TREND_STEADY };
 }
 
 static void judge_process(struct ht_growth *growth, const struct ht_sites *sites, uint32_t process,

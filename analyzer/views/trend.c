@@ -315,7 +315,7 @@ struct ht_trend ht_trend_of(const struct ht_trend_sample *samples, size_t count)
 {
 	/* The clean-up may have begun with this site while the heap as a whole still grew. */
 	count = MAX(ht_samples_before_cleanup(samples, count), HT_FEWEST_TREND_SAMPLES - 1);
-	struct ht_trend trend = { HT_TREND_STEADY };
+	struct ht_trend trend = { .kind = HT_TREND_STEADY };
 	if (samples[count - 1].live_bytes <= samples[0].live_bytes)
 		return trend;
 	HT_AUTO_FREE int64_t *floor = ht_new(int64_t, count);

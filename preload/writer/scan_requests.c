@@ -243,8 +243,8 @@ void ht_scan_server_stop(struct ht_scan_server *server)
 void ht_scan_server_finish(struct ht_scan_server *server)
 {
 	static const char *const endings[] = {
-		[HT_ENDING_KILLED] = "the program ended without calling exit, as by a signal; "
-				     "heaptrace --scan PID scans it while it runs",
+		[HT_ENDING_KILLED] = ("the program ended without calling exit, as by a signal; "
+				      "heaptrace --scan PID scans it while it runs"),
 		[HT_ENDING_EXIT] = "the program ended without heaptrace's exit handler",
 		[HT_ENDING_EXEC] = "the program did not exit, but called exec",
 		[HT_ENDING_DETACH] = "the recording ended before the program did",

@@ -41,7 +41,7 @@ struct ht_error *ht_journal_files_init(struct ht_journal_files *journal, bool wi
 	int fd = memfd_create(HT_JOURNAL_NAME, MFD_CLOEXEC);
 	if (fd < 0)
 		return ht_error_from_errno(errno, "cannot create a file in memory");
-	*journal = (struct ht_journal_files){ .files = { { fd }, { -1 } } };
+	*journal = (struct ht_journal_files){ .files = { { .fd = fd }, { .fd = -1 } } };
 	snprintf(path, sizeof(path), "/proc/%s/fd/%d", pid, fd);
 
 	static const char *const parents[] = { "/dev/shm", "/tmp" };

@@ -76,5 +76,5 @@ static inline long ht_bare_syscall(long number, long a, long b, long c, long d, 
 /* Without -mprfchw, __builtin_prefetch would fetch the cache line only for reading. */
 static inline void ht_prefetch_for_writing(const void *address)
 {
-	__asm__("prefetchw %a0" : : "p"(address));
+	__asm__("prefetchw (%0)" : : "r"(address));
 }
