@@ -52,6 +52,12 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([_Thread_local int probe;], [return probe;])], [
 LDFLAGS=$ht_saved_ldflags
 AM_CONDITIONAL([HAVE_LINKER_INSERT], [test "$ht_inserts" = yes])
 
+# Some distributions pack relocations, which needs glibc 2.36 in the traced program. The flag against
+# that goes among the libraries, so that it comes after the user's LDFLAGS.
+LDFLAGS="$LDFLAGS -Wl,--fatal-warnings -Wl,-z,nopack-relative-relocs"
+AC_LINK_IFELSE([AC_LANG_PROGRAM], [AC_SUBST([PLAIN_RELOCATIONS], [-Wl,-z,nopack-relative-relocs])])
+LDFLAGS=$ht_saved_ldflags
+
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
 

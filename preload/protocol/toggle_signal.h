@@ -2,27 +2,35 @@
 #pragma once
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #define HT_TOGGLE_SIGNAL_FORMS "a signal that can be caught, such as USR1, SIGUSR2, RTMIN+3 or 12"
 
+/* Returns 0 for anything else. Not strtol, which newer headers turn into a call of glibc 2.38. */
+static inline long ht_small_number(const char *text)
+{
+	long number = 0;
+	for (; *text >= '0' && *text <= '9' && number < NSIG; text++)
+		number = number * 10 + (*text - '0');
+	return *text ? 0 : number;
+}
+
 static inline long ht_signal_number(const char *text)
 {
-	char *end;
 	for (int number = 1; number < SIGRTMIN; number++)
 		if (sigabbrev_np(number) && strcasecmp(text, sigabbrev_np(number)) == 0)
 			return number;
 	if (strncasecmp(text, "RTMIN", 5) == 0 || strncasecmp(text, "RTMAX", 5) == 0) {
-		long offset = text[5] == '+' || text[5] == '-' ? strtol(text + 5, &end, 10) : 0;
-		if (text[5] && (!offset || *end || labs(offset) > SIGRTMAX - SIGRTMIN))
+		long offset = text[5] == '+' || text[5] == '-' ? ht_small_number(text + 6) : 0;
+		if (text[5] && !offset)
 			return 0;
-		offset += (text[4] | 0x20) == 'n' ? SIGRTMIN : SIGRTMAX;
-		return offset >= SIGRTMIN ? offset : 0;
+		long base = (text[4] | 0x20) == 'n' ? SIGRTMIN : SIGRTMAX;
+		long number = text[5] == '-' ? base - offset : base + offset;
+		return number >= SIGRTMIN ? number : 0;
 	}
-	long number = strtol(text, &end, 10);
-	return *end ? 0 : number;
+	text += strspn(text, " \t");
+	return ht_small_number(text + (*text == '+'));
 }
 
 /* Returns 0 for no signal, for one that cannot be caught, and for one that a fault raises. */

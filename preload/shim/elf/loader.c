@@ -4,19 +4,22 @@
 #include <gnu/lib-names.h>
 #include <stddef.h>
 
+/* glibc's r_debug_extended, which older headers lack. It came with r_version 2, in glibc 2.35. */
+struct loader_namespace {
+	struct r_debug base;
+	const struct loader_namespace *next;
+};
+
 bool ht_loader_is_adding_to_other_namespace(void)
 {
-	/* glibc lists the namespaces since 2.35, which also brought this macro. */
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-	const struct r_debug_extended *space = (const void *)&_r_debug;
+	const struct loader_namespace *space = (const void *)&_r_debug;
 	/*
 	 * _r_debug is declared shorter than it is, so hide from the compiler what this points at.
 	 */
 	__asm__("" : "+r"(space));
-	while (_r_debug.r_version >= 2 && (space = space->r_next))
+	while (_r_debug.r_version >= 2 && (space = space->next))
 		if (space->base.r_state == RT_ADD)
 			return true;
-#endif
 	return false;
 }
 
@@ -57,12 +60,14 @@ void *ht_first_definition(const char *name)
 	void *function = ht_program_symbol(name);
 	if (!function || !is_plt_entry(function))
 		return function;
+	/* Calling it by name could reach our own hook, before that has anything to forward to. */
+	__typeof__(dlclose) *close_library = ht_program_symbol("dlclose");
 	for (const struct link_map *module = _r_debug.r_map->l_next; module;
 	     module = module->l_next) {
 		void *library = dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
 		function = library ? dlsym(library, name) : NULL;
 		if (library)
-			dlclose(library);
+			close_library(library);
 		if (function && is_defined_in(module, function))
 			return function;
 	}

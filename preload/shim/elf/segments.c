@@ -6,6 +6,15 @@
 
 #include "preload/shim/base/system.h"
 
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+_Static_assert(sizeof(struct ht_found_object) >= sizeof(struct dl_find_object) &&
+		       offsetof(struct ht_found_object, eh_frame_hdr) ==
+			       offsetof(struct dl_find_object, dlfo_eh_frame),
+	       "the layout is glibc's");
+#endif
+
+int (*ht_dl_find_object)(const void *address, struct ht_found_object *ret);
+
 struct ht_segment ht_find_segment(const struct dl_phdr_info *module, uint32_t type)
 {
 	for (size_t i = 0; i < ht_segment_count(module); i++)
@@ -92,14 +101,8 @@ bool ht_module_from_map(const struct link_map *map, struct dl_phdr_info *ret)
 
 bool ht_module_at(const void *address, struct dl_phdr_info *ret)
 {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-	struct dl_find_object found;
-	return _dl_find_object((void *)address, &found) == 0 &&
-	       read_headers(found.dlfo_map_start, found.dlfo_link_map, ret);
-#else
-	(void)address, (void)ret;
-	return false;
-#endif
+	struct ht_found_object found;
+	return ht_find_object(address, &found) && read_headers(found.start, found.map, ret);
 }
 
 static const void *next_note_in(struct ht_segment segment, size_t *offset, const char *name,

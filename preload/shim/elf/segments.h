@@ -60,6 +60,26 @@ static inline bool ht_code_holds(const struct ht_code *code, uintptr_t address)
 	return address - code->start < code->end - code->start;
 }
 
+/* The start of glibc's struct dl_find_object, which older headers lack, and room for the rest. */
+struct ht_found_object {
+	unsigned long long flags;
+	void *start, *end;
+	struct link_map *map;
+	const void *eh_frame_hdr;
+	unsigned long long rest[16];
+};
+
+/*
+ * glibc's _dl_find_object, which takes no lock, or NULL before glibc 2.35. The program may bring an
+ * older glibc than we were built with, so ht_bypass_interposers() looks it up.
+ */
+extern int (*ht_dl_find_object)(const void *address, struct ht_found_object *ret);
+
+static inline bool ht_find_object(const void *address, struct ht_found_object *ret)
+{
+	return ht_dl_find_object && ht_dl_find_object(address, ret) == 0;
+}
+
 /*
  * These two describe a module as dl_iterate_phdr would, but take no lock and no time that grows
  * with the number of modules. They fail for the rare module whose headers are not at its start.

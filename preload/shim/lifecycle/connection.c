@@ -10,6 +10,7 @@
 #include "preload/shim/base/message.h"
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
+#include "preload/shim/elf/loader.h"
 #include "preload/shim/hooks/injection.h"
 #include "preload/shim/leaks/suppressions.h"
 #include "preload/shim/record/large_rings.h"
@@ -60,7 +61,7 @@ static bool sees_loader(void)
 	Dl_info theirs, ours;
 	if (ht_is_injected)
 		return ht_hooks_reach_loader();
-	return dladdr(dlsym(RTLD_DEFAULT, "malloc"), &theirs) && dladdr(&description, &ours) &&
+	return dladdr(ht_program_symbol("malloc"), &theirs) && dladdr(&description, &ours) &&
 	       theirs.dli_fbase == ours.dli_fbase;
 }
 

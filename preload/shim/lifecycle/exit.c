@@ -62,10 +62,7 @@ HT_EXPORT void _exit(int status)
 	__builtin_unreachable();
 }
 
-HT_EXPORT void _Exit(int status)
-{
-	_exit(status);
-}
+HT_EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 
 void ht_expect_ending(enum ht_ending from, enum ht_ending to)
 {

@@ -57,7 +57,7 @@ static void *find_real(const char *name)
 {
 	void *function = ht_is_injected ? ht_first_definition(name) : dlsym(RTLD_NEXT, name);
 	/* Nothing follows us if the C library comes first. */
-	return function ? function : dlsym(RTLD_DEFAULT, name);
+	return function ? function : ht_program_symbol(name);
 }
 
 static void start_session(struct ht_session_start start, char **environment)
@@ -93,6 +93,7 @@ static void start_program(unsigned causes, struct ht_program_arguments program, 
 	/* Only a preloaded or linked library is in the program's own scope. */
 	ht_is_injected = is_in_constructor && !ht_program_symbol(HT_ATTACH_SYMBOL);
 	ht_real_resolve(find_real);
+	ht_own_slots_bind();
 	if (is_in_constructor && !ht_is_injected)
 		initialize_c_library(program, environment);
 	ht_seccomp_read_settings();

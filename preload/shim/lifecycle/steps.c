@@ -5,6 +5,7 @@
 #include "preload/shim/allocators/allocators.h"
 #include "preload/shim/base/own_memory.h"
 #include "preload/shim/base/settings.h"
+#include "preload/shim/elf/loader.h"
 #include "preload/shim/hooks/direct_calls.h"
 #include "preload/shim/hooks/injection.h"
 #include "preload/shim/leaks/scanning.h"
@@ -34,7 +35,7 @@ static void forget_module(const struct ht_code *code, bool loaded)
 static void start_programs_malloc(void)
 {
 	static void *volatile kept; /* Releasing it could unmap the arena again. */
-	__typeof__(malloc) *allocate = dlsym(RTLD_DEFAULT, "malloc");
+	__typeof__(malloc) *allocate = ht_program_symbol("malloc");
 	kept = kept ? kept : allocate(1);
 	ht_own_memory_forget_added();
 }

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "preload/shim/base/system.h"
+#include "preload/shim/patch/own_imports.h"
 #include "preload/shim/patch/patch.h"
 
 enum {
@@ -49,6 +50,8 @@ bool ht_got_redirect(const struct ht_image *image, struct ht_redirections table)
 {
 	struct redirection_pass pass = { image, table, true };
 	ht_image_visit_slots(image, redirect_slot, &pass);
+	if (ht_image_is_shim(image))
+		ht_own_slots_visit(redirect_slot, &pass);
 	return pass.succeeded;
 }
 

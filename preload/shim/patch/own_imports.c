@@ -1,10 +1,11 @@
 #include "preload/shim/patch/own_imports.h"
 
-#include "preload/shim/base/system.h"
-#include "preload/shim/elf/image.h"
+#include "preload/shim/elf/loader.h"
 #include "preload/shim/patch/patch.h"
 
 extern const char __ehdr_start[] HT_HIDDEN;
+
+struct ht_own_slots ht_own_slots = { realloc, free };
 
 struct import_binding {
 	struct ht_image shim;
@@ -45,6 +46,22 @@ void ht_bypass_interposers(void)
 {
 	struct link_map shim = { .l_addr = (uintptr_t)__ehdr_start, .l_ld = _DYNAMIC };
 	struct import_binding binding;
-	if (read_image(&shim, &binding.shim) && find_c_library(&binding.c_library))
+	if (!find_c_library(&binding.c_library))
+		return;
+	ht_dl_find_object = ht_image_export(&binding.c_library, "_dl_find_object");
+	if (read_image(&shim, &binding.shim))
 		ht_image_visit_slots(&binding.shim, bind_to_c_library, &binding);
+}
+
+void ht_own_slots_bind(void)
+{
+	ht_own_slots.realloc = ht_program_symbol("realloc");
+	ht_own_slots.free = ht_program_symbol("free");
+}
+
+void ht_own_slots_visit(void (*visit)(struct ht_bound_slot slot, void *argument), void *argument)
+{
+	visit((struct ht_bound_slot){ "realloc", (uintptr_t *)&ht_own_slots.realloc, false },
+	      argument);
+	visit((struct ht_bound_slot){ "free", (uintptr_t *)&ht_own_slots.free, false }, argument);
 }

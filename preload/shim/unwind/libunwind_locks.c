@@ -48,7 +48,6 @@ bool ht_libunwind_locks_release_in_child(void)
 	return was_held;
 }
 
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
 /* ht_module_at() may fail for a module with holes between its segments. */
 static bool describe_module(const void *address, const struct link_map *map,
 			    struct dl_phdr_info *module)
@@ -69,11 +68,11 @@ static bool describe_module(const void *address, const struct link_map *map,
 static int visit_one_module(module_visitor *visit, void *argument)
 {
 	static _Atomic bool has_worked;
-	struct dl_find_object found;
+	struct ht_found_object found;
 	struct dl_phdr_info module;
 	void *address = *(void **)argument;
-	if (_dl_find_object(address, &found) == 0) {
-		if (!describe_module(address, found.dlfo_link_map, &module))
+	if (ht_find_object(address, &found)) {
+		if (!describe_module(address, found.map, &module))
 			return dl_iterate_phdr(visit, argument);
 		int result = visit(&module, offsetof(struct dl_phdr_info, dlpi_adds), argument);
 		if (result) {
@@ -83,9 +82,6 @@ static int visit_one_module(module_visitor *visit, void *argument)
 	}
 	return has_worked ? 0 : dl_iterate_phdr(visit, argument);
 }
-#else
-#define visit_one_module dl_iterate_phdr
-#endif
 
 void ht_libunwind_locks_redirect(const void *any_function)
 {

@@ -157,13 +157,10 @@ bool ht_modules_describe(const struct dl_phdr_info *info, struct ht_module_chang
 /* The loader's entry for a module, or NULL. It has none to show while it is loading the module. */
 static const struct link_map *link_map_of(const struct ht_loaded_module *module)
 {
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
-	struct dl_find_object found;
-	if (_dl_find_object((void *)module->code.start, &found) == 0 &&
-	    found.dlfo_link_map->l_name == module->loader_name)
-		return found.dlfo_link_map;
-#endif
-	(void)module;
+	struct ht_found_object found;
+	if (ht_find_object((void *)module->code.start, &found) &&
+	    found.map->l_name == module->loader_name)
+		return found.map;
 	return NULL;
 }
 
@@ -246,22 +243,14 @@ void ht_modules_drop_by_name(const void *block)
 	unlock_modules();
 }
 
-/* _dl_find_object takes no lock, so it may be called from anywhere. It came with glibc 2.35. */
-#ifdef DLFO_STRUCT_HAS_EH_DBASE
 static bool is_still_loaded(const struct ht_loaded_module *module)
 {
-	struct dl_find_object found;
+	struct ht_found_object found;
+	if (ht_find_object((void *)module->code.start, &found))
+		return found.eh_frame_hdr == module->code.eh_frame_hdr;
 	/* A module that is still being loaded is not listed yet, but its memory is there. */
-	if (_dl_find_object((void *)module->code.start, &found) != 0)
-		return ht_loader_is_adding() && ht_is_readable(module->code.start);
-	return (uintptr_t)found.dlfo_eh_frame == (uintptr_t)module->code.eh_frame_hdr;
+	return (!ht_dl_find_object || ht_loader_is_adding()) && ht_is_readable(module->code.start);
 }
-#else
-static bool is_still_loaded(const struct ht_loaded_module *module)
-{
-	return ht_is_readable(module->code.start);
-}
-#endif
 
 void ht_modules_drop_unloaded(void)
 {

@@ -14,7 +14,8 @@ struct static_tls {
 	size_t module_count;
 	size_t least_used; /* The modules' blocks, without and with the most padding. */
 	size_t most_used;
-	const char *c_library; /* Its path, if its block fits in lent_room. */
+	const char *c_library; /* Its path. */
+	bool fits;	       /* Its block fits in lent_room. */
 };
 
 static size_t distance_below_descriptor(const void *address)
@@ -35,8 +36,10 @@ static int survey_module(struct dl_phdr_info *module, size_t size, void *argumen
 	tls->least_used += block.size;
 	tls->most_used += block.size + block.alignment;
 	struct ht_image image = ht_image_of(module);
-	if (ht_image_is_c_library(&image) && block.size + block.alignment <= sizeof(lent_room))
+	if (ht_image_is_c_library(&image)) {
 		tls->c_library = module->dlpi_name;
+		tls->fits = block.size + block.alignment <= sizeof(lent_room);
+	}
 	return 0;
 }
 
@@ -58,24 +61,26 @@ static size_t *find_mark(const struct static_tls *tls)
 	return matches == 1 ? mark : NULL;
 }
 
-/* Returns a namespace with only a C library, or LM_ID_NEWLM if that cannot be done safely. */
+/*
+ * Returns a namespace with only a second copy of the program's C library, or else LM_ID_NEWLM. A
+ * search by name could find the system's, which does not work with a loader that the program
+ * brings.
+ */
 static Lmid_t prepare_namespace(void)
 {
-	static bool is_lent;
+	static void *library;
 	struct static_tls tls = { 0 };
-	/* Another thread could load a library while the mark is moved. */
-	if (!__libc_single_threaded || is_lent)
-		return LM_ID_NEWLM;
 	dl_iterate_phdr(survey_module, &tls);
-	size_t *mark = tls.c_library ? find_mark(&tls) : NULL;
-	if (!mark)
-		return LM_ID_NEWLM;
-
-	is_lent = true;
-	size_t used = *mark;
-	*mark = distance_below_descriptor(lent_room + sizeof(lent_room));
-	void *library = dlmopen(LM_ID_NEWLM, tls.c_library, RTLD_NOW);
-	*mark = used;
+	if (!library && tls.c_library) {
+		/* Another thread could load a library while the mark is moved. */
+		size_t *mark = __libc_single_threaded && tls.fits ? find_mark(&tls) : NULL;
+		size_t used = mark ? *mark : 0;
+		if (mark)
+			*mark = distance_below_descriptor(lent_room + sizeof(lent_room));
+		library = dlmopen(LM_ID_NEWLM, tls.c_library, RTLD_NOW);
+		if (mark)
+			*mark = used;
+	}
 	Lmid_t id;
 	return library && dlinfo(library, RTLD_DI_LMID, &id) == 0 ? id : LM_ID_NEWLM;
 }
