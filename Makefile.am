@@ -66,6 +66,7 @@ include tests/analyzer/Makemodule.am
 include tests/allocators/Makemodule.am
 include tests/memory/Makemodule.am
 include tests/neighbours/Makemodule.am
+include tests/portable/Makemodule.am
 include tests/unwinding/Makemodule.am
 include tests/sandboxes/Makemodule.am
 include tests/sanitizers/Makemodule.am
