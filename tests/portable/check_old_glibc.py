@@ -27,17 +27,17 @@ def test_its_stacks_are_whole(unwinder):
 
 
 @pytest.mark.parametrize("unwinder", UNWINDERS)
-@pytest.mark.parametrize("allocator", [(), ("-l:libjemalloc_pic.a", "-lm", "-static-libgcc")])
+@pytest.mark.parametrize("allocator", [(), ("-DOWN_MALLOC",)])
 def test_its_plugins_are_named(allocator, unwinder):
     """A malloc in the program hides the loader's calls, which otherwise announce each plugin."""
     plugins = [support.build("portable/own_glibc.c", "-shared", "-fPIC", f"-Dmarked_site={name}",
                              output=f"{name}.so") for name in ("first", "other")]
     program = harness.program("portable/own_glibc.c", *OWN_GLIBC, *allocator)
     support.trace(program, *plugins * 2, env={"HEAPTRACE_UNWIND": unwinder})
-    recording = harness.finished()
+    harness.finished()
+    stacks = support.folded()
     for name in ("first", "other"):
-        stacks = recording.callers(name)
-        assert sum(stacks.values()) == 2 * 10 and all("main" in stack for stack in stacks)
+        assert sum(calls for stack, calls in stacks.items() if {name, "main"} <= set(stack)) == 20
 
 
 @pytest.mark.parametrize("threads", [0, 2])

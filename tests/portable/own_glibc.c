@@ -8,6 +8,30 @@
 #define MARKED_SIZE 234
 #include "tests/lib/check.h"
 
+#ifdef OWN_MALLOC /* None ends in a tail call, which would show the hook who called it. */
+#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+NOINLINE void *malloc(size_t size)
+{
+	void *block = NEXT(malloc)(size);
+	KEEP(block);
+	return block;
+}
+
+NOINLINE void *calloc(size_t count, size_t size)
+{
+	void *block = NEXT(calloc)(count, size);
+	KEEP(block);
+	return block;
+}
+
+NOINLINE void free(void *block)
+{
+	NEXT(free)(block);
+	KEEP(NULL);
+}
+#endif
+
 void work(void);
 
 void work(void)

@@ -8,6 +8,7 @@
 #include "preload/shim/base/session.h"
 #include "preload/shim/base/settings.h"
 #include "preload/shim/hooks/api.h"
+#include "preload/shim/hooks/loader_calls.h"
 #include "preload/shim/leaks/scanning.h"
 #include "preload/shim/record/findings.h"
 #include "preload/shim/transport/channel.h"
@@ -218,6 +219,7 @@ void __gmon_start__(void);
 HT_EXPORT void __gmon_start__(void)
 {
 	struct ht_image image;
+	ht_on_library_start();
 	if (!initial_module_count || ht_self.in_shim || !ht_is_traced())
 		return;
 	if (!ht_image_at(__builtin_return_address(0), &image) || is_initial_module(&image))

@@ -25,6 +25,18 @@ void ht_on_loader_free(const void *block)
 	ht_modules_drop_by_name(block);
 }
 
+void ht_on_library_start(void)
+{
+	if (ht_dl_find_object || ht_session.sees_loader || ht_self.in_shim)
+		return;
+	/* The first test keeps the shim's own start-up code from starting a session too early. */
+	if (!ht_session_is_connected() || !ht_is_traced())
+		return;
+	struct ht_shim_scope scope = ht_enter_shim();
+	ht_modules_scan();
+	ht_leave_shim(scope);
+}
+
 /* Only needed if the program has a malloc of its own, which the loader then uses. */
 HT_EXPORT int dlclose(void *handle)
 {

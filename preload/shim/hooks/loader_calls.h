@@ -10,3 +10,8 @@
 /* For calls that come from the loader's code, while the session is connected. */
 void ht_on_loader_alloc(ht_caller caller);
 void ht_on_loader_free(const void *block);
+/*
+ * Call before a new library's constructors. Before glibc 2.35, if the program has a malloc of its
+ * own, nothing else reveals the library.
+ */
+void ht_on_library_start(void);
