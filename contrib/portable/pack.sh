@@ -35,13 +35,16 @@ needed_beyond_glibc() {
 # Besides the numbered versions there are names such as GLIBC_ABI_DT_RELR, which all came later.
 versions_too_new() {
 	readelf -VW "$1" | sed -n '/^Version needs/,$s/.*Name: GLIBC_\([^ ]*\).*/\1/p' |
-		{ cat && echo $NEWEST_GLIBC; } | sort -uV | sed "1,/^$NEWEST_GLIBC\$/d;/^$NEWEST_GLIBC\$/d"
+		{ cat && echo $NEWEST_GLIBC; } | sort -uV | sed "0,/^$NEWEST_GLIBC\$/d"
 }
 
 # Prints the file that the linker would take.
 find_library() {
 	for flag in $LINK_FLAGS; do
-		case $flag in -L*) [ ! -e "${flag#-L}/$1" ] || { realpath "${flag#-L}/$1" && return; } ;; esac
+		if [ "$flag" != "${flag#-L}" ] && [ -e "${flag#-L}/$1" ]; then
+			realpath "${flag#-L}/$1"
+			return
+		fi
 	done
 	found=$($CC -print-file-name="$1")
 	[ "$found" != "$1" ] || fail "the compiler does not find $1"
@@ -112,7 +115,8 @@ cp "$here/../../LICENSE" "$licences/heaptrace.txt"
 cp "$here/README" "$tree"
 cp "$source_tarball" "$licences/.."
 # shellcheck disable=SC1091
-sed "s|@SYSTEM@|$(. /etc/os-release && echo "$PRETTY_NAME")|" "$here/licenses.in" >"$licences/README"
+system=$(. /etc/os-release && echo "$PRETTY_NAME")
+sed "s|@SYSTEM@|$system|" "$here/licenses.in" >"$licences/README"
 
 elf_files | while read -r ours; do
 	[ -n "$(needed_beyond_glibc "$ours")" ] || continue
