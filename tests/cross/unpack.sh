@@ -52,9 +52,16 @@ for name in bin lib sbin; do
 	mkdir -p "$root/usr/$name"
 	ln -s "usr/$name" "$root/$name"
 done
+# dpkg-query can then tell `make portable` where each library came from.
+database=$root/var/lib/dpkg
+mkdir -p "$database/info"
 for package in "$apt"/archives/*.deb; do
-	dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$root"
-done
+	dpkg-deb --fsys-tarfile "$package" | tar -xv --keep-directory-symlink -C "$root" >"$apt/files"
+	sed 's|^\./$|/.|; s|^\.||; s|/$||' "$apt/files" \
+		>"$database/info/$(dpkg-deb --field "$package" Package).list"
+	dpkg-deb --field "$package" Package Version Source Architecture Maintainer Description
+	printf 'Status: install ok installed\n\n'
+done >"$database/status"
 find "$root" -type l -lname '/*' | while read -r link; do
 	ln -sfnr "$root$(readlink "$link")" "$link"
 done
