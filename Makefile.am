@@ -58,6 +58,7 @@ include tests/scan/Makemodule.am
 include tests/attach/Makemodule.am
 include tests/long_runs/Makemodule.am
 include tests/cross/Makemodule.am
+include tests/roots/Makemodule.am
 include tests/tracing/Makemodule.am
 include tests/disruption/Makemodule.am
 include tests/html/Makemodule.am
@@ -66,6 +67,7 @@ include tests/allocators/Makemodule.am
 include tests/memory/Makemodule.am
 include tests/neighbours/Makemodule.am
 include tests/ordering/Makemodule.am
+include tests/portable/Makemodule.am
 include tests/unwinding/Makemodule.am
 include tests/sandboxes/Makemodule.am
 include tests/sanitizers/Makemodule.am
