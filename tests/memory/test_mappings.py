@@ -104,6 +104,16 @@ def test_heap_totals_leave_mappings_out_and_heaptrack_reads_the_file():
         assert "HEAPTRACE_PAGES=0" in refusal.stderr
 
 
+def test_glibc_is_redirected_from_beyond_the_reach_of_a_near_jump(tmp_path):
+    """The library lies between the shim and glibc."""
+    (tmp_path / "wide.c").write_text("char wide[300 << 20];")
+    library = support.build(tmp_path / "wide.c", "-shared", "-fPIC")
+    support.trace(program("mapping_calls"), "pool",
+                  env=ARENAS | {"LD_PRELOAD": f"{support.SHIM}:{library}"})
+    assert support.report("--pages-as-heap")["warnings"] == []
+    assert below(mapped(), "use_arena") >= 12 * 64 * MIB
+
+
 def forbid_writable_code():
     """As systemd's MemoryDenyWriteExecute does."""
     forbid({"x86_64": 10, "aarch64": 226}, REFUSE, mmap.PROT_WRITE | mmap.PROT_EXEC)
