@@ -54,8 +54,10 @@ static NOINLINE void shuffle(void)
 				keep(mremap(at, size, new_size, 0));
 			break;
 		case 6:
-			if (is_whole && mprotect(at, size, protection) == 0)
-				keep(mremap(at, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, other));
+			/* Older kernels unmap the target before they find that they must fail. */
+			if (is_whole && mprotect(at, size, protection) == 0 &&
+			    mremap(at, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, other) == MAP_FAILED)
+				munmap(other, size);
 			break;
 		case 7:
 			keep(mremap(mmap(at, size + 1, protection,

@@ -21,7 +21,7 @@ void ht_short_rules_forget(uintptr_t start, uintptr_t end)
 {
 	atomic_thread_fence(memory_order_seq_cst);
 	for (uintptr_t index = 0; index < HT_SHORT_RULES; index++) {
-		uint64_t key = ht_short_rule_at(index).key;
+		uint64_t key = ht_short_rule_at(index * HT_CODE_ALIGNMENT).key;
 		uintptr_t ip = ((key / 2 - 1) * HT_SHORT_RULES + index) * HT_CODE_ALIGNMENT;
 		if (key && ip - 1 - start < end - start)
 			atomic_store_explicit(&ht_short_rules[index], 0, memory_order_relaxed);
