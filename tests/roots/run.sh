@@ -65,16 +65,18 @@ cp --remove-destination /etc/hosts /etc/resolv.conf "$root/etc"
 copy_checkout
 
 # The kernel refuses user namespaces after chroot, and some tests need them; hence pivot_root.
+# The kernel's settings are read-only, since packages would apply theirs to the whole machine.
 # The shell stays as process 1, to reap orphans.
 # shellcheck disable=SC2016
 isolated env -i HOME=/root LANG=C.UTF-8 TERM="${TERM:-dumb}" PATH=/usr/sbin:/usr/bin:/sbin:/bin \
 	${http_proxy:+"http_proxy=$http_proxy"} ${https_proxy:+"https_proxy=$https_proxy"} \
-	${no_proxy:+"no_proxy=$no_proxy"} sh -euc '
+	${no_proxy:+"no_proxy=$no_proxy"} container=heaptrace sh -euc '
 	mount --bind "$1" "$1"
 	cd "$1"
 	shift
 	mount -t proc proc proc
-	mount --rbind /sys sys
+	mount --bind -o ro proc/sys proc/sys
+	mount --bind -o ro /sys sys
 	mount -t devpts -o ptmxmode=666 devpts dev/pts
 	mount -t tmpfs tmpfs dev/shm
 	pivot_root . mnt
