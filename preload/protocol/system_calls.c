@@ -141,6 +141,7 @@ const struct ht_system_call ht_system_calls[] = {
 	CALL(setsid, OPTIONAL, 0),
 	CALL(kill, LAUNCHER | MAY_FAIL, OWN_PID, 0),
 	CALL(process_vm_readv, OPTIONAL, OWN_PID),
+	ROW(mremap, OPTIONAL, 4, 1, 0, 0, MREMAP_MAYMOVE | MREMAP_FIXED),
 	ROW(madvise, OPTIONAL, 3, 0, 0, MADV_WIPEONFORK),
 	ROW(madvise, OPTIONAL, 3, 0, 0, MADV_DONTNEED),
 	ROW(mprotect, OPTIONAL, 3, 0, 0, READ_WRITE | PROT_EXEC),

@@ -14,9 +14,15 @@ from lib.harness import QUIET, finished, program
 def test_stress_ng(stressor, operations, options, follow):
     result = support.trace("stress-ng", f"--{stressor}=1", f"--{stressor}-ops={operations}",
                            *options, "--verify", env=QUIET | {"HEAPTRACE_FOLLOW": follow})
-    assert " successful run" in result.stderr and "fail" not in result.stderr
+    said = result.stdout + result.stderr  # Newer versions use the first, and count the failures.
+    assert " successful run" in said and "fail" not in said.replace("failed: 0\n", "")
 
 
 def test_the_shims_memory_cannot_be_unmapped():
     support.trace(program("disruption/unmap_strangers.c"))
     assert finished().calls() == 1000
+
+
+def test_the_shim_stays_out_of_the_programs_holes():
+    support.trace(program("disruption/reused_hole.c"))
+    assert finished().calls() == 2 * 202000

@@ -9,7 +9,10 @@
 
 enum {
 	MAX_LISTED = 1024,
-	MAX_WATCHED = 256
+	MAX_WATCHED = 256,
+	/* Our area begins this part of the shim's address below it: 64 GiB on x86-64. */
+	PARTS_OF_ADDRESS = 2048,
+	PARTS_OF_DISTANCE = 4 /* Its size is this part of that distance. */
 };
 
 enum own_memory_kind {
@@ -147,6 +150,25 @@ void ht_own_memory_forget_added(void)
 	forget_kind(OWN_MAY_SERVE_PROGRAM);
 }
 
+/*
+ * Left to itself, the kernel would put a new mapping of ours into a hole that the program has just
+ * made. A program with one thread may take that hole to be empty, and map over it or unmap it
+ * again. So we suggest addresses far from the program's. If one is taken, the kernel chooses.
+ *
+ * Not at the start: there are no such holes yet, and a sanitizer that has not yet reserved its
+ * shadow memory would refuse to run with a mapping in an unusual place.
+ */
+static void *address_apart(size_t size)
+{
+	static _Atomic uintptr_t used;
+	if (sizeof(void *) < sizeof(uint64_t) || ht_session.state != HT_SESSION_RUNNING)
+		return NULL;
+	uintptr_t page = (uintptr_t)getpagesize(), shim = (uintptr_t)__ehdr_start;
+	uintptr_t distance = shim / PARTS_OF_ADDRESS & -page;
+	uintptr_t offset = atomic_fetch_add(&used, (size + page - 1) & -page);
+	return (void *)(shim - distance + (offset % (distance / PARTS_OF_DISTANCE + 1) & -page));
+}
+
 static long map(void *address, size_t size, int flags, int fd)
 {
 	return ht_syscall(SYS_MAP, address, size, PROT_READ | PROT_WRITE, flags, fd, 0);
@@ -172,7 +194,8 @@ static long map_unlocked(void *address, size_t size, int flags, int fd)
 void *ht_map_at(void *address, size_t size, int flags, int fd)
 {
 	flags |= fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-	long result = ht_own_memory_evades_locks ? -EAGAIN : map(address, size, flags, fd);
+	void *wanted = address ? address : address_apart(size);
+	long result = ht_own_memory_evades_locks ? -EAGAIN : map(wanted, size, flags, fd);
 	if (result == -EAGAIN)
 		result = map_unlocked(address, size, flags, fd);
 	if (ht_failed(result))
@@ -186,6 +209,19 @@ void *ht_map_at(void *address, size_t size, int flags, int fd)
 void *ht_map(size_t size)
 {
 	return ht_map_at(NULL, size, 0, -1);
+}
+
+long ht_map_again(void *shared, size_t size)
+{
+	/* mremap takes no hint, so the place is reserved first. */
+	void *wanted = ht_own_memory_evades_locks ? NULL : address_apart(size);
+	long place = wanted ? map(wanted, size, MAP_PRIVATE | MAP_ANONYMOUS, -1) : -ENOMEM;
+	if (place == (long)wanted &&
+	    ht_syscall(SYS_mremap, shared, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place)
+		return place;
+	if (!ht_failed(place))
+		ht_syscall(SYS_munmap, place, size);
+	return ht_syscall(SYS_mremap, shared, 0, size, MREMAP_MAYMOVE);
 }
 
 void ht_unmap(void *address, size_t size)

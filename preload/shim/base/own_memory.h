@@ -14,6 +14,11 @@ extern _Atomic bool ht_own_memory_evades_locks HT_HIDDEN;
 /* Readable and writable; a negative fd means anonymous. Both return NULL on failure. */
 void *ht_map_at(void *address, size_t size, int flags, int fd);
 void *ht_map(size_t size);
+/*
+ * Maps `size` bytes of the file behind a shared mapping, from that page on, and does not list them.
+ * Returns their address, or minus the error number.
+ */
+long ht_map_again(void *shared, size_t size);
 void ht_unmap(void *address, size_t size);
 
 /*

@@ -78,7 +78,7 @@ static const char *create_file(int *fd, uint64_t size, size_t mapped, void **map
 /* Maps the next `size` bytes of the file. Returns their address, or minus the error number. */
 static long map_after_anchor(size_t size)
 {
-	long copy = ht_syscall(SYS_mremap, anchor, 0, ANCHOR_BYTES + size, MREMAP_MAYMOVE);
+	long copy = ht_map_again(anchor, ANCHOR_BYTES + size);
 	if (ht_failed(copy))
 		return copy;
 	ht_unmap((void *)copy, ANCHOR_BYTES);
