@@ -1,5 +1,6 @@
 """Programs and libraries with each allocator, built once for a test file's run."""
 import functools
+import re
 from pathlib import Path
 
 from lib import support
@@ -10,8 +11,6 @@ SCRIPTED_API = "allocators/programs/scripted_api.c"
 ENTRIES = "allocators/programs/allocator_entry_points.cpp"
 HOST = "allocators/programs/plugin_host.c"
 OWN_MALLOC = "allocators/programs/own_malloc.c"
-SHARED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
-          "mimalloc": "libmimalloc.so.2"}
 LIBRARY = ("-shared", "-fPIC")
 
 
@@ -20,6 +19,16 @@ def system_file(name):
     path = Path(support.run("gcc", f"-print-file-name={name}").stdout.strip())
     assert path.is_absolute(), f"{name} is not installed"
     return path
+
+
+def soname(library):
+    """The name, with its version, under which programs load the installed library."""
+    return re.search(r"SONAME +(\S+)", support.run("objdump", "-p", system_file(library)).stdout)[1]
+
+
+SHARED = {"jemalloc": soname("libjemalloc.so"), "tcmalloc": soname("libtcmalloc_minimal.so"),
+          "mimalloc": soname("libmimalloc.so")}
+RENAMED_MIMALLOC = SHARED["mimalloc"].replace("mimalloc", "database")
 
 
 def built(source, *flags, name="program", compiler=None):
@@ -62,7 +71,7 @@ def prefixed_jemalloc(original=None):
 def renamed_mimalloc():
     """No package has a static mimalloc. Under another name, the shared one is as good as that."""
     library = altered(system_file(SHARED["mimalloc"]), b"libmimalloc.so", b"libdatabase.so",
-                      shared_directory() / "libdatabase.so.2")
+                      shared_directory() / RENAMED_MIMALLOC)
     return ("-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}")
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from allocators.builds import (ENTRIES, HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, SCRIPTED_API,
-                               built, hookless_jemalloc, plugin, prefixed_jemalloc, preloading,
-                               renamed_mimalloc, static_jemalloc, static_tcmalloc, with_own_malloc)
+from allocators.builds import (ENTRIES, HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, RENAMED_MIMALLOC,
+                               SCRIPTED_API, built, hookless_jemalloc, plugin, prefixed_jemalloc,
+                               preloading, renamed_mimalloc, static_jemalloc, static_tcmalloc,
+                               with_own_malloc)
 from allocators.figures import check_known_figures, check_own_entries, innermost
 from lib import support
 from lib.harness import finished
@@ -168,7 +169,7 @@ def test_a_heap_of_its_own_is_warned_of_by_the_report_and_the_launcher():
     library = plugin("take", "keep", source.resolve(), *renamed_mimalloc())
     launched = support.run(support.LAUNCHER, "-o", "out.zst", built(HOST), library)
     [warning] = support.report()["warnings"]
-    assert warning.startswith("some blocks of mimalloc in libdatabase.so.2 are missing")
+    assert warning.startswith(f"some blocks of mimalloc in {RENAMED_MIMALLOC} are missing")
     assert "heap of its own" in warning and warning in " ".join(launched.stderr.split())
 
 

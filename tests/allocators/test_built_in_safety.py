@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from allocators.builds import (KNOWN_FIGURES, built, hookless_jemalloc, plugin,
+from allocators.builds import (KNOWN_FIGURES, RENAMED_MIMALLOC, built, hookless_jemalloc, plugin,
                                prefixed_jemalloc, renamed_mimalloc, with_own_malloc)
 from allocators.figures import check_known_figures
 from lib import support
@@ -56,7 +56,7 @@ def test_wrong_guesses_stay_in_the_sandbox():
 @pytest.mark.parametrize("scenario", ["hidden_filter", "no_new_privileges"])
 def test_without_a_sandbox_nothing_is_redirected(scenario):
     calls, warnings = host(scenario, mimalloc_plugin())
-    assert calls == 0 and "libdatabase.so.2 has a built-in mimalloc that cannot be" in warnings
+    assert calls == 0 and f"{RENAMED_MIMALLOC} has a built-in mimalloc that cannot be" in warnings
 
 
 def test_a_cached_plan_needs_no_trial(cache):

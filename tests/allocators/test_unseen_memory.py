@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from allocators.builds import (HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, SCRIPTED_API, built,
-                               hookless_jemalloc, linked, plugin, preloading, renamed_mimalloc,
-                               static_jemalloc, static_tcmalloc, with_own_malloc)
+from allocators.builds import (HOST, KNOWN_FIGURES, LIBRARY, OWN_MALLOC, RENAMED_MIMALLOC,
+                               SCRIPTED_API, built, hookless_jemalloc, linked, plugin, preloading,
+                               renamed_mimalloc, static_jemalloc, static_tcmalloc, with_own_malloc)
 from lib import support
 from lib.harness import eventually, finished, recordings, started
 
@@ -60,7 +60,7 @@ def test_static_jemalloc_without_hooks():
 def test_mimalloc_inside_another_library():
     support.trace(built(HOST), plugin("mi_malloc", "mi_free", *renamed_mimalloc()), env=UNPATCHED)
     [warning] = finished().records["#warning"]
-    assert warning.startswith("libdatabase.so.2 has a built-in mimalloc")
+    assert warning.startswith(f"{RENAMED_MIMALLOC} has a built-in mimalloc")
 
 
 def test_an_allocator_without_an_unwind_table():

@@ -28,6 +28,16 @@ static ssize_t append_to_log(void *, const char *bytes, size_t size)
 	return write(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600), bytes, size);
 }
 
+// From glibc 2.38, exit waits for every stream's lock. It flushes the newest stream first, and only
+// after the exit handlers, so this one can wake a reader just in time.
+static void write_at_the_very_end(int fd)
+{
+	static char buffer[BUFSIZ];
+	FILE *stream = fdopen(fd, "w");
+	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
+	fputc('.', stream);
+}
+
 int main(int argc, char **argv)
 {
 	setlocale(LC_ALL, "C.UTF-8");
@@ -40,6 +50,7 @@ int main(int argc, char **argv)
 	if (argc > 1 && !strcmp(argv[1], "threads")) {
 		int ends[2];
 		FILE *silent = pipe(ends) ? nullptr : fdopen(ends[0], "r");
+		write_at_the_very_end(ends[1]);
 		std::thread(throw_for_ever).detach();
 		std::thread([=] { fgetc(silent); }).detach();
 		// A buffer that the reader allocated while the process ends would stay live.

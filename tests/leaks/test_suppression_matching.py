@@ -52,7 +52,6 @@ BOTH = {
     "host_of_part()": 8,
     "strdup": 16,
     "app::Cache::fill(int, char const*) const": 32,
-    "app::keep<std::vector<std::vector<int, std::allocator<int> >": 64,
     "calloc": 2,
     "realloc": 4,
     "malloc$": 1 + 8 + 16 + 256 + 512 + 1024,
@@ -75,6 +74,15 @@ CASES = [(compiler, rule, expected) for compiler in ("g++", "clang++")
 @pytest.mark.parametrize("compiler, rule, expected", CASES)
 def test_a_rule_matches_what_leaksanitizer_matches(compiler, rule, expected):
     assert (ours(compiler, rule), theirs(compiler, rule)) == (expected, expected)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_nested_templates_match_in_either_spelling(compiler):
+    """Which of the two LeakSanitizer takes depends on its demangler's version."""
+    rules = [f"app::keep<std::vector<std::vector<int, std::allocator<int{end}"
+             for end in ("> >", ">>")]
+    assert [ours(compiler, rule) for rule in rules] == [64, 64]
+    assert sorted(theirs(compiler, rule) for rule in rules) == [0, 64]
 
 
 def test_aliases_are_found_when_a_raw_recording_is_named():

@@ -107,7 +107,7 @@ def test_dwz_supplement_is_found_and_checked():
         for name in ("one", "two"):
             build("symbols/scoped.cpp", *flags, output=name)
 
-    build_pair("-D_GLIBCXX_ASSERTIONS")
+    build_pair("-D_GLIBCXX_DEBUG")
     run("dwz", "-m", "other.dwz", "one", "two")
     build_pair()
     program = Path("one")
