@@ -29,8 +29,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent.parent
 PACKAGES = """base-passwd bash busybox-static coreutils dash findutils grep libc-bin libdeflate0
-    libdw1 libjemalloc2 libstdc++6 libunwind8 mount ncurses-base libncursesw6 perl-base procps
-    python3-pytest sed sqlite3 strace util-linux zstd""".split()
+    libdw1 libgoogle-perftools-dev libjemalloc-dev libmimalloc-dev libncursesw6 libstdc++6
+    libunwind-dev mount ncurses-base perl-base procps python3-pytest sed sqlite3 strace util-linux
+    zstd""".split()
 MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
 CROSS_TOOLS = ["addr2line", "ar", "g++", "gcc", "nm", "objcopy", "objdump", "readelf", "strip"]
 FORWARDED = {name: f"aarch64-linux-gnu-{name}" for name in CROSS_TOOLS} | {
@@ -49,6 +50,7 @@ def parse_arguments():
                         "such as trixie; by default this machine's")
     # The emulator's own algorithm for pointer authentication is much faster than Arm's.
     parser.add_argument("--cpu", default="max,pauth-impdef=on", help="as for qemu")
+    parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--share", type=Path, action="append", default=[], metavar="DIRECTORY",
                         help="another directory that the guest may read")
     parser.add_argument("--timeout", type=int, default=3600, metavar="SECONDS")
@@ -118,7 +120,7 @@ def write_initial_files(directory, root, kernel, shares, script):
 def guest_script(options, scratch):
     installed = options.build / "installed"
     settings = {name: value for name, value in os.environ.items() if name.startswith("HT_")} | {
-        "HT_PREFIX": installed, "HT_EMULATED": 1, "HOME": "/root", "LANG": "C.UTF-8",
+        "HT_PREFIX": installed, "HOME": "/root", "LANG": "C.UTF-8",
         "PATH": f"/forwarded:{installed}/bin:/usr/bin:/usr/sbin", "TMPDIR": scratch,
         "PYTHONPYCACHEPREFIX": "/bytecode", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
     words = [f"{name}={value}" for name, value in settings.items()] + options.command
@@ -184,9 +186,10 @@ def emulate(options, directory):
     initial = write_initial_files(directory, root, kernel, shares, guest_script(options, scratch))
 
     command = ["timeout", "--foreground", options.timeout, "qemu-system-aarch64", "-nodefaults",
-               "-machine", "virt,gic-version=3", "-cpu", options.cpu, "-smp", 2, "-m", "4G",
-               "-nic", "none", "-display", "none", "-serial", f"file:{directory}/console",
-               "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initial,
+               "-machine", "virt,gic-version=3", "-cpu", options.cpu, "-smp", options.cores,
+               "-m", "4G", "-nic", "none", "-display", "none", "-no-reboot",
+               "-serial", f"file:{directory}/console",
+               "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initial,
                "-append", "quiet panic=-1 mitigations=off cryptomgr.notests",
                "-device", "virtio-serial-pci"]
     writable = {"scratch": scratch, "bytecode": bytecode}
@@ -202,8 +205,7 @@ def emulate(options, directory):
         for _, theirs in pairs.values():
             theirs.close()
         try:
-            status = serve({name: ours for name, (ours, _) in pairs.items()}, scratch,
-                           options.build / "root")
+            status = serve({name: ours for name, (ours, _) in pairs.items()}, scratch, root)
         finally:
             emulator.terminate()
     if status is None:

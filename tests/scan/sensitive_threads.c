@@ -102,13 +102,18 @@ static void *exec_at_worst_moment(void *unused)
 {
 	while (!is_traced(first_sleeper))
 		continue;
-#ifdef __x86_64__
 	const char *const arguments[] = { "true", NULL };
+#ifdef __x86_64__
 	long number = SYS_execve;
 	__asm__ volatile("syscall"
 			 : "+a"(number)
 			 : "D"("/bin/true"), "S"(arguments), "d"(0)
 			 : "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+	__asm__ volatile("mov x0, %0\n mov x1, %1\n mov x2, 0\n mov x8, %2\n svc 0"
+			 :
+			 : "r"("/bin/true"), "r"(arguments), "i"(SYS_execve)
+			 : "x0", "x1", "x2", "x8", "memory");
 #endif
 	return unused;
 }
