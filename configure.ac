@@ -58,6 +58,7 @@ LDFLAGS="$LDFLAGS -Wl,--fatal-warnings -Wl,-z,nopack-relative-relocs"
 AC_LINK_IFELSE([AC_LANG_PROGRAM], [AC_SUBST([PLAIN_RELOCATIONS], [-Wl,-z,nopack-relative-relocs])])
 LDFLAGS=$ht_saved_ldflags
 
+AM_CONDITIONAL([CAN_STOP_THREADS], [test "$host_cpu" = x86_64 || test "$host_cpu" = aarch64])
 AM_CONDITIONAL([FAST_WALK], [test "$host_cpu" = x86_64 || test "$host_cpu" = aarch64])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
