@@ -164,7 +164,10 @@ static const struct redirected_function {
 } functions[] = { HT_PAGE_FUNCTIONS(DESCRIPTION) };
 
 #define REPLACEMENT(name) new_##name,
-static HT_THREAD_LOCAL void *volatile replacements[] = { HT_PAGE_FUNCTIONS(REPLACEMENT) };
+/* clang would align an array to 16, and the padding would come out of the reserve for plugins. */
+static HT_THREAD_LOCAL _Alignas(void *) void *volatile replacements[] = {
+	HT_PAGE_FUNCTIONS(REPLACEMENT)
+};
 
 static void watch(struct watched_entry *entry, void *function)
 {
