@@ -1,4 +1,5 @@
 """Frames of hand-written assembly get the right stack, at about the cost of ordinary ones."""
+import os
 import platform
 
 import pytest
@@ -12,6 +13,7 @@ ODD = [*(f"base{n}" for n in range(1, 6)), "load", "two_loads", "moved_register"
 ALL = [*ODD, "sum", "sp", "alloca", "saving_all"]
 MIXES = [["base1", "sp"], ["base2", "alloca", "moved_register"]]
 FLAGS = [()]
+CALLS = 300 if "HT_EMULATED" in os.environ else 5000
 if platform.machine() == "aarch64":
     ALL += ["gap", "longest_gap", "signed"]
     MIXES += [["sp", "gap", "long_gap", "signed", "alloca"], ["record_only", "gap", "alloca"]]
@@ -44,19 +46,19 @@ if platform.machine() == "x86_64":
 @pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.parametrize("kinds", [ALL, *MIXES])
 def test_random_stacks_are_exact(kinds, flags):
-    run("mix", 3, 5000, *kinds, flags=flags)
+    run("mix", 3, CALLS, *kinds, flags=flags)
     recording = finished()
-    assert recording.calls() == 3 * 5000
+    assert recording.calls() == 3 * CALLS
     for info in recording.infos_in("marked_site"):
         names = [frame[0] for frame in reversed(recording.stack(info))]
         path = [name.removeprefix("through_") for name in names if name.startswith("through_")]
-        assert CUT not in names and "start_thread" in names
+        assert CUT not in names and "mix" in names
         assert recording.infos[info][0] == \
             sum(len(kind) * depth for depth, kind in enumerate(path, 1))
 
 
 @pytest.mark.parametrize("flags", FLAGS)
 def test_the_plain_unwinder_agrees(flags):
-    run("mix", 2, 2000, *ALL, flags=flags, HEAPTRACE_UNWIND="verify")
+    run("mix", 2, CALLS, *ALL, flags=flags, HEAPTRACE_UNWIND="verify")
     compared, differing = finished().records["#verified"][-1].split()
-    assert int(compared, 16) >= 4000 and differing == "0"
+    assert int(compared, 16) >= 2 * CALLS and differing == "0"

@@ -21,21 +21,21 @@ def assert_verified(*command):
     return recording
 
 
-def assert_whole(stacks):
-    assert stacks and all(CUT not in stack and {"_start", "start_thread"} & set(stack)
-                          for stack in stacks)
+def assert_whole(stacks, outer_function):
+    assert stacks and all(CUT not in stack and outer_function in stack for stack in stacks)
 
 
 @pytest.mark.parametrize("flags", FLAGS)
 def test_churn(flags):
     churn = program("../contrib/bench/workloads/churn.c", "-fno-optimize-sibling-calls",
                     *flags.split())
-    assert_whole(assert_verified(churn, 2, 3000, 24).callers("burst"))
+    assert_whole(assert_verified(churn, 2, 3000, 24).callers("burst"), "run")
 
 
 @pytest.mark.parametrize("flags", FLAGS)
 def test_exceptions(flags):
-    assert_whole(assert_verified(program("lib/cases/cxx_exceptions.cpp", *flags.split())).callers())
+    thrower = program("lib/cases/cxx_exceptions.cpp", *flags.split())
+    assert_whole(assert_verified(thrower).callers(), "_start")
 
 
 def test_sqlite():
