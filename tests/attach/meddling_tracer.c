@@ -6,10 +6,13 @@
  * repeated runs die at each step in turn, until one gets through.
  */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 #include "tests/lib/check.h"
 
@@ -24,42 +27,41 @@ static void meddle(int request, pid_t tid, const char *caller)
 		CHECK(kill(tid, SIGUSR1) == 0);
 }
 #else
-static int system_call_of(pid_t tid)
+static char deaths[1 << 16];
+
+__attribute__((constructor)) static void read_deaths(void)
 {
-	char path[32];
-	int number = -1;
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
-	FILE *file = fopen(path, "r");
-	CHECK(file && fscanf(file, "%d", &number) >= 0);
-	fclose(file);
-	return number;
+	int fd = open("deaths", O_RDONLY | O_CREAT, 0600);
+	CHECK(read(fd, deaths, sizeof(deaths) - 1) >= 0 && close(fd) == 0);
 }
 
+static long system_call_of(pid_t tid)
+{
+	struct __ptrace_syscall_info stop = { 0 };
+	CHECK(syscall(SYS_ptrace, PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) > 0);
+	return stop.op == PTRACE_SYSCALL_INFO_ENTRY ? (long)stop.entry.nr : -1;
+}
+
+/* Where the launcher is loaded makes no difference to the lowest 12 bits of an address. */
 static void meddle(int request, pid_t tid, const char *caller)
 {
-	static char deaths[1 << 16];
 	static int previous;
-	Dl_info launcher;
 	char step[64];
-	CHECK(dladdr(caller, &launcher));
-	snprintf(step, sizeof(step), "<%tx %d %d %d>\n", caller - (char *)launcher.dli_fbase,
-		 previous, request, request == PTRACE_SYSCALL ? system_call_of(tid) : 0);
+	snprintf(step, sizeof(step), "<%x %d %d %ld>\n", (unsigned)((uintptr_t)caller & 0xfff),
+		 previous, request, request == PTRACE_SYSCALL ? system_call_of(tid) : -1);
 	previous = request;
-
-	FILE *file = fopen("deaths", "a+");
-	CHECK(file && fread(deaths, 1, sizeof(deaths), file) < sizeof(deaths));
 	if (!strstr(deaths, step)) {
-		fputs(step, file);
-		fflush(file);
+		CHECK(dprintf(open("deaths", O_WRONLY | O_APPEND), "%s", step) > 0);
 		raise(SIGKILL);
 	}
-	fclose(file);
 }
 #endif
 
 long meddling_ptrace(int request, pid_t tid, void *address, void *data)
 {
-	__typeof__(&meddling_ptrace) real = dlsym(RTLD_NEXT, "ptrace");
+	static __typeof__(&meddling_ptrace) real;
+	if (!real)
+		real = dlsym(RTLD_NEXT, "ptrace");
 	meddle(request, tid, __builtin_return_address(0));
 	return real(request, tid, address, data);
 }

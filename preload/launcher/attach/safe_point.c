@@ -21,6 +21,8 @@ static const char *const locking_functions[] = {
 
 struct ht_safe_point_checker {
 	const struct ht_address_space *space;
+	/* Our own program tells libdw the processor. All of the target's files may be deleted. */
+	Elf *model;
 	Dwfl *unwinder; /* NULL if libdw could not read the process. */
 	struct ht_remote_symbol loader_state;
 	/* Each locking function, in the C library and in the allocator. */
@@ -108,7 +110,7 @@ static Dwfl *create_unwinder(struct ht_safe_point_checker *checker)
 	if (unwinder && dwfl_linux_proc_report(unwinder, checker->space->tid) == 0 &&
 	    dwfl_report_end(unwinder, NULL, NULL) == 0 &&
 	    dwfl_getmodules(unwinder, set_module_data, checker, 0) == 0 &&
-	    dwfl_attach_state(unwinder, NULL, checker->space->tid, &reading, checker))
+	    dwfl_attach_state(unwinder, checker->model, checker->space->tid, &reading, checker))
 		return unwinder;
 	dwfl_end(unwinder);
 	return NULL;
@@ -120,6 +122,9 @@ struct ht_safe_point_checker *ht_safe_point_checker_create(const struct ht_addre
 	if (!checker)
 		return NULL;
 	checker->space = space;
+	HT_AUTO_CLOSE int own = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	elf_version(EV_CURRENT);
+	checker->model = elf_begin(own, ELF_C_READ_MMAP, NULL);
 	checker->unwinder = create_unwinder(checker);
 	checker->loader_state = ht_remote_elf_symbol(space->loader, "_rtld_global");
 	for (size_t i = 0; i < HT_COUNT(locking_functions); i++) {
@@ -132,8 +137,10 @@ struct ht_safe_point_checker *ht_safe_point_checker_create(const struct ht_addre
 
 void ht_safe_point_checker_destroy(struct ht_safe_point_checker *checker)
 {
-	if (checker)
-		dwfl_end(checker->unwinder);
+	if (!checker)
+		return;
+	dwfl_end(checker->unwinder);
+	elf_end(checker->model);
 	free(checker);
 }
 
