@@ -7,7 +7,7 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from os.path import dirname, isdir, isfile, join, normpath
+from os.path import basename, dirname, isdir, isfile, join, normpath
 from pathlib import Path
 
 PAGE = "docs/architecture.md"
@@ -16,6 +16,7 @@ MAX_SOURCE_FILES = 30
 PROGRAMS = ("analyzer/", "preload/shim/", "preload/writer/", "preload/launcher/")
 PRODUCT = (*PROGRAMS, "common/", "include/", "preload/")
 
+PROCESSOR_SUFFIX = re.compile(r"_(x86_64|aarch64)(?=\.)")
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<](.+?)[">]', re.M)
 PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(\w+)", re.M)
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.S)
@@ -104,7 +105,9 @@ def check_type_names(sources: list[str]) -> Iterator[str]:
                     definitions[name].add(path)
     # A type may be defined once for each processor: in NAME.h, and in NAME_x86_64.h.
     for name, paths in sorted(definitions.items()):
-        if len({re.sub(r"_(x86_64|aarch64)\.", ".", path) for path in paths}) > 1:
+        general = {path for path in paths if not PROCESSOR_SUFFIX.search(path)}
+        if len(general) > 1 or len({PROCESSOR_SUFFIX.sub("", basename(path))
+                                    for path in paths}) > 1:
             yield f"{' and '.join(sorted(paths))}: each defines a type {name}; rename one"
 
 

@@ -1,5 +1,4 @@
 """Frames of hand-written assembly get the right stack, at about the cost of ordinary ones."""
-import os
 import platform
 
 import pytest
@@ -13,11 +12,12 @@ ODD = [*(f"base{n}" for n in range(1, 6)), "load", "two_loads", "moved_register"
 ALL = [*ODD, "sum", "sp", "alloca", "saving_all"]
 MIXES = [["base1", "sp"], ["base2", "alloca", "moved_register"]]
 FLAGS = [()]
-CALLS = 300 if "HT_EMULATED" in os.environ else 5000
+CALLS = 5000
 if platform.machine() == "aarch64":
     ALL += ["gap", "longest_gap", "signed"]
     MIXES += [["sp", "gap", "long_gap", "signed", "alloca"], ["record_only", "gap", "alloca"]]
     FLAGS += [("-mbranch-protection=pac-ret+b-key",)]
+    CALLS = 500  # It may be emulated.
 
 
 def run(*arguments, flags=(), **settings):
