@@ -1,4 +1,6 @@
 """Scans for leaks work with every allocator that is traced."""
+import functools
+
 import pytest
 
 from allocators.builds import (OWN_MALLOC, built, hookless_jemalloc, linked, renamed_mimalloc,
@@ -19,9 +21,16 @@ ALLOCATORS = {
 }
 
 
+@functools.cache
 def own_leak(allocator):
-    """tcmalloc replaces its first MallocExtension, and drops it."""
-    return (8, 1) if "tcmalloc" in allocator else (0, 0)
+    """Older versions of tcmalloc replace their first MallocExtension, and drop it."""
+    if "tcmalloc" not in allocator:
+        return (0, 0)
+    support.trace(built("lib/programs/scripted_steps.c", *ALLOCATORS[allocator]()),
+                  env={"HEAPTRACE_OUTPUT": "idle.zst"})
+    leak = only_scan("idle.zst").unreachable
+    assert leak in [(8, 1), (0, 0)]
+    return leak
 
 
 def check_figures(printed, allocator):

@@ -7,7 +7,7 @@ enum {
 	WORD = sizeof(uintptr_t),
 	DENSE_SPACING = 256,
 	ARENA_WORDS = 260,
-	JEMALLOC_KEY_BYTES = 1 << 30,
+	JEMALLOC_KEY_BYTES = 1 << 27,
 };
 
 struct span_reader {
@@ -74,7 +74,10 @@ static bool is_arenas_header(const struct span_reader *reader, size_t index, uin
 	return false;
 }
 
-/* jemalloc caches its map of addresses in each thread, with multiples of a gigabyte as keys. */
+/*
+ * jemalloc caches its map of addresses in each thread. The keys are multiples of 1 GiB, or of
+ * 128 MiB if it was built for 57-bit addresses.
+ */
 static bool is_jemallocs_key(const struct span_reader *reader, size_t index)
 {
 	uintptr_t word = reader->words[index];

@@ -7,7 +7,8 @@
 
 enum {
 	WORD = sizeof(uintptr_t),
-	GLIBC_MAPS_FROM = 128 << 10
+	GLIBC_MAPS_FROM = 128 << 10,
+	OWN_PAGES_FROM = 64 << 10
 };
 
 /* A program may use all that malloc_usable_size reports. This is at least as much. */
@@ -32,15 +33,29 @@ static uint64_t usable_size(const struct ht_scanned_memory *memory, uint64_t sta
 	return MAX(usable, roundup(MAX(size, 3 * WORD) + WORD, header) + WORD);
 }
 
+/*
+ * In jemalloc and the like, a large block shares no page with another. So its slack ends before the
+ * next block's page, where mimalloc 3 has a header that points to that block.
+ */
+static uint64_t end_of_slack(const struct ht_scanned_memory *memory, size_t node, uint64_t size)
+{
+	const struct ht_scan_nodes *nodes = memory->nodes;
+	uint64_t start = nodes->starts[node], end = start + usable_size(memory, start, size);
+	if (!memory->hints->known_allocator_count || size < OWN_PAGES_FROM ||
+	    node + 1 == nodes->count)
+		return end;
+	uint64_t next_page = nodes->starts[node + 1] & -memory->page_size;
+	return next_page >= start + size ? MIN(end, next_page) : end;
+}
+
 uint64_t ht_end_of_node(const struct ht_scanned_memory *memory, size_t node)
 {
 	const struct ht_scan_nodes *nodes = memory->nodes;
 	const struct ht_node_class *class = ht_node_class(nodes, (uint32_t)node);
-	uint64_t size = class->has_slack ? usable_size(memory, nodes->starts[node], class->size)
-					 : class->size;
+	uint64_t end = class->has_slack ? end_of_slack(memory, node, class->size)
+					: nodes->starts[node] + class->size;
 	/* A last word that is only partly the block's may hold the rest of a stale pointer. */
-	uint64_t end = (nodes->starts[node] + size) & -(uint64_t)WORD;
-	end = MAX(end, nodes->starts[node]);
+	end = MAX(end & -(uint64_t)WORD, nodes->starts[node]);
 	return node + 1 < nodes->count ? MIN(end, nodes->starts[node + 1]) : end;
 }
 
