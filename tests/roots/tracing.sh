@@ -6,9 +6,9 @@ set -eu
 cd "$(dirname "$0")/../.."
 
 PACKAGES='
-	cargo clang default-jdk-headless g++ git heaptrack libc6-dbg libgoogle-perftools-dev
-	libjemalloc-dev libmimalloc-dev librust-rayon-dev nodejs perl python3-pytest sqlite3 valgrind
-	zstd'
+	cargo clang default-jdk-headless g++ git heaptrack libc6-dbg libclang-rt-dev
+	libgoogle-perftools-dev libjemalloc-dev libmimalloc-dev librust-rayon-dev nodejs perl
+	python3-pytest sqlite3 valgrind zstd'
 
 ./bootstrap ensure "$PACKAGES"
 ./bootstrap build --enable-werror CFLAGS='-O2 -g1'

@@ -23,11 +23,12 @@ enum {
 	CHILD_TICKS = 50,
 	IDLE_TICKS = 5, /* Or after this many in a row without work, as it waits for a lock. */
 	LEAST_WORK_NS = 300000,
-	PARENT_TICKS = 1000, /* For a child that has lost its timer. */
+	PARENT_TICKS = 1000, /* Without progress, for a child that has lost its timer. */
 };
 
 struct disposable_child {
-	_Atomic uint32_t is_done; /* A futex. */
+	_Atomic uint32_t is_done;    /* A futex. */
+	_Atomic bool has_progressed; /* Since the parent last looked. */
 	_Alignas(max_align_t) char shared[];
 };
 
@@ -39,6 +40,11 @@ static _Noreturn void end_child(void)
 	ht_futex_wake(&own->is_done);
 	ht_syscall(SYS_exit_group, 0);
 	__builtin_trap();
+}
+
+void ht_disposable_child_note_progress(void)
+{
+	own->has_progressed = true;
 }
 
 static bool has_worked_since_last_tick(void)
@@ -111,6 +117,8 @@ static void reap(long pid, struct disposable_child *child)
 			break;
 		if (ht_syscall(SYS_wait4, pid, NULL, __WALL | WNOHANG, NULL) == pid)
 			return;
+		if (atomic_exchange(&child->has_progressed, false))
+			ticks = 0;
 	}
 	if (child->is_done || ht_syscall(SYS_kill, pid, SIGKILL) == 0)
 		ht_syscall(SYS_wait4, pid, NULL, __WALL, NULL);

@@ -15,3 +15,6 @@
  */
 void ht_run_disposable_child(void (*work)(void *shared), void (*use)(const void *shared),
 			     size_t size);
+
+/* For long work in the child, which is then given its time anew however busy the machine is. */
+void ht_disposable_child_note_progress(void);

@@ -18,6 +18,7 @@
 #include "preload/shim/base/maps.h"
 #include "preload/shim/base/system.h"
 #include "preload/shim/elf/segments.h"
+#include "preload/shim/leaks/disposable_child.h"
 
 enum {
 	/* A real entry point takes about 2 ms. The kernel's time varies more, so it gets more. */
@@ -218,6 +219,7 @@ static _Noreturn void run_copy(int (*test)(const void *argument), const void *ar
 int ht_sandbox_run(int (*test)(const void *argument), const void *argument)
 {
 	int status;
+	ht_disposable_child_note_progress();
 	long pid = ht_syscall(SYS_clone, CLONE_UNTRACED);
 	if (pid == 0)
 		run_copy(test, argument);
