@@ -10,6 +10,10 @@
 /* glibc budgets 144 bytes for each copy of itself. The rest is for alignment. */
 static HT_THREAD_LOCAL _Alignas(8) char lent_room[152];
 
+/* From glibc 2.41 the area for restartable sequences counts as used too. This allows for padding.
+ */
+#define MOST_RSEQ_BYTES 128
+
 struct static_tls {
 	size_t module_count;
 	size_t least_used; /* The modules' blocks, without and with the most padding. */
@@ -50,7 +54,7 @@ static size_t *find_mark(const struct static_tls *tls)
 		return NULL;
 	for (size_t i = 1; i < symbol->st_size / sizeof(*state); i++) {
 		if (state[i - 1] == tls->module_count && state[i] >= tls->least_used &&
-		    state[i] <= tls->most_used) {
+		    state[i] <= tls->most_used + MOST_RSEQ_BYTES) {
 			mark = &state[i];
 			matches++;
 		}
