@@ -104,7 +104,7 @@ const struct ht_system_call ht_system_calls[] = {
 	CALL(openat, START | WRITER | OF_LOADER, AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),
 	CALL(read, LIBUNWIND | START | WRITER | OF_LOADER, NO_FD),
 	CALL(close, START | WRITER | OF_LOADER, NO_FD),
-	CALL(newfstatat, START | WRITER | OF_LOADER, NO_FD),
+	CALL(newfstatat, START | WRITER | LAUNCHER, NO_FD), /* Newer loaders use fstat. */
 	CALL(prlimit64, START | WRITER | OF_LOADER, 0),
 	CALL(munmap, WRITER | OF_LOADER, 0),
 	CALL(mprotect, WRITER | OF_LOADER, 0, 0, READ_WRITE),
