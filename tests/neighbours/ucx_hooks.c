@@ -30,6 +30,10 @@ __attribute__((noinline)) static void *malloc_site(void)
 
 int main(void)
 {
+	/* UCX 1.18 deadlocks if it first needs mremap while it patches. Older ones take no address.
+	 */
+	void *(*volatile remap)(void *, size_t, size_t, int, void *) = (void *)ucm_orig_mremap;
+	CHECK(remap(NULL, 0, 0, 0, NULL) == MAP_FAILED);
 	CHECK(ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED, 0, on_event, NULL) == UCS_OK);
 	unmapped = 0;
 	munmap(map_site(), MAPPED);

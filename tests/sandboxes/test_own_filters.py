@@ -1,4 +1,6 @@
 """A program that installs a seccomp filter runs on, and is traced for as long as that allows."""
+import os
+
 import pytest
 
 from lib import support
@@ -6,6 +8,8 @@ from lib.harness import QUIET, finished, recordings
 from sandboxes.sandbox import GENEROUS, TIGHT, documented, program, warnings
 
 FOLLOW = {"HEAPTRACE_FOLLOW": 1}
+GLIBC = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
+UNLESS_FORK_NEEDS_IT = "rt_sigprocmask," if GLIBC < (2, 41) else ""
 
 
 def trace(*scenario, **settings):
@@ -55,7 +59,8 @@ def test_each_documented_call_is_needed(call):
     (["strict"], 1000, "strict mode"),
     (["one_thread", "kill", "getpid,prctl,mincore"], 1000, "forbids getpid"),
     (["then_threads", "kill", "gettid,prctl,sched_getaffinity"], 1000, "forbids gettid"),
-    (["then_fork", "kill", "rt_sigprocmask,getpid,munmap"], 1000, "forbids rt_sigprocmask"),
+    (["then_fork", "kill", f"{UNLESS_FORK_NEEDS_IT}getpid,munmap"], 1000,
+     f"forbids {UNLESS_FORK_NEEDS_IT.rstrip(',') or 'getpid'}"),
 ], ids=lambda value: "-".join(value[:2]) if isinstance(value, list) else "")
 def test_the_recording_ends_before_a_filter_that_forbids_tracing(scenario, calls, reason):
     said = trace(*scenario, **FOLLOW)

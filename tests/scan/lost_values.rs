@@ -1,6 +1,5 @@
 //! Loses a cycle of two `Rc`s and a forgotten vector, and keeps a cache in a static.
 use std::cell::RefCell;
-use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::Mutex;
 
@@ -9,6 +8,12 @@ struct Node {
 }
 
 static CACHE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// As `std::hint::black_box`, which Debian 12's compiler lacks.
+fn black_box<T>(value: T) -> T {
+    let value = std::mem::ManuallyDrop::new(value);
+    unsafe { std::ptr::read_volatile(&*value) }
+}
 
 #[inline(never)]
 fn make_cycle() {
