@@ -1,4 +1,5 @@
 /* Asks UCX to report unmapped memory, and checks that it hears of munmap and of free. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -34,6 +35,8 @@ int main(void)
 	 */
 	void *(*volatile remap)(void *, size_t, size_t, int, void *) = (void *)ucm_orig_mremap;
 	CHECK(remap(NULL, 0, 0, 0, NULL) == MAP_FAILED);
+	/* It also aborts if libnuma's constructor runs after malloc has been patched. */
+	CHECK(dlopen("libnuma.so.1", RTLD_NOW));
 	CHECK(ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED, 0, on_event, NULL) == UCS_OK);
 	unmapped = 0;
 	munmap(map_site(), MAPPED);
