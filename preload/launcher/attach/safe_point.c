@@ -185,9 +185,11 @@ static int check_frame(Dwfl_Frame *frame, void *argument)
 	struct ht_safe_point_checker *checker = argument;
 	Dwarf_Addr address;
 	bool is_exact;
+	/* Asking for the address makes libdw unwind one frame further. */
+	bool is_above_leaf = checker->frames == 1 && checker->words_read <= HT_LEAF_STACK_WORDS;
 	if (!dwfl_frame_pc(frame, &address, &is_exact))
 		return DWARF_CB_ABORT;
-	if (checker->frames == 1 && checker->words_read <= HT_LEAF_STACK_WORDS)
+	if (is_above_leaf)
 		checker->leaf_caller = address;
 	/*
 	 * An outer frame has an exact address, and not a return address, only if a signal
