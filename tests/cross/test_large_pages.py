@@ -16,7 +16,8 @@ from lib.harness import finished
 from lib.recording import CUT
 
 CROSS = Path(os.environ.get("HT_ARM64_DIR", support.BIN / "cross/arm64")).resolve()
-QEMU = [shutil.which("qemu-aarch64"), "-p", "65536", "-L", CROSS / "root"]
+# Without SVE, whose emulation faults in the loader's last page: qemu takes that to be 4 KiB long.
+QEMU = [shutil.which("qemu-aarch64"), "-cpu", "cortex-a72", "-p", "65536", "-L", CROSS / "root"]
 GCC = "aarch64-linux-gnu-gcc"
 
 # Those that depend on how memory is mapped, and do not call exec.
