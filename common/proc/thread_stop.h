@@ -15,6 +15,15 @@
 
 #include "common/proc/interrupted_calls.h"
 
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#define HT_CAN_STOP_THREADS 0
+
+struct ht_thread_stop {
+	pid_t tid;
+};
+#else
+#define HT_CAN_STOP_THREADS 1
+
 #ifdef __x86_64__
 #define HT_PC_OF(registers) ((registers).rip)
 #define HT_SP_OF(registers) ((registers).rsp)
@@ -93,3 +102,4 @@ static inline void ht_set_general_registers(pid_t tid, const struct user_regs_st
 {
 	ht_set_registers(tid, NT_PRSTATUS, registers, sizeof(*registers));
 }
+#endif

@@ -20,9 +20,9 @@ CROSS = Path(os.environ.get("HT_ARM64_DIR", support.BIN / "cross/arm64")).resolv
 QEMU = [shutil.which("qemu-aarch64"), "-cpu", "cortex-a72", "-p", "65536", "-L", CROSS / "root"]
 GCC = "aarch64-linux-gnu-gcc"
 
-# Those that depend on how memory is mapped, and do not call exec.
-CASES = ["cxx_exceptions.cpp", "dlclose_reuse.c", "entry_points.c", "fork_threads.c",
-         "tiny_stack.c"]
+# The emulator cannot exec. Its mincore fills in a byte for each 4 KiB, which overruns the buffer
+# with which the shim measures a thread's stack, so these have no large threads either.
+CASES = ["cxx_exceptions.cpp", "dlclose_reuse.c", "entry_points.c", "tiny_stack.c"]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,9 @@ def test_known_figures_and_both_analyzers(tree):
     program = support.build("lib/programs/known_figures.c", compiler=GCC)
     known = json.loads(support.run(*traced(tree, program)).stdout)
     report = json.loads(analyze(tree, "--format=json"))
-    assert report["complete"] and report["warnings"] == []
+    assert report["complete"]
+    # The emulator's own memory is resident in the same process.
+    assert all(line.startswith("Resident anonymous") for line in report["warnings"])
     assert {name: report["totals"][name] for name in known} == known
     assert support.report()["totals"] == report["totals"]
     printed = support.run("heaptrack_print", "out.zst").stdout

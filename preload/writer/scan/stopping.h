@@ -6,17 +6,8 @@
 
 #include "common/base/array.h"
 #include "common/base/error.h"
-#include "preload/writer/base/process.h"
-
-#if defined(__x86_64__) || defined(__aarch64__)
-#define HT_CAN_STOP_THREADS 1
 #include "common/proc/thread_stop.h"
-#else
-#define HT_CAN_STOP_THREADS 0
-struct ht_thread_stop {
-	int32_t tid;
-};
-#endif
+#include "preload/writer/base/process.h"
 
 struct ht_stopped_thread {
 	int32_t tid;
