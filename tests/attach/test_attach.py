@@ -213,7 +213,8 @@ def test_interrupted_thread_notices_nothing(way):
     with waiting_in(way) as process:
         for _ in range(2):
             await_wait(process, way)
-            attach_briefly(process)
+            with attached(process):
+                await_wait(process, way)
         await_wait(process, way)
         wake(process, way)
 

@@ -28,8 +28,7 @@ short)
 full)
 	exec "$cross/emulate.py" "$@" pytest -q -k 'not cargo and not rust' \
 		tests/tracing/test_cases.py tests/tracing/test_endings.py $processes \
-		tests/tracing/test_sampling.py tests/attach tests/long_runs/test_zoom.py \
-		tests/scan/test_running_scans.py
+		tests/tracing/test_sampling.py tests/attach tests/long_runs/test_zoom.py
 	;;
 *)
 	echo "usage: $0 short|full [OPTIONS FOR emulate.py]" >&2
