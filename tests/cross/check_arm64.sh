@@ -7,12 +7,17 @@ cross=$(dirname "$0")
 extent=$1
 shift
 attach=tests/attach/test_attach.py
+verified=tests/unwinding/test_verified_programs.py
 processes=tests/tracing/test_processes.py
 
 case $extent in
 short)
 	exec "$cross/emulate.py" "$@" pytest -q \
-		'tests/tracing/test_cases.py::test_case[cxx_exceptions]' \
+		"$verified::test_churn[-O2]" "$verified::test_churn[-mbranch-protection=standard]" \
+		"$verified::test_exceptions[-mbranch-protection=standard]" $verified::test_sqlite \
+		'tests/unwinding/test_odd_frames.py::test_random_stacks_are_exact[kinds0-flags1]' \
+		'tests/tracing/test_stacks.py::test_those_rules_agree_with_libunwind[signal_handler]' \
+		tests/memory/test_mappings.py::test_arenas_and_stacks_are_charged_to_their_creators \
 		'tests/tracing/test_cases.py::test_case[vfork_spawn]' \
 		'tests/tracing/test_endings.py::test_killed_at_a_random_moment[0]' \
 		$processes::test_exec_hands_the_name_on_and_rotates_once \
@@ -28,7 +33,9 @@ short)
 full)
 	exec "$cross/emulate.py" "$@" pytest -q -k 'not cargo and not rust' \
 		tests/tracing/test_cases.py tests/tracing/test_endings.py $processes \
-		tests/tracing/test_sampling.py tests/attach tests/long_runs/test_zoom.py
+		tests/tracing/test_sampling.py tests/attach tests/long_runs/test_zoom.py \
+		$verified tests/unwinding/test_odd_frames.py tests/unwinding/test_reloaded_frames.py \
+		tests/tracing/test_stacks.py tests/memory/test_mappings.py
 	;;
 *)
 	echo "usage: $0 short|full [OPTIONS FOR emulate.py]" >&2

@@ -32,8 +32,9 @@ static NOINLINE __attribute__((unused)) void wipe_traces(void)
 		  "xmm12", "xmm13", "xmm14", "xmm15");
 #elif defined(__aarch64__)
 	/* Not inlined, so only the registers that a call must preserve need to be named. */
-	__asm__ volatile(".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18; mov x\\r, 0; .endr;"
-			 ".irp r,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31;"
-			 "movi v\\r\\().2d, 0; .endr");
+	__asm__ volatile(
+		".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18; mov x\\r, 0; .endr;"
+		".irp r,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31;"
+		"movi v\\r\\().2d, 0; .endr");
 #endif
 }

@@ -56,7 +56,8 @@ static NOINLINE void shuffle(void)
 		case 6:
 			/* Older kernels unmap the target before they find that they must fail. */
 			if (is_whole && mprotect(at, size, protection) == 0 &&
-			    mremap(at, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, other) == MAP_FAILED)
+			    mremap(at, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, other) ==
+				    MAP_FAILED)
 				munmap(other, size);
 			break;
 		case 7:

@@ -6,6 +6,10 @@
 #include <libunwind.h>
 #include <string.h>
 
+#ifndef SHIFT
+#define SHIFT 8
+#endif
+
 #define QUOTE(name) #name
 #define SYMBOL_NAME(name) QUOTE(name)
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)

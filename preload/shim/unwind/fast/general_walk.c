@@ -238,7 +238,7 @@ static HT_INLINE bool leave_frame(struct frame_walker *walker, struct ht_general
 	if (ht_unlikely(cfa <= step->sp) && ++walker->switches > MAX_STACK_SWITCHES)
 		return false;
 	step[1].sp = cfa;
-	uintptr_t ip;
+	uintptr_t ip = 0;
 	if (ht_likely(rule.kind < HT_RULE_UNUSUAL)
 		    ? !load(walker, cfa - ht_rule_gap(rule) - sizeof(ip), &ip)
 		    : !find_register(walker, step + 1, HT_IP, &ip))

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "preload/shim/base/arch.h"
-#include "preload/shim/unwind/general_cache.h"
 #include "preload/shim/unwind/fast/unwinder.h"
+#include "preload/shim/unwind/general_cache.h"
 
 /* `captured` is from ht_capture_registers(), always at one place. Returns false on failure. */
 bool ht_own_frames_locate(struct ht_own_frames *own, const uintptr_t captured[HT_REGISTERS],
