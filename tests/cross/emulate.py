@@ -138,7 +138,7 @@ def run_forwarded(scratch, sysroot):
     if name in ("gcc", "g++"):
         arguments.insert(0, f"--sysroot={sysroot}")
     archive = scratch / ".files"
-    subprocess.run(["tar", "-xof", archive, "-C", scratch], check=True)
+    subprocess.run(["tar", "--warning=no-timestamp", "-xof", archive, "-C", scratch], check=True)
     before = modification_times(scratch)
     result = subprocess.run([FORWARDED[name], *arguments], cwd=directory, capture_output=True,
                             stdin=subprocess.DEVNULL)

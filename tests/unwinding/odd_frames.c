@@ -18,7 +18,7 @@ frame_function through_sp, through_base1, through_base2, through_base3, through_
 	through_base5, through_load, through_two_loads, through_moved_register, through_sum;
 #ifdef __aarch64__
 frame_function through_gap, through_long_gap, through_longest_gap, through_signed,
-	through_record_only;
+	through_record_only, through_long_record_only, through_unknown;
 #endif
 
 static NOINLINE void through_alloca(void (*function)(void *), void *argument)
@@ -58,12 +58,18 @@ static NOINLINE void through_saving_all(void (*function)(void *), void *argument
 static const struct {
 	const char *name;
 	frame_function *call;
-} kinds[] = {
-	KIND(sp),	 KIND(base1),	   KIND(base2),	      KIND(base3),  KIND(base4),
-	KIND(base5),	 KIND(load),	   KIND(two_loads),   KIND(alloca), KIND(moved_register),
-	KIND(realigned), KIND(saving_all), KIND(sum),
+} kinds[] = { KIND(sp),		 KIND(base1),
+	      KIND(base2),	 KIND(base3),
+	      KIND(base4),	 KIND(base5),
+	      KIND(load),	 KIND(two_loads),
+	      KIND(alloca),	 KIND(moved_register),
+	      KIND(realigned),	 KIND(saving_all),
+	      KIND(sum),
 #ifdef __aarch64__
-	KIND(gap),	 KIND(long_gap),   KIND(longest_gap), KIND(signed), KIND(record_only)
+	      KIND(gap),	 KIND(long_gap),
+	      KIND(longest_gap), KIND(signed),
+	      KIND(record_only), KIND(long_record_only),
+	      KIND(unknown)
 #endif
 };
 enum {

@@ -157,14 +157,28 @@ function through_signed
 end through_signed
 
 /* No unwind table, and the frame record is at the bottom of the frame, where gcc puts it. */
-	.globl through_record_only
-	.type through_record_only, %function
-through_record_only:
-	stp x29, x30, [sp, -96]!
+.macro record_only name, bytes
+	.globl \name
+	.type \name, %function
+\name:
+	sub sp, sp, \bytes
+	stp x29, x30, [sp, -16]!
 	mov x29, sp
 	call_argument
-	ldp x29, x30, [sp], 96
+	ldp x29, x30, [sp], 16
+	add sp, sp, \bytes
 	ret
-	.size through_record_only, . - through_record_only
+	.size \name, . - \name
+.endm
+record_only through_record_only, 80
+record_only through_long_record_only, 0x5000
+
+/* Its CFA depends on the length of SVE's vectors, which the unwinder does not know. */
+function through_unknown
+	push x29
+	.cfi_escape 0x0f, 3, 0x92, 46, 0
+	call_argument
+	pop x29
+end through_unknown
 
 	.section .note.GNU-stack, "", %progbits

@@ -15,7 +15,8 @@ FLAGS = [()]
 CALLS = 5000
 if platform.machine() == "aarch64":
     ALL += ["gap", "longest_gap", "signed"]
-    MIXES += [["sp", "gap", "long_gap", "signed", "alloca"], ["record_only", "gap", "alloca"]]
+    MIXES += [["sp", "gap", "long_gap", "signed", "alloca"],
+              ["record_only", "long_record_only", "gap", "alloca"]]
     FLAGS += [("-mbranch-protection=pac-ret+b-key",)]
     CALLS = 500  # It may be emulated.
 
@@ -62,3 +63,10 @@ def test_the_plain_unwinder_agrees(flags):
     run("mix", 2, CALLS, *ALL, flags=flags, HEAPTRACE_UNWIND="verify")
     compared, differing = finished().records["#verified"][-1].split()
     assert int(compared, 16) >= 2 * CALLS and differing == "0"
+
+
+if platform.machine() == "aarch64":
+    def test_a_table_that_cannot_be_read_cuts_the_stack():
+        run("mix", 1, 50, "unknown")
+        cut = {stack for stack in finished().callers() if "through_unknown" in stack}
+        assert cut == {("marked_site", "wander", "through_unknown", CUT)}

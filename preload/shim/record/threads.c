@@ -106,26 +106,24 @@ void ht_threads_begin_new(uint32_t id, bool has_supplied_stack)
  * The calling thread's stack, if glibc made it. pthread_getattr_np would allocate, and take a lock
  * that the interrupted code may hold. But glibc puts its thread descriptor at the top of the stack,
  * so we search that for an address and a size that describe a range ending just above it. The
- * next word is the size of the guard at its start. On arm64 the thread-local storage, of any size,
- * lies above the descriptor, so there we look for a range that holds it and begins on a page.
+ * next word is the size of the guard at its start. On arm64 the thread-local storage lies above
+ * the descriptor, so there the range may end further up, but must begin on a page.
  */
 static struct ht_stack_bounds stack_from_descriptor(void)
 {
 	enum {
 		SEARCHED_WORDS = 256, /* The descriptor is larger in every release. */
 		SMALLEST_STACK = 16 << 10,
-		LARGEST_DESCRIPTOR = 8 << 10,
-		SMALLEST_PAGE = 4096
+		FARTHEST_END = HT_HAS_LINK_REGISTER ? 64 << 20 : 8 << 10,
+		ALIGNMENT = HT_HAS_LINK_REGISTER ? 4096 : 1
 	};
 	uintptr_t self = (uintptr_t)pthread_self();
 	const uintptr_t *words = (const uintptr_t *)self;
 	for (size_t i = 0; HT_HAS_FAST_WALK && i < SEARCHED_WORDS; i++) {
 		uintptr_t low = words[i], size = words[i + 1];
 		uintptr_t guard = words[i + 2] < size ? words[i + 2] : 0;
-		bool is_in_place = HT_HAS_LINK_REGISTER
-					   ? self - low < size && low % SMALLEST_PAGE == 0
-					   : low + size - self < LARGEST_DESCRIPTOR;
-		if (low > size && low < self && size >= SMALLEST_STACK && is_in_place)
+		if (low > size && low < self && size >= SMALLEST_STACK &&
+		    low + size - self < FARTHEST_END && low % ALIGNMENT == 0)
 			return (struct ht_stack_bounds){ low + guard, size - guard };
 	}
 	return (struct ht_stack_bounds){ 0 };

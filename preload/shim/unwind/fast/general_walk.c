@@ -203,6 +203,7 @@ static enum walk_result end_at(struct frame_walker *walker, uintptr_t marker)
 /*
  * With a link register, a frame record may lie anywhere in its frame, so without an unwind table
  * the frame's end is unknown. It is taken to be such that the caller's rule finds the next record.
+ * If the caller depends on it and has no record, the stack is cut.
  */
 static bool leave_guessed_frame(struct frame_walker *walker, struct ht_general_step *step)
 {
@@ -214,10 +215,15 @@ static bool leave_guessed_frame(struct frame_walker *walker, struct ht_general_s
 	if (step[1].ip < PAGE_BYTES)
 		return true;
 	union ht_rule rule = ht_rule_for(step[1].ip);
-	uintptr_t sp = next_record - HT_FRAME_RECORD + ht_rule_gap(rule) - rule.cfa_offset;
-	if (rule.kind == HT_RULE_SP && rule.bp_offset && sp - step[1].sp < HT_LARGEST_GUESSED_FRAME)
-		step[1].sp = sp;
-	return true;
+	if (rule.kind == HT_RULE_OUTERMOST ||
+	    (rule.layout && ht_layouts[rule.layout].base != HT_SP))
+		return true;
+	uintptr_t lowest = step[1].sp;
+	step[1].sp = next_record - HT_FRAME_RECORD + ht_rule_gap(rule) - rule.cfa_offset;
+	return rule.kind == HT_RULE_SP && rule.bp_offset && step[1].sp >= lowest &&
+	       (step[1].sp - lowest < HT_LARGEST_GUESSED_FRAME ||
+		(is_on_own_stack(walker->stack, lowest) &&
+		 is_on_own_stack(walker->stack, step[1].sp)));
 }
 
 /* Finds the caller's `sp` and `ip`, given the step's base. */

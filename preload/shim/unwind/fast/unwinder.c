@@ -67,7 +67,8 @@ HT_EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 #define PLACEHOLDER_BASE 0x80000001u
 enum {
 	MAX_LOADS = 64,
-	FARTHEST_OFFSET = 1 << (HT_OFFSET_BITS - 2), /* The sum of two still fits. */
+	FARTHEST_OFFSET = 1 << (HT_CFA_OFFSET_BITS - 2),
+	FARTHEST_SAVE = 1 << (HT_SAVE_OFFSET_BITS - 1),
 	SMALLEST_PAGE = 4096
 };
 
@@ -143,14 +144,19 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 	const struct ht_code *code = context->code;
 	if (write)
 		return -UNW_EINVAL;
-	if (code && ht_code_holds(code, address)) {
+	/*
+	 * libunwind looks at the code when it has no table, and on arm64 for a signal's trampoline,
+	 * which step() has done already. It may be unmapped, and a failed read sets off guesswork.
+	 */
+	uintptr_t ip = context->registers[HT_IP];
+	bool is_code = address == ip || address == ip + sizeof(*value);
+	if (code && ht_code_holds(code, address) && !(HT_HAS_LINK_REGISTER && is_code)) {
 		memcpy(value, (const void *)address, sizeof(*value));
 		for (size_t i = 0; HT_HAS_LINK_REGISTER && i < HT_COUNT(context->programs); i++)
 			ht_hide_signing(&context->programs[i], address, (uint8_t *)value);
 		return 0;
 	}
-	/* libunwind looks for a signal's trampoline there, which step() has done already. */
-	if (HT_HAS_LINK_REGISTER && address == context->registers[HT_IP]) {
+	if (is_code) {
 		*value = 0;
 		return 0;
 	}
@@ -227,17 +233,20 @@ static int no_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t siz
 
 static bool init(const struct ht_code *(*code_finder)(uintptr_t), bool (*prober)(uintptr_t))
 {
-	static unw_accessors_t accessors = {
-		.find_proc_info = find_procedure,
-		.put_unwind_info = put_unwind_info,
-		.get_dyn_info_list_addr = no_dynamic_info,
-		.access_mem = access_memory,
-		.access_reg = access_register,
-		.get_proc_name = no_name,
-	};
+	static struct {
+		unw_accessors_t known;
+		void *later[8]; /* A newer libunwind copies more of them. */
+	} accessors = { .known = {
+				.find_proc_info = find_procedure,
+				.put_unwind_info = put_unwind_info,
+				.get_dyn_info_list_addr = no_dynamic_info,
+				.access_mem = access_memory,
+				.access_reg = access_register,
+				.get_proc_name = no_name,
+			} };
 	find_code = code_finder;
 	is_readable = prober;
-	address_space = unw_create_addr_space(&accessors, 0);
+	address_space = unw_create_addr_space(&accessors.known, 0);
 	return address_space && unw_set_caching_policy(address_space, UNW_CACHE_NONE) == 0;
 }
 
@@ -253,6 +262,21 @@ static int leave_signal_frame(struct unwind_context *context, uintptr_t *callers
 	return 1;
 }
 
+#if HT_HAS_LINK_REGISTER
+/* Its value after a step, or 0. libunwind 1.8 itself gives 0 wherever the caller's bp is 0. */
+static uintptr_t link_register(struct unwind_context *context, unw_cursor_t *cursor)
+{
+	unw_save_loc_t place = { .type = UNW_SLT_NONE };
+	unw_word_t value = 0;
+	unw_get_save_loc(cursor, HT_LINK_REGISTER, &place);
+	if (place.type == UNW_SLT_MEMORY)
+		access_memory(address_space, place.u.addr, &value, 0, context);
+	else if (place.type == UNW_SLT_REG)
+		access_register(address_space, place.u.regnum, &value, 0, context);
+	return value;
+}
+#endif
+
 /*
  * Computes the caller's registers from those of the context, whose ip lies inside an instruction. A
  * register that is lost gets 0. The result is as unw_step's. Each step has a new cursor, since
@@ -262,7 +286,7 @@ static int step(struct unwind_context *context, uintptr_t callers[static HT_REGI
 {
 	if (ht_is_signal_trampoline(context->registers[HT_IP] + 1, is_readable))
 		return leave_signal_frame(context, callers);
-	unw_cursor_t cursor;
+	unw_cursor_t cursor = { 0 }; /* On arm64 libunwind leaves some of it unset. */
 	int result = unw_init_remote(&cursor, address_space, context);
 	if (result < 0 || (result = unw_step(&cursor)) < 0)
 		return result;
@@ -270,10 +294,14 @@ static int step(struct unwind_context *context, uintptr_t callers[static HT_REGI
 		if (unw_get_reg(&cursor, number, &callers[number]) != 0)
 			callers[number] = 0;
 #if HT_HAS_LINK_REGISTER
-	/* Here libunwind hides a failure by losing this register, and may stop early if bp is 0. */
+	/* Here libunwind hides a failure by moving the link register to the ip. */
+	if (callers[HT_IP] != context->registers[HT_IP])
+		return -UNW_EINVAL;
+	if (!callers[HT_LINK_REGISTER])
+		callers[HT_LINK_REGISTER] = link_register(context, &cursor);
 	callers[HT_IP] = callers[HT_LINK_REGISTER];
 	context->has_left_signal_frame = false;
-	return callers[HT_IP] ? 1 : -result;
+	return callers[HT_IP] != 0;
 #else
 	context->has_left_signal_frame = unw_is_signal_frame(&cursor) > 0;
 	return result;
@@ -310,7 +338,7 @@ static struct ht_register_save describe_save(const struct unwind_context *contex
 	uintptr_t slot = source_of(context, value);
 	int32_t offset;
 	for (uint32_t kind = 0; kind < sizeof(origins) / sizeof(*origins); kind++)
-		if (is_offset_from(slot, origins[kind], &offset))
+		if (is_offset_from(slot, origins[kind], &offset) && abs(offset) < FARTHEST_SAVE)
 			return (struct ht_register_save){ kind, offset };
 	for (int32_t number = 0; number < HT_IP; number++)
 		if (value == placeholder((size_t)number) && number != HT_SP)

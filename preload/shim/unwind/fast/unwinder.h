@@ -32,8 +32,9 @@ enum ht_rule_kind {
 
 enum {
 	HT_LAYOUT_BITS = 10,
-	HT_GAP_BITS = 14,
-	HT_OFFSET_BITS = 28,
+	HT_GAP_BITS = HT_HAS_LINK_REGISTER ? 14 : 10,
+	HT_CFA_OFFSET_BITS = 42 - HT_GAP_BITS,
+	HT_SAVE_OFFSET_BITS = 28,
 	HT_MAX_CFA_LOADS = 2,
 	HT_FRAME_RECORD = -16 /* The bp_offset of a bp that lies next to the return address. */
 };
@@ -45,7 +46,7 @@ union ht_rule {
 		uint64_t layout
 		    : HT_LAYOUT_BITS; /* An index into ht_layouts, or 0 if it has none. */
 		uint64_t gap_words : HT_GAP_BITS;
-		int64_t cfa_offset : HT_OFFSET_BITS;
+		int64_t cfa_offset : HT_CFA_OFFSET_BITS;
 	};
 	uint64_t bits;
 };
@@ -71,7 +72,7 @@ enum ht_save_kind {
 
 struct ht_register_save {
 	uint32_t kind : 4;
-	int32_t offset : HT_OFFSET_BITS;
+	int32_t offset : HT_SAVE_OFFSET_BITS;
 };
 
 /*
