@@ -58,8 +58,12 @@ static void add_listed_parts(struct ht_memory_tracker *memory, struct ht_range o
 		part.end = MIN(own.end, entry->end);
 		part.protection = entry->protection;
 		bool is_grown_stack = strcmp(ht_maps_name(&memory->maps, entry), "[stack]") == 0;
-		if (part.start < part.end && !is_grown_stack &&
-		    !ht_mappings_at(&memory->mappings, part.start))
+		/* The kernel may have merged it with a neighbour that we know already. */
+		for (const struct ht_range *known;
+		     part.start < part.end &&
+		     (known = ht_mappings_at(&memory->mappings, part.start));)
+			part.start = known->end;
+		if (part.start < part.end && !is_grown_stack)
 			ht_mappings_add(&memory->mappings, part, 0);
 	}
 }
