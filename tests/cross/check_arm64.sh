@@ -31,10 +31,11 @@ short)
 		"$attach::test_launcher_killed_at_each_step[marked_sleep]"
 	;;
 full)
-	# Those rounds record more calls than the emulated Python can read in time.
+	# The deselected tests record more calls than the emulated Python can read in time.
 	rounds=$attach::test_rounds_count_exactly_and_leave_nothing_behind
 	exec "$cross/emulate.py" "$@" pytest -q -k 'not cargo and not rust' \
 		--deselect "${rounds}[8]" --deselect "${rounds}[3 loading]" \
+		--deselect tests/long_runs/test_zoom.py::test_zooms_into_busy_threads_miss_no_release \
 		tests/tracing/test_cases.py tests/tracing/test_endings.py $processes \
 		tests/tracing/test_sampling.py tests/attach tests/long_runs/test_zoom.py \
 		$verified tests/unwinding/test_odd_frames.py tests/unwinding/test_reloaded_frames.py \
