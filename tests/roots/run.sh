@@ -53,7 +53,9 @@ make_root() (
 # The files keep their times, so make builds only what has changed.
 copy_checkout() (
 	files=$(git -C "$source" ls-files --cached --others --exclude-standard)
+	mkdir -p "$root/heaptrace"
 	cd "$root/heaptrace"
+	rm -f configure Makefile.in # The copy has no .git, so bootstrap would take these as they are.
 	echo "$files" | grep -vxFf - ../heaptrace.files | xargs -rd '\n' rm -f --
 	echo "$files" >../heaptrace.files
 	tar -C "$source" -c --ignore-failed-read -T "$root/heaptrace.files" | tar -x --no-same-owner
